@@ -1,0 +1,1 @@
+"""Turn captured traffic into a sanitized, reviewable load test with a verdict for CI."""

@@ -1,0 +1,1 @@
+"""Validity, gates, comparison, experiments and diagnosis."""

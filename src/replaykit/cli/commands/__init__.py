@@ -1,0 +1,1 @@
+"""One thin command in each file, as a function named `command`."""

@@ -1,0 +1,1 @@
+"""Routes, steps, delays and the workload itself."""

@@ -1,0 +1,1 @@
+"""A small stateful shop, with faults that can be switched on."""

@@ -1,0 +1,1 @@
+"""Capture files to a stream of exchanges, grouped into sessions."""

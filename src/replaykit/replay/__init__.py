@@ -1,0 +1,1 @@
+"""Pacers, the session executor, protocol drivers, workers and the cluster."""

@@ -1,0 +1,1 @@
+"""Stored results as terminal text, HTML, Markdown, JUnit, CSV and JTL."""

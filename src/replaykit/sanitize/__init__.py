@@ -1,0 +1,1 @@
+"""Which values may stay, stand-ins for the rest, and the final scan."""

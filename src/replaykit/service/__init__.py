@@ -1,0 +1,1 @@
+"""The REST runner, its client, and the recording proxy."""

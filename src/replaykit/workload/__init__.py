@@ -1,0 +1,1 @@
+"""The workload file: model, YAML, schema, templates, lint and diff."""
