@@ -1,0 +1,109 @@
+"""HTTP content encodings, undone in bounded memory."""
+
+from __future__ import annotations
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+
+import brotli
+import zstandard
+
+from replaykit.protocols.errors import ProtocolError
+
+_STEP = 1 << 20
+# zstandard cannot cap its output, but this much input grows to 8 MiB at most.
+_ZSTD_STEP = 256
+_MAX_LAYERS = 8
+_CUT_SHORT = "the compressed data is cut short"
+
+
+def decompress(data: bytes, encoding: str, limit: int = 64 << 20) -> bytes:
+    """Undo a Content-Encoding value, such as "gzip" or "deflate, br"."""
+    for layer in reversed(_layers(encoding)):
+        if not data:
+            break
+        pieces, size = [], 0
+        try:
+            for piece in _DECODERS[layer](data):
+                size += len(piece)
+                if size > limit:
+                    raise ProtocolError(f"the data decompresses to more than {limit} bytes")
+                pieces.append(piece)
+        except (zlib.error, brotli.error, zstandard.ZstdError):
+            raise ProtocolError(f"the {layer} data is damaged") from None
+        data = b"".join(pieces)
+    return data
+
+
+def compress(data: bytes, encoding: str) -> bytes:
+    """Apply a Content-Encoding value. The same input always gives the same bytes."""
+    for layer in _layers(encoding):
+        data = _ENCODERS[layer](data)
+    return data
+
+
+def _layers(encoding: str) -> list[str]:
+    names = (name.strip().removeprefix("x-") for name in encoding.lower().split(","))
+    layers = [name for name in names if name not in ("", "identity")]
+    if len(layers) > _MAX_LAYERS:
+        raise ProtocolError(f"there are more than {_MAX_LAYERS} content encodings")
+    if not _DECODERS.keys() >= set(layers):
+        raise ProtocolError("the content encoding is not gzip, deflate, br or zstd")
+    return layers
+
+
+def _inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
+    while data:
+        inflater = zlib.decompressobj(window_bits)
+        while not inflater.eof:
+            piece = inflater.decompress(data, _STEP)
+            data = inflater.unconsumed_tail
+            if not (piece or data or inflater.eof):
+                raise ProtocolError(_CUT_SHORT)
+            yield piece
+        data = inflater.unused_data.lstrip(b"\0\r\n")
+
+
+def _from_deflate(data: bytes) -> Iterator[bytes]:
+    # The standard asks for a zlib wrapper, and many servers leave it off.
+    wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return _inflate(data, zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS)
+
+
+def _from_brotli(data: bytes) -> Iterator[bytes]:
+    decoder = brotli.Decompressor()
+    yield decoder.process(data, output_buffer_limit=_STEP)
+    while not decoder.is_finished():
+        piece = decoder.process(b"", output_buffer_limit=_STEP)
+        if not (piece or decoder.is_finished()):
+            raise ProtocolError(_CUT_SHORT)
+        yield piece
+
+
+def _from_zstd(data: bytes) -> Iterator[bytes]:
+    context = zstandard.ZstdDecompressor()
+    frame = context.decompressobj()
+    for start in range(0, len(data), _ZSTD_STEP):
+        rest = data[start : start + _ZSTD_STEP]
+        while rest:
+            if frame.eof:
+                frame = context.decompressobj()
+            yield frame.decompress(rest)
+            rest = frame.unused_data
+    if not frame.eof:
+        raise ProtocolError(_CUT_SHORT)
+
+
+_DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
+    "gzip": lambda data: _inflate(data, zlib.MAX_WBITS | 16),
+    "deflate": _from_deflate,
+    "br": _from_brotli,
+    "zstd": _from_zstd,
+}
+_ENCODERS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": lambda data: gzip.compress(data, compresslevel=6, mtime=0),
+    "deflate": zlib.compress,
+    "br": lambda data: brotli.compress(data, quality=5),
+    "zstd": zstandard.compress,
+}
