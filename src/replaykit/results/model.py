@@ -1,0 +1,249 @@
+"""What a run measured. No field holds a secret or a payload, and every field has a default."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Final
+
+from replaykit.results.histogram import Histogram
+
+TICK_S: Final = 0.1
+
+
+class Phase(StrEnum):
+    """Keys of `Stats.phases`. A phase that never happened is absent."""
+
+    RESPONSE = "response"  # From the send to the end of the reply.
+    LAG = "lag"  # How late the generator woke for a scheduled send: its own fault.
+    SLOT_WAIT = "slot_wait"  # Held back by the concurrency cap; part of the latency.
+    ORDER_WAIT = "order_wait"  # A timeline row held back by an earlier one; not in the latency.
+    DNS = "dns"
+    CONNECT = "connect"
+    TLS = "tls"
+    FIRST_BYTE = "first_byte"
+    DOWNLOAD = "download"
+
+
+class Invalid(StrEnum):
+    """Why a run says nothing about the target."""
+
+    TARGET_UNREACHABLE = "target_unreachable"
+    CREDENTIALS_REFUSED = "credentials_refused"
+    GENERATOR_SATURATED = "generator_saturated"
+    GENERATOR_LATE = "generator_late"
+    GENERATOR_RESOURCES = "generator_resources"  # Out of file descriptors or ports.
+    WORKER_LOST = "worker_lost"
+
+
+@dataclass
+class Reason:
+    code: str = ""  # An `Invalid`, or a code of the gate's own.
+    message: str = ""
+
+
+@dataclass
+class Stats:
+    """One step, or all of them. `latency` runs from the due time and includes failed requests."""
+
+    sent: int = 0  # Attempted, whether or not a connection opened.
+    failed: int = 0
+    skipped: int = 0  # Not attempted, since an earlier step of the session failed.
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    connects: int = 0
+    latency: Histogram = field(default_factory=Histogram)
+    phases: dict[str, Histogram] = field(default_factory=dict)
+    statuses: dict[str, int] = field(default_factory=dict)  # Such as {"200": 98, "429": 2}.
+    server_timing: dict[str, Histogram] = field(default_factory=dict)
+
+    @property
+    def error_rate(self) -> float:
+        return self.failed / (self.sent or 1)
+
+    def phase(self, name: Phase) -> Histogram:
+        return self.phases.get(name) or Histogram()
+
+
+@dataclass
+class Failure:
+    """Failed requests that are alike. `expected` and `got` are safe to print."""
+
+    step: str = ""
+    service: str = ""
+    # connect_error, tls_error, timeout, protocol_error, expect_mismatch, capture_missing,
+    # bad_value (the request could not be built) or generator_error.
+    kind: str = ""
+    # request, dns, connect, tls, first_byte, download, expect or capture.
+    phase: str = ""
+    status: int = 0  # 0 when no reply came.
+    expected: str = ""
+    got: str = ""
+    count: int = 1
+    first_at_s: float = 0.0
+
+    @property
+    def status_family(self) -> str:
+        return f"{self.status // 100}xx" if self.status >= 100 else "none"
+
+
+@dataclass
+class Trace:
+    trace_id: str = ""
+    step: str = ""
+    at_s: float = 0.0
+    latency_ms: float = 0.0
+    failed: bool = False
+
+
+@dataclass
+class Sessions:
+    started: int = 0
+    failed: int = 0
+    unfinished: int = 0  # Still running when the run ended.
+
+
+@dataclass
+class Window:
+    """The requests that were due in one part of a run. Steps are named `chain.step`."""
+
+    duration_s: float = 0.0
+    total: Stats = field(default_factory=Stats)
+    steps: dict[str, Stats] = field(default_factory=dict)
+    sessions: Sessions = field(default_factory=Sessions)
+    failures: list[Failure] = field(default_factory=list)  # Earliest first.
+    traces: list[Trace] = field(default_factory=list)  # The slowest, and some failed ones.
+
+    @property
+    def rate(self) -> float:
+        """Requests a second."""
+        return self.total.sent / self.duration_s if self.duration_s else 0.0
+
+    @property
+    def mean_in_flight(self) -> float:
+        busy_s = self.total.phase(Phase.RESPONSE).sum / 1000
+        return busy_s / self.duration_s if self.duration_s else 0.0
+
+    def errors_by(self, attribute: str) -> dict[str, int]:
+        """Failed requests by service, step, kind, phase or status_family."""
+        counts: Counter[str] = Counter()
+        for failure in self.failures:
+            counts[getattr(failure, attribute)] += failure.count
+        return dict(counts.most_common())
+
+
+@dataclass(slots=True)
+class Point:
+    """The requests that ended in one slice of time. Latencies are 0 when `requests` is."""
+
+    at_s: float = 0.0  # Start of the slice, from the start of the run, warm-up included.
+    requests: int = 0
+    failed: int = 0
+    mean_ms: float = 0.0
+    p50_ms: float = 0.0
+    p95_ms: float = 0.0
+    p99_ms: float = 0.0
+    max_ms: float = 0.0
+
+
+@dataclass(slots=True)
+class Tick(Point):
+    """100 ms of the whole run. Ticks follow one another with no gaps, empty ones included."""
+
+    throttled: int = 0  # Replies with status 429.
+    connects: int = 0
+    connect_mean_ms: float = 0.0
+    connect_max_ms: float = 0.0
+    in_flight: int = 0  # Requests, sampled once in the tick.
+    lag_max_ms: float = 0.0  # The generator's worst lateness, its own heartbeat included.
+    bytes_received: int = 0
+
+
+@dataclass
+class StepSeries:
+    """Each step over time, in at most 64 slices. Empty slices are left out."""
+
+    interval_s: float = 1.0
+    steps: dict[str, list[Point]] = field(default_factory=dict)
+
+
+@dataclass
+class GeneratorSample:
+    at_s: float = 0.0
+    cpu: float = 0.0  # Of the busiest worker; 1.0 is one core.
+    memory_mb: float = 0.0  # This and the rest are totals.
+    sent_bytes_per_s: float = 0.0
+    received_bytes_per_s: float = 0.0
+    sessions: int = 0
+
+
+@dataclass
+class Generator:
+    """The load generator's own health. Its schedule lag is the phase `lag`."""
+
+    workers: int = 1
+    scheduled: bool = False  # Whether any request had a due time to be late for.
+    cpu_s: float = 0.0
+    peak_memory_mb: float = 0.0
+    peak_in_flight: int = 0
+    peak_sessions: int = 0
+    samples: list[GeneratorSample] = field(default_factory=list)
+
+
+@dataclass
+class Metric:
+    """One series of the target's Prometheus endpoint, with values as they were scraped."""
+
+    name: str = ""  # With its labels: pool_in_use{pool="db"}.
+    kind: str = "gauge"  # Or counter.
+    points: list[tuple[float, float]] = field(default_factory=list)  # (at_s, value)
+
+
+@dataclass
+class Context:
+    """What ran, where and how; "" where unknown."""
+
+    run_id: str = ""
+    started_at: str = ""  # ISO 8601 in UTC; the moment that every `at_s` counts from.
+    workload: str = ""
+    workload_digest: str = ""
+    profile: str = ""
+    load: dict[str, Any] = field(default_factory=dict)  # The options in force, warm-up included.
+    connections: str = "warm"  # Or cold.
+    dataset: str = ""
+    targets: dict[str, str] = field(default_factory=dict)  # By service, with no credentials.
+    commit: str = ""
+    branch: str = ""
+    environment: str = ""
+    region: str = ""
+    deployment: str = ""
+    runner: str = ""
+    ci_url: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    verdict: str = "unjudged"  # Set by whoever applies the gate.
+    invalid: list[Reason] = field(default_factory=list)
+    stopped: str = ""  # Why the run ended early: interrupted, aborted or unreachable.
+    warnings: list[str] = field(default_factory=list)
+    context: Context = field(default_factory=Context)
+    measured: Window = field(default_factory=Window)
+    warmup: Window = field(default_factory=Window)  # Empty, with no duration, if there was none.
+    generator: Generator = field(default_factory=Generator)
+    target_metrics: list[Metric] = field(default_factory=list)
+    step_series: StepSeries = field(default_factory=StepSeries)
+    # Stored beside result.json, and read from there on first use.
+    series: Sequence[Tick] = field(default_factory=list, metadata={"stored": False}, repr=False)
+
+    @property
+    def valid(self) -> bool:
+        return not self.invalid
+
+    @property
+    def interrupted(self) -> bool:
+        return self.stopped == "interrupted"
