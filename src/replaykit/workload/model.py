@@ -1,0 +1,292 @@
+"""A loaded workload: frozen, picklable data that remembers its lines.
+
+Durations are seconds and percentages are fractions. What a step sends and expects is its
+`action`, whose class is in that protocol's module under `steps/`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from replaykit.fields.number import Number
+from replaykit.workload.template import Template
+
+FORMAT_VERSION = 1
+FAILURE_KINDS = (
+    "connect_error", "tls_error", "timeout", "protocol_error", "expect_mismatch", "capture_missing",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Located:
+    line: int = field(default=0, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class JsonObject:
+    members: tuple[tuple[Template, Json], ...]
+
+
+# Every string is a Template and every number a Number; a tuple is an array.
+Json: TypeAlias = "Template | Number | bool | JsonObject | tuple[Json, ...] | None"
+Pairs: TypeAlias = tuple[tuple[Template, Template], ...]
+# A value of None removes the header that an earlier layer set.
+Headers: TypeAlias = tuple[tuple[Template, Template | None], ...]
+
+
+class Field(NamedTuple):
+    """One value in a workload. `value.line` is its line."""
+
+    place: str  # path, query, header, cookie, json, form, text, expect, derive...
+    name: str  # the header's or parameter's name, or a JSON path such as `items[].sku`
+    value: Template
+    is_name: bool = False  # the value is the name itself: a JSON key, a header's name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Located):
+    """Holds `rate` or `concurrency`; with `ramp`, moves to it evenly from the stage before."""
+
+    duration: float
+    rate: float | None = None
+    concurrency: int | None = None
+    ramp: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Burst(Located):
+    size: int
+    every: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Load(Located):
+    """Load options; None means not set."""
+
+    iterations: int | None = None
+    speed: float | None = None
+    rate: float | None = None
+    concurrency: int | None = None
+    duration: float | None = None
+    warmup: float | None = None
+    workers: int | None = None
+    arrivals: str | None = None  # constant | poisson
+    stages: tuple[Stage, ...] | None = None
+    burst: Burst | None = None
+    connections: str | None = None  # warm | cold
+    region: str | None = None
+    dataset: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound(Located):
+    """What an override may be. With nothing set, anything."""
+
+    min: float | None = None
+    max: float | None = None
+    choices: tuple[str | float, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service(Located):
+    protocol: str
+    captured_from: str | None = None
+    allow: tuple[str, ...] | None = None  # None allows any target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(Located):
+    secret: bool = False
+    about: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seed(Located):
+    file: str
+    columns: Mapping[str, str]  # name: string | int | number | bool
+    use: str  # shared | exclusive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gen(Located):
+    kind: str
+    unique: str  # across_runs | in_run | never
+    scope: str = "session"  # or pass
+    like: str | None = None
+    domain: str | None = None
+    min: int | None = None
+    max: int | None = None
+    size: int | None = None
+    format: str = "text"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Now(Located):
+    format: str
+    offset: float = 0.0
+    anchor: str = "use"  # or pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derive(Located):
+    template: Template  # `from` in the file
+    apply: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure(Located):
+    when: tuple[str, ...] = FAILURE_KINDS
+    timeout: float = 30.0
+    then: str = "stop_session"  # or continue
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline(Located):
+    file: str
+    sha256: str
+    rows: int
+    sessions: int
+    length: float
+    peak: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slot(Located):
+    type: str  # string | int | number | bool | json
+    optional: bool = False
+    sources: tuple[str, ...] = ()  # `from` in the file
+
+
+class Think(NamedTuple):
+    """A pause, uniform between two bounds."""
+
+    low: float = 0.0
+    high: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture(Located):
+    """What every protocol's captures share."""
+
+    secret: bool = False
+
+    def describe(self) -> str:
+        """Where in the reply the value comes from."""
+        raise NotImplementedError
+
+    def templates(self) -> Iterator[Template]:
+        """The conditions that choose among several matches."""
+        return iter(())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action(Located):
+    """What one step sends, expects and captures. Each protocol has a subclass."""
+
+    capture: Mapping[str, Capture] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        """One line: `GET /api/orders/<<got.order.id>>`."""
+        raise NotImplementedError
+
+    def counts_as(self) -> tuple[str, str]:
+        """(`methods`, an HTTP method) or (`messages`, a protocol), for `inspect`."""
+        raise NotImplementedError
+
+    def sent(self) -> Iterator[Field]:
+        """Every value that is sent."""
+        raise NotImplementedError
+
+    def expected(self) -> Iterator[Field]:
+        """Every value that a reply is compared with."""
+        raise NotImplementedError
+
+    def expectations(self) -> list[str]:
+        """What a reply must be like, a phrase each."""
+        raise NotImplementedError
+
+    def files(self) -> tuple[str, ...]:
+        """The data files that it sends."""
+        return ()
+
+    def caveats(self) -> Iterator[tuple[str, str]]:
+        """(what, fix) for each way in which it differs from the capture."""
+        return iter(())
+
+    def check(self, service: Service, in_timeline: bool) -> None:
+        """Raise `Mistake` if it does not suit its service or its kind of chain."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(Located):
+    id: str
+    service: str  # its own, or else its chain's
+    action: Action
+    notes: tuple[str, ...] = ()
+    share: float | None = None
+    count: int | None = None
+    think: Think = field(default_factory=Think)
+    row: Mapping[str, Slot] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parallel(Located):
+    """Steps that start together after `think`; a member's own `think` delays that member."""
+
+    steps: tuple[Step, ...]
+    think: Think = field(default_factory=Think)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chain(Located):
+    name: str
+    items: tuple[Step | Parallel, ...]  # `steps` in the file
+    service: str | None = None
+    weight: int = 1  # sessions of this chain in one pass
+    start: float = 0.0
+    user: int | None = None
+    headers: Headers = ()
+    cookies: Pairs = ()
+    order: str | None = None  # or timeline
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Every step, with parallel groups flattened."""
+        return tuple(
+            step
+            for item in self.items
+            for step in (item.steps if isinstance(item, Parallel) else (item,))
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload(Located):
+    path: Path
+    name: str
+    services: Mapping[str, Service]
+    chains: tuple[Chain, ...]
+    digest: str = ""  # SHA-256 of what is sent and expected
+    source: Mapping[str, Any] = field(default_factory=dict)
+    load: Load = field(default_factory=Load)
+    profiles: Mapping[str, Load] = field(default_factory=dict)
+    overridable: Mapping[str, Bound] | None = None  # None locks nothing
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    seeds: Mapping[str, Seed] = field(default_factory=dict)
+    datasets: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    gens: Mapping[str, Gen] = field(default_factory=dict)
+    nows: Mapping[str, Now] = field(default_factory=dict)
+    derives: Mapping[str, Derive] = field(default_factory=dict)
+    failure: Failure = field(default_factory=Failure)
+    # Plain dicts, lists and scalars. `gate_lines[("latency", "a.b")]` is that key's line.
+    gate: Mapping[str, Any] | None = None
+    gate_lines: Mapping[tuple[str | int, ...], int] = field(default_factory=dict, compare=False)
+    timeline: Timeline | None = None
+
+    def steps(self) -> Iterator[tuple[Chain, Step]]:
+        return ((chain, step) for chain in self.chains for step in chain.steps)
+
+    def where(self, line: int) -> str:
+        return f"{self.path}:{line}" if line else str(self.path)
