@@ -1,0 +1,268 @@
+"""Taking one value out of a reply. Import checks each extractor with the code that replay runs."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import html
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+from xml.etree import ElementTree
+
+import orjson
+
+from replaykit.fields.jsonpath import compile_json_path, select, simple_selectors
+from replaykit.fields.reply import NotFound, Reply
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+__all__ = ["Extractor", "NotFound", "Reply", "compile_extractor"]
+
+Where = Mapping[str, str] | None
+# Each candidate, with the element or position that `near` measures from.
+Found = list[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """One source, then refinements in the order of these fields."""
+
+    json: str | None = None
+    header: str | None = None
+    cookie: str | None = None
+    html_input: str | None = None
+    html: str | None = None
+    xml: str | None = None
+    body: bool = False
+    attribute: str | None = None
+    regex: str | None = None
+    url_segment: int | None = None
+    url_param: str | None = None
+    decode: tuple[str, ...] = ()
+    then_json: str | None = None
+    pick: int | None = None
+    type: str = "any"
+
+    def as_document(self) -> dict[str, object]:
+        chosen = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value, default in chosen
+            if value != default
+        }
+
+    def describe(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in self.as_document().items())
+
+
+def unbase64(text: str) -> str:
+    """Either alphabet, padded or not."""
+    return base64.urlsafe_b64decode(text + "==").decode("utf-8", "surrogateescape")
+
+
+DECODERS: dict[str, Callable[[str], str]] = {
+    "url": lambda text: unquote(text, errors="surrogateescape"),
+    "html": html.unescape,
+    "json": lambda text: str(json.loads(f'"{text}"')),
+    "base64": unbase64,
+    "jwt": lambda text: unbase64(text.split(".")[1]),
+}
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _json_source(path: str) -> Callable[[Reply, Where], Found]:
+    find, selectors = compile_json_path(path), simple_selectors(path)
+
+    def source(reply: Reply, where: Where) -> Found:
+        if not where or not selectors:
+            return [(value, None) for value in find(reply.json())]
+        owners = [
+            owner
+            for owner in select(reply.json(), selectors[:-1])
+            if isinstance(owner, dict)
+            and all(key in owner and as_text(owner[key]) == as_text(v) for key, v in where.items())
+        ]
+        return [(value, None) for value in select(owners, (None, selectors[-1]))]
+
+    return source
+
+
+def _control_value(element: LexborNode) -> str | None:
+    if element.tag == "textarea":
+        return element.text().removeprefix("\n")
+    if element.tag != "select":
+        return element.attributes.get("value") or ""
+    option = element.css_first("option[selected]") or element.css_first("option")
+    return option.attributes.get("value", option.text()) or "" if option else None
+
+
+def _html_source(extractor: Extractor) -> Callable[[Reply, Where], Found]:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    selector = extractor.html or f"[name={json.dumps(extractor.html_input, ensure_ascii=False)}]"
+    if not extractor.html:
+        selector = f":is(input,textarea,select,button){selector}"
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        raise ValueError("this is not a CSS selector") from None
+
+    def read(element: LexborNode) -> str | None:
+        if not extractor.html:
+            return _control_value(element)
+        if extractor.attribute:
+            return element.attributes.get(extractor.attribute)
+        return element.text().strip()
+
+    return lambda reply, _: [
+        (value, element)
+        for element in reply.html().css(selector)
+        if (value := read(element)) is not None
+    ]
+
+
+def _xml_source(path: str, attribute: str | None) -> Callable[[Reply, Where], Found]:
+    try:
+        ElementTree.Element("root").findall(path)
+    except (SyntaxError, KeyError, TypeError):
+        raise ValueError("this is not an XML path") from None
+
+    def source(reply: Reply, _: Where) -> Found:
+        values = (
+            element.get(attribute) if attribute else (element.text or "").strip()
+            for element in reply.xml().iterfind(path)
+        )
+        return [(value, None) for value in values if value is not None]
+
+    return source
+
+
+def _source(extractor: Extractor) -> Callable[[Reply, Where], Found]:
+    if extractor.json is not None:
+        return _json_source(extractor.json)
+    if extractor.html or extractor.html_input:
+        return _html_source(extractor)
+    if extractor.xml:
+        return _xml_source(extractor.xml, extractor.attribute)
+    if extractor.header:
+        wanted = extractor.header.lower()
+        return lambda reply, _: [(v, None) for name, v in reply.headers if name.lower() == wanted]
+    if cookie := extractor.cookie:
+        return lambda reply, _: [(reply.cookies[cookie], None)] if cookie in reply.cookies else []
+    return lambda reply, _: [(reply.text(), None)]
+
+
+def _refinements(extractor: Extractor) -> list[Callable[[str], Sequence[object]]]:
+    """Each takes a text to the values inside it, and may raise ValueError or IndexError."""
+    steps: list[Callable[[str], Sequence[object]]] = []
+    if extractor.regex:
+        try:
+            pattern = re.compile(extractor.regex)
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression: {error.msg}") from None
+        if pattern.groups > 1:
+            raise ValueError("the regular expression has more than one group")
+        steps.append(pattern.findall)
+    if (index := extractor.url_segment) is not None:
+        steps.append(lambda url: [url_segments(url)[index]])
+    if name := extractor.url_param:
+        steps.append(lambda url: [value for key, value in url_params(url) if key == name])
+    for decoding in extractor.decode:
+        if decoding not in DECODERS:
+            raise ValueError(f"decode takes {', '.join(DECODERS)}")
+        steps.append(_one(DECODERS[decoding]))
+    if extractor.then_json:
+        find = compile_json_path(extractor.then_json)
+        steps.append(lambda text: find(orjson.loads(text.removeprefix(codecs.BOM_UTF8.decode()))))
+    return steps
+
+
+def _one(decode: Callable[[str], str]) -> Callable[[str], Sequence[object]]:
+    return lambda text: [decode(text)]
+
+
+def url_segments(url: str) -> list[str]:
+    """The decoded, non-empty segments of a URL's path."""
+    return [DECODERS["url"](part) for part in urlsplit(url).path.split("/") if part]
+
+
+def url_params(url: str) -> list[tuple[str, str]]:
+    """The parameters of a URL's query, then those that its fragment carries."""
+    parts = urlsplit(url)
+    return parse_qsl(parts.query) + parse_qsl(parts.fragment.rpartition("?")[2])
+
+
+def _refine(found: Found, step: Callable[[str], Sequence[object]]) -> Found:
+    refined: Found = []
+    for value, origin in found:
+        try:
+            refined += [(inner, origin) for inner in step(as_text(value))]
+        except (ValueError, IndexError):
+            continue
+    return refined
+
+
+def _distance(reply: Reply, value: object, element: LexborNode | None, near: str) -> int | None:
+    """How far a candidate is from a text: in enclosing elements for HTML, else in characters."""
+    if element is None:
+        text = reply.text()
+        anchor = text.find(near)
+        spots = re.finditer(rf"(?<!\w){re.escape(as_text(value))}(?!\w)", text)
+        return min((abs(s.start() - anchor) for s in spots), default=None) if anchor >= 0 else None
+    distance = 0
+    while element is not None:
+        if near in element.text() or near in element.attributes.values():
+            return distance
+        element, distance = element.parent, distance + 1
+    return None
+
+
+def _nearest(reply: Reply, found: Found, near: str) -> Found:
+    distances = [_distance(reply, value, element, near) for value, element in found]
+    least = min((distance for distance in distances if distance is not None), default=-1)
+    return [item for item, distance in zip(found, distances, strict=True) if distance == least]
+
+
+def _typed(value: object, wanted: str, from_json: bool) -> object:
+    """JSON has types of its own, which must match. Text is converted."""
+    if wanted == "string" and isinstance(value, str):
+        return value
+    if wanted != "string" and isinstance(value, str) and not from_json:
+        try:
+            value = int(value) if wanted == "int" else orjson.loads(value)
+        except ValueError:
+            pass
+    if type(value) in {"int": (int,), "number": (int, float)}.get(wanted, ()):
+        return value
+    raise NotFound(f"the value is {type(value).__name__}, not {wanted}")
+
+
+def compile_extractor(extractor: Extractor) -> Callable[..., object]:
+    """A function of (reply, where=None, near=None) that raises NotFound.
+
+    Raises ValueError for a bad path, selector or regular expression.
+    """
+    source, steps = _source(extractor), _refinements(extractor)
+    pick, wanted = extractor.pick or 0, extractor.type
+    from_json = bool(extractor.then_json or (extractor.json and not steps))
+
+    def extract(reply: Reply, where: Where = None, near: str | None = None) -> object:
+        found = source(reply, where)
+        for step in steps:
+            found = _refine(found, step)
+        if near and len(found) > 1:
+            found = _nearest(reply, found, near)
+        if not found:
+            raise NotFound(f"the reply has nothing at {extractor.describe()}")
+        value = found[pick % len(found)][0]
+        return value if wanted == "any" else _typed(value, wanted, from_json)
+
+    return extract

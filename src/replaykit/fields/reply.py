@@ -1,0 +1,87 @@
+"""A reply that is parsed at most once, and only if someone asks."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
+
+import orjson
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
+
+_UNREAD = object()
+# orjson turns integers beyond 64 bits into floats.
+_HUGE_INTEGER = re.compile(rb"[:,\[] ?-?\d{20}")
+# The prefixes that some servers put before JSON so that it cannot run as a script.
+_JSON_GUARD = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);)?")
+
+
+class NotFound(Exception):
+    """A reply lacks what was asked for. The message holds nothing from the reply."""
+
+
+class Reply:
+    __slots__ = ("_html", "_json", "_text", "body", "cookies", "headers", "status")
+
+    def __init__(
+        self,
+        status: int,
+        headers: Sequence[tuple[str, str]],
+        body: bytes,
+        cookies: Mapping[str, str],
+    ) -> None:
+        self.status, self.headers, self.body, self.cookies = status, headers, body, cookies
+        self._json: object = _UNREAD
+        self._html: LexborHTMLParser | None = None
+        self._text: str | None = None
+
+    def text(self) -> str:
+        if self._text is None:
+            try:
+                self._text = self.body.decode()
+            except UnicodeDecodeError:
+                self._text = self.body.decode(self._charset(), "replace")
+        return self._text
+
+    def _charset(self) -> str:
+        types = (value for name, value in self.headers if name.lower() == "content-type")
+        named = re.search(r'charset="?([\w-]+)', next(types, ""), re.IGNORECASE)
+        try:
+            b"a".decode(charset := named[1] if named else "utf-8", "replace")
+        except (LookupError, UnicodeError):
+            return "utf-8"
+        return codecs.lookup(charset).name
+
+    def json(self) -> object:
+        if self._json is _UNREAD:
+            try:
+                self._json = (json if _HUGE_INTEGER.search(self.body) else orjson).loads(self.body)
+            except (ValueError, RecursionError):
+                try:
+                    self._json = json.loads(_JSON_GUARD.sub(b"", self.body, 1))
+                except (ValueError, RecursionError):
+                    raise NotFound("the reply is not JSON") from None
+        return self._json
+
+    def html(self) -> LexborHTMLParser:
+        if self._html is None:
+            from selectolax.lexbor import LexborHTMLParser
+
+            self._html = LexborHTMLParser(self.text())
+        return self._html
+
+    def xml(self) -> ElementTree.Element:
+        """A parent for the root element, so that a path can name the root too."""
+        try:
+            if b"<!ENTITY" in self.body:
+                raise ElementTree.ParseError
+            document = ElementTree.Element("document")
+            document.append(ElementTree.fromstring(self.body))
+        except (ElementTree.ParseError, ValueError, LookupError):
+            raise NotFound("the reply is not XML") from None
+        return document
