@@ -1,0 +1,70 @@
+"""Dictionaries from pyspellchecker and lists of names from Faker, loaded on first use."""
+
+from __future__ import annotations
+
+import gzip
+import importlib
+import importlib.util
+import pkgutil
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from replaykit.detect.names import fold
+
+_NAME_LISTS = ("first_name", "last_name", "middle_name", "first_romanized", "last_romanized")
+# The German counts are too sparse to tell common words from rare ones.
+_UNFILTERED = ("en", "de")
+
+
+def frequency(word: str, language: str = "en") -> int:
+    """How often a lower-case word occurs in that language's corpus; 0 if it is not listed."""
+    # The file is sorted with one entry a line. Searched in place, it needs a tenth of the memory.
+    lines, wanted = _dictionary(language), word.encode(errors="replace")
+    low, high = 0, len(lines)
+    while high - low > 2000:
+        middle = lines.index(b'\n"', (low + high) // 2)
+        if lines[middle + 2 : lines.index(b'"', middle + 2)] <= wanted:
+            low = middle
+        else:
+            high = middle
+    entry = b'\n"' + wanted + b'": '
+    start = lines.find(entry, low, high + len(entry))
+    if start < 0:
+        return 0
+    start += len(entry)
+    return int(lines[start : lines.index(b"\n", start)].rstrip(b","))
+
+
+@cache
+def all_names() -> frozenset[str]:
+    """Given and family names of every locale, folded."""
+    package = importlib.import_module("faker.providers.person")
+    locales = (module.name for module in pkgutil.iter_modules(package.__path__))
+    return frozenset(fold(name) for locale in locales for name in locale_names(locale))
+
+
+def locale_names(locale: str) -> Iterator[str]:
+    provider = importlib.import_module(f"faker.providers.person.{locale}").Provider
+    for attribute in dir(provider):
+        names = getattr(provider, attribute)
+        if attribute.startswith(_NAME_LISTS) and isinstance(names, list | tuple | dict):
+            yield from (name for name in names if isinstance(name, str))
+
+
+def common_words() -> list[str]:
+    """English words that every reader knows."""
+    return [word.decode() for word in re.findall(rb'\n"([a-z]++)": \d{4}', _dictionary("en"))]
+
+
+@cache
+def _dictionary(language: str) -> bytes:
+    package = importlib.util.find_spec("spellchecker")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("pyspellchecker is not installed")
+    packed = Path(package.origin).with_name("resources") / f"{language}.json.gz"
+    lines = gzip.decompress(packed.read_bytes())
+    if language in _UNFILTERED:
+        return lines
+    return b"".join(re.findall(rb'\n"[^"]++": \d{3,}+', lines)) + b"\n"

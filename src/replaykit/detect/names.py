@@ -1,0 +1,228 @@
+"""What a field holds, judged by its name."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import lru_cache
+
+from replaykit.detect import field_words
+
+
+class Role(StrEnum):
+    PASSWORD = "password"
+    USERNAME = "user name"
+    CREDENTIAL = "credential"
+    CSRF = "CSRF token"
+    NONCE = "nonce"
+    SIGNATURE = "signature"
+    PERSONAL = "personal"
+    SENSITIVE = "sensitive"
+    ID = "id"
+    LABEL = "label"
+    FREE_TEXT = "free text"
+    AMOUNT = "amount"
+    TIME = "time"
+    OPTION = "option"
+    NONE = "none"
+
+
+_LONGEST_NAME = 200
+_LONGEST_PHRASE = 4
+_ACCENT = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans(
+    {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+_RUN = re.compile(r"\d+|[^\W\d_]+(?:[\u0900-\u0dff\u0e31-\u0e4e]+[^\W\d_]*)*")
+_CAMEL = re.compile(r"U{2,}s(?!l)|U?l+|U+(?!l)")
+_IRREGULAR = {
+    "people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index",
+    "diagnoses": "diagnosis", "analyses": "analysis", "movies": "movie", "cookies": "cookie",
+    "caches": "cache", "statuses": "status", "aliases": "alias", "buses": "bus", "quizzes": "quiz",
+    "shelves": "shelf", "series": "series", "news": "news", "alias": "alias", "skus": "sku",
+    "menus": "menu", "apis": "api", "uris": "uri", "species": "species",
+}  # fmt: skip
+
+
+def fold(text: str) -> str:
+    """Lower case without accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare).lower().translate(_PLAIN_LETTERS)
+
+
+def split_words(text: str) -> Iterator[str]:
+    """Runs of digits and of letters, the latter cut again where the case changes."""
+    for run in _RUN.findall(text):
+        if run.islower() or run.isupper() or run.istitle() or run.isdigit():
+            yield run
+        else:
+            cases = "".join("U" if letter.isupper() else "l" for letter in run)
+            yield from (run[found.start() : found.end()] for found in _CAMEL.finditer(cases))
+
+
+@lru_cache(maxsize=8192)
+def name_words(name: str) -> tuple[str, ...]:
+    """`billingAddress[firstname]` gives billing, address, first, name."""
+    pieces = split_words(unicodedata.normalize("NFC", name[:_LONGEST_NAME]))
+    return tuple(word for piece in pieces for word in _split_compound(fold(piece)))
+
+
+def singular(word: str) -> str:
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
+    if len(word) < 3 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
+        return word
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "xes", "ches", "shes")) else word[:-1]
+
+
+@lru_cache(maxsize=8192)
+def field_role(name: str, parent: str = "") -> Role:
+    """The head word decides; the words before it and the parent refine a generic one."""
+    words = _meaningful(name)
+    if not words:
+        return Role.NONE
+    return _role(words, _meaningful(parent))
+
+
+@lru_cache(maxsize=1)
+def _roles() -> dict[str, Role]:
+    """Each known term, folded and run together, so `first_name` and `firstname` are one."""
+    return {
+        fold(term).replace("_", ""): Role[role]
+        for role, terms in field_words.TERMS.items()
+        for term in terms.split()
+    }
+
+
+@lru_cache(maxsize=1)
+def _atoms() -> frozenset[str]:
+    terms = " ".join([*field_words.TERMS.values(), field_words.QUALIFIERS]).split()
+    groups = (field_words.PEOPLE, field_words.FLAG_ENDS, field_words.FILLERS)
+    return frozenset(fold(word) for term in terms for word in term.split("_")).union(*groups)
+
+
+def _split_compound(word: str, parts: int = 3) -> tuple[str, ...]:
+    atoms = _atoms()
+    if word in atoms or singular(word) in atoms or len(word) < 5 or parts == 1:
+        return (word,)
+    if word not in field_words.NOT_COMPOUNDS:
+        for cut in range(len(word) - 2, 2, -1):
+            if word[:cut] in atoms:
+                rest = _split_compound(word[cut:], parts - 1)
+                if all(_is_part(part) for part in rest):
+                    return (word[:cut], *rest)
+    return (word,)
+
+
+def _is_part(word: str) -> bool:
+    if len(word) < 3:
+        return word in ("id", "no", "nr", "pw")
+    return word in _atoms() or singular(word) in _atoms()
+
+
+def _meaningful(name: str) -> tuple[str, ...]:
+    """Without digits, and without endings such as `confirm` that leave the meaning alone."""
+    words = [word for word in name_words(name) if not word.isdigit()]
+    while len(words) > 1 and words[-1] in field_words.FILLERS:
+        words.pop()
+    return tuple(words)
+
+
+def _lookup(words: tuple[str, ...]) -> Role | None:
+    term, roles = "".join(words), _roles()
+    return roles.get(term) or roles.get(singular(term))
+
+
+def _head(words: tuple[str, ...]) -> tuple[Role | None, int]:
+    """The role of the longest known phrase that ends the name, and how many words it has."""
+    for size in range(min(len(words), _LONGEST_PHRASE), 0, -1):
+        if role := _lookup(words[-size:]):
+            return role, size
+    return _stem_role(words[-1]), 1
+
+
+def _stem_role(word: str) -> Role | None:
+    """For languages that join words, or write no spaces."""
+    if len(word) < 7 and word.isascii():
+        return None
+    return next((Role[role] for role, stems in _stems() if stems.search(word)), None)
+
+
+@lru_cache(maxsize=1)
+def _stems() -> list[tuple[str, re.Pattern[str]]]:
+    return [(role, re.compile("|".join(fold(s).split()))) for role, s in field_words.STEMS]
+
+
+def _mentioned(words: tuple[str, ...]) -> list[Role | None]:
+    """The role of every phrase in the name, first word first."""
+    return [_head(words[:end])[0] for end in range(1, len(words) + 1)]
+
+
+def _role(words: tuple[str, ...], parent: tuple[str, ...]) -> Role:
+    if not field_words.CSRF_WORDS.isdisjoint(words):
+        return Role.CSRF
+    role, size = _head(words)
+    before, last = words[:-size], singular(words[-1])
+    if before and (last in field_words.FLAG_ENDS or words[0] in field_words.FLAG_STARTS):
+        return Role.SENSITIVE if _is_about_health_or_belief(words) else Role.OPTION
+    if role in (None, Role.OPTION, Role.LABEL, Role.FREE_TEXT, Role.ID, Role.AMOUNT):
+        if before and _is_about_health_or_belief(before) and last not in field_words.NEUTRAL:
+            return Role.SENSITIVE
+        if last in field_words.GENERIC and (refined := _refine(last, before or parent)):
+            return refined
+    if not before and last in field_words.ONLY_ALONE:
+        return role or Role.NONE
+    if role and not (size == 1 and last in field_words.ONLY_ALONE):
+        return _qualified(role, before, last)
+    return _head_first_role(words)
+
+
+def _is_about_health_or_belief(words: tuple[str, ...]) -> bool:
+    clear = tuple(word for word in words if singular(word) not in field_words.ONLY_ALONE)
+    return Role.SENSITIVE in _mentioned(clear)
+
+
+def _refine(generic: str, owner: tuple[str, ...]) -> Role | None:
+    """`name`, `code` or `number` take their meaning from what they belong to."""
+    if not owner:
+        return None
+    role, _ = _head(owner)
+    if generic in field_words.NAME_WORDS and singular(owner[-1]) in field_words.PEOPLE:
+        return Role.PERSONAL
+    if role is Role.SENSITIVE:
+        return role
+    if generic in ("type", "status", "id"):
+        return None
+    if singular(owner[-1]) in field_words.PERSONAL_DOCUMENTS or role is Role.PERSONAL:
+        return Role.PERSONAL
+    return role if generic == "value" and role is not Role.USERNAME else None
+
+
+def _qualified(role: Role, before: tuple[str, ...], last: str) -> Role:
+    if role is Role.TIME and Role.PERSONAL in _mentioned(before):
+        return Role.PERSONAL if field_words.BIRTH.intersection(before) else role
+    # Romance and Slavic languages put the head first: `nom_client`, `tipo_documento`.
+    if before and before[0] in field_words.LEADING_OPTIONS and role is not Role.SENSITIVE:
+        return Role.OPTION
+    if last in field_words.NAME_WORDS and role is Role.LABEL:
+        return Role.PERSONAL if field_words.BIRTH.intersection(before) else role
+    return role
+
+
+def _head_first_role(words: tuple[str, ...]) -> Role:
+    """No known phrase ends the name: `email_work`, `telefono_casa`, `id_pedido`."""
+    if words[0] in field_words.LEADING_OPTIONS:
+        return Role.OPTION
+    if words[0] in ("id", "ids"):
+        return Role.ID
+    if words[0] in field_words.NAME_WORDS and len(words) > 1:
+        return Role.PERSONAL if singular(words[-1]) in field_words.PEOPLE else Role.LABEL
+    clear = tuple(word for word in words if singular(word) not in field_words.ONLY_ALONE)
+    roles = _mentioned(clear)
+    return next((role for role in (Role.SENSITIVE, Role.PERSONAL) if role in roles), Role.NONE)

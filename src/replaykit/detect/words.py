@@ -1,0 +1,120 @@
+"""Tell ordinary words from people's names and from strings that someone made up."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from replaykit.detect import lexicon
+from replaykit.detect.names import fold, singular, split_words
+from replaykit.detect.web_words import (
+    COMPOUND_ENDS,
+    COMPOUND_STARTS,
+    LOCALE_CODES,
+    NAMES_THAT_LOOK_ORDINARY,
+    WEB_WORDS,
+)
+
+# Counts in the English corpus, in which "the" has 76 million and most first names under 7,000.
+_EVERYDAY = 10_000
+_COMMON = 1_000
+_ATTESTED = 200
+
+_LONGEST_WORD = 40
+_LONGEST_TEXT = 400
+_LATIN_LANGUAGES = ("de", "fr", "es", "pt", "it", "nl")
+_SUFFIXES = ("s", "es", "ed", "d", "ing", "er", "r", "able")
+_SMALL_NUMBER = re.compile(r"\d{1,3}|1024|2048|4096|8601|8859|1080")
+_MANY_DIGITS = re.compile(r"(?:\d\D*){7}")
+
+
+@lru_cache(maxsize=16384)
+def is_word(word: str) -> bool:
+    """A dictionary word, or one that programmers use. It may be a name as well."""
+    word = word.lower()
+    if len(word) > _LONGEST_WORD:
+        return False
+    if not word.isascii():
+        return _is_foreign(word)
+    return _is_english(word) or _is_compound(word) or _is_foreign(word)
+
+
+@lru_cache(maxsize=16384)
+def is_name(word: str) -> bool:
+    """A given or family name, unless it is mostly used as an ordinary word."""
+    word = fold(word)
+    if word in NAMES_THAT_LOOK_ORDINARY:
+        return True
+    if len(word) < 2 or _is_web_word(word):
+        return False
+    return not _is_ordinary(word) and word in lexicon.all_names()
+
+
+def is_vocabulary(text: str) -> bool:
+    """Whether the text has only words that are not names, and small numbers."""
+    if len(text) > _LONGEST_TEXT or _MANY_DIGITS.search(text):
+        return False
+    if text.lower() in WEB_WORDS:
+        return True
+    pieces = list(split_words(text))
+    # Random strings fall apart into single letters and digits, each harmless alone.
+    if sum(len(piece) < 3 for piece in pieces) > 2 + sum(len(piece) > 2 for piece in pieces):
+        return False
+    return all(_is_plain(piece) for piece in pieces)
+
+
+def _is_plain(piece: str) -> bool:
+    if piece.isdigit():
+        return _SMALL_NUMBER.fullmatch(piece) is not None
+    return is_word(piece) and not is_name(piece)
+
+
+def _is_web_word(word: str) -> bool:
+    return (
+        word in WEB_WORDS
+        or word in LOCALE_CODES
+        or (len(word) > 4 and word[-1] == "s" and word[:-1] in WEB_WORDS)
+    )
+
+
+def _is_english(word: str) -> bool:
+    if len(word) == 1 or _is_web_word(word) or singular(word) in WEB_WORDS:
+        return word.isalnum()
+    # Nearly any three letters are in a large dictionary.
+    if lexicon.frequency(word) >= (_ATTESTED if len(word) < 4 else 1):
+        return True
+    stems = (word.removesuffix(end) for end in _SUFFIXES if word.endswith(end))
+    return any(len(stem) > 3 and stem in WEB_WORDS for stem in stems)
+
+
+def _is_ordinary(word: str) -> bool:
+    count = lexicon.frequency(word)
+    if count >= _EVERYDAY:
+        return True
+    if count < _COMMON:
+        return False
+    # Names are seldom plural and never conjugated.
+    if word.endswith("s") and lexicon.frequency(word[:-1]) >= _EVERYDAY:
+        return True
+    plural, participle = word + "s", word.removesuffix("e") + "ing"
+    return lexicon.frequency(plural) * 6 >= count or lexicon.frequency(participle) >= _COMMON
+
+
+def _is_compound(word: str) -> bool:
+    rests = [word.removeprefix(start) for start in COMPOUND_STARTS if word.startswith(start)]
+    for form in {word, singular(word)}:
+        rests += [form.removesuffix(end) for end in COMPOUND_ENDS if form.endswith(end)]
+    return not is_name(word) and any(_is_compound_part(rest) for rest in rests)
+
+
+def _is_compound_part(word: str) -> bool:
+    if len(word) < 3:
+        return word in ("js", "db", "ui", "id")
+    return (_is_web_word(word) or lexicon.frequency(word) >= _COMMON) and not is_name(word)
+
+
+def _is_foreign(word: str) -> bool:
+    if len(word) < 5 or not word.isalpha():
+        return False
+    languages = ("ru",) if "\u0430" <= word[0] <= "\u044f" else _LATIN_LANGUAGES
+    return any(lexicon.frequency(word, language) for language in languages)
