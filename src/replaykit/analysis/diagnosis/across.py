@@ -1,0 +1,239 @@
+"""Causes that show only when several runs are set side by side."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from replaykit.analysis.diagnosis.model import Cause
+from replaykit.analysis.diagnosis.pauses import find_stalls
+from replaykit.analysis.diagnosis.run import Run, ms
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_CHANCE = 0.05
+# A percentile, and the least ratio and milliseconds between runs that are worth explaining.
+_MATERIAL = ((50, 1.2, 2.0), (95, 1.4, 8.0), (99, 2.0, 30.0))
+
+
+@dataclass(frozen=True)
+class _Split:
+    """Runs that fall into a fast and a slow group."""
+
+    percent: int
+    fast: list[Run]
+    slow: list[Run]
+
+    def level(self, runs: Sequence[Run]) -> float:
+        return median(run.percentile(self.percent) for run in runs)
+
+    def cause(
+        self, name: str, summary: str, fact: str, next_step: str, trust: float = 1.0
+    ) -> Cause:
+        slow, fast = self.level(self.slow), self.level(self.fast)
+        levels = (
+            f"p{self.percent} is {ms(slow)} in {len(self.slow)} of "
+            f"{len(self.slow) + len(self.fast)} runs, and {ms(fast)} in the rest"
+        )
+        names = tuple(run.name for run in self.slow)
+        return Cause(name, summary, (levels, fact), next_step, {}, names, trust * (slow - fast))
+
+
+def _split(runs: Sequence[Run]) -> _Split | None:
+    """Cut at the widest gap between runs, at the lowest percentile that has a material one."""
+    for percent, ratio, least_ms in _MATERIAL:
+        ranked = sorted(((run.percentile(percent), run) for run in runs), key=lambda pair: pair[0])
+        gaps = [(high + 0.01) / (low + 0.01) for (low, _), (high, _) in pairwise(ranked)]
+        if not gaps:
+            return None
+        cut, ordered = gaps.index(max(gaps)) + 1, [run for _, run in ranked]
+        split = _Split(percent, ordered[:cut], ordered[cut:])
+        fast, slow = split.level(split.fast), split.level(split.slow)
+        if slow >= max(ratio * fast, fast + least_ms) and max(gaps) >= math.sqrt(ratio):
+            return split
+    return None
+
+
+def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
+    groups: defaultdict[object, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return list(groups.values())
+
+
+def conditions(run: Run) -> dict[str, str]:
+    """What must be equal for two runs to be comparable."""
+    context = run.result.context
+    return {
+        "workload": context.workload_digest[:12],
+        "environment": context.environment,
+        "region": context.region,
+        "dataset": context.dataset,
+        "connections": context.connections,
+        **{f"load {name}": str(value) for name, value in context.load.items()},
+    }
+
+
+def causes_across(runs: Sequence[Run]) -> Iterator[Cause]:
+    yield from _environment_mismatch(runs)
+    for alike in _grouped(runs, lambda run: (run.result.context.commit, str(conditions(run)))):
+        dated = sorted((run for run in alike if run.started is not None), key=_started)
+        found = list(_stalls_on_the_clock(dated))
+        if split := _split(alike):
+            found += _follows_runner(split)
+            if len(dated) == len(alike):
+                found += _follows_clock(split)
+        # An order by time means little where the runner or the clock explains it.
+        yield from found or _later_runs_faster(dated)
+
+
+def _started(run: Run) -> float:
+    return run.started or 0.0
+
+
+def _environment_mismatch(runs: Sequence[Run]) -> Iterator[Cause]:
+    each = {run: conditions(run) for run in runs}
+    differences = []
+    for name in dict.fromkeys(name for known in each.values() for name in known):
+        groups = _grouped(runs, lambda run, name=name: each[run].get(name, ""))  # type: ignore[misc]
+        if len(groups) > 1:
+            sides = (
+                f"{each[group[0]].get(name) or 'not set'} in {len(group)} "
+                f"(p95 {ms(median(run.percentile(95) for run in group))})"
+                for group in groups
+            )
+            differences.append(f"{name}: {', '.join(sides)}")
+    if differences:
+        split = _split(runs)
+        follows = split is not None and not _shared(split, lambda run: str(each[run]))
+        yield Cause(
+            "environment_mismatch",
+            "The runs were not made under the same conditions"
+            + (", and their results follow the difference." if follows else "."),
+            tuple(differences),
+            "Repeat them with the same workload, load and environment before comparing them.",
+            runs=tuple(run.name for run in (split.slow if split and follows else runs)),
+            weight=math.inf if follows else 0.0,
+        )
+
+
+def _shared(split: _Split, key: Callable[[Run], str]) -> set[str]:
+    return set(map(key, split.fast)) & set(map(key, split.slow))
+
+
+def _follows_runner(split: _Split) -> Iterator[Cause]:
+    runs = split.fast + split.slow
+    runners = _grouped(runs, lambda run: run.result.context.runner)
+    blamed = [group for group in runners if 2 * sum(r in split.slow for r in group) > len(group)]
+    on_blamed = {run for group in blamed for run in group}
+    misfits = len(on_blamed ^ set(split.slow))
+    # With a new runner for every run, any result would follow the runner.
+    if not 0 < len(blamed) < len(runners) < len(runs) or misfits > len(runs) / 8:
+        return
+    if max(map(len, blamed)) > 1:
+        names = ", ".join(group[0].result.context.runner or "(unnamed)" for group in blamed)
+        yield split.cause(
+            "noisy_neighbour",
+            "The same commit is slow on some runners and fast on others.",
+            f"{len(on_blamed & set(split.slow))} of the {len(on_blamed)} runs on {names} were slow",
+            "Use a dedicated runner, or `replaykit compare`, whose pairs share a runner's noise.",
+        )
+
+
+def _arc(moments: Sequence[float], cycle: int) -> tuple[float, float]:
+    """The start and length of the shortest stretch of a cycle that holds every moment."""
+    places = sorted(moment % cycle for moment in moments)
+    gap, start = max((b - a, b) for a, b in pairwise([*places, places[0] + cycle]))
+    return start % cycle, cycle - gap
+
+
+def _slow_arc(split: _Split, cycle: int) -> tuple[float, float] | None:
+    """The stretch of a cycle that holds the slow runs and no fast one, if it came round again."""
+    moments = list(map(_started, split.slow))
+    start, length = _arc(moments, cycle)
+    intruders = sum((_started(run) - start) % cycle <= length for run in split.fast)
+    again = max(moments) - min(moments) > length + cycle / 2
+    return (start, length) if again and intruders <= len(split.slow) // 5 else None
+
+
+def _follows_clock(split: _Split) -> Iterator[Cause]:
+    slow, count = len(split.slow), len(split.slow) + len(split.fast)
+    daily, hourly = _slow_arc(split, _DAY), _slow_arc(split, _HOUR)
+    if daily and daily[1] <= _HOUR and slow <= len(split.fast):
+        yield _scheduled_job(split, f"between {_times(*daily)} UTC, on different days")
+    elif hourly and hourly[1] <= 10 * _MINUTE and _chance(slow, hourly[1] / _HOUR) <= _CHANCE:
+        first, last = (int(moment // _MINUTE % 60) for moment in (hourly[0], sum(hourly)))
+        yield _scheduled_job(split, f"between :{first:02} and :{last:02}, in different hours")
+    elif daily and count / math.comb(count, slow) <= 6 * _CHANCE:
+        yield split.cause(
+            "noisy_neighbour",
+            "The same commit is slow at some times of day and fast at others.",
+            f"the slow runs started between {_times(*daily)} UTC, on different days",
+            "Find what shares the runner or the target in those hours, or use "
+            "`replaykit compare`, whose pairs share that noise.",
+        )
+
+
+def _chance(count: int, share: float) -> float:
+    """That `count` random moments fall in some stretch that is this share of a cycle."""
+    return count * share ** (count - 1)
+
+
+def _times(start: float, length: float) -> str:
+    ends = (int(moment // _MINUTE) for moment in (start, start + length))
+    return " and ".join(f"{minute // 60 % 24:02}:{minute % 60:02}" for minute in ends)
+
+
+_FIND_THE_JOB = (
+    "Look in the target's and the runner's schedules for a job at that time (a backup, "
+    "a report, log rotation), and move either it or the test."
+)
+
+
+def _scheduled_job(split: _Split, when: str) -> Cause:
+    summary = "Runs are slow at one time on the clock."
+    return split.cause("scheduled_job", summary, f"the slow runs started {when}", _FIND_THE_JOB)
+
+
+def _stalls_on_the_clock(runs: Sequence[Run]) -> Iterator[Cause]:
+    """The worst stall of several runs at one second of the minute, wherever each run began."""
+    worst = {
+        run: max(stalls, key=lambda stall: stall.length_ms)
+        for run in runs
+        if (stalls := [stall for stall in find_stalls(run) if stall.length_ms >= 100])
+    }
+    if len(worst) < 3:
+        return
+    second, width = _arc([_started(run) + stall.start_s for run, stall in worst.items()], _MINUTE)
+    offsets = [stall.start_s for stall in worst.values()]
+    if width <= 2 and max(offsets) - min(offsets) > 5:
+        length = median(stall.length_ms for stall in worst.values())
+        yield Cause(
+            "scheduled_job",
+            "The target stalls at one time on the clock, wherever in a run that falls.",
+            (f"{len(worst)} runs stall for about {ms(length)} at second {second:.0f} of a minute",),
+            _FIND_THE_JOB,
+            runs=tuple(run.name for run in worst),
+            weight=length,
+        )
+
+
+def _later_runs_faster(runs: Sequence[Run]) -> Iterator[Cause]:
+    split = _split(runs)
+    if split is None or split.percent > 95:
+        return
+    levels = [run.percentile(split.percent) for run in runs]
+    first_slow = set(split.slow) == set(runs[: len(split.slow)])
+    # The fewer the runs and the further into the tail, the likelier an order by chance.
+    ratio = 1.3 if len(runs) > 3 else 1.5 if len(runs) > 2 else 2.0
+    if first_slow and levels[0] >= levels[-1] * ratio * (1 if split.percent == 50 else 2):
+        yield split.cause(
+            "cache_contamination",
+            "Later runs are faster than earlier ones, as if they found a cache already filled.",
+            f"p{split.percent} in order of time: {', '.join(map(ms, levels[:10]))}",
+            "Reset caches and data before each run (`replaykit compare --reset COMMAND`), "
+            "or warm them on purpose with --warmup.",
+        )
