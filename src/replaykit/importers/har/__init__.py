@@ -1,0 +1,1 @@
+"""HTTP Archive files, as browsers and proxies export them."""

@@ -1,0 +1,201 @@
+"""Request and reply bodies, from the several ways in which exporters store them."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import re
+import zlib
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import quote_plus
+
+import brotli
+import zstandard
+
+from replaykit.importers.har.loose import Json, mapping, mappings, number, text
+from replaykit.traffic.exchange import Headers, header, to_bytes
+
+MAX_REPLY_BYTES = 64 << 20
+
+_FORM = "application/x-www-form-urlencoded"
+_BOUNDARY = re.compile(r'(?i)boundary="?([^";]+)')
+_CHARSET = re.compile(r'(?i)charset="?([\w-]+)')
+_DATA_URL = re.compile(r"data:[^,]*;base64,")
+_ALREADY_ENCODED = re.compile(r"(?:[\w.~*+!'()@/:,$-]|%[0-9A-Fa-f]{2})*+", re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}+={0,2}")
+_EMPTY_UPLOAD = re.compile(rb'filename="[^"\r\n]+"\r\n(?:[^\r\n]+\r\n){0,8}\r\n\r\n--')
+
+
+class Body(NamedTuple):
+    data: bytes
+    missing: bool  # Some or all of it was not captured.
+
+
+class _Coding(NamedTuple):
+    compress: Callable[[bytes], bytes]
+    decompress: Callable[[bytes, int], bytes]  # Stops at about that many bytes.
+
+
+def _inflate(data: bytes, limit: int) -> bytes:
+    return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, limit)
+
+
+def _unbrotli(data: bytes, limit: int) -> bytes:
+    decompressor = brotli.Decompressor()
+    output: bytes = decompressor.process(data, output_buffer_limit=limit)
+    return output if decompressor.is_finished() or len(output) >= limit else b""
+
+
+def _unzstd(data: bytes, limit: int) -> bytes:
+    return zstandard.ZstdDecompressor().stream_reader(data).read(limit)
+
+
+_GZIP = _Coding(lambda data: gzip.compress(data, mtime=0), _inflate)
+_CODINGS = {
+    "gzip": _GZIP,
+    "x-gzip": _GZIP,
+    "deflate": _Coding(zlib.compress, _inflate),
+    "br": _Coding(lambda data: brotli.compress(data, quality=4), _unbrotli),
+    "zstd": _Coding(zstandard.compress, _unzstd),
+}
+
+
+def request_body(request: Json, headers: Headers) -> tuple[Body, Headers]:
+    """The body as it was sent, and the headers with a Content-Type that describes it."""
+    posted = mapping(request.get("postData"))
+    content_type = header(headers, "content-type") or text(posted.get("mimeType")).split("\n")[0]
+    params = mappings(posted.get("params"))
+    declared = max(number(header(headers, "content-length")), 0)
+    if text(posted.get("text")):
+        body = _as_sent(posted, content_type, headers, declared)
+    elif params and content_type.lower().startswith("multipart/"):
+        if not _BOUNDARY.search(content_type):
+            content_type += "; boundary=replaykit-form-boundary"
+        body = _multipart(params, _BOUNDARY.findall(content_type)[0])
+    elif params:
+        body, content_type = Body(_form(params, declared), False), content_type or _FORM
+    else:
+        chunked = "chunked" in header(headers, "transfer-encoding").lower()
+        return Body(b"", chunked or declared > 0 or number(request.get("bodySize")) > 0), headers
+    if content_type != header(headers, "content-type"):
+        others = (pair for pair in headers if pair[0].lower() != "content-type")
+        headers = (*others, ("Content-Type", content_type.strip()))
+    return _under_coding(body, headers), headers
+
+
+def reply_body(response: Json, headers: Headers, content_type: str) -> Body:
+    content = mapping(response.get("content"))
+    data = _stored_bytes(content)
+    if not data:
+        sizes = (content.get("size"), response.get("bodySize"), header(headers, "content-length"))
+        return Body(b"", data is None or max(map(number, sizes)) > 0)
+    if not _is_base64(content):
+        data = _unmarked_base64(text(content.get("text")), content_type, content) or data
+    coding = _CODINGS.get(header(headers, "content-encoding").lower())
+    if coding and (plain := _decompressed(data, coding, MAX_REPLY_BYTES)):
+        return Body(plain, False) if len(plain) < MAX_REPLY_BYTES else Body(b"", True)
+    return Body(data, False)
+
+
+def from_base64(encoded: str) -> bytes | None:
+    try:
+        compact = "".join(encoded.split()).rstrip("=")
+        return base64.b64decode(compact + "=" * (-len(compact) % 4), b"-_", validate=True)
+    except ValueError:
+        return None
+
+
+def _is_base64(holder: Json) -> bool:
+    return text(holder.get("encoding") or holder.get("_encoding")).lower() == "base64"
+
+
+def _stored_bytes(holder: Json) -> bytes | None:
+    stored = text(holder.get("text"))
+    return from_base64(stored) if _is_base64(holder) else to_bytes(stored)
+
+
+def _unmarked_base64(stored: str, content_type: str, content: Json) -> bytes | None:
+    """Decode only on evidence: a reply may well be a token that merely looks like base64."""
+    if len(stored) % 4 or not _BASE64.fullmatch(stored) or not (data := from_base64(stored)):
+        return None
+    opener = data.lstrip()[:1]
+    if "json" in content_type:
+        return data if opener in (b"{", b"[") else None
+    if "html" in content_type or "xml" in content_type:
+        return data if opener == b"<" and data.rstrip().endswith(b">") else None
+    return data if number(content.get("size")) == len(data) else None
+
+
+def _decompressed(data: bytes, coding: _Coding, limit: int) -> bytes:
+    try:
+        return coding.decompress(data, limit)
+    except (zlib.error, brotli.error, zstandard.ZstdError):
+        return b""
+
+
+def _as_sent(posted: Json, content_type: str, headers: Headers, declared: float) -> Body:
+    data = _stored_bytes(posted)
+    if data is None:
+        return Body(b"", True)
+    compressed = header(headers, "content-encoding").lower() in _CODINGS
+    stored = text(posted.get("text"))
+    if not _is_base64(posted) and not stored.isascii() and len(data) != declared:
+        if "\ufffd" in stored and (compressed or declared):
+            return Body(b"" if compressed else data, True)  # Binary, ruined by decoding as text.
+        data = _in_charset(stored, content_type, declared) or data
+    short = len(data) < declared and not compressed
+    multipart = content_type.lower().startswith("multipart/")
+    lost_upload = multipart and len(data) != declared and _EMPTY_UPLOAD.search(data) is not None
+    # Any other body that is short of its Content-Length was edited or reformatted, not cut.
+    return Body(data, lost_upload or (short and multipart))
+
+
+def _in_charset(stored: str, content_type: str, declared: float) -> bytes | None:
+    """Exporters store text decoded, and some store binary data as one character for each byte."""
+    named = _CHARSET.search(content_type)
+    binary = len(stored) == declared or stored.startswith("\x1f\x8b")
+    try:
+        return stored.encode("latin-1" if binary else named[1] if named else "utf-8")
+    except (LookupError, ValueError):
+        return None
+
+
+def _under_coding(body: Body, headers: Headers) -> Body:
+    coding = _CODINGS.get(header(headers, "content-encoding").lower())
+    if not coding or not body.data or _decompressed(body.data, coding, 1 << 16):
+        return body
+    return Body(coding.compress(body.data), body.missing)
+
+
+def _form(params: list[Json], declared: float) -> bytes:
+    """Chrome lists the pairs as they were sent; other exporters decode them first."""
+    pairs = [(text(param.get("name")), text(param.get("value"))) for param in params]
+    verbatim = "&".join(f"{name}={value}" for name, value in pairs)
+    encoded = "&".join("=".join(quote_plus(to_bytes(part), "*") for part in pair) for pair in pairs)
+    plausible = all(_ALREADY_ENCODED.fullmatch(part) for pair in pairs for part in pair)
+    as_sent = len(verbatim) == declared or ("%" in verbatim and len(encoded) != declared)
+    return (verbatim if plausible and as_sent else encoded).encode()
+
+
+def _multipart(params: list[Json], boundary: str) -> Body:
+    parts, missing = [], False
+    for param in params:
+        value, file_name = text(param.get("value")), text(param.get("fileName"))
+        name = _quoted(text(param.get("name")))
+        head = f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"'
+        data: bytes | None = to_bytes(value)
+        if file_name:
+            head += f'; filename="{_quoted(file_name)}"'
+            if prefix := _DATA_URL.match(value):
+                data = from_base64(value[prefix.end() :])
+        if value == "(binary)" or (file_name and not data):  # Chrome's placeholder.
+            data, missing = b"", True
+        if part_type := text(param.get("contentType")):
+            head += "\r\nContent-Type: " + " ".join(part_type.split())
+        parts.append(to_bytes(head) + b"\r\n\r\n" + (data or b"") + b"\r\n")
+    return Body(b"".join(parts) + to_bytes(f"--{boundary}--\r\n"), missing)
+
+
+def _quoted(name: str) -> str:
+    return name.replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")

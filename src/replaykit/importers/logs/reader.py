@@ -1,0 +1,216 @@
+"""Stream an access log as exchanges, a block of lines at a time."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from replaykit.errors import InputError
+from replaykit.importers.json_stream import DamagedJsonError, JsonStream
+from replaykit.importers.logs.common import stamped_field
+from replaykit.importers.logs.common_blocks import CommonBlocks
+from replaykit.importers.logs.format_strings import FormatString
+from replaykit.importers.logs.lines import NOTHING, LineParser
+from replaykit.importers.logs.record import FIELDS, Record
+from replaykit.importers.logs.rows import Row, RowBuilder
+from replaykit.importers.logs.spreading import Spreader
+from replaykit.importers.logs.wrappers import MAX_LINE_CHARS
+from replaykit.importers.options import ReadOptions
+from replaykit.importers.reading import Reading
+from replaykit.importers.streams import UnusableError
+from replaykit.importers.times import SECOND_US
+from replaykit.traffic.exchange import Exchange
+
+# Detection gives up on a file that starts with this much of something else.
+MAX_LEADING_LINES = 200_000
+MAX_LEADING_CHARS = 64 << 20
+
+_JSON_DOCUMENT = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*\r?\n)")
+_LOOKS_LIKE_A_REQUEST = re.compile(r'\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)[ \t"]')
+_ERROR_LINE = re.compile(r"\[(?:\w+:)?(?:error|warn|crit|notice|info)\]")
+_BLOCK_CHARS = 64 << 10
+_BATCH_RECORDS = 500
+
+
+def check_log_options(options: ReadOptions) -> None:
+    if options.log_format:
+        FormatString(options.log_format)
+    for name in options.field_map:
+        if name not in FIELDS and not re.fullmatch(r"(?:header|cookie)\.[\w.-]+", name):
+            raise InputError(
+                f"the field map names an unknown field, {name!r}",
+                fix=f"write FIELD=KEY, where FIELD is one of: {', '.join(FIELDS)}, header.NAME, "
+                "cookie.NAME",
+            )
+
+
+def read_log(head: bytes, texts: Iterator[str], reading: Reading) -> Iterator[Exchange]:
+    log = _Log(reading)
+    if _JSON_DOCUMENT.match(head):
+        batches = log.from_document(texts)
+    elif b"\r" in head and b"\n" not in head:
+        batches = log.from_lines(text.replace("\r", "\n") for text in texts)
+    else:
+        batches = log.from_lines(texts)
+    rows = itertools.chain.from_iterable(log.in_time(batches))
+    return map(tuple.__new__, itertools.repeat(Exchange), rows)
+
+
+def _blocks(texts: Iterator[str]) -> Iterator[str]:
+    """Whole lines. One past the limit is cut just beyond it, and a last one may lack its newline."""
+    pending = ""
+    for text in texts:
+        end = text.rfind("\n") + 1
+        if end and len(pending) + end >= _BLOCK_CHARS:
+            yield pending + text[:end]
+            pending = text[end:]
+        elif end or len(pending) <= MAX_LINE_CHARS + _BLOCK_CHARS:
+            pending += text
+    whole, newline, last = pending.rpartition("\n")
+    yield from filter(None, (whole + newline, last))
+
+
+class _Log:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._parser = LineParser(reading.options)
+        self._builder = RowBuilder(reading)
+        self._fast = CommonBlocks(self._read_line)
+        self._fast_lines = 0
+        self._formats: Counter[str] = Counter()
+        # Held back from the account until the file proves to be a log.
+        self._unread: Counter[str] = Counter()
+        self._first_unread_request = 0
+        self._damage = ""
+
+    def from_lines(self, texts: Iterator[str]) -> Iterator[list[Row]]:
+        line = characters = 0
+        fast = bool(self._parser.common_dialect)
+        for block in _blocks(texts):
+            if not block.endswith("\n"):
+                yield self._read_last_line(block, line + 1)
+                break
+            count = block.count("\n")
+            if not block.isspace():
+                usable = fast and len(block) <= MAX_LINE_CHARS
+                rows = self._read_fast(block, line, count) if usable else None
+                yield self._read_lines(block, line) if rows is None else rows
+            line, characters = line + count, characters + len(block)
+            if self._formats and not self._fast_lines:
+                fast = False
+            if self._is_hopeless(characters):
+                break
+
+    def from_document(self, texts: Iterator[str]) -> Iterator[list[Row]]:
+        """An array of entries or a run of indented ones, as `gcloud` and `jq` print them."""
+        entries = enumerate(self._entries(JsonStream(texts)), 1)
+        while batch := list(itertools.islice(entries, _BATCH_RECORDS)):
+            records = (
+                (self._parser.parse_object(entry) if isinstance(entry, dict) else None, number)
+                for number, entry in batch
+            )
+            yield [row for record, number in records if (row := self._row(record, number))]
+
+    def in_time(self, batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
+        spreader = Spreader()
+        for rows in batches:
+            clock = self._clock()
+            yield (
+                spreader.add(rows) if clock and clock[0] == SECOND_US else spreader.finish() + rows
+            )
+        yield spreader.finish()
+        self._report()
+
+    def _entries(self, stream: JsonStream) -> Iterator[object]:
+        try:
+            while opener := stream.next_character():
+                yield from stream.items() if opener == "[" else [stream.value()]
+        except DamagedJsonError as error:
+            self._damage = str(error)
+
+    def _read_fast(self, block: str, before: int, count: int) -> list[Row] | None:
+        if not (result := self._fast.read(block, before, count)):
+            return None
+        rows, plain, ingress = result
+        for dialect, lines in ((self._parser.common_dialect, plain), ("ingress-nginx", ingress)):
+            if lines:
+                self._fast_lines += lines
+                self._formats[dialect] += lines
+                self._builder.clocks[SECOND_US, stamped_field(dialect)] += lines
+        return rows
+
+    def _read_lines(self, block: str, before: int) -> list[Row]:
+        lines = enumerate(block.split("\n")[:-1], before + 1)
+        return [row for number, text in lines if (row := self._read_line(text, number))]
+
+    def _read_line(self, text: str, number: int) -> Row | None:
+        record = self._parser.parse(text)
+        if record is None and not self._first_unread_request:
+            suspect = _LOOKS_LIKE_A_REQUEST.search(text) and not _ERROR_LINE.search(text)
+            self._first_unread_request = number if suspect else 0
+        return self._row(record, number)
+
+    def _read_last_line(self, text: str, number: int) -> list[Row]:
+        record = self._parser.parse(text)
+        if record is None and self._formats:
+            self._damage = "is truncated"
+            return []
+        row = self._row(record, number)
+        return [row] if row else []
+
+    def _row(self, record: Record | None, number: int) -> Row | None:
+        if record is NOTHING:
+            return None
+        if record is None or not record.format:
+            self._unread[record.left_out if record else "unrecognized_line"] += 1
+            return None
+        self._formats[record.format] += 1
+        return self._builder.build(record, number)
+
+    def _is_hopeless(self, characters: int) -> bool:
+        too_far = self._unread.total() > MAX_LEADING_LINES or characters > MAX_LEADING_CHARS
+        return too_far and not self._formats and not self._reading.options.format
+
+    def _clock(self) -> tuple[int, str] | None:
+        """The resolution of most lines, and the field that holds their time."""
+        return next((clock for clock, _ in self._builder.clocks.most_common(1)), None)
+
+    def _report(self) -> None:
+        reading, account = self._reading, self._reading.account
+        if not self._formats:
+            raise self._not_a_log()
+        account.left_out += self._unread + Counter(truncated_line=self._parser.unwrapper.unfinished)
+        for name in self._formats:
+            reading.note_format(name)
+        if self._damage:
+            reading.note_damage(self._damage)
+        if self._first_unread_request:
+            account.warn(
+                f"{reading.name} has lines that mention a request but fit no format, first at line "
+                f"{self._first_unread_request}. If they are access-log lines, give --log-format."
+            )
+        if clock := self._clock():
+            reading.note_clock(clock[0], "unknown" if clock[1] == "time" else clock[1])
+            if clock[0] == SECOND_US:
+                account.clock["within_second"] = "spread evenly, in log order"
+
+    def _not_a_log(self) -> UnusableError:
+        options = self._reading.options
+        what = "the file is not a HAR, a packet capture or an access log in a known format"
+        fix = "for a custom log, give --log-format (text) or --field-map (JSON)"
+        if self._damage:
+            what, fix = f"the file {self._damage}", "export or copy it again"
+        elif not self._unread:
+            what, fix = "the file has no log lines", "check how it was captured"
+        elif "unrecognized_line" not in self._unread:
+            what = f"the file has only lines longer than {MAX_LINE_CHARS >> 20} MiB"
+        elif options.log_format:
+            what, fix = "no line fits the log format", "copy it exactly from the server's settings"
+        elif options.field_map:
+            what = "no line has the keys that the field map names"
+            fix = "map `request`, or `method` and `url`; write nested keys as outer.inner"
+        elif options.format:
+            what, fix = f"no line is in the {options.format} format", "leave --format out"
+        return UnusableError(what, self._reading.name, fix)

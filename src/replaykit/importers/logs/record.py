@@ -1,0 +1,55 @@
+"""The named fields that every log format is reduced to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+DURATION_UNITS = {"duration_s": "s", "duration_ms": "ms", "duration_us": "us", "duration_ns": "ns"}
+# What a field map may name, besides `header.NAME` and `cookie.NAME`.
+FIELDS = (
+    "start", "end", *DURATION_UNITS, "request", "method", "url", "path", "query", "version",
+    "scheme", "host", "port", "status", "client", "forwarded_for", "user", "connection", "body",
+    "body_size", "cache", "reply_type",
+)  # fmt: skip
+# Formats also use `time` (start or end, unknown), `time_layout`, and `duration` (unit unknown).
+
+Fields = dict[str, str]
+
+
+class Record(NamedTuple):
+    """One recognised line. Its fields are unescaped, and those that the log left unset are absent."""
+
+    format: str
+    fields: Fields
+    caveat: str = ""
+    left_out: str = ""
+
+
+Parser = Callable[[str], Record | None]
+
+_UNSET = frozenset({None, "", "-", "REDACTED", "[REDACTED]"})
+
+
+def present(fields: dict[str, str]) -> Fields:
+    return {name: value for name, value in fields.items() if value not in _UNSET}
+
+
+def header_field(name: str) -> str:
+    """The field for a request header, however the log spells its name."""
+    name = name.replace("_", "-").lower()
+    return _HEADER_FIELDS.get(name) or "header." + name.title()
+
+
+_HEADER_FIELDS = {
+    ":method": "method",
+    ":path": "url",
+    ":authority": "host",
+    ":scheme": "scheme",
+    "host": "host",
+    "x-envoy-original-path": "url",
+    "x-forwarded-for": "forwarded_for",
+    "x-forwarded-proto": "scheme",
+    "content-length": "body_size",
+    "referrer": "header.Referer",
+}

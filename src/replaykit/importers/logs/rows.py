@@ -1,0 +1,181 @@
+"""A record's fields as the values of an `Exchange`."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Any
+
+from replaykit.importers.logs.addresses import end_user
+from replaykit.importers.logs.record import DURATION_UNITS, Fields, Record
+from replaykit.importers.reading import Reading
+from replaykit.importers.request_parts import (
+    BODYLESS_METHODS,
+    http_version,
+    is_method,
+    is_static_type,
+    origin_of,
+    safe_target,
+    split_url,
+)
+from replaykit.importers.times import SECOND_US, parse_duration, parse_time
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers, header, to_bytes
+
+# The values of an Exchange in a list, since the start may yet be moved within its second.
+Row = list[Any]
+
+_VERSION = re.compile(r"HTTP/[\d.]+|-|")
+_CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
+_HEADER_NAME = re.compile(r"header\.[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CACHE_HITS = frozenset({"hit", "stale", "updating", "true"})
+_CLIENT_HEADERS = ("header.Cf-Connecting-Ip", "header.True-Client-Ip", "header.X-Real-Ip")
+_FORM = re.compile(r"[\w.%\[\]-]+=\S*")
+
+
+class RowBuilder:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._account = reading.account
+        self._previous_us = 0
+        self.clocks: Counter[tuple[int, str]] = Counter()  # By resolution and what is stamped.
+
+    def build(self, record: Record, line: int) -> Row | None:
+        """None if the record is no request, which is then counted."""
+        fields = record.fields
+        method, url, version = _request_line(fields)
+        origin, target = _location(url, fields)
+        if reason := record.left_out or _reason_to_leave_out(method, url, target):
+            self._account.left_out[reason] += 1
+            return None
+        if record.caveat:
+            self._account.caveats[record.caveat] += 1
+        start_us, duration_us = self._times(fields)
+        status = fields.get("status", "")
+        headers, body = _headers(fields), to_bytes(fields.get("body", ""))
+        if body and not header(headers, "content-type") and (kind := _guess_type(fields["body"])):
+            headers += (("Content-Type", kind),)
+            self._account.caveats["content_type_guessed"] += 1
+        return [
+            start_us, line, duration_us, _client(fields), origin, method, target, headers,
+            int(status) if len(status) == 3 and status.isdecimal() else 0,
+            _flags(method, fields), fields.get("user", ""), http_version(version), "http",
+            fields.get("connection", ""), body, (), b"",
+        ]  # fmt: skip
+
+    def _times(self, fields: Fields) -> tuple[int, int]:
+        duration_us = self._duration(fields)
+        zone, layout = self._reading.zone, fields.get("time_layout", "")
+        for name in ("start", "end", "time"):
+            if name in fields and (stamp := parse_time(fields[name], zone, layout)):
+                break
+        else:
+            self._reading.note_missing_time()
+            self._previous_us += 1
+            return self._previous_us, duration_us
+        if stamp.zone_guessed:
+            self._reading.note_guessed_zone()
+        start_us = stamp.us
+        if name != "start" and duration_us > 0:
+            # On a one-second clock, taking off a fraction could put a request before its cause.
+            whole = stamp.resolution_us == SECOND_US
+            start_us -= duration_us - (duration_us % SECOND_US if whole else 0)
+        elif name == "start" and duration_us < 0 and (end := parse_time(fields.get("end", ""))):
+            duration_us = max(end.us - start_us, UNKNOWN_DURATION)
+        self.clocks[stamp.resolution_us, name] += 1
+        self._previous_us = start_us
+        return start_us, duration_us
+
+    def _duration(self, fields: Fields) -> int:
+        for name, unit in DURATION_UNITS.items():
+            if name in fields:
+                return parse_duration(fields[name], unit)
+        text = fields.get("duration", "")
+        if text[-1:].isdigit():
+            self._account.warn(
+                "The log does not say the unit of its durations: whole numbers were read as "
+                "milliseconds and others as seconds. Map duration_s or duration_ms to be sure."
+            )
+        return parse_duration(text, "s" if "." in text else "ms") if text else UNKNOWN_DURATION
+
+
+def _request_line(fields: Fields) -> tuple[str, str, str]:
+    """The method comes from the left and the version from the right: a target may hold spaces."""
+    method, url, version = fields.get("method", ""), fields.get("url", ""), ""
+    if request := fields.get("request"):
+        if request.startswith("/"):
+            url = url or request
+        else:
+            first, _, rest = request.partition(" ")
+            target, space, version = rest.rpartition(" ")
+            if not space or not _VERSION.fullmatch(version):
+                target, version = rest, ""
+            method, url = method or first, target.removesuffix(" -").strip(" ") or url
+    url = url or fields.get("path", "")
+    if url and "?" not in url and (query := fields.get("query", "").removeprefix("?")):
+        url += "?" + query
+    return method.upper(), url, version or fields.get("version", "")
+
+
+def _location(url: str, fields: Fields) -> tuple[str, str]:
+    if not url.startswith("/") and url != "*":
+        return split_url(url) or ("", "")
+    host, port = fields.get("host", ""), fields.get("port")
+    if port and host and ":" not in host.rpartition("]")[2]:
+        host += ":" + port
+    return host and origin_of(fields.get("scheme", ""), host), safe_target(url)
+
+
+def _reason_to_leave_out(method: str, url: str, target: str) -> str:
+    if method == "CONNECT":
+        return "connect_tunnel"
+    if method in ("", "-") and (not url or url.endswith("-")):
+        return "no_request"
+    if not target or not is_method(method) or (target == "*" and method != "OPTIONS"):
+        return "not_http_request"
+    return ""
+
+
+def _client(fields: Fields) -> str:
+    hops = fields.get("client", "")
+    if forwarded := fields.get("forwarded_for"):
+        hops = f"{forwarded},{hops}"
+    for name in _CLIENT_HEADERS:
+        if name in fields:
+            hops = f"{hops},{fields[name]}" if forwarded else f"{fields[name]},{hops}"
+    return end_user(hops[:1024])
+
+
+def _headers(fields: Fields) -> Headers:
+    headers, cookies = [], []
+    for name, value in fields.items():
+        if "." not in name or name in _CLIENT_HEADERS:
+            continue
+        if not value.isprintable():
+            value = _CONTROL.sub(" ", value)
+        if name.startswith("cookie."):
+            cookies.append(f"{name[7:]}={value}")
+        elif _HEADER_NAME.fullmatch(name):
+            headers.append((name[7:], value))
+    if cookies and "header.Cookie" not in fields:
+        headers.append(("Cookie", "; ".join(cookies)))
+    return tuple(headers)
+
+
+def _flags(method: str, fields: Fields) -> int:
+    flags = Flag.FROM_LOG
+    size = fields.get("body_size", "")
+    had_body = size != "0" if size.isdigit() else method not in BODYLESS_METHODS
+    if had_body and "body" not in fields and method not in ("GET", "HEAD"):
+        flags |= Flag.BODY_MISSING
+    if fields.get("cache", "").lower() in _CACHE_HITS:
+        flags |= Flag.FROM_CACHE
+    if reply_type := fields.get("reply_type"):
+        flags |= Flag.STATIC * (method == "GET" and is_static_type(reply_type))
+        flags |= Flag.ENDLESS * reply_type.startswith("text/event-stream")
+    return flags
+
+
+def _guess_type(body: str) -> str:
+    if body.startswith(("{", "[")):
+        return "application/json"
+    return "application/x-www-form-urlencoded" if _FORM.fullmatch(body) else ""

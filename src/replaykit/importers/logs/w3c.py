@@ -1,0 +1,102 @@
+"""The W3C extended format, as IIS and CloudFront write it."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import unquote
+
+from replaykit.importers.logs.record import Fields, Record, header_field, present
+
+_COLUMNS = {
+    "c-ip": "client",
+    "cs-method": "method",
+    "cs-uri": "url",
+    "cs-uri-stem": "path",
+    "cs-uri-query": "query",
+    "cs-username": "user",
+    "cs-host": "host",
+    "cs-version": "version",
+    "cs-protocol": "scheme",
+    "cs-protocol-version": "version",
+    "s-port": "port",
+    "sc-status": "status",
+    "sc-content-type": "reply_type",
+    "x-forwarded-for": "forwarded_for",
+    "x-edge-result-type": "cache",
+}
+_HEADER_COLUMN = re.compile(r"cs\((.+)\)")
+_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+# CloudFront's columns never move, so its lines can be read after `grep` has dropped the header.
+_CLOUDFRONT_LINE = re.compile(r"\d{4}-\d\d-\d\d\t[\d:]{8}\t[A-Z]{3}[\w-]*\t\d+\t")
+_CLOUDFRONT_COLUMNS = (
+    "date time x-edge-location sc-bytes c-ip cs-method cs(host) cs-uri-stem sc-status cs(referer) "
+    "cs(user-agent) cs-uri-query cs(cookie) x-edge-result-type x-edge-request-id x-host-header "
+    "cs-protocol cs-bytes time-taken x-forwarded-for ssl-protocol ssl-cipher "
+    "x-edge-response-result-type cs-protocol-version"
+)
+
+
+class W3cParser:
+    """Remembers the last `#Fields` directive, which may change within a file."""
+
+    def __init__(self) -> None:
+        self._columns: list[str] = []
+        self._date = ""
+
+    def read_directive(self, line: str) -> None:
+        name, _, value = line[1:].partition(":")
+        if name.strip().lower() == "fields":
+            self._columns = value.lower().split()
+        elif name.strip().lower() == "date":
+            self._date = value.strip().partition(" ")[0]
+
+    def parse(self, line: str) -> Record | None:
+        if not self._columns:
+            if not _CLOUDFRONT_LINE.match(line):
+                return None
+            self._columns = _CLOUDFRONT_COLUMNS.split()
+        cells = line.split("\t") if "\t" in line else line.split()
+        if len(cells) != len(self._columns) and '"' in line:
+            cells = [bare or quoted.replace('""', '"') for quoted, bare in _CELL.findall(line)]
+        extra = len(cells) - len(self._columns)
+        if extra < 0 or (extra and "x-edge-location" not in self._columns):
+            return None
+        cells_by_column = present(dict(zip(self._columns, cells, strict=False)))
+        if not cells_by_column.setdefault("date", self._date)[:1].isdigit() and self._date:
+            return None
+        return w3c_record(cells_by_column, "x-edge-location" in self._columns)
+
+
+def w3c_record(cells: dict[str, str], cloudfront: bool) -> Record:
+    fields: Fields = {}
+    for column, value in cells.items():
+        if name := _COLUMNS.get(column):
+            fields[name] = value
+        elif header := _HEADER_COLUMN.fullmatch(column):
+            fields[header_field(header[1])] = value
+    fields["end"] = cells.get("timestamp(ms)") or f"{cells.get('date')} {cells.get('time')}Z"
+    took = cells.get("time-taken", "")
+    fields["duration_s" if cloudfront or "." in took else "duration_ms"] = took
+    if cloudfront:
+        _undo_cloudfront(fields, cells)
+    else:
+        _undo_iis(fields)
+    return Record("cloudfront" if cloudfront else "w3c", present(fields))
+
+
+def _undo_cloudfront(fields: Fields, cells: dict[str, str]) -> None:
+    for name, value in fields.items():
+        if "%" in value:
+            fields[name] = unquote(value, errors="surrogateescape")
+    agent = fields.get("header.User-Agent", "")
+    if "%20" in agent and " " not in agent:  # Older logs encode it twice.
+        fields["header.User-Agent"] = unquote(agent, errors="surrogateescape")
+    fields["host"] = cells.get("x-host-header") or fields.get("host", "")
+    fields["forwarded_for"] = fields.get("forwarded_for", "").replace("\\x20", " ")
+
+
+def _undo_iis(fields: Fields) -> None:
+    """IIS writes a plus for a space. Only where a plus is unlikely can that be undone."""
+    for name in ("header.User-Agent", "forwarded_for"):
+        fields[name] = fields.get(name, "").replace("+", " ")
+    fields["header.Cookie"] = fields.get("header.Cookie", "").replace(";+", "; ")

@@ -1,0 +1,201 @@
+"""Files, folders and standard input to one stream of exchanges, whatever their formats."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from replaykit.errors import InputError
+from replaykit.importers import gor, rotation
+from replaykit.importers.har.reader import is_har, read_har
+from replaykit.importers.logs.reader import check_log_options, read_log
+from replaykit.importers.options import FORMATS, ReadOptions
+from replaykit.importers.reading import Reading
+from replaykit.importers.streams import (
+    CHUNK_BYTES,
+    Chunks,
+    UnusableError,
+    as_file,
+    as_utf8,
+    decode,
+    decompress,
+    peek,
+)
+from replaykit.importers.times import parse_zone
+from replaykit.traffic.account import Account
+from replaykit.traffic.exchange import Exchange
+
+Progress = Callable[[int, int], None]
+
+_STDIN = Path("-")
+_HEAD_BYTES = 64 << 10
+_MAX_SKIPS_NAMED = 5
+_LOOKALIKES = (
+    (rb"PK\x03\x04|(?s:.{257})ustar|7z\xbc\xaf", "an archive", "unpack it and import the folder"),
+    (rb"PAR1", "a Parquet file", "export its rows as JSON lines"),
+    (
+        rb"(?:#.*\n)*(?:CLIENT_RANDOM|\w+_SECRET(?:_0)?) [0-9a-fA-F]{64} ",
+        "a TLS key log",
+        "give it with --keylog, beside the packet capture",
+    ),
+    (rb"(?i)\s*<(?:!doctype html|html)", "a web page", "download the capture itself"),
+)
+
+
+def read_captures(
+    paths: Sequence[Path], options: ReadOptions, account: Account, progress: Progress | None = None
+) -> Iterator[Exchange]:
+    """Every exchange, in file order. `progress` gets the bytes read and their total, or 0."""
+    _check(options)
+    zone = parse_zone(options.timezone)
+    files = _list_files(paths, account)
+    meter = _Meter(files, progress)
+    unusable: list[UnusableError] = []
+    found = False
+    for index, pieces in enumerate(rotation.group_pieces(files)):
+        reading = Reading(_name(pieces[0]), options, account, zone)
+        streams = [decompress(meter.read(piece), _name(piece), account) for piece in pieces]
+        try:
+            exchanges = _read(rotation.join_pieces(streams, reading), reading)
+            if index:
+                exchanges = _keep_connections_apart(exchanges, index)
+            if first := next(exchanges, None):
+                found = True
+                yield first
+                yield from exchanges
+        except UnusableError as error:
+            unusable.append(error)
+    if not found:
+        raise _nothing_usable(files, unusable, account)
+    for skipped in unusable[:_MAX_SKIPS_NAMED]:
+        account.warn(f"Skipped {skipped.where}: {skipped.what}.")
+    if unusable[_MAX_SKIPS_NAMED:]:
+        account.warn(f"Skipped {len(unusable) - _MAX_SKIPS_NAMED} more files with no traffic.")
+
+
+def _check(options: ReadOptions) -> None:
+    if options.format and options.format.lower() not in FORMATS:
+        raise InputError(
+            f"unknown capture format {options.format!r}",
+            "--format",
+            "leave it out, or use one of: " + ", ".join(FORMATS),
+        )
+    check_log_options(options)
+
+
+def _name(path: Path) -> str:
+    return "standard input" if path == _STDIN else os.fsencode(path.name).decode(errors="replace")
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"cannot read the capture: {error.strerror}",
+        str(path),
+        "check the path and its permissions",
+    )
+
+
+def _list_files(paths: Sequence[Path], account: Account) -> list[Path]:
+    files: dict[object, Path] = {}
+    for path in (file for given in paths for file in _expand(given)):
+        identity = path if path == _STDIN else os.path.realpath(path)
+        if identity in files:
+            account.warn(f"{_name(path)} was given more than once and was read once.")
+        files.setdefault(identity, path)
+    return list(files.values())
+
+
+def _expand(path: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise _unreadable(Path(error.filename), error)
+
+    if path == _STDIN or not os.path.isdir(path):
+        return [path]
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(path, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += filter(Path.is_file, (Path(folder, name) for name in names))
+    return sorted(found, key=rotation.natural_order)
+
+
+class _Meter:
+    """Reads files, and reports progress over all of them."""
+
+    def __init__(self, files: list[Path], progress: Progress | None) -> None:
+        self._progress = progress
+        self._done = 0
+        sizes = [self._size(file) for file in files]
+        self._total = 0 if None in sizes else sum(filter(None, sizes))
+
+    @staticmethod
+    def _size(path: Path) -> int | None:
+        if path == _STDIN:
+            return None
+        try:
+            size = path.stat().st_size
+        except OSError as error:
+            raise _unreadable(path, error) from None
+        return size if path.is_file() else None
+
+    def read(self, path: Path) -> Chunks:
+        try:
+            with (
+                contextlib.nullcontext(sys.stdin.buffer) if path == _STDIN else path.open("rb")
+            ) as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    self._done += len(chunk)
+                    if self._progress:
+                        self._progress(self._done, self._total)
+                    yield chunk
+        except OSError as error:
+            raise _unreadable(path, error) from None
+
+
+def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange]:
+    wanted = (reading.options.format or "").lower()
+    head, chunks = peek(chunks, _HEAD_BYTES)
+    if not head:
+        raise UnusableError("the file is empty", reading.name, "check how it was captured")
+    if wanted == "pcap" or rotation.is_packet_capture(head):
+        from replaykit.importers.pcap.reader import read_pcap  # Its imports are slow.
+
+        return read_pcap(as_file(chunks), reading.name, reading.options.keylog, reading.account)
+    if wanted == "gor" or gor.is_gor(head):
+        return gor.read_gor(chunks, reading)
+    for pattern, kind, fix in _LOOKALIKES:
+        if re.match(pattern, head):
+            raise UnusableError(f"the file is {kind}, not a capture", reading.name, fix)
+    head, chunks = peek(as_utf8(chunks), _HEAD_BYTES)
+    if wanted == "har" or is_har(head):
+        return read_har(decode(chunks), reading)
+    return read_log(head, decode(chunks), reading)
+
+
+def _keep_connections_apart(exchanges: Iterator[Exchange], index: int) -> Iterator[Exchange]:
+    for exchange in exchanges:
+        if exchange.connection:
+            yield exchange._replace(connection=f"{index}#{exchange.connection}")
+        else:
+            yield exchange
+
+
+def _nothing_usable(
+    files: list[Path], unusable: list[UnusableError], account: Account
+) -> InputError:
+    if not files:
+        return InputError("there are no files to import", fix="name a capture, or - for stdin")
+    if len(files) == len(unusable) == 1:
+        only = unusable[0]
+        return InputError(only.what, only.where, only.fix, "\n".join(account.warnings))
+    causes = [f"{error.where}: {error.what}" for error in unusable[:_MAX_SKIPS_NAMED]]
+    reasons = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in account.left_out.items())
+    return InputError(
+        "found no request to import" + (f" (left out: {reasons})" if reasons else ""),
+        _name(files[0]) if len(files) == 1 else f"{len(files)} files",
+        "" if account.warnings else "capture again while the service is receiving requests",
+        "\n".join([*causes, *account.warnings]),
+    )
