@@ -1,0 +1,73 @@
+"""Values in a row: CSV, and short compounds such as `cart:17`, `a,b` or `report.pdf`."""
+
+from __future__ import annotations
+
+import re
+
+from replaykit.fields.node import Escape, Form, Node, is_identifier
+
+MAX_PIECES = 200
+
+_PIECE = re.compile(r'[^/\\:,;|=&"\[\]()]+')
+_PROSE = re.compile(r"[/\\:,;|=&\])] | [/\\:,;|=&\[(]|\n|(?:\S+ ){4}")
+_EXTENSION = re.compile(
+    r"(.+?)(?:\.(?:json|xml|html?|php|aspx?|jsp|txt|md|csv|tsv|pdf|docx?|xlsx?|pptx?|odt|png|jpe?g"
+    r"|gif|svg|webp|ico|css|js|map|woff2?|zip|tar|gz|mp[34]|ya?ml|toml|ipynb|py|rss|ics|log))+",
+    re.IGNORECASE | re.DOTALL,
+)
+_CELL = re.compile(r'"((?:[^"]|"")*)"|([^,;\t\r\n"]+)|(\n)|[,;\t]')
+_QUOTED_CELL = Escape(lambda text: text.replace('"', '""'))
+
+
+def compound_fields(node: Node) -> list[Node] | None:
+    """The pieces of a compound; None for a single piece, and for prose."""
+    text = node.text
+    in_header = node.address.startswith("header.") and ">" not in node.address
+    if not _PIECE.fullmatch(text):
+        if len(text) > 4096 or (_PROSE.search(text) and not in_header):
+            return None
+        return _pieces(node)
+    if "." in text and (file := _EXTENSION.fullmatch(text)):
+        stem = node.inner(file[1], *file.span(1))
+        stem.form = node.form
+        return [stem]
+    return None
+
+
+def _pieces(node: Node) -> list[Node] | None:
+    found: list[Node] = []
+    for piece in _PIECE.finditer(node.text):
+        if not (text := piece[0].strip()):
+            continue
+        start = piece.start() + piece[0].index(text)
+        inner = node.inner(text, start, start + len(text), suffix=">piece")
+        if node.form is Form.KEY:
+            inner.form = Form.KEY
+        elif found and is_identifier(label := found[-1].text):
+            # In `id=17` and `cart:17`, one piece names the next.
+            if node.text[found[-1].end] == "=" or text.isdigit():
+                inner.name, inner.parent = label, node.name
+        found.append(inner)
+    return found if 0 < len(found) <= MAX_PIECES else None
+
+
+def csv_fields(node: Node) -> list[Node]:
+    """Cells, named by the first row."""
+    found: list[Node] = []
+    titles: dict[int, str] = {}
+    first_row, column, place = True, 0, node.within("csv")
+    for cell in _CELL.finditer(node.text):
+        if cell.lastindex is None:
+            column += 1
+        elif cell.lastindex == 3:
+            first_row, column = False, 0
+        else:
+            inner = node.inner(cell[cell.lastindex], *cell.span(cell.lastindex))
+            if cell.lastindex == 1:
+                inner.text, inner.escape = inner.text.replace('""', '"'), _QUOTED_CELL
+            inner.address = f"{place}.{'<title>' if first_row else column}"
+            inner.name = titles.get(column, "")
+            if first_row:
+                titles[column] = inner.text
+            found.append(inner)
+    return found

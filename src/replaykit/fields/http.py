@@ -1,0 +1,87 @@
+"""An HTTP request as parts, each the root of a field tree."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from replaykit.fields.node import Form, Node, is_identifier
+from replaykit.fields.tree import MAX_BODY
+from replaykit.fields.urls import pair_nodes, segment_node
+from replaykit.protocols.compression import decompress
+from replaykit.protocols.errors import ProtocolError
+from replaykit.traffic.exchange import Exchange, Headers, header, to_text
+
+# A section, a name and a raw text. Equal parts of one route hold equal trees, so work on a part
+# can be remembered. The sections: path, query, header, cookie, body.
+Part = tuple[str, str, str]
+
+# These belong to one connection or one hop, and replay makes its own.
+CONNECTION_HEADERS = frozenset({
+    "connection", "content-length", "expect", "host", "http2-settings", "keep-alive",
+    "proxy-authorization", "proxy-connection", "sec-websocket-key", "te", "trailer",
+    "transfer-encoding", "upgrade",
+})  # fmt: skip
+
+
+@lru_cache(maxsize=8192)
+def _header_parts(name: str, value: str) -> tuple[Part, ...]:
+    lower = name.lower()
+    if lower == "cookie":
+        return tuple(("cookie", key, text) for key, text in cookie_pairs(value))
+    return () if lower in CONNECTION_HEADERS else (("header", name, value),)
+
+
+def cookie_pairs(value: str) -> list[tuple[str, str]]:
+    pairs = (pair.strip().partition("=") for pair in value.split(";"))
+    return [(name, text) for name, _, text in pairs if name]
+
+
+def request_cookies(headers: Headers) -> list[tuple[str, str]]:
+    return [pair for n, value in headers if n.lower() == "cookie" for pair in cookie_pairs(value)]
+
+
+def set_cookies(headers: Headers) -> list[tuple[str, str]]:
+    """The cookies that a reply sets; "" for one that it deletes."""
+    found = []
+    for name, value in headers:
+        if name.lower() == "set-cookie" and (pairs := cookie_pairs(value)):
+            deleted = "max-age=0" in value.lower().replace(";", " ").split() or " 1970 " in value
+            found.append((pairs[0][0], "" if deleted else pairs[0][1].removeprefix('""')))
+    return found
+
+
+def parts_after_path(exchange: Exchange, query: str) -> list[Part]:
+    parts = [("query", "", pair) for pair in query.split("&")] if query else []
+    for name, value in exchange.headers:
+        parts += _header_parts(name, value)
+    if exchange.body:
+        parts.append(body_part(exchange))
+    return parts
+
+
+def body_part(exchange: Exchange) -> Part:
+    body, media_type = exchange.body, header(exchange.headers, "content-type")
+    if encoding := header(exchange.headers, "content-encoding"):
+        try:
+            body = decompress(body, encoding, MAX_BODY)
+        except ProtocolError:
+            return "body", "application/octet-stream", "\0" * len(body)
+    return "body", media_type, to_text(body)
+
+
+def part_nodes(part: Part) -> list[Node]:
+    """The roots of a part, with their spans in its raw text."""
+    section, name, raw = part
+    if section == "query":
+        return pair_nodes(raw, "query") if raw else []
+    if section == "path":
+        index, _, before = name.partition("/")
+        return [segment_node(raw, f"path.{index}", before)]
+    if section == "body":
+        body = Node(raw, "body", form=Form.BODY, end=len(raw))
+        body.media_type = name
+        return [body]
+    label = name.lower() if section == "header" else name if is_identifier(name) else "*"
+    node = Node(raw, f"{section}.{label}", name, end=len(raw))
+    node.member = 0
+    return [node]

@@ -1,0 +1,94 @@
+"""The keys, strings and numbers of a JSON text, with their spans."""
+
+from __future__ import annotations
+
+import json
+import re
+from json.decoder import scanstring  # type: ignore[attr-defined]
+
+import orjson
+
+from replaykit.fields.node import Escape, Form, Node, is_identifier
+
+MAX_NESTING = 100
+
+STRING = Escape(lambda text: json.dumps(text, ensure_ascii=False)[1:-1], ("json",))
+ASCII_STRING = Escape(lambda text: json.dumps(text)[1:-1], ("json",))
+NUMBER = Escape(str, ("number",))
+
+_TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?|(-?\d[\d.eE+-]*)|([\[{])|([\]}])')
+_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+# In {"name": "diagnosis", "value": "asthma"}, the first member names the second.
+_NAMING_KEYS = frozenset({"name", "key", "k", "field", "label", "question", "attribute", "type"})
+_NAMED_KEYS = frozenset({"value", "values", "val", "v", "answer"})
+
+
+def is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except ValueError:
+        try:
+            json.loads(text)  # Also takes stray bytes and numbers of any size.
+        except (ValueError, RecursionError):
+            return False
+    return True
+
+
+def json_fields(node: Node, start: int = 0, end: int | None = None) -> list[Node] | None:
+    """The values in a span of valid JSON; None if it nests too deeply."""
+    text, depth = node.text, node.depth + 1
+    string = ASCII_STRING if text.isascii() else STRING
+    address, name, parent = node.within("json"), node.name, node.parent
+    # For each open container: its address, name and parent, and the name that a member gave.
+    stack: list[list[str]] = []
+    found: list[Node] = []
+    member, key = -1, ""
+    for token in _TOKEN.finditer(text, start, len(text) if end is None else end):
+        kind = token.lastindex
+        if kind == 4:
+            stack.append([address, name, parent, ""])
+            if len(stack) > MAX_NESTING:
+                return None
+            if token[4] == "[":
+                address += "[]"
+            member, key = -1, ""
+            continue
+        if kind == 5:
+            address, name, parent, _ = stack.pop()
+            member, key = -1, ""
+            continue
+        if kind == 3:
+            left, right = token.span()
+            leaf = Node(token[3], address, name, parent, Form.NUMBER, left, right, NUMBER, depth)
+        else:
+            value, (left, right) = token[1], token.span(1)
+            if "\\" in value:
+                value = _SURROGATE.sub("\ufffd", scanstring(text, left)[0])
+            if kind == 2:
+                owner, owner_name, owner_parent, given = stack[-1]
+                found.append(
+                    Node(value, owner + ".<key>", owner_name, "", Form.KEY, left, right, string, depth)
+                )
+                member, key = left - 1, value
+                if is_identifier(key):
+                    name = given if given and key in _NAMED_KEYS else key
+                    address, parent = f"{owner}.{key}", owner_name
+                else:
+                    address, name, parent = owner + ".*", owner_name, owner_parent
+                continue
+            leaf = Node(value, address, name, parent, Form.TEXT, left, right, string, depth)
+            if key in _NAMING_KEYS and len(value) < 40 and not stack[-1][3]:
+                stack[-1][3] = value
+        leaf.member = member
+        found.append(leaf)
+    return found
+
+
+def json_lines_fields(node: Node) -> list[Node] | None:
+    """One JSON document on each line."""
+    found: list[Node] = []
+    for line in re.finditer(r"[^\r\n]+", node.text):
+        if not is_json(line[0]) or (inner := json_fields(node, *line.span())) is None:
+            return None
+        found += inner
+    return found

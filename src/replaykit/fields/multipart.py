@@ -1,0 +1,80 @@
+"""Multipart bodies. Libraries give the parts but not their spans, which keep the framing intact."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from replaykit.fields.node import Escape, Form, Node
+from replaykit.fields.urls import pair_names
+
+_BOUNDARY = re.compile(r'boundary=(?:"([^"]+)"|([^;\s]+))', re.IGNORECASE)
+_BLANK_LINE = re.compile(r"(?:\A|\r?\n)\r?\n")
+_HEADER = re.compile(r"^([\w-]+):[ \t]*([^\r\n]*)", re.MULTILINE)
+_PARAMETER = re.compile(r';\s*([\w*-]+)=(?:"((?:[^"\\]|\\.)*)"|([^;\r\n]*))')
+_QUOTED = Escape(lambda text: re.sub(r'["\r\n]', lambda c: f"%{ord(c[0]):02X}", text))
+_FRAMING_HEADERS = frozenset({"content-type", "content-transfer-encoding", "content-length"})
+
+
+class Part(NamedTuple):
+    head: int
+    head_end: int
+    content: int
+    end: int
+
+
+def boundary_of(media_type: str) -> str:
+    found = _BOUNDARY.search(media_type)
+    return found[1] or found[2] if found else ""
+
+
+def split_parts(text: str, boundary: str) -> list[Part] | None:
+    """None unless the text is parts from end to end, with no preamble or epilogue."""
+    pattern = rf"(?:\A\s*|\r?\n)--{re.escape(boundary)}(?:(--\s*\Z)|[ \t]*\r?\n)"
+    marks = list(re.finditer(pattern, text))
+    if not boundary or not marks or marks[0].start() or not marks[-1][1]:
+        return None
+    parts = []
+    for opening, closing in zip(marks, marks[1:], strict=False):  # noqa: RUF007
+        blank = _BLANK_LINE.search(text[opening.end() : min(closing.start(), opening.end() + 8192)])
+        if not blank:
+            return None
+        head = opening.end()
+        parts.append(Part(head, head + blank.start(), head + blank.end(), closing.start()))
+    return parts
+
+
+def multipart_fields(node: Node) -> list[Node] | None:
+    if (parts := split_parts(node.text, boundary_of(node.media_type))) is None:
+        return None
+    return [field for part in parts for field in _part_fields(node, part)]
+
+
+def _part_fields(node: Node, part: Part) -> list[Node]:
+    text, place = node.text, node.within("multipart")
+    found: list[Node] = []
+    address, name, parent, media_type, is_file = place + ".*", "", "", "", False
+    for line in _HEADER.finditer(text, part.head, part.head_end):
+        header = line[1].lower()
+        if header == "content-type":
+            media_type = line[2]
+        elif header == "content-disposition":
+            for parameter in _PARAMETER.finditer(text, *line.span(2)):
+                group = parameter.lastindex or 0
+                field = node.inner(parameter[group], *parameter.span(group), _QUOTED)
+                if parameter[1].lower() == "name":
+                    key, name, parent = pair_names(field.text)
+                    address = f"{place}.{key}"
+                    field.address, field.form = place + ".<key>", Form.KEY
+                else:
+                    field.address, field.name, is_file = address + ".<filename>", "filename", True
+                found.append(field)
+        elif header not in _FRAMING_HEADERS:
+            field = node.inner(line[2], *line.span(2))
+            field.address, field.name = f"{place}.<{header}>", header
+            found.append(field)
+    content = node.inner(text[part.content : part.end], part.content, part.end)
+    content.address, content.name, content.parent = address, name, parent
+    if media_type or is_file:
+        content.form, content.media_type = Form.BODY, media_type
+    return [*found, content]

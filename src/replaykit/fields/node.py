@@ -1,0 +1,154 @@
+"""The field tree: each value knows its address, its span in its container, and how to go back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+_IDENTIFIER = re.compile(r"[$@_.:-]{0,2}[^\W\d][\w.:-]{0,63}")
+_LONG_DIGITS = re.compile(r"\d{4}")
+
+
+class Form(Enum):
+    TEXT = auto()
+    NUMBER = auto()  # Unquoted, so its replacement has to be a number too.
+    KEY = auto()  # The name of a member or parameter.
+    SEGMENT = auto()  # Of a URL's path.
+    ORIGIN = auto()  # The scheme and host of a URL.
+    BODY = auto()  # A document of the media type in `Node.media_type`.
+    BINARY = auto()  # Could not be read.
+
+
+class Escape(NamedTuple):
+    """How a value is written into its container: now by `encode`, at replay by `filters`."""
+
+    encode: Callable[[str], str]
+    filters: tuple[str, ...] = ()
+    whole: bool = False  # Cannot be applied piece by piece, as base64 cannot.
+
+
+VERBATIM = Escape(str)
+
+
+class Node:
+    """A decoded value. `start` and `end` are its span in the text of the node that holds it."""
+
+    __slots__ = (
+        "address", "depth", "end", "escape", "form", "media_type", "member", "name", "parent",
+        "start", "text",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        text: str,
+        address: str,
+        name: str = "",
+        parent: str = "",
+        form: Form = Form.TEXT,
+        start: int = 0,
+        end: int = 0,
+        escape: Escape = VERBATIM,
+        depth: int = 0,
+    ) -> None:
+        self.text = text
+        self.address = address  # Such as json.items[].sku or query.next>path.2
+        self.name = name  # Of the nearest field; for a segment, the segment before it.
+        self.parent = parent  # Of the field that holds that one.
+        self.form = form
+        self.start, self.end, self.escape = start, end, escape
+        self.depth = depth  # How many encodings lie above it.
+        self.media_type = ""
+        self.member = -1  # Where its name starts, if the two can be removed together.
+
+    def inner(
+        self, text: str, start: int, end: int, escape: Escape = VERBATIM, suffix: str = ""
+    ) -> Node:
+        """A value inside this one that goes by the same name."""
+        address = self.address + suffix
+        return Node(
+            text, address, self.name, self.parent, Form.TEXT, start, end, escape, self.depth + 1
+        )
+
+    def within(self, codec: str) -> str:
+        """The address under which the values of an encoding of this one go."""
+        return codec if self.address == "body" else f"{self.address}>{codec}"
+
+
+class Hole(NamedTuple):
+    """A place that is filled at replay. What fills it is no concern of this package."""
+
+    source: object
+    filters: tuple[str, ...] = ()
+
+
+Pieces = tuple[str | Hole, ...]
+Value = str | Pieces
+
+
+class Joined(NamedTuple):
+    """The source of a hole whose filters apply to several pieces at once."""
+
+    pieces: Pieces
+
+
+def is_identifier(key: str) -> bool:
+    """Whether a key could be a name in a program, and so may stand in an address."""
+    return _IDENTIFIER.fullmatch(key) is not None and not _LONG_DIGITS.search(key)
+
+
+def join(values: Sequence[Value]) -> Value:
+    pieces: list[str | Hole] = []
+    for value in values:
+        for piece in (value,) if isinstance(value, str) else value:
+            if isinstance(piece, str) and pieces and isinstance(last := pieces[-1], str):
+                pieces[-1] = last + piece
+            elif piece != "":
+                pieces.append(piece)
+    if len(pieces) == 1 and isinstance(pieces[0], str):
+        return pieces[0]
+    return tuple(pieces) or ""
+
+
+def escaped(value: Value, escape: Escape) -> Value:
+    if isinstance(value, str):
+        return escape.encode(value)
+    if escape.whole and len(value) > 1:
+        return (Hole(Joined(value), escape.filters),)
+    return tuple(
+        escape.encode(piece)
+        if isinstance(piece, str)
+        else Hole(piece.source, piece.filters + escape.filters)
+        for piece in value
+    )
+
+
+def splice(text: str, changes: Sequence[tuple[Node, Value | None]]) -> Value:
+    """`text` with new values in these spans, and every other byte as it was.
+
+    None removes a member with its name and one separator.
+    """
+    out: list[Value] = []
+    at = 0
+    for node, value in changes:
+        if value is not None:
+            if node.start >= at:
+                out += text[at : node.start], escaped(value, node.escape)
+                at = node.end
+            continue
+        end = node.end + text.startswith('"', node.end)
+        before = text[at : max(at, node.member)]
+        if after := _SEPARATOR.match(text, end):
+            out.append(before)
+            at = after.end()
+        else:
+            done = join([*out, before])
+            *rest, last = (done,) if isinstance(done, str) else done
+            out = [tuple(rest), _LAST_SEPARATOR.sub("", last) if isinstance(last, str) else (last,)]
+            at = end
+    return join([*out, text[at:]])
+
+
+_SEPARATOR = re.compile(r"\s*[,&]\s*")
+_LAST_SEPARATOR = re.compile(r"[,&]\s*\Z")

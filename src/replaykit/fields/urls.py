@@ -1,0 +1,96 @@
+"""URLs, and the name=value pairs of queries and forms."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from urllib.parse import quote, quote_plus, unquote
+
+from replaykit.fields.node import Escape, Form, Node, is_identifier
+
+_ERRORS = "surrogateescape"
+SEGMENT = Escape(lambda text: quote(text, "", errors=_ERRORS), ("url",))
+PAIR = Escape(lambda text: quote_plus(text, "", errors=_ERRORS), ("form",))
+# For a value whose sender left such punctuation bare.
+LENIENT = Escape(lambda text: quote(text, "@:,;!$'()*=|[]", errors=_ERRORS), ("url",))
+LENIENT_PAIR = Escape(lambda text: quote_plus(text, "@:,;!$'()*=|[]/?", errors=_ERRORS), ("form",))
+
+URL = re.compile(
+    r"(?:(?P<scheme>(?:[A-Za-z][A-Za-z0-9+.-]*:)?//)(?:(?P<user>[^/?#@\s]*)@)?(?P<host>[^/?#\s]+)"
+    r"|(?=/|\?\w+=))(?P<path>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?(?:#(?P<fragment>\S*))?"
+)
+FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(?:&[\w.%\[\]-]+=[^&\s]*)+")
+_NAME_PARTS = re.compile(r"[^\[\]]+")
+
+
+def decode(raw: str) -> str:
+    return unquote(raw, errors=_ERRORS) if "%" in raw else raw
+
+
+def decode_pair(raw: str) -> str:
+    return decode(raw.replace("+", " "))
+
+
+def segment_node(raw: str, address: str, before: str, start: int = 0, depth: int = 0) -> Node:
+    escape = SEGMENT if "%" in raw else LENIENT
+    name = before if is_identifier(before) else ""
+    return Node(decode(raw), address, name, "", Form.SEGMENT, start, start + len(raw), escape, depth)
+
+
+@lru_cache(maxsize=4096)
+def pair_names(key: str) -> tuple[str, str, str]:
+    """For `user[emails][0]`: its part of an address, `emails` and `user`."""
+    parts = _NAME_PARTS.findall(key)
+    names = [part for part in parts if is_identifier(part)]
+    address = ".".join(part if is_identifier(part) else "*" for part in parts)
+    return address or "*", names[-1] if names else "", names[-2] if len(names) > 1 else ""
+
+
+def pair_nodes(raw: str, place: str, start: int = 0, depth: int = 0) -> list[Node]:
+    """The name of one `name=value`, then its value if it has one."""
+    raw_key, equals, raw_value = raw.partition("=")
+    key, middle = decode_pair(raw_key), start + len(raw_key)
+    escape = PAIR if "%" in raw_key else LENIENT_PAIR
+    nodes = [Node(key, place + ".<key>", "", "", Form.KEY, start, middle, escape, depth)]
+    if equals:
+        address, name, parent = pair_names(key)
+        escape = PAIR if "%" in raw_value else LENIENT_PAIR
+        span = middle + 1, start + len(raw)
+        value = Node(
+            decode_pair(raw_value), f"{place}.{address}", name, parent, Form.TEXT, *span, escape, depth
+        )
+        value.member = start
+        nodes.append(value)
+    return nodes
+
+
+def pairs_fields(text: str, place: str, start: int, depth: int) -> list[Node]:
+    found: list[Node] = []
+    for raw in text.split("&"):
+        if raw:
+            found += pair_nodes(raw, place, start, depth)
+        start += len(raw) + 1
+    return found
+
+
+def url_fields(node: Node, url: re.Match[str]) -> list[Node]:
+    found: list[Node] = []
+    depth = node.depth + 1
+    if url["user"] is not None:
+        secret = node.inner(decode(url["user"]), *url.span("user"), LENIENT, ">userinfo")
+        secret.name = "secret"
+        found += secret, node.inner(url["host"], *url.span("host"), suffix=">host")
+    elif url["host"]:
+        origin = node.inner(node.text[: url.end("host")], 0, url.end("host"), suffix=">origin")
+        origin.form = Form.ORIGIN
+        found.append(origin)
+    at, before, place = url.start("path"), "", node.within("path")
+    for index, raw in enumerate(url["path"].split("/")):
+        if raw:
+            found.append(segment_node(raw, f"{place}.{index}", before, at, depth))
+        at, before = at + len(raw) + 1, raw
+    if url["query"]:
+        found += pairs_fields(url["query"], node.within("query"), url.start("query"), depth)
+    if url["fragment"]:
+        found.append(node.inner(url["fragment"], *url.span("fragment"), suffix=">fragment"))
+    return found
