@@ -83,6 +83,7 @@ FILTERS: dict[str, Callable[[object], object]] = {
     "url": lambda value: quote(as_bytes(value), safe=""),
     "form": lambda value: quote_plus(as_bytes(value), safe=""),
     "path": lambda value: quote(as_bytes(value), safe="/"),
+    "raw": lambda value: value,  # already percent-encoded: turns automatic encoding off
     "json": lambda value: _json_value(as_text(value))[1:-1],
     "json_value": _json_value,
     "xml": lambda value: as_text(value).translate(_XML),

@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 FAILURE_KINDS = (
     "connect_error", "tls_error", "timeout", "protocol_error", "expect_mismatch", "capture_missing",
 )  # fmt: skip
+# Marks a field that changes nothing that is sent or expected, and so stays out of the digest.
+_ASIDE = {"digest": False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,14 +95,18 @@ class Bound(Located):
 @dataclass(frozen=True, kw_only=True)
 class Service(Located):
     protocol: str
-    captured_from: str | None = None
-    allow: tuple[str, ...] | None = None  # None allows any target
+    captured_from: str | None = field(default=None, metadata=_ASIDE)
+    allow: tuple[str, ...] | None = field(default=None, metadata=_ASIDE)  # None allows any target
+
+    def sent(self) -> Iterator[Field]:
+        """Every value that it sends on behalf of its steps."""
+        return iter(())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Input(Located):
-    secret: bool = False
-    about: str = ""
+    secret: bool = field(default=False, metadata=_ASIDE)
+    about: str = field(default="", metadata=_ASIDE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,19 +151,19 @@ class Failure(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class Timeline(Located):
-    file: str
+    file: str = field(metadata=_ASIDE)
     sha256: str
     rows: int
     sessions: int
     length: float
-    peak: str | None = None
+    peak: str | None = field(default=None, metadata=_ASIDE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Slot(Located):
     type: str  # string | int | number | bool | json
     optional: bool = False
-    sources: tuple[str, ...] = ()  # `from` in the file
+    sources: tuple[str, ...] = field(default=(), metadata=_ASIDE)  # `from` in the file
 
 
 class Think(NamedTuple):
@@ -171,7 +177,7 @@ class Think(NamedTuple):
 class Capture(Located):
     """What every protocol's captures share."""
 
-    secret: bool = False
+    secret: bool = field(default=False, metadata=_ASIDE)
 
     def describe(self) -> str:
         """Where in the reply the value comes from."""
@@ -200,6 +206,10 @@ class Action(Located):
         """Every value that is sent."""
         raise NotImplementedError
 
+    def inherited(self, service: Service, chain: Chain) -> Iterator[Field]:
+        """The values of its service and its chain that it also sends."""
+        return service.sent()
+
     def expected(self) -> Iterator[Field]:
         """Every value that a reply is compared with."""
         raise NotImplementedError
@@ -225,9 +235,10 @@ class Step(Located):
     id: str
     service: str  # its own, or else its chain's
     action: Action
-    notes: tuple[str, ...] = ()
-    share: float | None = None
-    count: int | None = None
+    protocols: tuple[str, ...] = field(default=(), metadata=_ASIDE)  # that its kind can be sent to
+    notes: tuple[str, ...] = field(default=(), metadata=_ASIDE)
+    share: float | None = field(default=None, metadata=_ASIDE)
+    count: int | None = field(default=None, metadata=_ASIDE)
     think: Think = field(default_factory=Think)
     row: Mapping[str, Slot] = field(default_factory=dict)
 
@@ -264,15 +275,16 @@ class Chain(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class Workload(Located):
-    path: Path
-    name: str
+    path: Path = field(compare=False)
+    name: str = field(metadata=_ASIDE)
     services: Mapping[str, Service]
     chains: tuple[Chain, ...]
-    digest: str = ""  # SHA-256 of what is sent and expected
-    source: Mapping[str, Any] = field(default_factory=dict)
-    load: Load = field(default_factory=Load)
-    profiles: Mapping[str, Load] = field(default_factory=dict)
-    overridable: Mapping[str, Bound] | None = None  # None locks nothing
+    digest: str = field(default="", metadata=_ASIDE)  # SHA-256 of what is sent and expected
+    source: Mapping[str, Any] = field(default_factory=dict, metadata=_ASIDE)
+    load: Load = field(default_factory=Load, metadata=_ASIDE)
+    profiles: Mapping[str, Load] = field(default_factory=dict, metadata=_ASIDE)
+    # None locks nothing.
+    overridable: Mapping[str, Bound] | None = field(default=None, metadata=_ASIDE)
     inputs: Mapping[str, Input] = field(default_factory=dict)
     seeds: Mapping[str, Seed] = field(default_factory=dict)
     datasets: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -281,7 +293,7 @@ class Workload(Located):
     derives: Mapping[str, Derive] = field(default_factory=dict)
     failure: Failure = field(default_factory=Failure)
     # Plain dicts, lists and scalars. `gate_lines[("latency", "a.b")]` is that key's line.
-    gate: Mapping[str, Any] | None = None
+    gate: Mapping[str, Any] | None = field(default=None, metadata=_ASIDE)
     gate_lines: Mapping[tuple[str | int, ...], int] = field(default_factory=dict, compare=False)
     timeline: Timeline | None = None
 

@@ -1,12 +1,38 @@
-"""HTTP services and steps."""
+"""HTTP services and steps: their model, their keys, and how they are described."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from replaykit.workload.model import Action, Capture, Headers, Json, Located, Pairs, Service
-from replaykit.workload.template import Template
+from replaykit.fields.extract import DECODERS, Extractor, compile_extractor
+from replaykit.fields.jsonpath import compile_json_path
+from replaykit.workload import shapes, values
+from replaykit.workload.mistakes import Mistake, suggest
+from replaykit.workload.model import (
+    Action,
+    Capture,
+    Chain,
+    Field,
+    Headers,
+    Json,
+    Located,
+    Pairs,
+    Service,
+)
+from replaykit.workload.nodes import Node
+from replaykit.workload.shapes import About, Choice, Custom, ListOf, MapOf, Record, Text
+from replaykit.workload.steps.kind import StepKind, service_keys
+from replaykit.workload.template import Template, parse_template
+from replaykit.workload.values import json_fields, pair_fields
+
+_BODIES = ("json", "form", "multipart", "text", "body_file")
+_SOURCES = ("json", "header", "cookie", "html_input", "html", "xml", "body")
+_METHOD = r"[A-Za-z][A-Za-z0-9_-]*"
+_REQUEST_LINE = rf"{_METHOD} +(?:/[^\x00-\x20\x7f]*|\*)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +43,10 @@ class HttpService(Service):
     header_sets: Mapping[str, Headers] = field(default_factory=dict)
     header_order: tuple[str, ...] = ()
     json_style: tuple[str, ...] = ()
+
+    def sent(self) -> Iterator[Field]:
+        for headers in (self.headers, *self.header_sets.values()):
+            yield from pair_fields("header", headers)
 
 
 @dataclass(frozen=True)
@@ -55,9 +85,17 @@ class HttpExpect(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class HttpCapture(Capture):
-    extractor: object  # a replaykit.fields.extract.Extractor
+    extractor: Extractor
     where: Mapping[str, Template] = field(default_factory=dict)
     near: Template | None = None
+
+    def describe(self) -> str:
+        return self.extractor.describe()
+
+    def templates(self) -> Iterator[Template]:
+        yield from self.where.values()
+        if self.near:
+            yield self.near
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,3 +120,208 @@ class HttpAction(Action):
     compress: str | None = None
     body_missing: bool = False  # True only while the step has no body
     read_for: float | None = None
+
+    def summary(self) -> str:
+        return f"{self.method} {self.path}"
+
+    def counts_as(self) -> tuple[str, str]:
+        return "methods", self.method
+
+    def sent(self) -> Iterator[Field]:
+        yield Field("path", "", self.path)
+        yield from pair_fields("query", self.query)
+        yield from pair_fields("header", self.headers)
+        yield from pair_fields("cookie", self.cookies)
+        yield from pair_fields("form", self.form or ())
+        if self.json:
+            yield from json_fields("json", self.json.value, self.line)
+        for part in self.multipart or ():
+            yield from pair_fields("multipart", ((part.name, part.text),))
+            for key, value in (("filename", part.filename), ("content_type", part.content_type)):
+                if value:
+                    yield Field("multipart", f"{part.name}.{key}", value)
+        if self.text:
+            yield Field("text", "", self.text)
+
+    def inherited(self, service: Service, chain: Chain) -> Iterator[Field]:
+        assert isinstance(service, HttpService)
+        layers = (
+            service.headers,
+            service.header_sets.get(self.header_set or "", ()),
+            chain.headers,
+        )
+        replaced = {str(name).lower() for name, _ in self.headers}
+        for layer in () if self.header_set == "none" else reversed(layers):
+            yield from (f for f in pair_fields("header", layer) if f.name.lower() not in replaced)
+            replaced |= {str(name).lower() for name, _ in layer}
+        yield from pair_fields("cookie", chain.cookies)
+
+    def expected(self) -> Iterator[Field]:
+        expect = self.expect
+        for path, value in expect.json.items():
+            yield from json_fields("expect", value, expect.line, path)
+        yield from (Field("expect", name, value) for name, value in expect.headers.items())
+        yield from (Field("expect", "contains", value) for value in expect.contains)
+        yield from (Field("expect", "not_contains", value) for value in expect.not_contains)
+        for route in expect.redirect:
+            yield Field("expect", "redirect", Template((route,), expect.line))
+
+    def expectations(self) -> list[str]:
+        expect, size = self.expect, self.expect.size or Size()
+        phrases = (
+            "status " + " or ".join(map(str, expect.status)),
+            expect.redirect and "a redirect to " + " or ".join(expect.redirect),
+            expect.content_type,
+            expect.outline and "has " + " ".join(expect.outline),
+            not expect.graphql_errors and "no GraphQL errors",
+            expect.no_html and f"no element {expect.no_html}",
+            size.min is not None and f"at least {size.min} bytes",
+            size.max is not None and f"at most {size.max} bytes",
+            *(f"{path} is {values.json_text(value)}" for path, value in expect.json.items()),
+            *(f"header {name} is {value}" for name, value in expect.headers.items()),
+            *(f"contains {json.dumps(str(value))}" for value in expect.contains),
+            *(f"does not contain {json.dumps(str(value))}" for value in expect.not_contains),
+        )
+        return [phrase for phrase in phrases if phrase and isinstance(phrase, str)]
+
+    def files(self) -> tuple[str, ...]:
+        return (self.body_file,) if self.body_file else ()
+
+    def caveats(self) -> Iterator[tuple[str, str]]:
+        if self.body_missing:
+            yield "is sent empty, since its body was not captured", "add json:, form: or text:"
+
+    def check(self, service: Service, in_timeline: bool) -> None:
+        assert isinstance(service, HttpService)
+        if self.header_set not in (None, "none", *service.header_sets):
+            fix = suggest(self.header_set or "", service.header_sets, "add it under header_sets:")
+            what = f'the service has no header set "{self.header_set}"'
+            raise Mistake(what, self.line, fix, needle="header_set:")
+        if "recorded" in self.expect.status and not in_timeline:
+            what = "only a timeline has recorded statuses"
+            raise Mistake(what, self.expect.line, "write the status code", needle="recorded")
+
+
+def _read_request_line(node: Node) -> tuple[str, Template]:
+    text = node.value if isinstance(node.value, str) else ""
+    if re.match(rf"(?:{_METHOD} +)?(?:[A-Za-z]+://|<<)", text):
+        fix = "start the path with /, as in GET /orders, and give the host with --target"
+        raise node.mistake("a step cannot choose the host", fix)
+    if not re.fullmatch(_REQUEST_LINE, text):
+        raise shapes.wrong(node, "a method and a path", "write it like GET /orders; a space is %20")
+    values.read_template(node)
+    method, _, path = text.partition(" ")
+    return method, parse_template(path.lstrip(" "), node.line)
+
+
+def _action(http: tuple[str, Template], body_missing: bool = False, **keys: Any) -> HttpAction:
+    still_missing = body_missing and not any(key in keys for key in _BODIES)
+    return HttpAction(method=http[0], path=http[1], body_missing=still_missing, **keys)
+
+
+def _capture(line: int, **keys: Any) -> HttpCapture:
+    own = {key: keys.pop(key) for key in ("secret", "where", "near") if key in keys}
+    for key, sources in (("where", ("json",)), ("attribute", ("html", "xml"))):
+        if key in own | keys and not any(source in keys for source in sources):
+            raise Mistake(f'"{key}" needs {" or ".join(sources)}', line, "remove it", needle=key)
+    extractor = Extractor(**keys)
+    try:
+        compile_extractor(extractor)
+    except ValueError as error:
+        raise Mistake(f"this capture cannot run: {error}", line, "correct it") from None
+    return HttpCapture(line=line, extractor=extractor, **own)
+
+
+def _compiling(wanted: str, compile_: Callable[[str], object]) -> Text:
+    def checked(text: str) -> str:
+        compile_(text)
+        return text
+
+    return Text(wanted=wanted, convert=checked)
+
+
+_JSON_PATH = _compiling("a JSON path such as $.order.id", compile_json_path)
+_SELECTOR = _compiling("a CSS selector", lambda text: compile_extractor(Extractor(html=text)))
+_STATUS = Text(
+    "[1-9][0-9][0-9]|[1-5]xx|success|any|recorded",
+    "a status code, a family such as 2xx, success, any or recorded",
+    lambda text: int(text) if text.isdigit() else text,
+)
+_JSON_STYLE = ListOf(Choice("spaced", "indent2", "indent4", "ascii"), or_one=True)
+_TEMPLATES = ListOf(values.TEMPLATE, or_one=True)
+_EXPECT = Record(
+    HttpExpect,
+    {
+        "status": About(ListOf(_STATUS, or_one=True, filled=True), "such as 200, 2xx or success"),
+        "redirect": About(ListOf(shapes.TEXT, or_one=True), "Location's path; * is one segment"),
+        "content_type": shapes.TEXT,
+        "outline": About(ListOf(_JSON_PATH, or_one=True), "JSON paths that must exist"),
+        "graphql_errors": About(shapes.FLAG, "false: the reply may hold no GraphQL errors"),
+        "no_html": About(_SELECTOR, "a CSS selector that must match nothing"),
+        "json": MapOf(values.JSON, _JSON_PATH),
+        "headers": MapOf(values.TEMPLATE, shapes.TEXT),
+        "size": Record(Size, {"min": shapes.COUNT, "max": shapes.COUNT}),
+        "contains": _TEMPLATES,
+        "not_contains": _TEMPLATES,
+    },
+    ("status",),
+)
+_CAPTURE = Record(
+    _capture,
+    {
+        **dict.fromkeys((*_SOURCES, "attribute", "regex", "url_param", "then_json"), shapes.TEXT),
+        "body": Custom(lambda node: bool(Choice("true").read(node)), {"const": True}),
+        "url_segment": shapes.INTEGER,
+        "decode": ListOf(Choice(*DECODERS), or_one=True),
+        "where": MapOf(values.TEMPLATE, shapes.TEXT),
+        "near": values.TEMPLATE,
+        "pick": shapes.INTEGER,
+        "type": Choice("string", "int", "number", "any"),
+        "secret": shapes.FLAG,
+    },
+    one_of=_SOURCES,
+)
+_PART = Record(
+    Part,
+    dict.fromkeys(("name", "filename", "content_type", "text"), values.TEMPLATE),
+    ("name", "text"),
+)
+_ACTION = Record(
+    _action,
+    {
+        "http": Custom(_read_request_line, {"type": "string", "pattern": f"^{_REQUEST_LINE}$"}),
+        "query": values.PAIRS,
+        "header_set": About(shapes.IDENTIFIER, "one of the service's header_sets, or none"),
+        "headers": values.HEADERS,
+        "cookies": values.COOKIES,
+        "json": Custom(lambda node: JsonBody(values.read_json(node)), {}),
+        "form": values.PAIRS,
+        "multipart": ListOf(_PART),
+        "text": values.TEMPLATE,
+        "body_file": values.DATA_FILE,
+        "json_style": _JSON_STYLE,
+        "boundary": Text("[ -~]{1,200}", "printable ASCII"),
+        "compress": Choice("gzip", "deflate", "br", "zstd"),
+        "body_missing": About(shapes.FLAG, "the capture did not hold this request's body"),
+        "read_for": About(values.POSITIVE_DURATION, "stop reading a stream after this long"),
+        "expect": About(_EXPECT, "what the reply must be, such as {status: 200}"),
+        "capture": About(MapOf(_CAPTURE), "values from the reply, for later steps"),
+    },
+    ("http", "expect"),
+    at_most_one_of=_BODIES,
+)
+_SERVICE = Record(
+    HttpService,
+    {
+        **service_keys("http"),
+        "http_version": Choice("1.1", "2"),
+        "cookies": Choice("per_session", "none"),
+        "headers": values.HEADERS,
+        "header_sets": MapOf(values.HEADERS),
+        "header_order": ListOf(shapes.TEXT),
+        "json_style": _JSON_STYLE,
+    },
+    ("protocol",),
+)
+
+KIND = StepKind("http", _ACTION, protocols=("http",), services={"http": _SERVICE})

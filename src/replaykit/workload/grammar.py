@@ -1,0 +1,265 @@
+"""The workload format, declared once. The loader reads by it, and the JSON Schema is made from it."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Any
+
+from replaykit.workload import model
+from replaykit.workload.filters import FILTERS
+from replaykit.workload.mistakes import Mistake
+from replaykit.workload.nodes import Node
+from replaykit.workload.options import LOAD, OVERRIDABLE
+from replaykit.workload.shapes import (
+    COUNT,
+    FLAG,
+    IDENTIFIER,
+    INTEGER,
+    POSITIVE_COUNT,
+    TEXT,
+    About,
+    Choice,
+    Custom,
+    ListOf,
+    MapOf,
+    Record,
+    Shape,
+    Tagged,
+    Text,
+    entries,
+    reject_unknown,
+)
+from replaykit.workload.steps.kind import StepKind
+from replaykit.workload.steps.registry import STEP_KINDS
+from replaykit.workload.values import (
+    COOKIES,
+    DATA_FILE,
+    DEFINITIONS,
+    DURATION,
+    HEADERS,
+    OFFSET,
+    PERCENT,
+    POSITIVE_DURATION,
+    TEMPLATE,
+    THINK,
+    read_plain,
+)
+
+MAX_FILLER_BYTES = 1 << 30
+FILLER_FORMATS = ("text", "binary", "png", "jpeg", "gif", "pdf")
+NOW_FORMAT = r"epoch_(?:s|ms|us|float)|.*%.*"
+
+_LABEL = Text(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", "a name of letters, digits, _, . and -")
+_COLUMN_TYPES = ("string", "int", "number", "bool")
+_SLOT_TYPE = Choice(*(name + mark for name in (*_COLUMN_TYPES, "json") for mark in ("", "?")))
+
+
+def _read_mapping(node: Node) -> Any:
+    entries(node)
+    return read_plain(node)
+
+
+def _gen(**values: Any) -> model.Gen:
+    gen = model.Gen(**values)
+    if gen.min is not None and gen.max is not None and gen.min > gen.max:
+        raise Mistake('"min" is above "max"', gen.line, "swap them")
+    if (gen.size or 0) > MAX_FILLER_BYTES:
+        raise Mistake("filler is limited to 1 GiB", gen.line, "write a smaller size")
+    return gen
+
+
+def _gen_record(kind: str, *required: str, **keys: Shape) -> Record:
+    common = {
+        "kind": Choice(kind),
+        "unique": Choice("across_runs", "in_run", "never"),
+        "scope": Choice("session", "pass"),
+    }
+    return Record(_gen, common | keys, ("kind", "unique", *required))
+
+
+_GEN = Tagged(
+    "kind",
+    {
+        "uuid": _gen_record("uuid", like=TEXT),
+        "email": _gen_record("email", like=TEXT, domain=TEXT),
+        **{k: _gen_record(k, "like", like=TEXT) for k in ("text", "digits", "number", "phone")},
+        "int": _gen_record("int", "min", "max", min=INTEGER, max=INTEGER),
+        "counter": _gen_record("counter"),
+        "filler": _gen_record("filler", "size", size=COUNT, format=Choice(*FILLER_FORMATS)),
+    },
+)
+
+
+def _slot(line: int, type: str, sources: tuple[str, ...] = ()) -> model.Slot:
+    return model.Slot(line=line, type=type.rstrip("?"), optional="?" in type, sources=sources)
+
+
+_LONG_SLOT = Record(
+    _slot, {"type": _SLOT_TYPE, "from": ListOf(TEXT, or_one=True)}, ("type",), {"from": "sources"}
+)
+_SLOT = Custom(
+    lambda n: _LONG_SLOT.read(n) if n.type == "object" else _slot(n.line, _SLOT_TYPE.read(n)),
+    {"anyOf": [_SLOT_TYPE.schema(), _LONG_SLOT.schema()]},
+)
+_STEP_KEYS: dict[str, Shape] = {
+    "step": About(IDENTIFIER, "its id, unique within the chain"),
+    "service": About(IDENTIFIER, "overrides the chain's service"),
+    "notes": About(ListOf(TEXT, or_one=True), "guesses and caveats for the reviewer"),
+    "share": About(PERCENT, "its share of the timeline's rows"),
+    "count": About(COUNT, "its number of rows in the timeline"),
+    "think": About(THINK, "the pause before it: 2s, or 2s..5s"),
+    "row": About(MapOf(_SLOT), "the slots that the timeline's rows fill"),
+}
+
+
+def _step_record(kind: StepKind) -> Record:
+    def build(line: int, step: str, service: str = "", **values: Any) -> model.Step:
+        common = {key: values.pop(key) for key in _STEP_KEYS if key in values}
+        action = kind.action.build(line=line, **values)
+        return model.Step(
+            line=line, id=step, service=service, action=action, protocols=kind.protocols, **common
+        )
+
+    return dataclasses.replace(
+        kind.action,
+        build=build,
+        keys={**_STEP_KEYS, **kind.action.keys},
+        required=("step", *kind.action.required),
+    )
+
+
+_STEPS = {kind.key: _step_record(kind) for kind in STEP_KINDS}
+
+
+def _read_step(node: Node) -> Any:
+    found = entries(node)
+    for key, record in _STEPS.items():
+        if key in found:
+            return record.read(node)
+    if "parallel" in found:
+        raise node.mistake("parallel groups cannot be nested", "move its steps to the outer group")
+    reject_unknown(found, [*(key for step in _STEPS.values() for key in step.keys), "parallel"])
+    raise node.mistake("this step sends nothing", f"add one of: {', '.join(_STEPS)}")
+
+
+_STEP = Custom(_read_step, {"$ref": "#/$defs/step"})
+_PARALLEL = Record(
+    model.Parallel,
+    {"think": THINK, "parallel": ListOf(_STEP, filled=True)},
+    ("parallel",),
+    {"parallel": "steps"},
+)
+_ITEM = Custom(
+    lambda node: (_PARALLEL if "parallel" in entries(node) else _STEP).read(node),
+    {"if": {"required": ["parallel"]}, "then": _PARALLEL.schema(), "else": _STEP.schema()},
+)
+_CHAIN = Record(
+    model.Chain,
+    {
+        "chain": About(IDENTIFIER, "its name"),
+        "service": About(IDENTIFIER, "where its steps are sent"),
+        "weight": About(COUNT, "sessions of this chain in one pass"),
+        "start": About(DURATION, "its offset from the start of the pass"),
+        "user": About(COUNT, "which captured person it is; picks the row of --accounts"),
+        "headers": HEADERS,
+        "cookies": COOKIES,
+        "order": About(Choice("timeline"), "the timeline's rows give the order of the steps"),
+        "steps": ListOf(_ITEM, filled=True),
+    },
+    ("chain", "steps"),
+    {"chain": "name", "steps": "items"},
+)
+_SERVICE = Tagged(
+    "protocol", {name: record for kind in STEP_KINDS for name, record in kind.services.items()}
+)
+_SEED = Record(
+    model.Seed,
+    {
+        "file": DATA_FILE,
+        "columns": MapOf(Choice(*_COLUMN_TYPES)),
+        "use": Choice("shared", "exclusive"),
+    },
+    ("file", "columns", "use"),
+)
+_NOW = Record(
+    model.Now,
+    {
+        "format": Text(
+            NOW_FORMAT, "epoch_s, epoch_ms, epoch_us, epoch_float or a strftime pattern"
+        ),
+        "offset": OFFSET,
+        "anchor": Choice("use", "pass"),
+    },
+    ("format",),
+)
+_DERIVE = Record(
+    model.Derive,
+    {"from": TEMPLATE, "apply": ListOf(Choice(*FILTERS), or_one=True)},
+    ("from",),
+    {"from": "template"},
+)
+_FAILURE = Record(
+    model.Failure,
+    {
+        "when": ListOf(Choice(*model.FAILURE_KINDS), or_one=True),
+        "timeout": POSITIVE_DURATION,
+        "then": Choice("stop_session", "continue"),
+    },
+)
+_TIMELINE = Record(
+    model.Timeline,
+    {
+        "file": DATA_FILE,
+        "sha256": Text("[0-9a-f]{64}", "the SHA-256 of the uncompressed file, in hex"),
+        "rows": POSITIVE_COUNT,
+        "sessions": POSITIVE_COUNT,
+        "length": DURATION,
+        "peak": TEXT,
+    },
+    ("file", "sha256", "rows", "sessions", "length"),
+)
+_MAPPING = Custom(_read_mapping, {"type": "object"})
+
+WORKLOAD = Record(
+    dict,
+    {
+        "replaykit": About(Choice(str(model.FORMAT_VERSION)), "the format's version"),
+        "name": About(TEXT, "what reports call this workload"),
+        "source": About(_MAPPING, "what the import saw, kept and left out"),
+        "services": About(MapOf(_SERVICE), "the systems that traffic is sent to"),
+        "load": About(LOAD, "the load when no option is given"),
+        "profiles": About(MapOf(LOAD, _LABEL), "named sets of load options, for --profile"),
+        "overridable": About(OVERRIDABLE, "the options that a runner may set; others are locked"),
+        "input": About(
+            MapOf(Record(model.Input, {"secret": FLAG, "about": TEXT})), "supplied at run time"
+        ),
+        "seed": About(MapOf(_SEED), "data that must exist in the target before the run"),
+        "datasets": About(MapOf(MapOf(DATA_FILE), _LABEL), "other seed files, for --dataset"),
+        "gen": About(MapOf(_GEN), "values that are made fresh"),
+        "now": About(MapOf(_NOW), "values read from the clock"),
+        "derive": About(MapOf(_DERIVE), "values computed from other values"),
+        "failure": About(_FAILURE, "what counts as a failed step, and what follows"),
+        "gate": About(_MAPPING, "what the whole run must achieve"),
+        "timeline": About(_TIMELINE, "the file that gives the order and times of requests"),
+        "chains": About(ListOf(_CHAIN, filled=True), "the sessions and their steps"),
+    },
+    ("replaykit", "name", "services", "chains"),
+    {"input": "inputs", "seed": "seeds", "gen": "gens", "now": "nows", "derive": "derives"},
+)
+
+
+def schema_text() -> str:
+    """The content of schemas/workload.schema.json."""
+    step = {"anyOf": [record.schema() for record in _STEPS.values()]}
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "replaykit workload",
+        **WORKLOAD.schema(),
+        "$defs": {**DEFINITIONS, "step": step},
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    print(schema_text(), end="")

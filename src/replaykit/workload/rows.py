@@ -1,0 +1,172 @@
+"""What a timeline row may say: it names a listed step and fills that step's typed slots."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from replaykit.workload.filters import FILTERS, JSON_NUMBER
+from replaykit.workload.grammar import FILLER_FORMATS, MAX_FILLER_BYTES, NOW_FORMAT
+from replaykit.workload.mistakes import Mistake
+from replaykit.workload.model import Step, Workload
+from replaykit.workload.nodes import MAX_DEPTH
+from replaykit.workload.references import check_declared
+from replaykit.workload.template import Ref
+
+_ROW_KEYS = frozenset(
+    {"at_us", "session", "step", "row", "status", "line", "after", "user", "keep", "last"}
+)
+_LITERALS: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "int": (int,),
+    "number": (int, float),
+    "bool": (bool,),
+    "json": (str, int, float, bool, type(None)),
+}
+_CELL_REFS = ("input", "target", "seed", "gen", "now", "derive")
+_Test = Callable[[Any], object]
+
+
+class BadRow(Exception):
+    """The message never holds a cell's value."""
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _is_text(value: Any) -> bool:
+    return type(value) is str
+
+
+def _list_of(test: _Test) -> _Test:
+    return lambda value: type(value) is list and all(map(test, value))
+
+
+class RowChecker:
+    """Checks the rows of one timeline, in file order."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._steps = {step.id: step for _, step in workload.steps()}
+        self._needed = {
+            step.id: {name for name, slot in step.row.items() if not slot.optional}
+            for step in self._steps.values()
+        }
+        self._known_refs: set[str] = set()
+        self._at_us = self._line = 0
+        captures = {name for step in self._steps.values() for name in step.action.capture}
+        # For each kind of cell, its required keys and then its optional ones.
+        self._forms: dict[str, tuple[dict[str, _Test], dict[str, _Test]]] = {
+            "got": ({"got": lambda v: _is_text(v) and v in captures, "line": self._is_earlier}, {}),
+            "gen": (
+                {"gen": lambda v: _is_text(v) and v in workload.gens, "n": _is_count},
+                {"like": _is_text},
+            ),
+            "ref": ({"ref": self._is_declared}, {}),
+            "number": ({"number": lambda v: _is_text(v) and JSON_NUMBER.fullmatch(v)}, {}),
+            "object": ({"object": _list_of(lambda v: type(v) is list and len(v) == 2)}, {}),
+            "join": (
+                {"join": lambda v: type(v) is list},
+                {"apply": _list_of(lambda v: _is_text(v) and v in FILTERS)},
+            ),
+            "filler": (
+                {"filler": lambda v: _is_count(v) and v <= MAX_FILLER_BYTES},
+                {"format": FILLER_FORMATS.__contains__},
+            ),
+            "now": (
+                {
+                    "now": lambda v: _is_text(v) and re.fullmatch(NOW_FORMAT, v),
+                    "offset_ms": lambda v: type(v) in (int, float),
+                    "anchor": ("use", "pass").__contains__,
+                    "n": _is_count,
+                },
+                {},
+            ),
+        }
+
+    def check_order(self, row: Any) -> None:
+        if type(row) is not dict:
+            raise BadRow("it is not a JSON object")
+        at_us, line = row.get("at_us"), row.get("line")
+        if type(at_us) is not int or type(line) is not int or not _is_count(row.get("session")):
+            raise BadRow('"at_us", "session" and "line" must be whole numbers')
+        if at_us < self._at_us or line <= self._line:
+            raise BadRow('rows must be sorted by "at_us", and "line" must rise')
+        self._at_us, self._line = at_us, line
+
+    def check_content(self, row: dict[str, Any]) -> None:
+        if not row.keys() <= _ROW_KEYS:
+            raise BadRow("it has an unknown key")
+        name = row.get("step")
+        if type(name) is not str or (step := self._steps.get(name)) is None:
+            raise BadRow("it names a step that the workload does not list")
+        if not _is_count(row.get("status", 0)) or not _is_count(row.get("user", 0)):
+            raise BadRow('"status" and "user" must be whole numbers')
+        if "after" in row:
+            after = row["after"]
+            if not (
+                all(map(self._is_earlier, after))
+                if type(after) is list
+                else self._is_earlier(after)
+            ):
+                raise BadRow('"after" must name earlier lines')
+        if "keep" in row and not _list_of(list(step.action.capture).__contains__)(row["keep"]):
+            raise BadRow(f'"keep" must list captures of step {step.id}')
+        self._check_slots(step, row.get("row", {}))
+
+    def _check_slots(self, step: Step, cells: Any) -> None:
+        if type(cells) is not dict or not cells.keys() <= step.row.keys():
+            raise BadRow(f"it fills a slot that step {step.id} does not have")
+        if not self._needed[step.id] <= cells.keys():
+            missing = min(self._needed[step.id] - cells.keys())
+            raise BadRow(f"it leaves slot {missing} of step {step.id} empty")
+        for name, cell in cells.items():
+            kind = step.row[name].type
+            if type(cell) in _LITERALS[kind]:
+                continue
+            if kind != "json" and (type(cell) is not dict or "object" in cell):
+                raise BadRow(f"slot {name} of step {step.id} must be of type {kind}")
+            self._check_cell(cell, 0)
+
+    def _check_cell(self, cell: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise BadRow(f"a cell nests more than {MAX_DEPTH} levels deep")
+        if type(cell) is dict:
+            self._check_form(cell)
+            cell = cell.get("join") or [part for pair in cell.get("object", ()) for part in pair]
+        for inner in cell if type(cell) is list else ():
+            if type(inner) in (dict, list):
+                self._check_cell(inner, depth + 1)
+
+    def _check_form(self, cell: dict[str, Any]) -> None:
+        kind = next((key for key in cell if key in self._forms), None)
+        if kind is None:
+            raise BadRow("a cell is of no known kind")
+        required, optional = self._forms[kind]
+        if not required.keys() <= cell.keys():
+            raise BadRow(f'a "{kind}" cell needs: {", ".join(required)}')
+        for key, value in cell.items():
+            test = required.get(key) or optional.get(key)
+            if test is None:
+                raise BadRow(f'a "{kind}" cell has an unknown key')
+            if not test(value):
+                raise BadRow(f'"{key}" in a "{kind}" cell is malformed or not declared')
+
+    def _is_earlier(self, line: Any) -> bool:
+        return type(line) is int and 0 < line < self._line
+
+    def _is_declared(self, address: Any) -> bool:
+        if not _is_text(address):
+            return False
+        if address not in self._known_refs:
+            source, *names = address.split(".")
+            if source not in _CELL_REFS:
+                return False
+            try:
+                check_declared(self._workload, Ref(source, tuple(names)), 0)
+            except Mistake:
+                return False
+            self._known_refs.add(address)
+        return True

@@ -1,0 +1,188 @@
+"""The timeline file: gzipped JSON Lines, written fast, checked by digest and read as a stream."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, Self
+
+import orjson
+
+from replaykit.errors import InputError
+from replaykit.fields.number import Number
+from replaykit.workload.model import Timeline, Workload
+from replaykit.workload.rows import BadRow, RowChecker
+from replaykit.workload.tables import data_path
+
+TIMELINE_VERSION = 1
+MAX_ROW_BYTES = 32 << 20
+
+_CHUNK_BYTES = 1 << 20
+# No name, time or operating system, so that the same rows give the same bytes anywhere.
+_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+_IMPORT_AGAIN = "restore the file that was imported with this workload, or import again"
+
+
+class TimelineWriter:
+    """Writes the header and rows to an open file. `sha256` is final after `close` or `with`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.rows = 0
+        self._file = file
+        self._digest = hashlib.sha256()
+        self._deflate = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+        self._checksum = self._size = 0
+        self._pending = bytearray(encode_row({"replaykit_timeline": TIMELINE_VERSION}) + b"\n")
+        file.write(_GZIP_HEADER)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type is None:
+            self.close()
+
+    @property
+    def sha256(self) -> str:
+        return self._digest.hexdigest()
+
+    def write(self, row: Mapping[str, Any] | bytes) -> None:
+        """One row: a dict, or a line of JSON with or without its newline."""
+        line = row if isinstance(row, bytes) else encode_row(row)
+        self._pending += line if line.endswith(b"\n") else line + b"\n"
+        self.rows += 1
+        if len(self._pending) >= _CHUNK_BYTES:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._file.write(self._deflate.flush())
+        for number in (self._checksum, self._size % 2**32):
+            self._file.write(number.to_bytes(4, "little"))
+
+    def _flush(self) -> None:
+        self._digest.update(self._pending)
+        self._checksum = zlib.crc32(self._pending, self._checksum)
+        self._size += len(self._pending)
+        self._file.write(self._deflate.compress(self._pending))
+        self._pending.clear()
+
+
+def encode_row(row: Mapping[str, Any]) -> bytes:
+    """A `Number`, or an integer beyond 64 bits, becomes a `{"number": ...}` cell."""
+    try:
+        return orjson.dumps(row, default=_portable, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except TypeError:  # orjson takes neither huge integers nor the surrogates of raw bytes
+        return json.dumps(_portable(row), separators=(",", ":")).encode()
+
+
+def _portable(value: Any) -> Any:
+    if isinstance(value, Number) or (isinstance(value, int) and not -(2**63) <= value < 2**64):
+        return {"number": str(value)}
+    if isinstance(value, Mapping):
+        return {key: _portable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(item) for item in value]
+    return value
+
+
+def _locate(workload: Workload) -> tuple[Timeline, Path]:
+    if workload.timeline is None:
+        raise ValueError("the workload has no timeline")
+    return workload.timeline, data_path(workload, workload.timeline.file)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    try:
+        with path.open("rb") as file:
+            start = file.peek(64)
+            if start.startswith(b"version https://git-lfs"):
+                raise InputError(
+                    "the timeline is a Git LFS pointer", str(path), "run: git lfs pull"
+                )
+            yield gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or "its gzip data is damaged or cut short"
+        raise InputError(f"cannot read the timeline: {reason}", str(path), _IMPORT_AGAIN) from None
+
+
+def _chunks(timeline: Timeline, path: Path) -> Iterator[bytes]:
+    """Runs of whole lines. A file that outgrows what the workload declares is refused early."""
+    lines, rest = 0, bytearray()
+    with _opened(path) as file:
+        while data := file.read(_CHUNK_BYTES):
+            lines += data.count(b"\n")
+            if lines > timeline.rows + 1:
+                what = f"the timeline has more than the {timeline.rows:,} rows that are declared"
+                raise InputError(what, str(path), _IMPORT_AGAIN)
+            if end := data.rfind(b"\n") + 1:
+                yield bytes(rest) + data[:end]
+                rest.clear()
+            rest += data[end:]
+            if len(rest) > MAX_ROW_BYTES:
+                what = f"a row of the timeline is over {MAX_ROW_BYTES >> 20} MiB"
+                raise InputError(what, f"{path}:{lines + 1}", _IMPORT_AGAIN)
+    if rest:
+        yield bytes(rest)
+
+
+def verify_timeline(workload: Workload) -> None:
+    """Refuse a file that is not the one that was reviewed with this workload."""
+    timeline, path = _locate(workload)
+    digest = hashlib.sha256()
+    for chunk in _chunks(timeline, path):
+        digest.update(chunk)
+    if digest.hexdigest() != timeline.sha256:
+        raise InputError(
+            "the timeline is stale: it does not match the workload's sha256",
+            str(path),
+            f"{_IMPORT_AGAIN}; if you edited it on purpose, write sha256: {digest.hexdigest()}",
+        )
+
+
+def read_rows(
+    workload: Workload, keep_session: Callable[[int], bool] | None = None
+) -> Iterator[dict[str, Any]]:
+    """Checked rows in file order; with `keep_session`, only those of the sessions that it keeps."""
+    timeline, path = _locate(workload)
+    checker = RowChecker(workload)
+    lines = (line for chunk in _chunks(timeline, path) for line in chunk.splitlines())
+    number = 1
+    try:
+        _check_header(_decode(next(lines, b"{}")), path)
+        for number, line in enumerate(lines, 2):  # noqa: B007
+            row = _decode(line)
+            checker.check_order(row)
+            if keep_session is None or keep_session(row["session"]):
+                checker.check_content(row)
+                yield row
+    except BadRow as error:
+        raise InputError(f"bad timeline row: {error}", f"{path}:{number}", _IMPORT_AGAIN) from None
+    if number - 1 != timeline.rows:
+        what = f"the timeline has {number - 1:,} rows, but {timeline.rows:,} are declared"
+        raise InputError(what, str(path), _IMPORT_AGAIN)
+
+
+def _decode(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        try:
+            return json.loads(line, parse_constant=int)  # int() refuses NaN and Infinity
+        except (ValueError, RecursionError):
+            raise BadRow("it is not JSON") from None
+
+
+def _check_header(header: Any, path: Path) -> None:
+    version = header.get("replaykit_timeline") if isinstance(header, dict) else None
+    if isinstance(version, int) and version > TIMELINE_VERSION:
+        what = f"the timeline is in a newer format; this replaykit reads version {TIMELINE_VERSION}"
+        raise InputError(what, str(path), "upgrade replaykit")
+    if version != TIMELINE_VERSION:
+        raise InputError("this is not a replaykit timeline", str(path), _IMPORT_AGAIN)

@@ -1,0 +1,49 @@
+"""Every value in a workload, with its field's name and its line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from replaykit.workload.model import Chain, Field, Step, Workload
+from replaykit.workload.template import Ref, Template
+from replaykit.workload.values import pair_fields
+
+
+def fields(workload: Workload) -> Iterator[tuple[str, Field]]:
+    """Each value once, with its owner: `service shop`, `chain buy`, `step buy.pay`, `gen key`...
+
+    The literals are the `str` parts of `field.value`; a JSON number is a `Number`.
+    """
+    for name, service in workload.services.items():
+        yield from ((f"service {name}", field) for field in service.sent())
+    for name, gen in workload.gens.items():
+        if gen.like is not None:
+            yield f"gen {name}", Field("like", name, Template((gen.like,), gen.line))
+    for name, derive in workload.derives.items():
+        yield f"derive {name}", Field("derive", name, derive.template)
+    for chain in workload.chains:
+        shared = (*pair_fields("header", chain.headers), *pair_fields("cookie", chain.cookies))
+        yield from ((f"chain {chain.name}", field) for field in shared)
+        for step in chain.steps:
+            yield from ((f"step {chain.name}.{step.id}", field) for field in own_fields(step))
+
+
+def own_fields(step: Step) -> Iterator[Field]:
+    yield from step.action.sent()
+    yield from step.action.expected()
+    for name, capture in step.action.capture.items():
+        yield from (Field("capture", name, template) for template in capture.templates())
+
+
+def step_fields(workload: Workload, chain: Chain, step: Step) -> Iterator[Field]:
+    """A step's own values, and those that it takes from its service and its chain."""
+    yield from step.action.inherited(workload.services[step.service], chain)
+    yield from own_fields(step)
+
+
+def reached(workload: Workload, template: Template) -> Iterator[Ref]:
+    """A template's references, and those of the derived values that it uses."""
+    for ref in template.refs:
+        yield ref
+        if ref.source == "derive":
+            yield from reached(workload, workload.derives[ref.names[0]].template)
