@@ -1,0 +1,139 @@
+"""What the readers of one connection share: its ends, its conversation and where results go."""
+
+from __future__ import annotations
+
+import functools
+import ipaddress
+import itertools
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+from replaykit.importers.pcap.keylog import KeyLog
+from replaykit.importers.pcap.losses import Losses
+from replaykit.protocols.message import Moment
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
+
+MAX_BODY: Final = 32 << 20
+MAX_REPLY_BODY: Final = 4 << 20
+MAX_UNANSWERED: Final = 10_000  # On one connection.
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Conversation:
+    """Reads the ordered bytes of both directions. This base ignores them."""
+
+    def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
+        """Take the next bytes of one direction."""
+
+    def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
+        """Pass over bytes that the capture lacks; None when their number is unknown."""
+
+    def close(self, ended: bool) -> None:
+        """No more bytes will come. `ended` tells a closed connection from one still open."""
+
+
+@dataclass
+class Capture:
+    losses: Losses
+    keys: KeyLog
+    recognise: Callable[[Flow], Conversation]
+    exchanges: list[Exchange] = field(default_factory=list)
+    # Sets this file's connections apart from those of other files in the same import.
+    label: str = field(default_factory=lambda: secrets.token_hex(4))
+    numbers: Iterator[int] = field(default_factory=itertools.count)
+
+
+class Flow:
+    def __init__(self, capture: Capture, client: Address, server: Address, midway: bool) -> None:
+        self.capture, self.losses = capture, capture.losses
+        self.client, self.server = client, server
+        self.midway = midway  # The capture lacks the connection's first bytes.
+        self.roles_known = not midway
+        self.name = f"{capture.label}-{next(capture.numbers)}"
+        self.end_user = ""  # From a PROXY header.
+        self.server_name = ""  # From TLS.
+        self.tls_layers = 0
+        self.conversation = Conversation()
+
+    def restart(self) -> None:
+        """Work out from the next bytes which protocol is spoken."""
+        self.conversation = self.capture.recognise(self)
+
+    def abandon(self, reason: str) -> None:
+        """Count the connection as left out, and ignore the rest of it."""
+        self.losses.leave_out(reason)
+        self.conversation = Conversation()
+
+    @property
+    def authority(self) -> str:
+        return str(Address(self.server_name or self.server.host, self.server.port))
+
+    def emit(self, protocol: str, turn: Turn, origin: str = "", target: str = "") -> None:
+        """Record a message that is not HTTP."""
+        self.capture.exchanges.append(
+            Exchange(
+                *turn.began,
+                duration_us=turn.duration_us,
+                client=self.end_user or self.client.host,
+                origin=origin or f"{protocol}://{self.authority}",
+                method=turn.method,
+                target=target,
+                headers=(),
+                status=turn.replies,
+                flags=turn.flags,
+                version="",
+                protocol=protocol,
+                connection=self.name,
+                body=bytes(turn.body),
+                reply_body=bytes(turn.reply),
+            )
+        )
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A client's message that is not HTTP, and what has answered it so far."""
+
+    began: Moment
+    method: str
+    body: bytearray = field(default_factory=bytearray)
+    reply: bytearray = field(default_factory=bytearray)
+    replies: int = 0
+    flags: int = 0
+    duration_us: int = UNKNOWN_DURATION
+
+    def answer(self, data: bytes, now: Moment) -> None:
+        self.replies = 1
+        self.duration_us = max(0, now[0] - self.began[0])
+        if self.flags & Flag.REPLY_BODY_MISSING or len(self.reply) + len(data) > MAX_REPLY_BODY:
+            self.flags |= Flag.REPLY_BODY_MISSING
+        else:
+            self.reply += data
+
+
+def addresses(key: bytes) -> tuple[Address, Address]:
+    """The source and destination in a flow's key."""
+    size = len(key) // 2 - 2
+    return (
+        Address(_host(key[:size]), int.from_bytes(key[-4:-2])),
+        Address(_host(key[size:-4]), int.from_bytes(key[-2:])),
+    )
+
+
+def reverse(key: bytes) -> bytes:
+    size = len(key) // 2 - 2
+    return key[size:-4] + key[:size] + key[-2:] + key[-4:-2]
+
+
+@functools.lru_cache(maxsize=4096)
+def _host(packed: bytes) -> str:
+    return str(ipaddress.ip_address(packed))

@@ -1,0 +1,106 @@
+"""A request and its reply, of any HTTP version, as an exchange."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from replaykit.importers.pcap import losses
+from replaykit.importers.pcap.flow import MAX_REPLY_BODY, Flow
+from replaykit.protocols.compression import decompress
+from replaykit.protocols.errors import ProtocolError
+from replaykit.protocols.message import Message
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
+
+_MEDIA = ("image/", "font/", "audio/", "video/", "application/font", "application/x-font")
+_ABSOLUTE_URL = re.compile(r"(https?)://(?:[^/?#]*@)?([^/?#]*)(.*)", re.I | re.S)
+_AUTHORITY = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(?::(\d{0,5}))?", re.ASCII)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_MAX_PORT = 65535
+
+
+def reply_body_limit(reply: Message) -> int:
+    return 0 if reply.fields.get("content-type", "").lower().startswith(_MEDIA) else MAX_REPLY_BODY
+
+
+def locate(flow: Flow, request: Message) -> tuple[str, str]:
+    """A request's origin, and its path and query."""
+    scheme = "https" if flow.tls_layers else "http"
+    host, target = request.fields.get("host", ""), request.target
+    if target[:1] != "/" and (url := _ABSOLUTE_URL.match(target)):
+        scheme, host, target = url[1].lower(), url[2], "/" + url[3].removeprefix("/")
+    return _origin(scheme, host) or _origin(scheme, flow.authority), target
+
+
+def emit(flow: Flow, request: Message, reply: Message | None) -> None:
+    """Record the exchange, or count why it is left out."""
+    if request.method == "CONNECT":
+        flow.losses.leave_out(losses.TUNNEL)
+        return
+    if request.cut:
+        flow.losses.leave_out(losses.INCOMPLETE)
+        return
+    flags = Flag.PIPELINED if request.pipelined else 0
+    if request.oversized:
+        flags |= Flag.BODY_MISSING
+        flow.losses.caveat(losses.BODY_NOT_KEPT)
+    start_us, packet = request.began
+    if reply is None:
+        flow.losses.caveat(losses.NO_REPLY)
+        reply, duration_us = Message((), {}, request.began), UNKNOWN_DURATION
+        reply_body, reply_flags = b"", Flag.REPLY_BODY_MISSING
+    else:
+        duration_us = reply.last_us - start_us if reply.last_us > start_us else 0
+        reply_body, reply_flags = _reply_body(flow, reply)
+    origin, target = locate(flow, request)
+    flow.capture.exchanges.append(
+        Exchange(
+            start_us,
+            packet,
+            duration_us,
+            flow.end_user or flow.client.host,
+            origin,
+            request.method,
+            target,
+            request.headers,
+            reply.status,
+            flags | reply_flags,
+            "",
+            request.version,
+            "http",
+            flow.name,
+            bytes(request.body),
+            reply.headers,
+            reply_body,
+        )
+    )
+
+
+def _reply_body(flow: Flow, reply: Message) -> tuple[bytes, int]:
+    fields = reply.fields
+    flags = Flag.ENDLESS if "event-stream" in fields.get("content-type", "") else 0
+    if not reply.ended:
+        flags |= Flag.REPLY_BODY_MISSING | (0 if "content-length" in fields else Flag.ENDLESS)
+    if reply.cut or not reply.ended:
+        flow.losses.caveat(losses.REPLY_CUT)
+    elif reply.oversized and reply.body_limit:
+        flow.losses.caveat(losses.REPLY_TOO_LARGE)
+    if reply.cut or reply.oversized or flags == Flag.REPLY_BODY_MISSING:
+        return b"", flags | Flag.REPLY_BODY_MISSING
+    if "content-encoding" not in fields and "transfer-encoding" not in fields:
+        return bytes(reply.body), flags
+    transfer = fields.get("transfer-encoding", "").lower().replace("chunked", "")
+    encodings = f"{fields.get('content-encoding', '')},{transfer}"
+    try:
+        return decompress(bytes(reply.body), encodings, MAX_REPLY_BODY), flags
+    except ProtocolError:
+        flow.losses.caveat(losses.REPLY_UNREADABLE)
+        return b"", flags | Flag.REPLY_BODY_MISSING
+
+
+@functools.lru_cache(maxsize=256)
+def _origin(scheme: str, authority: str) -> str:
+    parts = _AUTHORITY.fullmatch(authority.lower())
+    if not parts or (port := int(parts[2] or _DEFAULT_PORTS[scheme])) > _MAX_PORT:
+        return ""
+    return f"{scheme}://{parts[1]}" + ("" if port == _DEFAULT_PORTS[scheme] else f":{port}")

@@ -1,0 +1,133 @@
+"""HTTP/1 conversations: requests paired with replies, first in, first out."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from replaykit.importers.pcap import http, losses
+from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
+from replaykit.importers.pcap.http2 import Http2
+from replaykit.importers.pcap.websocket import WebSocket
+from replaykit.protocols.http1 import NO_BODY, Parser
+from replaykit.protocols.message import Message, Moment
+
+_SWITCHING = 101
+_BODILESS = (204, 304)
+
+
+class Http1(Conversation):
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._requests = Parser(True, self._request_began, self._request_ended, self._request_lost)
+        self._replies = Parser(False, self._reply_began, self._reply_ended, self._reply_lost)
+        # Requests whose reply has not begun. None holds the place of one that could not be read.
+        self._waiting: deque[Message | None] = deque()
+        self._answering: Message | None = None
+        # A request that is still being sent, though its reply is over.
+        self._overtaken: tuple[Message, Message | None] | None = None
+        if flow.midway:
+            self._requests.search()
+            self._replies.search()
+
+    def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
+        if from_client:
+            self._requests.feed(data, now)
+        elif rest := self._replies.feed(data, now):
+            self._flow.conversation.feed(False, rest, now)
+
+    def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
+        (self._requests if from_client else self._replies).skip(size)
+
+    def close(self, ended: bool) -> None:
+        if request := self._requests.take_unfinished():
+            request.cut |= not request.may_lack_body
+            request.ended = True
+            self._request_ended(request)
+        if ended:
+            self._replies.close()
+        if (reply := self._replies.take_unfinished()) and self._answering:
+            self._finish(self._answering, reply)
+        while self._waiting:
+            self._finish(self._waiting.popleft(), None)
+
+    def _request_began(self, request: Message) -> int:
+        waiting, searching = self._waiting, self._replies.searching
+        while waiting and (searching or waiting[0] is None or len(waiting) > MAX_UNANSWERED):
+            self._finish(waiting.popleft(), None)
+        if searching:
+            self._replies.expect_message()
+        if waiting:
+            request.pipelined = True
+        if "expect" in request.fields:
+            request.may_lack_body = True
+        waiting.append(request)
+        return MAX_BODY
+
+    def _request_ended(self, request: Message) -> None:
+        if request.may_lack_body and not request.body:
+            # The server refused the body before it was sent.
+            request.oversized = request.fields.get("content-length", "0") != "0"
+        if self._overtaken:
+            http.emit(self._flow, *self._overtaken)
+            self._overtaken = None
+
+    def _request_lost(self, missing: bool) -> None:
+        self._flow.losses.leave_out(losses.INCOMPLETE if missing else losses.MALFORMED)
+        self._waiting.append(None)
+
+    def _reply_began(self, reply: Message) -> int:
+        status = reply.status
+        if status < 200 and status != _SWITCHING:
+            return NO_BODY
+        if not self._waiting:
+            self._flow.losses.leave_out(losses.UNSEEN_REQUEST)
+        request = self._answering = self._waiting.popleft() if self._waiting else None
+        if status == _SWITCHING or status in _BODILESS:
+            return NO_BODY
+        if request is None:
+            reply.may_lack_body = True  # It may answer a HEAD.
+            return 0
+        if request.method == "HEAD" or (request.method == "CONNECT" and status < 300):
+            return NO_BODY
+        return http.reply_body_limit(reply)
+
+    def _reply_ended(self, reply: Message) -> None:
+        request, self._answering = self._answering, None
+        if reply.status == _SWITCHING:
+            self._switch(request, reply)
+        elif request is not None:
+            self._finish(request, reply)
+            if request.method == "CONNECT" and reply.status < 300:
+                self._leave()
+                self._flow.restart()
+
+    def _reply_lost(self, missing: bool) -> None:
+        if missing and self._waiting:
+            self._finish(self._waiting.popleft(), None)
+
+    def _finish(self, request: Message | None, reply: Message | None) -> None:
+        if request is None:
+            return
+        if request.ended:
+            http.emit(self._flow, request, reply)
+        else:
+            self._overtaken = request, reply
+
+    def _switch(self, request: Message | None, reply: Message) -> None:
+        flow, protocol = self._flow, reply.fields.get("upgrade", "").lower()
+        if protocol != "h2c":
+            self._finish(request, reply)
+        self._leave()
+        if request is None:
+            flow.abandon(losses.JOINED_MIDWAY)
+        elif protocol == "h2c":
+            flow.conversation = Http2(flow, upgraded=request)
+        elif "websocket" in (protocol, request.fields.get("upgrade", "").lower()):
+            flow.conversation = WebSocket(flow, *http.locate(flow, request))
+        else:
+            flow.restart()
+
+    def _leave(self) -> None:
+        self._replies.stopped = True
+        self._flow.midway = False
+        self.close(ended=True)

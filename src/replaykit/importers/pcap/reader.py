@@ -1,0 +1,72 @@
+"""A pcap or pcapng file as a stream of exchanges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from replaykit.errors import InputError
+from replaykit.importers.pcap.container import DamagedCaptureError, read_frames
+from replaykit.importers.pcap.flow import Capture
+from replaykit.importers.pcap.keylog import KeyLog
+from replaykit.importers.pcap.losses import Losses
+from replaykit.importers.pcap.network import Network
+from replaykit.importers.pcap.recognise import Recogniser
+from replaykit.importers.pcap.tcp import TcpFlows
+from replaykit.importers.pcap.udp import UdpFlows
+from replaykit.traffic.account import Account
+from replaykit.traffic.exchange import Exchange
+
+_PACKETS_BETWEEN_EXPIRIES = 2048
+_LINK_FIX = "capture on an Ethernet or loopback interface, or with: tcpdump -i any"
+
+
+def read_pcap(
+    stream: BinaryIO, name: str, keylog: Path | None, account: Account
+) -> Iterator[Exchange]:
+    """Exchanges in the order in which they end. `stream` need not be seekable."""
+    keys = KeyLog()
+    if keylog is not None:
+        keys.load(keylog)
+    capture = Capture(Losses(account), keys, Recogniser)
+    tcp, udp = TcpFlows(capture), UdpFlows(capture)
+    network = Network(tcp, udp)
+    feed, ready = network.feed, capture.exchanges
+    frames = read_frames(stream, name, lambda secrets: keys.add(secrets.decode("latin-1")))
+    packets, next_expiry = 0, _PACKETS_BETWEEN_EXPIRIES
+    try:
+        for packets, (time_us, link_type, frame, size) in enumerate(frames, 1):
+            feed(link_type, frame, size, (time_us, packets))
+            if packets == next_expiry:
+                tcp.expire(time_us)
+                udp.expire(time_us)
+                next_expiry += _PACKETS_BETWEEN_EXPIRIES + (len(tcp) + len(udp)) // 2
+            if ready:
+                yield from ready
+                ready.clear()
+    except DamagedCaptureError as damage:
+        if not packets:
+            raise InputError(
+                f"the capture {damage} before its first packet", name, "copy or record it again"
+            ) from None
+        account.warn(f"{name} {damage} after packet {packets}; the packets before that were read.")
+    tcp.close()
+    udp.close()
+    yield from ready
+    _report_unread(network, packets, name, account)
+
+
+def _report_unread(network: Network, packets: int, name: str, account: Account) -> None:
+    if not packets:
+        account.warn(f"{name} holds no packets. Check the interface and the capture filter.")
+    if unknown := network.unknown_links.total():
+        types = ", ".join(map(str, sorted(network.unknown_links)))
+        if unknown == packets:
+            raise InputError(f"the capture's link type ({types}) is not supported", name, _LINK_FIX)
+        account.left_out["unknown_link_type"] += unknown
+        account.warn(f"{name} has packets of an unsupported link type ({types}); {_LINK_FIX}")
+    if network.unreadable:
+        account.left_out["unreadable_packet"] += network.unreadable
+    if network.fragments.unjoined:
+        account.left_out["missing_ip_fragments"] += network.fragments.unjoined

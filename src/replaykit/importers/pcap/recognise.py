@@ -1,0 +1,185 @@
+"""Which protocol a TCP connection speaks, judged by its bytes and never by its port."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from replaykit.importers.pcap import losses
+from replaykit.importers.pcap.flow import Conversation, Flow
+from replaykit.importers.pcap.http1 import Http1
+from replaykit.importers.pcap.http2 import Http2
+from replaykit.importers.pcap.postgres import Postgres
+from replaykit.importers.pcap.raw import RawTcp
+from replaykit.importers.pcap.redis import Redis
+from replaykit.importers.pcap.tls import Tls
+from replaykit.protocols import http1, http2, postgres, proxy_header, resp, tls, websocket
+from replaykit.protocols.errors import ProtocolError
+from replaykit.protocols.message import Moment
+
+_Reader = Callable[[Flow], Conversation]
+
+_MAX_BYTES = 64 << 10
+_MAX_PIECES = 4096
+_MAX_TURNS = 8
+_INLINE_REDIS = re.compile(rb"(?i:PING|INFO|AUTH|HELLO|SELECT|GET|SET|INCR|DEL)(?: [ -~]*)?\r?\n")
+_REDIS_REPLY = re.compile(rb"\+PONG\r\n|\+OK\r\n|[$:*%]-?\d+\r\n|-(?:NOAUTH|WRONGPASS) ")
+# A request line that a snap length has cut.
+_CUT_REQUEST = re.compile(rb"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /[!-~]*(?: [HTP/1.0\r]*)?")
+
+
+class Recogniser(Conversation):
+    """Holds the first bytes back, then hands them to the conversation that they call for."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        # Who sent, the bytes or else the size of a hole, and when.
+        self._pieces: list[tuple[bool, bytes | int | None, Moment]] = []
+        self._heads = {True: b"", False: b""}
+        self._turns = 0
+        self._holed = False
+        self._proxy_checked = False
+
+    def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
+        self._note(from_client, data, now)
+        self._heads[from_client] += data
+        if from_client and not self._proxy_checked and not self._strip_proxy_header():
+            return
+        reader = self._by_opening()
+        if not reader and (self._flow.midway or self._holed):
+            reader = self._by_middle(from_client, data)
+        self._decide(reader)
+
+    def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
+        self._note(from_client, size, now)
+        self._holed = True
+        cut_request = from_client and _CUT_REQUEST.fullmatch(self._heads[True])
+        self._decide(Http1 if cut_request else None)
+
+    def close(self, ended: bool) -> None:
+        # A lone zero byte is a keep-alive probe.
+        if any(piece != b"\0" or not self._flow.midway for _, piece, _ in self._pieces):
+            self._fall_back()
+            self._flow.conversation.close(ended)
+
+    def _note(self, from_client: bool, piece: bytes | int | None, now: Moment) -> None:
+        self._turns += not self._pieces or self._pieces[-1][0] != from_client
+        self._pieces.append((from_client, piece, now))
+
+    def _decide(self, reader: _Reader | None) -> None:
+        if reader:
+            self._hand_over(reader)
+        elif self._heads[True].startswith(b"SSH-") or self._heads[False].startswith(b"SSH-"):
+            self._encrypted(losses.OTHER_ENCRYPTION)
+        elif (
+            self._turns > _MAX_TURNS
+            or len(self._pieces) > _MAX_PIECES
+            or len(self._heads[True]) + len(self._heads[False]) > _MAX_BYTES
+        ):
+            self._fall_back()
+
+    def _strip_proxy_header(self) -> bool:
+        """False while the header is not whole."""
+        try:
+            header = proxy_header.parse(self._heads[True])
+        except ProtocolError:
+            self._proxy_checked = True
+            return True
+        if header is None:
+            return False
+        self._proxy_checked = self._flow.roles_known = True
+        self._flow.end_user, self._flow.midway = header.client, False
+        rest = self._heads[True] = self._heads[True][header.size :]
+        now = self._pieces[-1][2]
+        self._pieces = [piece for piece in self._pieces if not piece[0]]
+        if rest:
+            self._pieces.append((True, rest, now))
+        return True
+
+    def _by_opening(self) -> _Reader | None:
+        for sender in (True,) if self._flow.roles_known else (True, False):
+            if reader := _opening(self._heads[sender], self._heads[not sender]):
+                self._name_client(sender)
+                self._flow.midway &= reader is Http1 or reader is Redis
+                return reader
+        if not self._flow.midway and http1.STATUS_LINE.match(self._heads[False]):
+            return Http1
+        return None
+
+    def _by_middle(self, sender: bool, data: bytes) -> _Reader | None:
+        recent = self._heads[sender][-len(data) - 4096 :]
+        reader: _Reader
+        if resp.COMMAND_START.search(recent):
+            reader = Redis
+        elif postgres.looks_like_query(data):
+            reader = Postgres
+        elif http1.REQUEST_LINE_ANYWHERE.search(recent):
+            reader = Http1
+        elif http1.STATUS_LINE.match(data):
+            reader, sender = Http1, not sender
+        else:
+            return None
+        if self._flow.roles_known and not sender:
+            return None
+        self._name_client(sender)
+        return reader
+
+    def _name_client(self, sender: bool) -> None:
+        flow = self._flow
+        flow.roles_known = True
+        if not sender:
+            flow.client, flow.server = flow.server, flow.client
+            self._pieces = [(not who, piece, now) for who, piece, now in self._pieces]
+
+    def _fall_back(self) -> None:
+        flow = self._flow
+        if flow.midway or self._holed:
+            pieces = [piece for _, piece, _ in self._pieces if isinstance(piece, bytes)]
+            if any(map(tls.looks_like_records, (*self._heads.values(), *pieces))):
+                self._encrypted(losses.NO_HANDSHAKE)
+                return
+            if _mostly(pieces, http2.looks_like_frames) or _is_websocket(pieces):
+                flow.abandon(losses.JOINED_MIDWAY)
+                return
+        if not flow.roles_known:
+            flow.losses.caveat(losses.ROLES_GUESSED)
+            self._name_client(flow.client.port >= flow.server.port)
+        self._hand_over(RawTcp)
+
+    def _encrypted(self, advice: str) -> None:
+        self._flow.abandon(losses.ENCRYPTED)
+        self._flow.losses.advise(advice)
+
+    def _hand_over(self, reader: _Reader) -> None:
+        flow = self._flow
+        flow.conversation = reader(flow)
+        for from_client, piece, now in self._pieces:
+            if isinstance(piece, bytes):
+                flow.conversation.feed(from_client, piece, now)
+            else:
+                flow.conversation.skip(from_client, piece, now)
+
+
+def _opening(sent: bytes, answered: bytes) -> _Reader | None:
+    if http1.REQUEST_LINE.match(sent):
+        return Http1
+    if tls.CLIENT_HELLO_START.match(sent):
+        return Tls
+    if sent.startswith(http2.PREFACE):
+        return Http2
+    if postgres.OPENING.match(sent):
+        return Postgres
+    inline = _INLINE_REDIS.match(sent) and _REDIS_REPLY.match(answered)
+    return Redis if inline or resp.COMMAND_START.match(sent) else None
+
+
+def _mostly(pieces: list[bytes], test: Callable[[bytes], bool]) -> bool:
+    """Large frames span segments, so two segments of whole frames are evidence enough."""
+    return sum(map(test, pieces)) >= min(2, len(pieces)) > 0
+
+
+def _is_websocket(pieces: list[bytes]) -> bool:
+    return _mostly(
+        pieces,
+        lambda data: any(websocket.looks_like_frames(data, masked) for masked in (True, False)),
+    )

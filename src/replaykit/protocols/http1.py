@@ -1,0 +1,265 @@
+"""One direction of an HTTP/1 connection, read from bytes that may have holes."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Final
+
+from replaykit.protocols.message import Message, Moment
+from replaykit.traffic.exchange import to_text
+
+MAX_HEAD: Final = 256 << 10
+NO_BODY: Final = -1
+
+REQUEST_LINE = re.compile(rb"([A-Z][A-Z_-]{1,23}) ([^\r\n]+) HTTP/(1\.[01])\r?\n")
+STATUS_LINE = re.compile(rb"HTTP/(1\.[01]) +([1-9]\d\d)(?: [^\r\n]{0,1024})?\r?\n")
+# Amid other bytes, only a known method shows where a request begins.
+REQUEST_LINE_ANYWHERE = re.compile(
+    rb"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE|QUERY|PURGE|PROPFIND|PROPPATCH|MKCOL|COPY"
+    rb"|MOVE|UNLOCK|LOCK|REPORT|SEARCH) (?:/|\*|https?://)\S{0,16384} HTTP/1\.[01]\r?\n"
+)
+_LONGEST_FIRST_LINE = 16500
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
+_LENGTH = re.compile(r"(\d{1,18})(?: *, *\1)*", re.ASCII)
+_LONGEST_CACHED_HEAD = 8192
+_UNTIL_CLOSE = 1 << 62
+
+_Pair = tuple[str, str]
+
+
+class Parser:
+    """Calls back as messages begin and end.
+
+    `on_head` answers with how many body bytes to keep, or NO_BODY. `on_lost` is called for bytes
+    that should have begun a message: with True if they are missing, False if they are not HTTP.
+    """
+
+    def __init__(
+        self,
+        requests: bool,
+        on_head: Callable[[Message], int],
+        on_end: Callable[[Message], None],
+        on_lost: Callable[[bool], None],
+    ) -> None:
+        self._requests = requests
+        self._first_line = REQUEST_LINE if requests else STATUS_LINE
+        self._on_head, self._on_end, self._on_lost = on_head, on_end, on_lost
+        self._state: Callable[[bytes, int], int] = self._head
+        self._rest = b""
+        self._now = self._began = (0, 0)
+        self._message = Message((), {}, self._now)
+        self._open = False
+        self._chunked = False
+        self._remaining = 0
+        self.searching = False
+        self.stopped = False  # Set from a callback when the connection leaves HTTP/1.
+
+    def feed(self, data: bytes, now: Moment) -> bytes:
+        """Read more bytes. Returns those that follow the point where the parser was stopped."""
+        self._now = now
+        if self._rest:
+            data, self._rest = self._rest + data, b""
+        else:
+            self._began = now
+        position, size = 0, len(data)
+        while position < size and not self.stopped:
+            position = self._state(data, position)
+        return data[position:]
+
+    def skip(self, size: int | None) -> None:
+        """Pass over bytes that were lost; None when their number is unknown."""
+        if self._open and size is not None and size <= self._remaining:
+            self._message.cut = True
+            self._consume(size)
+        elif not self.searching:
+            self._abandon()
+            self.search()
+
+    def search(self) -> None:
+        """Ignore bytes until some look like the start of a message."""
+        self._state, self._rest, self.searching = self._search, b"", True
+
+    def expect_message(self) -> None:
+        """End a search, because the next bytes should begin a message."""
+        self._state, self._rest, self.searching = self._head, b"", False
+
+    def close(self) -> None:
+        """The sender closed the connection, which ends a body that has no length."""
+        if self._open and self._remaining > _UNTIL_CLOSE >> 1:
+            self._end()
+
+    def take_unfinished(self) -> Message | None:
+        """At the end of the bytes: the message that was being read, if any."""
+        if self._rest and not self._open and not self.searching:
+            self._abandon()
+        return self._message if self._open else None
+
+    def _abandon(self) -> None:
+        rest, self._rest = self._rest, b""
+        if not self._open:
+            line = self._first_line.match(rest)
+            if not line:
+                self._on_lost(True)
+                return
+            self._begin(line, rest[line.end() : rest.rfind(b"\n")])
+        self._message.cut = True
+        self._end()
+
+    def _wait(self, data: bytes, position: int) -> int:
+        if len(data) - position > MAX_HEAD:
+            return self._not_http(len(data))
+        self._rest = data[position:]
+        return len(data)
+
+    def _not_http(self, position: int) -> int:
+        if self._open:
+            self._abandon()
+        else:
+            self._on_lost(False)
+        self.search()
+        return position
+
+    def _search(self, data: bytes, position: int) -> int:
+        found = (REQUEST_LINE_ANYWHERE if self._requests else STATUS_LINE).search(data, position)
+        if found:
+            self.expect_message()
+            self._began = self._now
+            return found.start()
+        self._rest = data[max(position, data.rfind(b"\n") + 1, len(data) - _LONGEST_FIRST_LINE) :]
+        return len(data)
+
+    def _head(self, data: bytes, position: int) -> int:
+        line = self._first_line.match(data, position)
+        if not line:
+            if data[position] in b"\r\n":
+                return position + 1
+            if data.find(b"\n", position) < 0:
+                return self._wait(data, position)
+            return self._not_http(position)
+        start = line.end()
+        blank = _BLANK_LINE.search(data, start - 1)
+        if not blank:
+            return self._wait(data, position)
+        stop, position = blank.span()
+        message = self._begin(line, data[start:stop])
+        length = 0 if message.body_limit == NO_BODY else self._body_length(message)
+        if length is None:
+            return self._not_http(position)
+        if self._chunked:
+            self._state = self._chunk_size
+        elif length <= len(data) - position and length <= message.body_limit:
+            message.body = data[position : position + length]
+            position += length
+            self._end()
+        elif length:
+            self._state, self._remaining = self._body, length
+        else:
+            self._end()
+        return position
+
+    def _begin(self, line: re.Match[bytes], block: bytes) -> Message:
+        headers, fields = _parse_headers(block)
+        message = self._message = Message(headers, fields, self._began)
+        if self._requests:
+            method, target, version = line.groups()
+            message.method, message.target = method.decode(), to_text(target)
+        else:
+            version, status = line.groups()
+            message.status = int(status)
+        if version == b"1.0":
+            message.version = "1.0"
+        self._open = True
+        message.body_limit = self._on_head(message)
+        return message
+
+    def _body_length(self, message: Message) -> int | None:
+        fields = message.fields
+        if "transfer-encoding" in fields and "chunked" in fields["transfer-encoding"].lower():
+            self._chunked = True
+            return 0
+        if "content-length" not in fields:
+            return 0 if self._requests else _UNTIL_CLOSE
+        length = _LENGTH.fullmatch(fields["content-length"])
+        return int(length[1]) if length else None
+
+    def _body(self, data: bytes, position: int) -> int:
+        message = self._message
+        if message.may_lack_body:
+            message.may_lack_body = False
+            if self._first_line.match(data, position):
+                message.may_lack_body = True
+                self._end()
+                return position
+        piece = data[position : position + self._remaining]
+        message.add_body(piece)
+        message.last_us = self._now[0]
+        self._consume(len(piece))
+        return position + len(piece)
+
+    def _consume(self, size: int) -> None:
+        self._remaining -= size
+        if self._remaining:
+            return
+        if self._chunked:
+            self._state = self._chunk_size
+        else:
+            self._end()
+
+    def _chunk_size(self, data: bytes, position: int) -> int:
+        if data[position] in b"\r\n":
+            return position + 1
+        line = _CHUNK_SIZE.match(data, position)
+        if not line:
+            whole = data.find(b"\n", position) >= 0
+            return self._not_http(position) if whole else self._wait(data, position)
+        self._message.may_lack_body = False
+        self._remaining = min(int(line[1], 16), _UNTIL_CLOSE >> 1)
+        self._state = self._body if self._remaining else self._trailers
+        # The newline stays, so that the trailers end in a blank line even when there are none.
+        return line.end() if self._remaining else line.end() - 1
+
+    def _trailers(self, data: bytes, position: int) -> int:
+        blank = _BLANK_LINE.search(data, position)
+        if not blank:
+            return self._wait(data, position)
+        self._message.headers += _parse_headers(data[position + 1 : blank.start()])[0]
+        self._end()
+        return blank.end()
+
+    def _end(self) -> None:
+        message = self._message
+        if self._remaining < _UNTIL_CLOSE >> 1:
+            message.last_us = self._now[0]
+        message.ended = True
+        self._state, self._began = self._head, self._now
+        self._open = self._chunked = False
+        self._remaining = 0
+        self._on_end(message)
+
+
+def _parse_line(line: bytes) -> tuple[_Pair, _Pair]:
+    """A header as sent and under its lower-case name, which is "" for a line that is no header."""
+    name, colon, value = to_text(line).partition(":")
+    if not colon or name[:1] in " \t":
+        return ("", ""), ("", "")
+    name, value = name.rstrip(" \t"), value.strip(" \t")
+    return (name, value), (name.lower(), value)
+
+
+# Most header lines repeat from one message to the next.
+_parse_known_line = functools.lru_cache(maxsize=4096)(_parse_line)
+
+
+def _parse_headers(block: bytes) -> tuple[tuple[_Pair, ...], dict[str, str]]:
+    if not block:
+        return (), {}
+    parse = _parse_known_line if len(block) < _LONGEST_CACHED_HEAD else _parse_line
+    headers, lowered = zip(*map(parse, block.splitlines()))  # noqa: B905 (strict= is slow)
+    fields = dict(lowered)
+    if "" in fields:
+        unfolded = re.sub(rb"\r?\n[ \t]+", b" ", block).splitlines()
+        return _parse_headers(b"\n".join(line for line in unfolded if _parse_line(line)[0][0]))
+    return headers, fields
