@@ -16,6 +16,7 @@ from replaykit.analysis.diagnosis.pauses import periodic_pause
 from replaykit.analysis.diagnosis.run import Run
 from replaykit.analysis.diagnosis.target_log import match_log
 from replaykit.analysis.diagnosis.trends import cold_start, drift
+from replaykit.analysis.validity import FATAL
 from replaykit.results.model import Result
 
 __all__ = ["Cause", "Diagnosis", "diagnose"]
@@ -31,7 +32,7 @@ def diagnose(
     names = names or [result.context.run_id or f"run {n}" for n, result in enumerate(results, 1)]
     given = [Run(name, result) for name, result in zip(names, results, strict=True)]
     runs = [run for run in given if run.result.measured.total.latency.count]
-    valid = [run for run in runs if run.result.valid]
+    valid = [run for run in runs if _measures_the_target(run)]
     causes = _ranked([*causes_across(valid)]) + _ranked(_causes_within(runs))
     # A mismatch that the results do not follow is worth saying, but is the least likely cause.
     causes.sort(key=lambda cause: cause.cause == "environment_mismatch" and not cause.weight)
@@ -50,6 +51,11 @@ def diagnose(
         slow_traces(by_speed[-1]) if runs else [],
         match_log(runs, target_log) if target_log else None,
     )
+
+
+def _measures_the_target(run: Run) -> bool:
+    fatal = any(reason.code in FATAL for reason in run.result.invalid)
+    return not fatal and not limits.generator_saturated(run)
 
 
 def _ranked(causes: list[Cause]) -> list[Cause]:

@@ -6,12 +6,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 
 from replaykit.analysis.diagnosis.model import Cause
 from replaykit.analysis.diagnosis.pauses import find_stalls
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
+from replaykit.analysis.likeness import mismatches
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _CHANCE = 0.05
@@ -64,22 +66,23 @@ def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run
     return list(groups.values())
 
 
-def conditions(run: Run) -> dict[str, str]:
-    """What must be equal for two runs to be comparable."""
-    context = run.result.context
-    return {
-        "workload": context.workload_digest[:12],
-        "environment": context.environment,
-        "region": context.region,
-        "dataset": context.dataset,
-        "connections": context.connections,
-        **{f"load {name}": str(value) for name, value in context.load.items()},
-    }
+def _by_conditions(runs: Sequence[Run]) -> list[list[Run]]:
+    """Groups of runs that may be compared with each other."""
+    groups: list[list[Run]] = []
+    for run in runs:
+        alike = (group for group in groups if not mismatches([group[0].result, run.result], ()))
+        if home := next(alike, None):
+            home.append(run)
+        else:
+            groups.append([run])
+    return groups
 
 
 def causes_across(runs: Sequence[Run]) -> Iterator[Cause]:
-    yield from _environment_mismatch(runs)
-    for alike in _grouped(runs, lambda run: (run.result.context.commit, str(conditions(run)))):
+    groups = _by_conditions(runs)
+    if len(groups) > 1:
+        yield _environment_mismatch(runs, groups)
+    for alike in chain(*(_grouped(group, lambda r: r.result.context.commit) for group in groups)):
         dated = sorted((run for run in alike if run.started is not None), key=_started)
         found = list(_stalls_on_the_clock(dated))
         if split := _split(alike):
@@ -94,34 +97,20 @@ def _started(run: Run) -> float:
     return run.started or 0.0
 
 
-def _environment_mismatch(runs: Sequence[Run]) -> Iterator[Cause]:
-    each = {run: conditions(run) for run in runs}
-    differences = []
-    for name in dict.fromkeys(name for known in each.values() for name in known):
-        groups = _grouped(runs, lambda run, name=name: each[run].get(name, ""))  # type: ignore[misc]
-        if len(groups) > 1:
-            sides = (
-                f"{each[group[0]].get(name) or 'not set'} in {len(group)} "
-                f"(p95 {ms(median(run.percentile(95) for run in group))})"
-                for group in groups
-            )
-            differences.append(f"{name}: {', '.join(sides)}")
-    if differences:
-        split = _split(runs)
-        follows = split is not None and not _shared(split, lambda run: str(each[run]))
-        yield Cause(
-            "environment_mismatch",
-            "The runs were not made under the same conditions"
-            + (", and their results follow the difference." if follows else "."),
-            tuple(differences),
-            "Repeat them with the same workload, load and environment before comparing them.",
-            runs=tuple(run.name for run in (split.slow if split and follows else runs)),
-            weight=math.inf if follows else 0.0,
-        )
-
-
-def _shared(split: _Split, key: Callable[[Run], str]) -> set[str]:
-    return set(map(key, split.fast)) & set(map(key, split.slow))
+def _environment_mismatch(runs: Sequence[Run], groups: list[list[Run]]) -> Cause:
+    split = _split(runs)
+    slow = set(split.slow if split else ())
+    follows = bool(slow) and all(slow >= set(g) or slow.isdisjoint(g) for g in groups)
+    levels = (ms(median(run.percentile(95) for run in group)) for group in groups)
+    return Cause(
+        "environment_mismatch",
+        "The runs were not made under the same conditions"
+        + (", and their results follow the difference." if follows else "."),
+        (*mismatches([run.result for run in runs], ()), f"p95 is {' against '.join(levels)}"),
+        "Repeat them with the same workload, load and environment before comparing them.",
+        runs=tuple(run.name for run in runs if run in slow or not follows),
+        weight=math.inf if follows else 0.0,
+    )
 
 
 def _follows_runner(split: _Split) -> Iterator[Cause]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from replaykit.analysis.diagnosis.model import Contrast, Difference, SlowTrace, Variance
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
 
 _SHOWN = 8
 _USUAL_TOLERANCE = 0.1

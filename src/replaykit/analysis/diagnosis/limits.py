@@ -6,7 +6,8 @@ import math
 from statistics import fmean, median
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Invalid, Phase
 
 _OVERLOADED = (Invalid.GENERATOR_SATURATED, Invalid.GENERATOR_RESOURCES)

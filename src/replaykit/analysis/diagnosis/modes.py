@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import Phase, Stats
 

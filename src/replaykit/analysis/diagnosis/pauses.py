@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median, median_low
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Tick
 
 _LEAST_STALL_MS = 25.0
@@ -28,7 +29,19 @@ class Stall:
 
 def find_stalls(run: Run) -> list[Stall]:
     """Short moments with a latency far above the usual, for which the generator is not to blame."""
-    busy = [tick for tick in run.ticks if tick.requests]
+    return _stalls_in(run, [tick for tick in run.ticks if tick.requests])
+
+
+def _stalls_under_slow_steps(run: Run) -> list[Stall]:
+    """Where a slow step sets every tick's worst latency, a stall still lifts the median."""
+    if len(run.result.measured.steps) < 2:
+        return []
+    busy = [replace(tick, max_ms=tick.p50_ms) for tick in run.ticks if tick.requests >= 4]
+    # The median request that a stall catches has waited for about half of it.
+    return [replace(stall, length_ms=2 * stall.length_ms) for stall in _stalls_in(run, busy)]
+
+
+def _stalls_in(run: Run, busy: list[Tick]) -> list[Stall]:
     if len(busy) < 10:
         return []
     usual = median(tick.max_ms for tick in busy)
@@ -73,7 +86,10 @@ def _worst_lag(run: Run, stall: Stall) -> float:
 def periodic_pause(run: Run) -> Cause | None:
     if run.result.context.load.get("burst"):
         return None
-    stalls = find_stalls(run)
+    return _periodic(run, find_stalls(run)) or _periodic(run, _stalls_under_slow_steps(run))
+
+
+def _periodic(run: Run, stalls: list[Stall]) -> Cause | None:
     # Lesser stalls may be noise between the pauses, and the longest may be a one-off.
     lengths = sorted((stall.length_ms for stall in stalls), reverse=True)
     for rank in (2, len(lengths) // 4, len(lengths) // 2):

@@ -38,7 +38,3 @@ class Run:
 
     def percentile(self, percent: float) -> float:
         return self.result.measured.total.latency.percentile(percent)
-
-
-def ms(value: float) -> str:
-    return f"{value:,.0f} ms" if abs(value) >= 20 else f"{value:.1f} ms"

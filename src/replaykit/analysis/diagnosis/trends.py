@@ -9,10 +9,11 @@ from itertools import accumulate, pairwise
 from statistics import fmean, median
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run, ms
+from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Point
 
-_LEAST_POINTS = 8
+_LEAST_POINTS = 5
 _LONGEST_COLD_SHARE = 0.65
 _PARTS = 5  # A drift must show from each fifth of the run to the next.
 
@@ -95,7 +96,8 @@ def _least_cold(steady: float, length_s: float, requests: int) -> float:
 
 
 def drift(run: Run) -> Cause | None:
-    tracks = list(_step_tracks(run)) or [_whole_track(run)]
+    # Ticks are finer than a step's own series, but in a mix their median jumps between steps.
+    tracks = _step_tracks(run) if len(run.result.measured.steps) > 1 else [_whole_track(run)]
     return _heaviest(_drift(run, track) for track in tracks)
 
 
