@@ -74,8 +74,8 @@ TERMS = {
         country_code currency_code language_code status_code error_code encoding charset algorithm
         alg protocol scheme frequency interval period granularity group_by stage step variant color
         colour command cmd verb flag option class typename type_name field_name class_name
-        method_name action_name column column_name metric provider accept user_agent model section
-        remember remember_me submit policy strategy visibility permission specialty
+        method_name action_name column column_name template metric provider accept user_agent model section
+        fetch_user remember remember_me submit policy strategy visibility permission specialty
         typ art sortierung sprache währung abteilung aktion kategorie modus land statut tri langue
         devise catégorie pays tipo estado orden idioma moneda acción categoría departamento país
         formato modo moeda stato lingua valuta reparto soort taal afdeling rodzaj język waluta

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from replaykit.detect.names import fold
 
-_NAME_LISTS = ("first_name", "last_name", "middle_name", "first_romanized", "last_romanized")
+_NAME_LIST = re.compile(r"(?:first|last|middle)_(?:romanized_)?name")
 # The German counts are too sparse to tell common words from rare ones.
 _UNFILTERED = ("en", "de")
 
@@ -49,13 +49,13 @@ def locale_names(locale: str) -> Iterator[str]:
     provider = importlib.import_module(f"faker.providers.person.{locale}").Provider
     for attribute in dir(provider):
         names = getattr(provider, attribute)
-        if attribute.startswith(_NAME_LISTS) and isinstance(names, list | tuple | dict):
+        if _NAME_LIST.search(attribute) and isinstance(names, list | tuple | dict):
             yield from (name for name in names if isinstance(name, str))
 
 
-def common_words() -> list[str]:
-    """English words that every reader knows."""
-    return [word.decode() for word in re.findall(rb'\n"([a-z]++)": \d{4}', _dictionary("en"))]
+def placeholder_words() -> list[str]:
+    """Plain English words that offend nobody."""
+    return list(importlib.import_module("faker.providers.lorem.en_US").Provider.word_list)
 
 
 @cache

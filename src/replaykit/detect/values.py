@@ -70,7 +70,7 @@ _MONTH_NAME = (
     r"(?i:jan|ene|gen|f[eé][bv]|m[aä][ryig]|mrt|a[pbv]r|ju[nli]|giu|lug|aug|ago|ao[uû]|se[pt]"
     r"|o[ckut]t|nov|d[eéi][cz]|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[^\W\d_]{0,7}"
 )
-_DATE_INSIDE = re.compile(
+DATE_INSIDE = re.compile(
     rf"(?<!\d)(?:{_YEAR}[-/._年]{_DAY}[-/._月]{_DAY}|{_DAY}[-/._]{_DAY}[-/._]{_YEAR}"
     rf"|{_YEAR}(?:0[1-9]|1[0-2])[0-3]\d|{_DAY}/{_DAY}/\d\d"
     rf"|{_DAY}(?:\.|st|nd|rd|th|er| de)?[ /-]?{_MONTH_NAME}\.?,?(?: de)?[ /-]?{_YEAR}"
@@ -140,12 +140,16 @@ def holds_vetoed(text: str) -> bool:
     if kind is Kind.TEXT:
         if "@" in text and EMAIL.search(text):
             return True
-        text = _BOUNDARY.sub(r"\1", text)
-        if _USER_AGENT.match(text):
-            text = _AGENT_VERSION.sub("", text)
+        text = without_protocol_numbers(text)
         if any(_is_token(run[0][:400]) for run in TOKEN_RUN.finditer(text)):
             return True
     return _DIGIT.search(text) is not None and _holds_vetoed_digits(text)
+
+
+def without_protocol_numbers(text: str) -> str:
+    """Drop a user agent's versions and a multipart boundary, which pass for addresses or keys."""
+    text = _BOUNDARY.sub(r"\1", text)
+    return _AGENT_VERSION.sub("", text) if _USER_AGENT.match(text) else text
 
 
 def is_ip(text: str) -> bool:
@@ -159,7 +163,7 @@ def is_ip(text: str) -> bool:
 
 
 def _holds_vetoed_digits(text: str) -> bool:
-    patterns = (_NUMBER_INSIDE, _DATE_INSIDE, IPV4, UUID, _COORDINATES)
+    patterns = (_NUMBER_INSIDE, DATE_INSIDE, IPV4, UUID, _COORDINATES)
     return (
         any(pattern.search(text) for pattern in patterns)
         or (":" in text and any(len(ip) > 5 and is_ip(ip) for ip in IPV6.findall(text)))
@@ -185,6 +189,8 @@ def _is_card(digits: str) -> bool:
 
 
 def _kind_with_digits(text: str) -> Kind | None:
+    if text[2:4].isdigit() and text[:2].isalpha() and _is_iban(text):
+        return Kind.IBAN
     if text.isalnum() and len(text) >= 16 and _HEX.fullmatch(text):
         return Kind.TOKEN
     if number := _DECIMAL.fullmatch(text):
@@ -202,15 +208,20 @@ def _kind_with_digits(text: str) -> Kind | None:
         return Kind.DATE
     if _VERSION.fullmatch(text):
         return Kind.VERSION
-    if IBAN.fullmatch(text.upper()):
-        compact = text.replace(" ", "")
-        if len(compact) >= 15 and iban_digits(compact[:2], compact[4:]) == compact[2:4]:
-            return Kind.IBAN
     return Kind.ADDRESS if text.count(" ") < 14 and holds_address(text) else None
 
 
+def _is_iban(text: str) -> bool:
+    compact = text.replace(" ", "")
+    if len(compact) < 15 or not text.isascii() or not IBAN.fullmatch(text.upper()):
+        return False
+    # One hex digest in a hundred that starts like an IBAN has the right check digits too.
+    is_digest = len(text) in (16, 20, 24, 32) and text.islower() and _HEX.fullmatch(text)
+    return not is_digest and iban_digits(compact[:2], compact[4:]) == compact[2:4]
+
+
 def _is_date(text: str) -> bool:
-    if _PARTIAL_DATE.fullmatch(text) or _DATE_INSIDE.fullmatch(text):
+    if _PARTIAL_DATE.fullmatch(text) or DATE_INSIDE.fullmatch(text):
         return True
     return (text[0].isdigit() or " " in text) and parse_time(text) is not None
 
@@ -251,8 +262,10 @@ def _is_random(text: str) -> bool:
         return True
     pieces = _PIECE.findall(text)
     if len(pieces) == 1:
-        return len(text) >= 20 and not _SAYABLE.match(text)
+        return len(text) >= 16 and not _SAYABLE.match(text)
     letters = [piece for piece in pieces if not piece.isdigit()]
     words = [p for p in letters if p.lower() in _SHORT_WORDS or _SAYABLE.match(p)]
     odd = len(pieces) - len(words)
+    if odd >= 2 and text.isupper() and len(text) >= 16 and not text[-2:].isdigit():
+        return True
     return odd >= 3 and sum(map(len, words)) < 5 * odd

@@ -91,7 +91,7 @@ def _is_ordinary(word: str) -> bool:
     count = lexicon.frequency(word)
     if count >= _EVERYDAY:
         return True
-    if count < _COMMON:
+    if count < 2 * _COMMON:
         return False
     # Names are seldom plural and never conjugated.
     if word.endswith("s") and lexicon.frequency(word[:-1]) >= _EVERYDAY:

@@ -1,0 +1,1 @@
+"""Keyed, one-to-one replacements that keep the shape of a value."""

@@ -1,0 +1,131 @@
+"""Integers of up to eight digits: a keyed permutation within each length, with no table."""
+
+from __future__ import annotations
+
+import math
+import struct
+from functools import cached_property
+
+from replaykit.sanitize.standins.dice import Dice, Key
+
+MOST_DIGITS = 8
+_SMALL_SPACE = 10_000
+# Above this share, too few numbers are left to keep stand-ins apart from captured ones.
+_CROWDED_SHARE = 0.2
+_ROUND_PAIRS = 4
+
+
+class Cycle:
+    """A keyed tour of `range(size)`. Being one cycle, it leaves no number in its place."""
+
+    def __init__(self, size: int, dice: Dice) -> None:
+        self._size = size
+        self._rows = next(n for n in range(math.isqrt(size), 0, -1) if size % n == 0)
+        self._columns = size // self._rows
+        self._rounds = [
+            (_round_table(dice, self._columns), _round_table(dice, self._rows))
+            for _ in range(_ROUND_PAIRS)
+        ]
+
+    def step(self, number: int, steps: int) -> int:
+        """A Feistel network gives the number's place in the tour; its inverse reads one back."""
+        rows, columns = self._rows, self._columns
+        row, column = divmod(number, columns)
+        for by_column, by_row in self._rounds:
+            row = (row + by_column[column]) % rows
+            column = (column + by_row[row]) % columns
+        row, column = divmod((row * columns + column + steps) % self._size, columns)
+        for by_column, by_row in reversed(self._rounds):
+            column = (column - by_row[row]) % columns
+            row = (row - by_column[column]) % rows
+        return row * columns + column
+
+
+def _round_table(dice: Dice, size: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{size}H", dice.bytes(2 * size))
+
+
+class Space:
+    """The integers of one length that are all positive, all negative or all zero-padded."""
+
+    def __init__(self, example: str, key: Key) -> None:
+        self._sign = "-" if example[0] == "-" else ""
+        self._digits = len(example) - len(self._sign)
+        power = 10 ** (self._digits - 1)
+        self._low, self._size = (0, power) if example[0] == "0" else (power, 9 * power)
+        self._key = key
+        self._captured = bytearray(self._size // 8 + 1)
+        self._reserved: set[int] = set()
+
+    def observe(self, text: str) -> None:
+        index = abs(int(text)) - self._low
+        self._captured[index >> 3] |= 1 << (index & 7)
+
+    def reserve(self, text: str) -> None:
+        self._reserved.add(self._index(text))
+
+    def was_captured(self, text: str) -> bool:
+        return self._has(self._index(text))
+
+    def replace(self, text: str) -> str | None:
+        """None if the permutation's answer may not be used."""
+        index = self._index(text)
+        if index in self._reserved:
+            return None
+        image = self._neighbour(index, 1)
+        if image == index or (not self.is_crowded and self._has(image)):
+            return None
+        return self._text(image)
+
+    def is_spare(self, text: str) -> bool:
+        """Whether the permutation gives this number to no captured one."""
+        index = self._index(text)
+        return index not in self._reserved and not self._has(self._neighbour(index, -1))
+
+    def draw(self, dice: Dice) -> str:
+        return self._text(dice.between(0, self._size - 1))
+
+    @cached_property
+    def is_crowded(self) -> bool:
+        if self._size <= _SMALL_SPACE:
+            return True
+        view, block = memoryview(self._captured), 1 << 16
+        blocks = (view[start : start + block] for start in range(0, len(view), block))
+        return sum(int.from_bytes(b).bit_count() for b in blocks) > _CROWDED_SHARE * self._size
+
+    @cached_property
+    def _cycle(self) -> Cycle:
+        return Cycle(self._size, self._key.dice(f"integers from {self._text(0)}"))
+
+    def _neighbour(self, index: int, direction: int) -> int:
+        index = self._cycle.step(index, direction)
+        while index in self._reserved:
+            index = self._cycle.step(index, direction)
+        return index
+
+    def _has(self, index: int) -> bool:
+        return self._captured[index >> 3] >> (index & 7) & 1 == 1
+
+    def _index(self, text: str) -> int:
+        return abs(int(text)) - self._low
+
+    def _text(self, index: int) -> str:
+        return self._sign + str(index + self._low).zfill(self._digits)
+
+
+class Integers:
+    def __init__(self, key: Key) -> None:
+        self._key = key
+        self._spaces: dict[tuple[str, int], Space] = {}
+
+    def space(self, text: str) -> Space | None:
+        """None if the text is not a short integer."""
+        if not 0 < len(text) <= MOST_DIGITS or not text.isascii():
+            return None
+        first = text[0]
+        if not text.isdigit() and not (first == "-" and text[1:].isdigit() and text[1] != "0"):
+            return None
+        name = (first if first < "1" else "", len(text))
+        if name not in self._spaces:
+            self._spaces[name] = Space(text, self._key)
+        return self._spaces[name]

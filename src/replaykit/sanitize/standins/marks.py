@@ -1,0 +1,31 @@
+"""A check mark in the last characters of a stand-in, which `lint` can verify without the key."""
+
+from __future__ import annotations
+
+import zlib
+
+from replaykit.sanitize.standins.dice import encode
+
+# A marked character stays in its group, so hex stays hex.
+_GROUPS = ("0123456789", "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ")
+_GROUP_OF = {character: group for group in _GROUPS for character in group}
+
+
+def marked(text: str) -> str:
+    """Make the last two to four letters or digits a checksum of what comes before them."""
+    wanted = 2 if len(text) < 12 else 3 if len(text) < 16 else 4
+    start = len(text)
+    while wanted and start > 1:
+        start -= 1
+        wanted -= text[start] in _GROUP_OF
+    checksum = zlib.crc32(encode(text[:start]), 0x5AFE)
+    ending = ""
+    for character in text[start:]:
+        group = _GROUP_OF.get(character, character)
+        checksum, index = divmod(checksum, len(group))
+        ending += group[index]
+    return text[:start] + ending
+
+
+def is_marked(text: str) -> bool:
+    return sum(character in _GROUP_OF for character in text[1:40]) > 1 and marked(text) == text

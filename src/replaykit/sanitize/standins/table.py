@@ -1,0 +1,104 @@
+"""The one-to-one mapping from captured values to their stand-ins."""
+
+from __future__ import annotations
+
+import re
+from itertools import count
+from pathlib import Path
+
+from replaykit.detect.names import Role
+from replaykit.detect.values import Kind, classify
+from replaykit.sanitize.standins.dice import Dice, Key
+from replaykit.sanitize.standins.integers import Integers
+from replaykit.sanitize.standins.makers import BY_KIND, Makers
+from replaykit.sanitize.standins.memory import Ledger, Seen
+
+# Attempts to stay clear of every captured value, and then only of other stand-ins.
+_STRICT_ATTEMPTS = 24
+_SAME_SIZE_ATTEMPTS = 1500
+_ATTEMPTS_FOR_LONG_TEXT = 30
+_LONG_TEXT = 200
+# With this many random characters in a row, two keyed draws never meet.
+_ROOMY = re.compile(r"[A-Za-z0-9]{24}")
+_RANDOM_ID = re.compile(r"[0-9a-fA-F-]{16,}|(?=[a-zA-Z]*[0-9][a-zA-Z]+[0-9])[A-Za-z0-9]{20,}")
+_NOTHING_TO_HIDE = re.compile(r"[\x00-/:-@\[-`{-\x7f]*|-?0(?:\.0+)?")
+
+
+class StandIns:
+    """Call `observe` and `reserve` for the whole capture first, then `replace`."""
+
+    def __init__(self, key: bytes, spill_dir: Path) -> None:
+        self._key = Key(key)
+        self._integers = Integers(self._key)
+        self._makers = Makers(self._key, self.replace)
+        self._ledger = Ledger(spill_dir)
+        self._captured, self._taken = Seen(), Seen()
+
+    def observe(self, text: str) -> None:
+        """Note a captured value, so that no stand-in gives it or its words away."""
+        if space := self._integers.space(text):
+            space.observe(text)
+            if len(text) == len("19991231") and text.startswith(("19", "20")):
+                self._makers.dates.observe(text)
+        elif self._captured.add(text) and not (text.isdigit() or _RANDOM_ID.fullmatch(text)):
+            self._makers.prose.observe(text)
+            self._makers.dates.observe(text)
+
+    def reserve(self, text: str) -> None:
+        """Note a value that is kept as it is: no stand-in equals it, even in a crowded space."""
+        self.observe(text)
+        if space := self._integers.space(text):
+            space.reserve(text)
+        else:
+            self._taken.add(text)
+
+    def was_captured(self, text: str) -> bool:
+        """Past 60,000 distinct values, it may rarely say yes in error."""
+        space = self._integers.space(text)
+        return space.was_captured(text) if space else text in self._captured
+
+    def replace(self, text: str, kind: Kind | None = None, role: Role = Role.NONE) -> str:
+        """`kind` is `classify(text)`, if known. Only the first call's role shapes the result.
+
+        Zero, and text with nothing but punctuation, stand for themselves.
+        """
+        if space := self._integers.space(text):
+            space.observe(text)
+            is_date = len(text) == len("19991231") and (kind or classify(text)) is Kind.DATE
+            if not is_date and (image := space.replace(text)):
+                return image
+        kind = kind or classify(text)
+        digest = self._key.digest(text)
+        if kind is Kind.UUID or (kind in (Kind.TOKEN, Kind.JWT) and _ROOMY.search(text)):
+            return BY_KIND[kind](text, Dice(digest))
+        stand_in = self._ledger.get(digest)
+        if stand_in is None:
+            if _NOTHING_TO_HIDE.fullmatch(text):
+                return text
+            stand_in = self._choose(text, kind, role, Dice(digest))
+            self._taken.add(stand_in)
+            self._ledger.put(digest, stand_in)
+        return stand_in
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def _choose(self, text: str, kind: Kind, role: Role, dice: Dice) -> str:
+        space = self._integers.space(text) if kind is Kind.INTEGER else None
+        same_size = _ATTEMPTS_FOR_LONG_TEXT if len(text) > _LONG_TEXT else _SAME_SIZE_ATTEMPTS
+        for attempt in count():
+            if space:
+                made = space.draw(dice)
+            else:
+                made = self._makers.propose(text, kind, role, dice, attempt)
+            if attempt > same_size:  # The space is full.
+                made += str(dice.between(1, 9 * 10 ** ((attempt - same_size) // 8)))
+            if made != text and self._is_free(made, strict=attempt < _STRICT_ATTEMPTS):
+                break
+        return made
+
+    def _is_free(self, made: str, strict: bool) -> bool:
+        if made in self._taken or (strict and self.was_captured(made)):
+            return False
+        space = self._integers.space(made)
+        return (space is None or space.is_spare(made)) and not _NOTHING_TO_HIDE.fullmatch(made)

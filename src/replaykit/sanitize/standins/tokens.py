@@ -1,0 +1,110 @@
+"""Stand-ins for random strings: tokens, UUIDs, JWTs and passwords."""
+
+from __future__ import annotations
+
+import base64
+import re
+from functools import cache
+from string import ascii_lowercase, ascii_uppercase, digits
+
+from replaykit.sanitize.standins.dice import Alphabets, Dice
+from replaykit.sanitize.standins.marks import marked
+
+SAME_CLASS = Alphabets({group: group for group in (digits, ascii_lowercase, ascii_uppercase)})
+_SAME_HEX_CLASS = Alphabets({group: group for group in (digits, "abcdef", "ABCDEF")})
+
+# Only prefixes that name a type of record: no secret scanner looks for these.
+_TYPE_PREFIX = re.compile(
+    r"(?:acc|acct|addr|app|card|cart|ch|cs|cus|cust|dev|doc|evt|file|id|in|inv|item|job|msg|ord"
+    r"|order|org|pay|pi|plan|pm|price|prod|proj|req|run|sess|sku|sub|task|team|tx|txn|user|usr)[_-]"
+    r"(?=.)"
+)
+EXTENSION = re.compile(
+    r"(?<=.)\.(?i:7z|avi|avif|bin|bmp|css|csv|dat|dcm|docx?|eml|gif|gz|heic|html?|ico|ics|ipynb"
+    r"|jpe?g|js|json|log|m3u8|m4[as]|map|md|mov|mp[34]|od[st]|ogg|pdf|php|png|pptx?|py|rtf|sql|svg"
+    r"|tar|tar\.gz|tiff?|ts|tsv|ttf|txt|vcf|wasm|wav|web[mp]|woff2?|xlsx?|xml|ya?ml|zip)\Z"
+)
+ESCAPED_PUNCTUATION = r"%(?:0[9ADad]|2[0-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Eb-e])"
+_ESCAPE = re.compile(f"({ESCAPED_PUNCTUATION})|%[0-9A-Fa-f]{{2}}")
+_HEX = re.compile(r"(?:0x)?(?:[0-9a-f_.:-]+|[0-9A-F_.:-]+)")
+_ULID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{25}")
+_JWT_HEADERS = (b'{"alg":"HS256","typ":"JWT"}', b'{"alg":"HS256"}')
+
+
+def token(text: str, dice: Dice) -> str:
+    """Only the alphabet survives: where the digits stood would identify a hash of a known value."""
+    prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
+    body, extension = split_extension(text[len(prefix) :])
+    if _ULID.fullmatch(body):
+        return _ulid(prefix, dice) + extension
+    if body.startswith("0x") and _HEX.fullmatch(body):
+        prefix, body = prefix + "0x", body[2:]
+    return marked(prefix + _scramble_between_escapes(body, dice)) + extension
+
+
+def uuid(text: str, dice: Dice) -> str:
+    letters = "ABCDEF" if text.isupper() else "abcdef"
+    made = dice.scramble(text, _any_of(digits + letters))
+    return marked(made[:14] + text[14] + made[15:19] + text[19] + made[20:])
+
+
+def jwt(text: str, dice: Dice) -> str:
+    """Three parts that decode, with one random claim and a signature that verifies nowhere."""
+    signature = _base64url(dice.bytes(max(6, len(text.rpartition(".")[2]) * 3 // 4)))
+    for header in map(_base64url, _JWT_HEADERS):
+        room = len(text) - len(header) - len(signature) - 2
+        if room >= 20:
+            break
+    if room % 4 == 1:  # No base64 text has that length; JSON may end with a space.
+        header = _base64url(base64.urlsafe_b64decode(header) + b" ")
+        room -= 2
+    subject = dice.scramble("a" * max(2, room * 3 // 4 - len('{"sub":""}')), SAME_CLASS)
+    claims = _base64url(b'{"sub":"%b"}' % subject.encode())
+    return f"{header}.{claims}.{marked(signature)}"
+
+
+def code(text: str, dice: Dice) -> str:
+    """Each character keeps its class."""
+    prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
+    body, extension = split_extension(text[len(prefix) :])
+    is_hex = len(body) >= 6 and _HEX.fullmatch(body) and "x" not in body
+    return prefix + dice.scramble(body, _SAME_HEX_CLASS if is_hex else SAME_CLASS) + extension
+
+
+def split_extension(text: str) -> tuple[str, str]:
+    found = EXTENSION.search(text, max(0, len(text) - 8)) if "." in text else None
+    return (text[: found.start()], found[0]) if found else (text, "")
+
+
+def _ulid(prefix: str, dice: Dice) -> str:
+    crockford = _any_of("0123456789ABCDEFGHJKMNPQRSTVWXYZ")
+    while True:
+        made = marked(prefix + "01" + dice.scramble("0" * 24, crockford))
+        if _ULID.fullmatch(made, len(prefix)):
+            return made
+
+
+def _scramble_between_escapes(text: str, dice: Dice) -> str:
+    if _HEX.fullmatch(text):
+        alphabet = digits + ("ABCDEF" if text.isupper() else "abcdef")
+    else:
+        alphabet = ascii_lowercase * (text != text.upper()) + ascii_uppercase * (
+            text != text.lower()
+        )
+        alphabet += digits * any(map(text.__contains__, digits))
+    made = dice.scramble(text, _any_of(alphabet))
+    if "%" not in text:
+        return made
+    characters = list(made)
+    for found in _ESCAPE.finditer(text):
+        characters[found.start() : found.end()] = found[1] or f"%6{dice.between(1, 9)}"
+    return "".join(characters)
+
+
+@cache
+def _any_of(alphabet: str) -> Alphabets:
+    return Alphabets({digits + ascii_lowercase + ascii_uppercase: alphabet})
+
+
+def _base64url(raw: bytes) -> str:
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=")
