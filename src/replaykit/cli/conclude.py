@@ -1,0 +1,45 @@
+"""How a run ends on the command line: the gate, the stored decision and the terminal report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from replaykit.analysis.decision import Decision
+from replaykit.analysis.gate import gate
+from replaykit.analysis.policy_file import policy_for
+from replaykit.analysis.runs import load_runs, save_judged
+from replaykit.errors import ExitCode, InputError
+from replaykit.reports import terminal
+from replaykit.results.model import Result
+from replaykit.workload.model import Workload
+
+
+def check_gate(workload: Workload, policy: Path | None, baseline: Path | None) -> None:
+    """Refuse a gate that cannot be applied, before any traffic is sent."""
+    policy_for(workload, policy)
+    runs = load_runs([baseline] if baseline else [])
+    if any(run.context.workload_digest != workload.digest for run in runs):
+        raise InputError(
+            "the baseline was made with another workload",
+            str(baseline),
+            "make a new baseline; or replay without it, then run replaykit gate --allow-mismatch",
+        )
+
+
+def conclude(
+    result: Result,
+    workload: Workload,
+    out_dir: Path | None,
+    policy: Path | None,
+    baseline: Path | None,
+) -> ExitCode:
+    """Judge the run, write result.json and decision.json in `out_dir`, and print the report."""
+    runs = load_runs([baseline] if baseline else [])
+    return announce(result, gate(result, policy_for(workload, policy), runs), out_dir)
+
+
+def announce(result: Result, decision: Decision, out_dir: Path | None) -> ExitCode:
+    if out_dir:
+        save_judged(result, decision, out_dir)
+    terminal.show(terminal.render(result, decision, terminal.wants_colour()))
+    return decision.exit_code

@@ -1,0 +1,213 @@
+"""What every report says, as plain text and tables. Each format escapes it in its own way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from replaykit.analysis.decision import Change, Comparison, Decision
+from replaykit.analysis.figures import counted, milliseconds, number, percent, quantity, signed
+from replaykit.analysis.limits import scopes_of, throughput
+from replaykit.analysis.policy import OVERALL
+from replaykit.results.model import Failure, Phase, Result, Stats
+
+# Controls, line and direction marks, and what neither UTF-8 nor XML can hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+NOTHING = "-"
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.detail})" if self.detail else self.value
+
+
+@dataclass
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    numeric: range = field(default_factory=lambda: range(0))  # the columns to align right
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal or break a file."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def title(result: Result) -> str:
+    return result.context.workload or "run"
+
+
+def facts(result: Result, decision: Decision) -> list[Fact]:
+    """The lead of each report."""
+    window, total = result.measured, result.measured.total
+    p50, p95, p99 = latencies(total, 50, 95, 99)
+    budget = decision.error_budget
+    errors = f"{total.failed:,} of {total.sent:,} failed"
+    if budget.allowed:
+        errors += f", budget {budget.allowed:,}"
+    if total.skipped:
+        errors += f", {total.skipped:,} skipped"
+    why_invalid = ", ".join(dict.fromkeys(why.code.replace("_", " ") for why in decision.invalid))
+    return [
+        Fact("Validity", "valid" if decision.valid else "invalid", why_invalid),
+        Fact("Tail latency", f"p99 {p99}", f"p95 {p95}, p50 {p50}"),
+        Fact(
+            "Throughput",
+            quantity(throughput(total, window), "per_s"),
+            f"{counted(total.sent, 'request')} in {number(window.duration_s)} s",
+        ),
+        Fact("Errors", percent(total.error_rate) if total.sent else NOTHING, errors),
+        _saturation(result),
+        _baseline(decision),
+    ]
+
+
+def notes(result: Result, decision: Decision) -> list[str]:
+    """What a reader must know beside the reasons: warnings, overrides and widened thresholds."""
+    invalid = [f"the run is invalid: {why.message}" for why in decision.invalid]
+    return [
+        *(invalid if decision.verdict != "invalid" else ()),
+        *decision.warnings,
+        *result.warnings,
+    ]
+
+
+def latencies(stats: Stats, *percents: float) -> list[str]:
+    values = stats.latency.percentiles(*percents)
+    return [milliseconds(value) if stats.latency.buckets else NOTHING for value in values]
+
+
+def step_table(result: Result) -> Table:
+    scopes = scopes_of(result.measured)
+    scopes[OVERALL] = scopes.pop(OVERALL)
+    rows = [
+        [name, f"{s.sent:,}", f"{s.failed:,}", f"{s.skipped:,}", *latencies(s, 50, 95, 99, 100)]
+        for name, s in scopes.items()
+    ]
+    header = ["step", "requests", "failed", "skipped", "p50", "p95", "p99", "max"]
+    return Table(header, rows, range(1, len(header)))
+
+
+def change_table(changes: list[Change]) -> Table:
+    header = [
+        "step",
+        "metric",
+        "baseline",
+        "candidate",
+        "change",
+        "98% interval",
+        "at worst",
+        "outcome",
+    ]
+    return Table(header, [_change_row(change) for change in changes], range(2, 7))
+
+
+def evidence(comparison: Comparison) -> str:
+    if comparison.paired:
+        return counted(comparison.baseline_runs, "pair")
+    return f"{counted(comparison.candidate_runs, 'run')} against {comparison.baseline_runs}"
+
+
+def comparison_footnotes(comparison: Comparison) -> Iterator[str]:
+    yield (
+        f"From {evidence(comparison)}. Intervals are corrected for "
+        f"{counted(comparison.comparisons, 'comparison')}; 'at worst' is a 95% bound."
+    )
+    if unjudged := sum(change.outcome == "unjudged" for change in comparison.changes):
+        yield f"Unjudged: {counted(unjudged, 'percentile')} with too few samples in a trial."
+    if comparison.verdict == "inconclusive" and comparison.more_trials:
+        noun = "more pair" if comparison.paired else "more run"
+        yield f"Run about {counted(comparison.more_trials, noun)} to decide."
+
+
+def failure_heading(failure: Failure) -> str:
+    status = f", status {failure.status}" if failure.status else ""
+    return f"{failure.step}: {failure.count:,} failed ({failure.kind.replace('_', ' ')}{status})"
+
+
+def context_facts(result: Result, decision: Decision) -> list[Fact]:
+    context, policy = result.context, decision.policy
+    pairs = {
+        "Run": context.run_id,
+        "Started": context.started_at,
+        "Workload": f"{context.workload} {context.workload_digest[:12]}",
+        "Policy": " ".join([policy.name, policy.version, policy.digest[:12]])
+        if policy.digest
+        else "none",
+        "Targets": _listed(context.targets),
+        "Profile": context.profile,
+        "Load": _listed(context.load),
+        "Connections": context.connections,
+        "Dataset": context.dataset,
+        "Commit": context.commit,
+        "Branch": context.branch,
+        "Environment": context.environment,
+        "Region": context.region,
+        "Deployment": context.deployment,
+        "Runner": context.runner,
+        "CI job": context.ci_url,
+        "Labels": _listed(context.labels),
+        "Versions": _listed(context.versions),
+    }
+    return [Fact(label, " ".join(value.split())) for label, value in pairs.items() if value.strip()]
+
+
+def _listed(mapping: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in mapping.items() if value is not None)
+
+
+def _change_row(change: Change) -> list[str]:
+    metric = change.metric
+    row = [
+        change.scope,
+        metric,
+        *(quantity(v, change.unit) for v in (change.baseline, change.candidate)),
+    ]
+    outcome = change.outcome if change.decides else "not gated"
+    if not change.interval:
+        return [*row, NOTHING, NOTHING, NOTHING, outcome]
+    low, high = change.interval
+    worst = change.likely[0 if metric == "throughput" else 1]
+    amount = "within noise" if low <= 0 <= high else signed(change.change, metric)
+    return [
+        *row,
+        amount,
+        f"{signed(low, metric)} to {signed(high, metric)}",
+        signed(worst, metric),
+        outcome,
+    ]
+
+
+def _saturation(result: Result) -> Fact:
+    generator, lag = result.generator, result.measured.total.phase(Phase.LAG)
+    if generator.samples:
+        cpu = sum(sample.cpu for sample in generator.samples) / len(generator.samples)
+    else:
+        seconds = result.measured.duration_s + result.warmup.duration_s
+        cpu = generator.cpu_s / max(generator.workers, 1) / (seconds or 1)
+    details = [f"peak {generator.peak_in_flight:,} in flight"]
+    if lag.buckets:
+        details.insert(0, f"lag p99 {milliseconds(lag.percentile(99))}")
+    return Fact("Saturation", f"{min(cpu, 1):.0%} CPU", "generator; " + ", ".join(details))
+
+
+def _baseline(decision: Decision) -> Fact:
+    baseline, comparison = decision.baseline, decision.comparison
+    if not baseline.run_ids:
+        return Fact("Baseline", "none")
+    names = (
+        [commit[:12] for commit in baseline.commits]
+        if not (comparison and comparison.paired)
+        else []
+    )
+    name = ", ".join(names or baseline.targets or baseline.run_ids[:1])
+    compared = comparison and comparison.changes
+    return Fact(
+        "Baseline", evidence(comparison) if comparison and compared else "not compared", name
+    )
