@@ -1,0 +1,191 @@
+"""A client of the runner's API, with bounded retries."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import itertools
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from replaykit.errors import InputError
+from replaykit.files import replacing
+from replaykit.service.runs import ARTIFACT_NAME, State
+
+T = TypeVar("T")
+Document = dict[str, Any]
+
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_CALLERS_STATUSES = {400, 409, 413, 422}
+_MAX_REPLY_BYTES = 1 << 20
+_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
+_RUN_KEYS = {"id", "state", "runs_ahead", "reasons", "artifacts", "progress", "lease_s"}
+
+
+class RunnerError(Exception):
+    """The runner could not be used: the infrastructure's fault, not the caller's or the app's."""
+
+
+class _PassingError(RunnerError):
+    """Worth another try."""
+
+
+def runner_url(text: str) -> URL:
+    try:
+        url = URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and not (url.user or url.password):
+            return url
+    except ValueError:
+        pass
+    raise InputError(
+        "the runner's address must be an http or https URL, with no credentials",
+        "--runner",
+        "write it like https://runner.example:8377",
+    )
+
+
+def _trust(ca: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca)
+    except OSError:
+        raise InputError(
+            "cannot read the CA certificate", str(ca), "name a file in PEM format"
+        ) from None
+
+
+class Client:
+    def __init__(
+        self, url: URL, token: str, ca: Path | None, retry_s: float, say: Callable[[str], None]
+    ) -> None:
+        self._runs, self._retry_s, self._say = url / "v1" / "runs", retry_s, say
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=_trust(ca)),
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=_TIMEOUT,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def stop_retrying_after(self, seconds: float) -> None:
+        self._retry_s = min(self._retry_s, seconds)
+
+    async def submit(self, submission: Mapping[str, object], key: str) -> Document:
+        headers = {"Idempotency-Key": key}
+        return await self._call("POST", self._runs, _read_run, json=submission, headers=headers)
+
+    async def poll(self, run_id: str) -> Document:
+        return await self._call("GET", self._runs / run_id, _read_run)
+
+    async def cancel(self, run_id: str) -> Document:
+        return await self._call("POST", self._runs / run_id / "cancel", _read_run)
+
+    async def mark_baseline(self, run_id: str) -> Document:
+        return await self._call("PUT", self._runs / run_id / "baseline", _read_run)
+
+    async def download(self, run_id: str, artifact: Document, folder: Path) -> None:
+        name = artifact["name"]
+        if not ARTIFACT_NAME.fullmatch(name):
+            raise RunnerError("the runner named an artifact with something other than a file name")
+
+        async def save(reply: aiohttp.ClientResponse) -> None:
+            digest = hashlib.sha256()
+            with replacing(folder / name) as file:
+                while file.tell() <= artifact["size"] and (chunk := await _next_chunk(reply)):
+                    digest.update(chunk)
+                    file.write(chunk)
+                if digest.hexdigest() != artifact["sha256"]:
+                    raise _PassingError(f"{name} arrived damaged")
+
+        await self._call("GET", self._runs / run_id / "artifacts" / name, save)
+
+    async def _call(
+        self,
+        method: str,
+        url: URL,
+        read: Callable[[aiohttp.ClientResponse], Awaitable[T]],
+        **options: Any,
+    ) -> T:
+        """Every call of the API may be repeated safely."""
+        started = time.monotonic()
+        attempts = itertools.count()
+        while True:
+            try:
+                return await self._call_once(method, url, read, **options)
+            except _PassingError as error:
+                attempt, left = next(attempts), started + self._retry_s - time.monotonic()
+                if left <= 0:
+                    raise RunnerError(f"{error}; gave up after {self._retry_s:g} s") from None
+                if attempt == 0:
+                    self._say(f"{error}; trying again for up to {self._retry_s:g} s")
+                await asyncio.sleep(min(0.25 * 2 ** min(attempt, 4), left))
+
+    async def _call_once(
+        self,
+        method: str,
+        url: URL,
+        read: Callable[[aiohttp.ClientResponse], Awaitable[T]],
+        **options: Any,
+    ) -> T:
+        try:
+            # A redirect could carry the token, or the run, somewhere else.
+            async with self._session.request(
+                method, url, allow_redirects=False, **options
+            ) as reply:
+                if reply.status not in (200, 201):
+                    raise _refusal(reply.status, await _read_object(reply))
+                return await read(reply)
+        except aiohttp.ClientConnectorCertificateError:
+            raise RunnerError(
+                f"the certificate of {url.origin()} is not trusted; pass its authority with --ca"
+            ) from None
+        except aiohttp.ClientSSLError:
+            raise RunnerError(f"the TLS handshake with {url.origin()} failed") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise _PassingError(
+                f"no answer from the runner at {url.origin()} ({type(error).__name__})"
+            ) from None
+
+
+async def _next_chunk(reply: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await reply.content.readany()
+    except OSError:  # Not to be mistaken for trouble with the file that is being written.
+        raise _PassingError("the connection to the runner broke") from None
+
+
+async def _read_object(reply: aiohttp.ClientResponse) -> Document:
+    """The reply's JSON object; empty when it is something else, such as a proxy's error page."""
+    body = b""
+    while len(body) <= _MAX_REPLY_BYTES and (chunk := await _next_chunk(reply)):
+        body += chunk
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+async def _read_run(reply: aiohttp.ClientResponse) -> Document:
+    run = await _read_object(reply)
+    if not (run.get("version") == 1 and run.keys() >= _RUN_KEYS and run["state"] in list(State)):
+        raise RunnerError("the reply is not a run that this replaykit can read; check --runner")
+    return run
+
+
+def _refusal(status: int, body: Document) -> Exception:
+    if not body.keys() >= {"error", "message", "fix"}:
+        kind = _PassingError if status in _PASSING_STATUSES else RunnerError
+        return kind(f"the runner's address answered with HTTP {status}")
+    if status in _CALLERS_STATUSES:
+        return InputError(f"the runner refused: {body['message']}", fix=body["fix"])
+    if status in _PASSING_STATUSES:
+        return _PassingError(body["message"])
+    return RunnerError(f"the runner refused: {body['message']}; {body['fix']}")

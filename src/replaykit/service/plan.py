@@ -1,0 +1,202 @@
+"""A submission and the configuration to the arguments of `replay`, or to a refusal."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from replaykit.analysis.policy import Regression
+from replaykit.analysis.policy_file import policy_for
+from replaykit.errors import InputError
+from replaykit.service.config import Ceilings, Config, Environment
+from replaykit.service.runs import Refusal, Submission
+from replaykit.workload.load import load_workload
+from replaykit.workload.mistakes import suggest
+from replaykit.workload.model import Load, Workload
+from replaykit.workload.options import chosen, format_option, resolve_load
+from replaykit.workload.units import parse_duration
+
+_BASELINES_NEEDED = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    arguments: tuple[str, ...]
+    inputs: Mapping[str, str] = field(repr=False)
+    time_limit_s: float
+    conditions: str
+    regression: Regression | None
+
+    def choose_baselines(self, alike: Sequence[str]) -> tuple[Sequence[str], list[str]]:
+        """The baselines to compare with, and what to tell the caller if there are too few."""
+        if self.regression is None:
+            return (), []
+        # With fewer, the noise between runs is unknown, and no run could pass to be marked.
+        needed = _BASELINES_NEEDED if self.regression.run_noise is None else 1
+        if len(alike) >= needed:
+            return alike, []
+        return (), [
+            f"not compared: the regression rule needs {needed} marked with this workload and "
+            f"load as baselines, and the runner has {len(alike)}"
+        ]
+
+
+def check_scenarios(config: Config) -> list[str]:
+    """Fails on any scenario that could not run as configured; else a line for each choice."""
+    choices = []
+    for name, scenario in config.scenarios.items():
+        for environment in config.environments_of(name):
+            try:
+                _plan(config, Submission(name, environment))
+            except InputError as error:
+                what = f"scenario {name} on {environment}: {error.what}"
+                where = error.where or f"{config.path}:{scenario.line}"
+                raise InputError(what, where, error.fix, error.excerpt) from None
+            choices.append(f"{name} on {environment}")
+    return choices
+
+
+def plan_run(config: Config, submission: Submission) -> Plan:
+    _check_choice("scenario", submission.scenario, tuple(config.scenarios))
+    _check_choice(
+        "environment", submission.environment, config.environments_of(submission.scenario)
+    )
+    if submission.region is not None:
+        regions = config.environments[submission.environment].regions
+        _check_choice("region", submission.region, regions)
+    try:
+        return _plan(config, submission)
+    except _OutOfBounds as error:
+        raise Refusal(422, "out_of_bounds", error.what, error.fix) from None
+    except InputError as error:
+        message = f"the runner cannot use the scenario: {error.what}"
+        fix = "on the runner, see `replaykit serve --check`"
+        raise Refusal(503, "scenario_broken", message, fix) from None
+
+
+class _OutOfBounds(InputError):
+    """The load that was asked for is not allowed."""
+
+
+def _check_choice(what: str, name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        fix = suggest(name, known) or f"leave the {what} out"
+        raise Refusal(422, "not_configured", f"the runner offers no such {what} here", fix)
+
+
+def _plan(config: Config, submission: Submission) -> Plan:
+    folder = config.path.parent.absolute()
+    scenario = config.scenarios[submission.scenario]
+    environment = config.environments[submission.environment]
+    workload = _workload(folder / scenario.workload)
+    policy = policy_for(workload, folder / scenario.policy if scenario.policy else None)
+    overrides, load = _choose_load(workload, scenario.profile, environment, submission)
+    options = {
+        "profile": scenario.profile,
+        "policy": scenario.policy,
+        "cluster": environment.cluster,
+        "environment": submission.environment,
+        "commit": submission.commit,
+        **{name: format_option(name, value) for name, value in chosen(overrides).items()},
+    }
+    arguments = (
+        str(workload.path),
+        *(f"--target={target}" for target in _targets(workload, environment)),
+        *(f"--{name}={value}" for name, value in options.items() if value is not None),
+        *(["--samples"] if scenario.samples else []),
+        *environment.options,
+    )
+    inputs = _inputs(workload, environment, folder)
+    length_s = (load.warmup or 0) + (_length(load) or environment.ceilings.duration)
+    settings = {name: format_option(name, value) for name, value in chosen(load).items()}
+    conditions = (submission.scenario, submission.environment, workload.digest, settings)
+    return Plan(
+        folder=folder,
+        arguments=arguments,
+        inputs=inputs,
+        time_limit_s=length_s + config.limits.overtime,
+        conditions=hashlib.sha256(repr(conditions).encode()).hexdigest(),
+        regression=policy.regression if policy else None,
+    )
+
+
+def _workload(path: Path) -> Workload:
+    """Parsed only when the file has changed, so a submission does not disturb a running test."""
+    try:
+        status = path.stat()
+    except OSError:
+        return load_workload(path)
+    return _load_version(path, status.st_ctime_ns, status.st_size)
+
+
+@functools.lru_cache(maxsize=64)
+def _load_version(path: Path, *_version: int) -> Workload:
+    return load_workload(path)
+
+
+def _targets(workload: Workload, environment: Environment) -> Iterator[str]:
+    if environment.target:
+        yield environment.target
+        return
+    for name in dict.fromkeys(step.service for _, step in workload.steps()):
+        if name not in environment.targets:
+            raise InputError(f"the service {name} has no target", fix="add it under targets:")
+        yield f"{name}={environment.targets[name]}"
+
+
+def _inputs(workload: Workload, environment: Environment, folder: Path) -> dict[str, str]:
+    missing = [name for name in workload.inputs if name not in environment.inputs]
+    if missing and not any(option.startswith("--accounts=") for option in environment.options):
+        raise InputError(f"the input {missing[0]} has no value", fix="add it under inputs:")
+    sources = environment.inputs.items()
+    return {name: source.read(folder) for name, source in sources if name in workload.inputs}
+
+
+def _choose_load(
+    workload: Workload, profile: str | None, environment: Environment, submission: Submission
+) -> tuple[Load, Load]:
+    """The overrides to pass, and the load that they give."""
+    usual = resolve_load(workload, profile, Load(workers=environment.workers))
+    overrides = Load(
+        rate=submission.rate,
+        concurrency=submission.concurrency,
+        duration=parse_duration(submission.duration) if submission.duration else None,
+        workers=environment.workers,
+        region=submission.region,
+        dataset=submission.dataset,
+    )
+    try:
+        load = resolve_load(workload, profile, overrides)
+    except InputError as error:
+        raise _OutOfBounds(error.what, fix=error.fix) from None
+    _check_ceilings(load, environment.ceilings)
+    grown = (load.concurrency, load.duration) != (usual.concurrency, usual.duration)
+    if grown and not _peak(load, "rate") and not _peak(usual, "concurrency"):
+        raise _OutOfBounds(
+            "with no rate, this concurrency or duration could pass the rate ceiling",
+            fix="give a rate too",
+        )
+    return overrides, load
+
+
+def _peak(load: Load, option: str) -> float:
+    return max(getattr(part, option) or 0 for part in (load, *(load.stages or ())))
+
+
+def _length(load: Load) -> float:
+    return load.duration or sum(stage.duration for stage in load.stages or ())
+
+
+def _check_ceilings(load: Load, ceilings: Ceilings) -> None:
+    amounts = {name: _peak(load, name) for name in ("rate", "concurrency")}
+    for name, amount in (amounts | {"duration": _length(load)}).items():
+        if amount > (ceiling := getattr(ceilings, name)):
+            raise _OutOfBounds(
+                f"{name} {format_option(name, amount)} is over the environment's ceiling of "
+                f"{format_option(name, ceiling)}",
+                fix="ask for less, or raise the ceiling in the runner's configuration",
+            )
