@@ -39,7 +39,8 @@ def meaning(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [meaning(item) for item in value]
     if dataclasses.is_dataclass(value):
-        found = ((name, getattr(value, name), default) for name, default in _fields(type(value)))
+        kind: Any = type(value)
+        found = ((name, getattr(value, name), default) for name, default in _fields(kind))
         return {name: meaning(item) for name, item, default in found if item != default}
     if isinstance(value, Mapping):
         return {key: meaning(value[key]) for key in sorted(value)}

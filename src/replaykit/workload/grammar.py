@@ -1,4 +1,4 @@
-"""The workload format, declared once. The loader reads by it, and the JSON Schema is made from it."""
+"""The workload format, declared once: the loader reads by it and the schema is made from it."""
 
 from __future__ import annotations
 

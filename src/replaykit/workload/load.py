@@ -44,12 +44,14 @@ def parse_workload(text: str, path: Path) -> Workload:
 
 def looks_like_workload(text: str) -> bool:
     """Whether the text means to be a workload, valid or not."""
-    return "workload.schema.json" in text[:200] or bool(_VERSION_KEY.search(text))
+    hinted = "workload.schema.json" in text.partition("\n")[0]
+    has_sections = all(f"\n{key}:" in f"\n{text}" for key in ("services", "chains"))
+    return hinted or has_sections or bool(_VERSION_KEY.search(text))
 
 
 def _root(text: str, path: Path) -> Node:
     # Another kind of file, such as a capture, is neither parsed nor quoted.
-    root = parse_nodes(text) if looks_like_workload(text) or "\nchains:" in text else None
+    root = parse_nodes(text) if looks_like_workload(text) else None
     if root is None or root.type != "object":
         raise InputError(
             "this is not a workload" if text.strip() else "the workload is empty",

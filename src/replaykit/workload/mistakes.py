@@ -99,4 +99,4 @@ def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
     if match := closest(name, names):
         return f'did you mean "{match}"?'
     listed = ", ".join(names[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
-    return "; or ".join(filter(None, [names and f"use one of: {listed}", otherwise]))
+    return "; or ".join(filter(None, [listed and f"use one of: {listed}", otherwise]))

@@ -105,8 +105,8 @@ def _build(loader: Any, has_surrogates: bool) -> Node | None:
         node = _node(event, has_surrogates)
         count += 1
         if count > MAX_NODES:
-            what = f"the workload has more than {MAX_NODES:,} keys and values"
-            raise Mistake(what, 0, "import it again as a timeline, or split it")
+            what = f"the file has more than {MAX_NODES:,} keys and values"
+            raise Mistake(what, 0, "split it")
         if isinstance(parent.value, list):
             parent.value.append(node)
         elif key is None:
@@ -115,14 +115,14 @@ def _build(loader: Any, has_surrogates: bool) -> Node | None:
             parent.value[key.value], node.key, key = node, key, None
         if kind is not yaml.ScalarEvent:
             if len(ancestors) >= MAX_DEPTH:
-                what = f"the workload nests more than {MAX_DEPTH} levels deep"
-                raise Mistake(what, node.line, "write a body this deep under text:")
+                what = f"the file nests more than {MAX_DEPTH} levels deep"
+                raise Mistake(what, node.line, "flatten it, or write that part as text")
             node.line = node.key.line if node.key else node.line
             ancestors.append(parent)
             parent = node
     found: list[Node] = [node for node in documents.value if node.value != ""]
     if len(found) > 1:
-        raise Mistake("a workload is one YAML document", found[1].line, "remove the --- above")
+        raise Mistake("the file must be one YAML document", found[1].line, "remove the --- above")
     return found[0] if found else None
 
 
@@ -130,10 +130,10 @@ def _node(event: Any, has_surrogates: bool) -> Node:
     line, column = event.start_mark.line + 1, event.start_mark.column
     if event.anchor is not None:
         fix = "write the value out in full; quote text that starts with & or *"
-        raise Mistake("a workload cannot use YAML anchors or aliases", line, fix, column)
+        raise Mistake("the file cannot use YAML anchors or aliases", line, fix, column)
     if event.tag is not None:
         fix = "remove the tag; quote text that starts with !"
-        raise Mistake("a workload cannot use YAML tags", line, fix, column)
+        raise Mistake("the file cannot use YAML tags", line, fix, column)
     if type(event) is not yaml.ScalarEvent:
         return Node({} if type(event) is yaml.MappingStartEvent else [], line, column)
     text = _SURROGATE_PAIR.sub(_join_pair, event.value) if has_surrogates else event.value
@@ -148,7 +148,7 @@ def _checked_key(key: Node, mapping: Node) -> Node:
     if not isinstance(key.value, str):
         raise key.mistake("a key must be text", "quote text that starts with { or [")
     if key.value == "<<" and key.plain:
-        raise key.mistake("a workload cannot use YAML merge keys", "write the keys out in full")
+        raise key.mistake("the file cannot use YAML merge keys", "write the keys out in full")
     if key.value in mapping.value:
         first = mapping.value[key.value].key.line
         raise key.mistake(

@@ -31,8 +31,12 @@ _TIMES = ("duration", "warmup")
 
 _STAGE = Record(
     Stage,
-    {"rate": Amount(), "concurrency": Amount(whole=True), "duration": POSITIVE_DURATION}
-    | {"ramp": FLAG},
+    {
+        "rate": Amount(),
+        "concurrency": Amount(whole=True),
+        "duration": POSITIVE_DURATION,
+        "ramp": FLAG,
+    },
     ("duration",),
     one_of=("rate", "concurrency"),
 )
