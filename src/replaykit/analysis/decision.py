@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, TypeVar
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 DECISION_FILE: Final = "decision.json"
 COMPARISON_FILE: Final = "comparison.json"
-# Worst first: several verdicts together are the first of these among them.
+# Worst first.
 EXIT_CODES: Final = {
     "interrupted": ExitCode.INTERRUPTED,
     "failed": ExitCode.TARGET_FAILED,
@@ -161,6 +162,10 @@ class Decision:
     @property
     def exit_code(self) -> ExitCode:
         return EXIT_CODES[self.verdict]
+
+
+def worst_verdict(verdicts: Iterable[str]) -> str:
+    return min(verdicts, key=list(EXIT_CODES).index)
 
 
 def to_document(record: Decision | Comparison) -> dict[str, object]:
