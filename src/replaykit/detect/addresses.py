@@ -25,8 +25,11 @@ _POSTCODES = (
     r"[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}",  # United Kingdom
     r"[A-CEGHJ-NPR-TVXY]\d[A-Z] \d[A-Z]\d",  # Canada
     r"[1-9]\d{3} (?![KMGT]B|[AP]M)[A-Z]{2}",  # Netherlands
-    r"〒 ?\d{3}-\d{4}",  # Japan
     r"[A-Z][a-z]+,? [A-Z]{2} \d{5}(?:-\d{4})?",  # United States, after the town
+)
+_EAST_ASIAN = (
+    r"\d(?:丁目|番地|号室|번길|번지)|[路街道巷弄]\d{1,5}[号號]"
+    r"|[区市町村]\w{0,8}\d+-\d+|[로길] \d|〒 ?\d{3}-\d{4}"
 )
 
 
@@ -44,5 +47,4 @@ def _pattern() -> re.Pattern[str]:
         rf"{_NAME} ?(?i:{endings})\.?,? (?:No:? ?)?{_NUMBER}",
         r"(?i:p\.? ?o\.? box|postfach|postbus|apartado) \d+",
     )
-    east_asian = r"\d(?:丁目|番地|号室|번길|번지)|[路街道巷弄]\d{1,5}[号號]|[区市町村]\w{0,8}\d+-\d+|[로길] \d"
-    return re.compile(rf"\b(?:{'|'.join(streets + _POSTCODES)})\b|{east_asian}")
+    return re.compile(rf"\b(?:{'|'.join(streets + _POSTCODES)})\b|{_EAST_ASIAN}")

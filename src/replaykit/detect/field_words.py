@@ -66,16 +66,18 @@ _NUMBERS = """
 # Keys are members of `Role`. Where a term is in two lists, the later one wins.
 TERMS = {
     "OPTION": """
-        type kind status state sort sort_by order order_by ordering direction dir mode format fmt
+        type kind status state sort
+        sort_by order order_by ordering direction dir mode format fmt
         lang language locale currency action department dept operation operation_name op event
         event_name event_type method category view tab filter field include exclude expand embed
         select scope role tier plan level priority severity theme layout style unit channel source
         medium platform os browser env environment region zone timezone time_zone tz country
         country_code currency_code language_code status_code error_code encoding charset algorithm
         alg protocol scheme frequency interval period granularity group_by stage step variant color
-        colour command cmd verb flag option class typename type_name field_name class_name
-        method_name action_name column column_name template metric provider accept user_agent model section
-        fetch_user remember remember_me submit policy strategy visibility permission specialty
+        colour
+        command cmd verb flag option class typename type_name field_name class_name
+        method_name action_name column column_name template metric provider accept user_agent model section fetch_user
+        remember remember_me submit policy strategy visibility permission specialty
         typ art sortierung sprache währung abteilung aktion kategorie modus land statut tri langue
         devise catégorie pays tipo estado orden idioma moneda acción categoría departamento país
         formato modo moeda stato lingua valuta reparto soort taal afdeling rodzaj język waluta
@@ -179,18 +181,21 @@ STEMS = (
         密碼 口令 비밀번호 암호"""),
     ("SENSITIVE", """diagnos[eit][^i]? medikament medikation medicament krankheit erkrankung allerg
         religio konfession schwanger gewerkschaft geneesmiddel sjukdom диагноз аллерг 診断 诊断 診斷
-        病 疾患 症 薬 药 藥 処方 处方 アレルギー 过敏 血液型 血型 宗教 信仰 民族 政党 政治 진단 병명 질병
-        약물 처방 알레르기 혈액형 종교"""),
+        病 疾患
+        症 薬 药 藥 処方 处方 アレルギー 过敏 血液型 血型 宗教 信仰 民族 政党 政治 진단 병명
+        질병         약물 처방 알레르기 혈액형 종교"""),
     ("OPTION", """(?:typ|status|kategorie)$ 種類$ 種別$ 区分$ 状態$ 类型$ 状态$ 部門$ 部门$ 部署$
         言語$ 语言$ 유형$ 상태$ 부서$"""),
-    ("USERNAME", "username$ benutzername$ ユーザー?名 ログイン 用户名 用戶名 账号 帳號 아이디 사용자명"),
+    ("USERNAME", """username$ benutzername$ ユーザー?名 ログイン 用户名 用戶名 账号 帳號
+        아이디 사용자명"""),
     ("PERSONAL", """(?:first|last|sur|vor|nach|kunden|patienten|mitarbeiter)name adresse? address$
         anschrift strasse telefo telepho email$ geburt geboorte födelse fødsel syntymä ausweis
         versicherten versicherungsn steuern kartennummer kontonummer handynummer rufnummer inhaber
-        gehalt 氏名 名前 姓 名字 苗字 フリガナ ふりがな 住所 地址 住址 電話 电话 携帯 手机 手機 メール
-        邮箱 邮件 郵件 郵便 邮编 生年月日 生日 出生 年齢 年龄 性別 性别 身份证 身分證 护照 旅券
-        マイナンバー 口座 卡号 年収 工资 收件人 联系人 患者名 이름 성명 주소 전화 휴대폰 이메일 생년월일
-        나이 성별 주민 여권 계좌 우편번호"""),
+        gehalt 氏名 名前 姓 名字 苗字 フリガナ ふりがな 住所 地址 住址 電話 电话 携帯 手机 手機
+        メール         邮箱 邮件 郵件 郵便 邮编 生年月日 生日
+        出生 年齢 年龄 性別 性别 身份证 身分證 护照 旅券
+        マイナンバー 口座 卡号 年収 工资 收件人 联系人 患者名 이름 성명 주소 전화 휴대폰 이메일
+        생년월일         나이 성별 주민 여권 계좌 우편번호"""),
     ("CREDENTIAL", "token$ secret$ apikey$ sessionid$ sessid$ トークン 令牌 密钥 토큰"),
     ("FREE_TEXT", "備考 备注 コメント 评论 説明 描述 検索 搜索 메모 설명 검색"),
     ("ID", "nummer$ 番号$ 编号$ 번호$"),

@@ -90,6 +90,7 @@ _WORDS = re.compile(
 )
 _CODE = re.compile(r"#?[A-Za-z0-9]+(?:[-_.:][A-Za-z0-9]+)*")
 _TOKEN = re.compile(r"[A-Za-z0-9+/_=~.:|$%!*-]+")
+_SCATTERED_DIGITS = re.compile(r"[0-9]*+(?:[A-Za-z]++[0-9]++){4}[A-Za-z0-9]*+")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 _CHUNK = re.compile(r"[A-Za-z0-9]{12,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -113,6 +114,8 @@ def classify(text: str) -> Kind:
         return Kind.BOOLEAN if text.lower() in _BOOLEANS else Kind.WORDS
     if len(text) == 36 and UUID.fullmatch(text):
         return Kind.UUID
+    if len(text) >= 24 and _SCATTERED_DIGITS.fullmatch(text):
+        return Kind.IBAN if _is_iban(text) else Kind.TOKEN
     if not text or text.isspace():
         return Kind.EMPTY
     if "@" in text and EMAIL.fullmatch(text):

@@ -21,7 +21,8 @@ WEB_WORDS = frozenset(
     id idp idx iframe ilike img impl inbox inc info ini init inline int integ intl io ios ip ipv
     ipynb iso item iter jpeg jpg jquery js jsi json jsonl jsonp jsonrpc jsp jsx jwk jwks jwt k8s
     kanban kb kernel kernelspec kg km kpi kv l10n lab lang latin ldap len lib lifecycle linux livez
-    llm loc locale localhost login logo logoff logon logout lookup lt lte mac macos manifest markdown
+    llm loc locale localhost login logo logoff logon logout lookup lt lte mac macos manifest
+    markdown
     max mb md media merchant meta metadata metric mfa mgmt middleware mime mimetype min misc mjs
     mkdir mod modal mp mpeg ms msg multi multipart mutation mysql namespace nan nav navbar navigate
     nb nbconvert nbformat ndjson ne neq net newsfeed nginx nin node noop nosniff npm ns num nuxt

@@ -31,7 +31,8 @@ class Dates:
         self._captured_days: set[int] = set()
 
     def observe(self, text: str) -> None:
-        if len(text) <= _LONGEST_DATE and _YEAR.search(text) and (moment := parse_time(text)):
+        names_a_day = len(text) <= _LONGEST_DATE and (":" not in text or "00:00:00" in text)
+        if names_a_day and _YEAR.search(text) and (moment := parse_time(text)):
             self._captured_days.add((moment.epoch_us + moment.offset_us) // DAY_US)
 
     def replace(self, text: str, dice: Dice, attempt: int, personal: bool) -> str:

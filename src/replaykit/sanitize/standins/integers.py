@@ -51,8 +51,9 @@ class Space:
     def __init__(self, example: str, key: Key) -> None:
         self._sign = "-" if example[0] == "-" else ""
         self._digits = len(example) - len(self._sign)
-        power = 10 ** (self._digits - 1)
-        self._low, self._size = (0, power) if example[0] == "0" else (power, 9 * power)
+        power: int = 10 ** (self._digits - 1)
+        self._low: int = 0 if example[0] == "0" else power
+        self._size: int = 9 * self._low or power
         self._key = key
         self._captured = bytearray(self._size // 8 + 1)
         self._reserved: set[int] = set()

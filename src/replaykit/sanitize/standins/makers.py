@@ -27,6 +27,7 @@ BY_KIND: dict[Kind, Callable[[str, Dice], str]] = {
     Kind.DECIMAL: numbers.decimal,
     Kind.COORDINATE: numbers.decimal,
 }
+_DIGIT = re.compile(r"[0-9]")
 _WORD = re.compile(r"[^\W\d_]+")
 _STREET_ENDING = re.compile(r"(?<=\w\w)(?:stra(?:ß|ss)e|weg|gasse|platz|straat|laan|gatan|vej)\b")
 _KEPT_START = re.compile(r"(?:Bearer |https?://)(?=.*\w)|")
@@ -53,14 +54,13 @@ class Makers:
             case Kind.LONG_NUMBER:
                 return self._long_number(text, role, dice, attempt)
         if role in SECRET_ROLES:
-            return marked(self._text(text, dice, attempt, names=False))
+            return marked(self.prose.rewrite(text, dice, attempt, names=False))
         if kind is Kind.ADDRESS:
             return self._address(text, dice, attempt)
         if kind is Kind.VERSION:
-            return numbers.in_layout(text, "".join(dice.pick("123456789") for _ in text))[
-                : len(text)
-            ]
-        if kind is Kind.CODE and sum(map(str.isdigit, text)) < 8 and len(text) < 16:
+            return _DIGIT.sub(lambda _: str(dice.between(1, 9)), text)
+        is_short_code = kind is Kind.CODE and len(text) < 16 and sum(map(str.isdigit, text)) < 8
+        if is_short_code or tokens.is_hex(text):
             return tokens.code(text, dice)
         names = role in (Role.PERSONAL, Role.USERNAME) or looks_like_name(text)
         return self._text(text, dice, attempt, names)

@@ -14,7 +14,7 @@ from replaykit.sanitize.standins.dice import encode
 EXACT_ENTRIES = 60_000
 _LONGEST_EXACT = 100
 _FILTER_WORDS = 1 << 21
-_LEDGER_BYTES = 12_000_000
+LEDGER_BYTES = 12_000_000
 _ENTRY_BYTES = 160
 
 
@@ -83,7 +83,7 @@ class Ledger:
     def put(self, digest: bytes, stand_in: str) -> None:
         self._recent[digest] = stand_in
         self._size += _ENTRY_BYTES + len(stand_in)
-        if self._size > _LEDGER_BYTES:
+        if self._size > LEDGER_BYTES:
             self._spill = self._spill or self._open()
             self._spill[0].executemany(
                 "INSERT INTO ledger VALUES (?, ?)", sorted(self._recent.items())

@@ -25,6 +25,7 @@ _RANGES = {
 }
 _OWN_RANGE_ATTEMPTS = 6
 _SAME_LENGTH_ATTEMPTS = 12
+_COUNTRY = re.compile(r"\+(1|\d\d)|(001|00\d\d)")
 _UNMISTAKABLE = re.compile(r"1?[2-9]\d\d[2-9]\d{6}|0[1-9]\d{8,9}")
 
 
@@ -39,15 +40,15 @@ def phone(text: str, dice: Dice, attempt: int) -> str:
     patterns = _patterns(number, international=text.startswith("+"))
     same_length = [pattern for pattern in patterns if len(pattern) == len(number)]
     if attempt < _OWN_RANGE_ATTEMPTS:
-        start = number[: 1 if number[0] == "1" else 4 if number.startswith("00") else 2]
-        own = [pattern for pattern in same_length if pattern.startswith(start)]
+        country = _COUNTRY.match("+" * text.startswith("+") + number)
+        own = [p for p in same_length if country and p.startswith(country[1] or country[2])]
         pattern = dice.pick(own or same_length or patterns)
     elif attempt < _SAME_LENGTH_ATTEMPTS:
         pattern = dice.pick(same_length or patterns)
     else:
         # The 555 exchange is not given to subscribers in any North American area.
-        country = "1" if text.startswith("+") or len(number) > 10 else ""
-        pattern = f"{country}{dice.between(2, 9)}xx555xxxx"
+        prefix = "1" if text.startswith("+") or len(number) > 10 else ""
+        pattern = f"{prefix}{dice.between(2, 9)}xx555xxxx"
     made = "".join(str(dice.below(10)) if digit == "x" else digit for digit in pattern)
     return in_layout(text, made)
 

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import re
 import unicodedata
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from replaykit.detect import lexicon
 from replaykit.detect.names import fold, split_words
-from replaykit.detect.words import is_name
-from replaykit.sanitize.standins.dice import Dice
+from replaykit.sanitize.standins.dice import Dice, encode
 from replaykit.sanitize.standins.memory import Seen
 from replaykit.sanitize.standins.numbers import digit_run
-from replaykit.sanitize.standins.tokens import ESCAPED_PUNCTUATION, SAME_CLASS
+from replaykit.sanitize.standins.tokens import (
+    ESCAPED_PUNCTUATION,
+    SAME_CLASS,
+    SAME_HEX_CLASS,
+    split_extension,
+)
 
 _PIECE = re.compile(
-    rf"(?P<kept>{ESCAPED_PUNCTUATION})|(?P<escape>%[0-9A-Fa-f]{{2}})|(?P<digits>[0-9]+)"
+    rf"(?P<kept>{ESCAPED_PUNCTUATION})|(?P<escape>%[0-9A-Fa-f]{{2}})"
+    r"|(?P<hex>\b(?=[a-f]*+[0-9])(?=[0-9]*+[a-f])[0-9a-f]{6,}+\b)|(?P<digits>[0-9]+)"
     r"|(?P<word>[^\W\d_]{1,24})|[^\x00-\x7f]"
 )
 _LETTERS = re.compile(r"[^\W\d_]{2,40}")
@@ -29,18 +35,25 @@ _NAME_LOCALES = ("en_US", "en_GB", "es_ES", "it_IT")
 _LISTED_ATTEMPTS = 3
 _TRIES = 12
 _SHORTEST_PART = 4
+_START_SLOTS = 1 << 20
+# Where to find the everyday letters of a script, among the many that Unicode has.
+_SCRIPT_LOCALES = {
+    "CJK": ("zh_CN", "zh_TW", "ja_JP"), "HANGUL": ("ko_KR",), "ARABIC": ("ar_AA",),
+    "HEBREW": ("he_IL",), "GREEK": ("el_GR",), "CYRILLIC": ("ru_RU", "uk_UA"),
+}  # fmt: skip
 
 
 class Prose:
     def __init__(self) -> None:
         self._captured = Seen()
+        self._starts = bytearray(_START_SLOTS)  # Spares most look-ups of the parts of a word.
         self._is_fresh = lru_cache(maxsize=32_768)(self._holds_no_captured_word)
 
     def observe(self, text: str) -> None:
         for run in set(_LETTERS.findall(text)):
-            if self._captured.add(fold(run)) and not (run.islower() or run.istitle()):
+            if self._add(fold(run)) and not (run.islower() or run.istitle()):
                 for word in split_words(run):
-                    self._captured.add(fold(word))
+                    self._add(fold(word))
 
     def rewrite(self, text: str, dice: Dice, attempt: int, names: bool) -> str:
         """Punctuation and spacing stay; every word and number changes."""
@@ -51,6 +64,8 @@ class Prose:
                     return self.word(found[0], dice, attempt, names)
                 case "digits":
                     return digit_run(found[0], dice)
+                case "hex":
+                    return dice.scramble(found[0], SAME_HEX_CLASS)
                 case "kept":
                     return found[0]
                 case "escape":
@@ -74,14 +89,28 @@ class Prose:
                 break
         return _in_case_of(original, made)
 
+    def _add(self, word: str) -> bool:
+        self._starts[_slot(word[: _shortest_part(word)])] = 1
+        return self._captured.add(word)
+
     def _holds_no_captured_word(self, word: str) -> bool:
         word = fold(word)
-        shortest = _SHORTEST_PART if word < "\u2e80" else 2
-        return word not in self._captured and not any(
+        shortest = min(len(word), _shortest_part(word))
+        return not any(
             word[start:end] in self._captured
-            for start in range(len(word))
+            for start in range(len(word) - shortest + 1)
+            if self._starts[_slot(word[start : start + shortest])]
             for end in range(start + shortest, len(word) + 1)
         )
+
+
+def _shortest_part(word: str) -> int:
+    """Two East Asian characters are a name; fewer than four letters identify nobody."""
+    return _SHORTEST_PART if word < "\u2e80" else 2
+
+
+def _slot(start: str) -> int:
+    return zlib.crc32(encode(start)) % _START_SLOTS
 
 
 @cache
@@ -101,14 +130,15 @@ def _pool(names: bool, cyrillic: bool) -> dict[int, list[str]]:
 
 def looks_like_name(text: str) -> bool:
     """Whether stand-ins for its words should come from the lists of names."""
-    return len(text) <= 60 and (text.istitle() or (text.isalpha() and is_name(text)))
+    return len(text) <= 60 and split_extension(text)[0].istitle()
 
 
 def _invented(size: int, dice: Dice, cyrillic: bool, attempt: int) -> str:
     if not cyrillic and (size < 3 or attempt > 3 * _LISTED_ATTEMPTS):
         return dice.scramble("a" * size, SAME_CLASS)
-    sounds = _SYLLABLES[cyrillic]
-    return "".join(dice.pick(sounds[position % 2]) for position in range(size))
+    consonants, vowels = _SYLLABLES[cyrillic]
+    pairs = (consonants[n % len(consonants)] + vowels[n // 52] for n in dice.bytes(size // 2 + 1))
+    return "".join(pairs)[:size]
 
 
 def _in_case_of(original: str, word: str) -> str:
@@ -117,14 +147,8 @@ def _in_case_of(original: str, word: str) -> str:
             return word
         if original[1:].islower():
             return word.capitalize()
-    return "".join(
-        new.upper() if old.isupper() and new.isascii() | _is_cyrillic(new) else new
-        for old, new in zip(original, word, strict=True)
-    )
-
-
-def _is_cyrillic(character: str) -> bool:
-    return "\u0430" <= character <= "\u045f"
+    cases = zip(original, word, strict=True)
+    return "".join(new.upper() if old.isupper() else new for old, new in cases)
 
 
 def _in_script_of(original: str, word: str, dice: Dice) -> str:
@@ -136,11 +160,10 @@ def _in_script_of(original: str, word: str, dice: Dice) -> str:
 
 
 def _accented(old: str, letter: str, dice: Dice) -> str:
-    if not "\xc0" <= old <= "\u017f":
+    if not "\xc0" <= old <= "\u024f":
         return ""
     choices = {"a": "áàâä", "e": "éèê", "i": "íï", "o": "óöô", "u": "úü", "n": "ñ", "c": "ç"}
-    made = dice.pick(choices.get(letter, "áéíóöü"))
-    return made.upper() if old.isupper() else made
+    return dice.pick(choices.get(letter, "áéíóöü"))
 
 
 def _similar_character(character: str, dice: Dice) -> str:
@@ -149,17 +172,7 @@ def _similar_character(character: str, dice: Dice) -> str:
         return dice.pick(_ASCII_LETTERS)
     if category[0] in "PZC" or category in ("Sc", "Sm") or "\ufe00" <= character <= "\ufe0f":
         return character
-    if "\u4e00" <= character <= "\u9fff":
-        return dice.pick(_han_characters())
-    return dice.pick(_neighbours(ord(character) // 128, category, _script(character)))
-
-
-@cache
-def _han_characters() -> list[str]:
-    names = (
-        name for locale in ("zh_CN", "zh_TW", "ja_JP") for name in lexicon.locale_names(locale)
-    )
-    return sorted({c for name in names for c in name if "\u4e00" <= c <= "\u9fff"})
+    return dice.pick(_alternatives(ord(character) // 128, category, _script(character)))
 
 
 def _script(character: str) -> str:
@@ -167,8 +180,20 @@ def _script(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0] if is_letter else ""
 
 
-@cache
-def _neighbours(block: int, category: str, script: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _alternatives(block: int, category: str, script: str) -> list[str]:
     """Characters of one block of 128 have the same length in UTF-8."""
-    characters = map(chr, range(block * 128, block * 128 + 128))
-    return [c for c in characters if unicodedata.category(c) == category and _script(c) == script]
+    neighbours = [chr(code) for code in range(block * 128, block * 128 + 128)]
+    everyday = _everyday_letters(script, category, len(encode(neighbours[0])))
+    return everyday or [c for c in neighbours if _is_like(c, category, script)]
+
+
+@cache
+def _everyday_letters(script: str, category: str, size: int) -> list[str]:
+    locales = _SCRIPT_LOCALES.get(script, ())
+    letters = {c for locale in locales for name in lexicon.locale_names(locale) for c in name}
+    return sorted(c for c in letters if _is_like(c, category, script) and len(encode(c)) == size)
+
+
+def _is_like(character: str, category: str, script: str) -> bool:
+    return unicodedata.category(character) == category and _script(character) == script

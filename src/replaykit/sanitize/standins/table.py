@@ -20,7 +20,7 @@ _ATTEMPTS_FOR_LONG_TEXT = 30
 _LONG_TEXT = 200
 # With this many random characters in a row, two keyed draws never meet.
 _ROOMY = re.compile(r"[A-Za-z0-9]{24}")
-_RANDOM_ID = re.compile(r"[0-9a-fA-F-]{16,}|(?=[a-zA-Z]*[0-9][a-zA-Z]+[0-9])[A-Za-z0-9]{20,}")
+_HEX_ID = re.compile(r"[0-9a-fA-F-]+")
 _NOTHING_TO_HIDE = re.compile(r"[\x00-/:-@\[-`{-\x7f]*|-?0(?:\.0+)?")
 
 
@@ -40,7 +40,7 @@ class StandIns:
             space.observe(text)
             if len(text) == len("19991231") and text.startswith(("19", "20")):
                 self._makers.dates.observe(text)
-        elif self._captured.add(text) and not (text.isdigit() or _RANDOM_ID.fullmatch(text)):
+        elif self._captured.add(text) and _may_hold_words(text):
             self._makers.prose.observe(text)
             self._makers.dates.observe(text)
 
@@ -102,3 +102,9 @@ class StandIns:
             return False
         space = self._integers.space(made)
         return (space is None or space.is_spare(made)) and not _NOTHING_TO_HIDE.fullmatch(made)
+
+
+def _may_hold_words(text: str) -> bool:
+    if len(text) < 24:
+        return not text.isdigit()
+    return text.isalpha() or not ((text.isalnum() and text.isascii()) or _HEX_ID.fullmatch(text))

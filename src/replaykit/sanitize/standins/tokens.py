@@ -11,7 +11,7 @@ from replaykit.sanitize.standins.dice import Alphabets, Dice
 from replaykit.sanitize.standins.marks import marked
 
 SAME_CLASS = Alphabets({group: group for group in (digits, ascii_lowercase, ascii_uppercase)})
-_SAME_HEX_CLASS = Alphabets({group: group for group in (digits, "abcdef", "ABCDEF")})
+SAME_HEX_CLASS = Alphabets({group: group for group in (digits, "abcdef", "ABCDEF")})
 
 # Only prefixes that name a type of record: no secret scanner looks for these.
 _TYPE_PREFIX = re.compile(
@@ -27,6 +27,7 @@ EXTENSION = re.compile(
 ESCAPED_PUNCTUATION = r"%(?:0[9ADad]|2[0-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Eb-e])"
 _ESCAPE = re.compile(f"({ESCAPED_PUNCTUATION})|%[0-9A-Fa-f]{{2}}")
 _HEX = re.compile(r"(?:0x)?(?:[0-9a-f_.:-]+|[0-9A-F_.:-]+)")
+_MIXED_HEX = re.compile(r"(?=.*[0-9])(?=.*[A-Fa-f])#?(?:[0-9a-f:-]{4,}|[0-9A-F:-]{4,})")
 _ULID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{25}")
 _JWT_HEADERS = (b'{"alg":"HS256","typ":"JWT"}', b'{"alg":"HS256"}')
 
@@ -67,8 +68,12 @@ def code(text: str, dice: Dice) -> str:
     """Each character keeps its class."""
     prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
     body, extension = split_extension(text[len(prefix) :])
-    is_hex = len(body) >= 6 and _HEX.fullmatch(body) and "x" not in body
-    return prefix + dice.scramble(body, _SAME_HEX_CLASS if is_hex else SAME_CLASS) + extension
+    return prefix + dice.scramble(body, SAME_HEX_CLASS if is_hex(body) else SAME_CLASS) + extension
+
+
+def is_hex(text: str) -> bool:
+    """Hex digits of one case, perhaps in groups, with at least one letter and one digit."""
+    return _MIXED_HEX.fullmatch(text) is not None
 
 
 def split_extension(text: str) -> tuple[str, str]:
@@ -86,7 +91,7 @@ def _ulid(prefix: str, dice: Dice) -> str:
 
 def _scramble_between_escapes(text: str, dice: Dice) -> str:
     if _HEX.fullmatch(text):
-        alphabet = digits + ("ABCDEF" if text.isupper() else "abcdef")
+        alphabet = digits + "ABCDEF" * text.isupper() + "abcdef" * text.islower()
     else:
         alphabet = ascii_lowercase * (text != text.upper()) + ascii_uppercase * (
             text != text.lower()

@@ -1,0 +1,118 @@
+"""Telling a login from the other requests that carry a password."""
+
+from __future__ import annotations
+
+import base64
+import re
+from typing import NamedTuple
+
+from replaykit.detect.inner import is_random, kind_of
+from replaykit.detect.names import Role, field_role, name_words
+from replaykit.detect.values import Kind
+from replaykit.fields.http import body_part, part_nodes
+from replaykit.fields.node import Form, Node
+from replaykit.fields.tree import children
+from replaykit.traffic.exchange import Exchange, header, to_text
+
+MAX_LOGIN_BYTES = 32 << 10
+
+_LOGIN_WORDS = re.compile(
+    r"log[_-]?[io]n|sign[_-]?in|token|authenticat|session|security_check|/o?auth2?/?$|connexion"
+    r"|anmeld|with-password|/jwt/",
+    re.IGNORECASE,
+)
+_SIGNUP_WORDS = re.compile(
+    r"regist|sign[_-]?up|subscribe|enrol|install|setup|invit|reset|change|inscri|cadastr|\bjoin"
+    r"|\b(?:add|new|create|update)(?:\b|_|user|account)",
+    re.IGNORECASE,
+)
+_NEW_PASSWORD_WORDS = frozenset("new confirm confirmation repeat again retype verify".split())
+_REFUSED = (400, 401, 403, 422)
+
+
+class Login(NamedTuple):
+    username: str  # "" if the login has none.
+    password: str
+    refused: bool = False
+    basic: bool = False
+
+
+def basic_login(exchange: Exchange) -> Login | None:
+    scheme, _, credentials = header(exchange.headers, "authorization").partition(" ")
+    if scheme.lower() != "basic":
+        return None
+    try:
+        username, _, password = to_text(base64.b64decode(credentials)).partition(":")
+    except ValueError:
+        return None
+    return Login(username, password, exchange.status == 401, basic=True)
+
+
+def _named_values(nodes: list[Node]) -> list[Node]:
+    """A password that happens to look like base64 or a URL is still one value."""
+    found = []
+    for node in nodes:
+        if node.form is Form.KEY or not node.text:
+            continue
+        is_secret = node.form is not Form.BODY and _role(node) is Role.PASSWORD
+        inner = None if is_secret else children(node)
+        found += [node] if inner is None else _named_values(inner)
+    return found
+
+
+def _role(node: Node) -> Role:
+    return field_role(node.name, node.parent)
+
+
+def find_login(exchange: Exchange, signed_in: bool) -> Login | None:
+    """The credentials that a request logs in with, in its query or body."""
+    path, _, query = exchange.target.partition("?")
+    if len(exchange.body) > MAX_LOGIN_BYTES:
+        return None
+    parts = [("query", "", pair) for pair in query.split("&")]
+    if exchange.body:
+        parts.append(body_part(exchange))
+    values = _named_values([node for part in parts for node in part_nodes(part)])
+    values = [node for node in values if kind_of(node.text) is not Kind.BOOLEAN]
+    passwords = [node for node in values if _role(node) is Role.PASSWORD]
+    if len({node.text for node in passwords}) != 1 or len(passwords) > 1:
+        return None
+    if _NEW_PASSWORD_WORDS.intersection(name_words(passwords[0].name)):
+        return None
+    # RPC and GraphQL name the operation in the body.
+    operations = (node.text for node in values if _role(node) is Role.OPTION)
+    graphql = re.findall(r'"query"\s*:\s*"([^"]{0,200})', to_text(exchange.body))
+    words = " ".join([*operations, passwords[0].parent, *graphql, path])
+    if not _is_login(exchange, words, values, signed_in):
+        return None
+    return Login(_username(values, passwords[0]), passwords[0].text, exchange.status in _REFUSED)
+
+
+def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: bool) -> bool:
+    ending = "/".join(words.rstrip("/").split("/")[-2:])
+    if _LOGIN_WORDS.search(ending.rpartition("/")[2]):
+        return True
+    if _LOGIN_WORDS.search(words) and not _SIGNUP_WORDS.search(ending):
+        return not signed_in or not _SIGNUP_WORDS.search(words)
+    identities = sum(_role(node) in (Role.PERSONAL, Role.USERNAME) for node in values)
+    creates = exchange.status == 201 or exchange.method != "POST" or ending.endswith("users")
+    return not (signed_in or creates or identities > 1 or _SIGNUP_WORDS.search(words))
+
+
+def _username(values: list[Node], password: Node) -> str:
+    others = [node for node in values if node is not password and node.form is Form.TEXT]
+    for node in others:
+        if _role(node) is Role.USERNAME:
+            return node.text
+    for node in others:
+        if kind_of(node.text) in (Kind.EMAIL, Kind.PHONE):
+            return node.text
+    unexplained = [
+        node
+        for node in others
+        if _role(node) in (Role.NONE, Role.LABEL, Role.PERSONAL, Role.ID)
+        and not is_random(node.text)
+        and ">" not in node.address
+        and node.start < password.start
+    ]
+    return unexplained[-1].text if unexplained else ""

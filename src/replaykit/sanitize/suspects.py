@@ -1,0 +1,111 @@
+"""Judge one literal: does it, under any encoding, hold something real where a stand-in belongs?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from replaykit.detect.names import Role, field_role, name_words
+from replaykit.detect.secrets import known_secret
+from replaykit.detect.spans import find_values
+from replaykit.detect.times import parse_time
+from replaykit.detect.values import VETOED, Kind, classify, without_protocol_numbers
+from replaykit.detect.words import is_vocabulary
+from replaykit.fields.node import Form, Node
+from replaykit.fields.tree import children
+from replaykit.sanitize.standins.recognise import is_stand_in
+
+# Stands where a reference is. It is valid JSON both inside a string and outside one.
+HOLE = "{}"
+
+_PERSONAL_KINDS = {
+    Kind.EMAIL: "an e-mail address outside the reserved domains",
+    Kind.CARD: "a payment card number that is not a test card",
+    Kind.IBAN: "a bank account number",
+    Kind.PHONE: "a phone number outside the fictional ranges",
+    Kind.IP: "a public IP address",
+}
+_NEVER_SECRET = (Kind.EMPTY, Kind.BOOLEAN, Kind.DECIMAL, Kind.COORDINATE, Kind.DATE)
+# These also name things that are no secret: `auth: basic`, `session: morning`, `pin: 3`.
+_LOOSE_NAMES = frozenset("auth authentication session sess sid cookie token pin pass otp".split())
+_SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
+_SCHEME = re.compile(r"(?i)(?:bearer|token|basic) +")
+_LONGEST_VALUE = 8192
+
+
+class Suspect(NamedTuple):
+    what: str
+    is_secret: bool
+    is_certain: bool = True
+
+
+def suspects(node: Node) -> Iterator[Suspect]:
+    text = node.text
+    if text.startswith("eyJ") and classify(text) is Kind.JWT and not is_stand_in(text):
+        yield Suspect("a JSON Web Token", is_secret=True)
+    elif (inner := children(node)) is None:
+        yield from _leaf_suspects(node)
+    else:
+        if what := known_secret(text):
+            yield Suspect(what, is_secret=True)
+        for child in inner:
+            yield from suspects(child)
+
+
+def text_suspects(text: str, role: Role = Role.NONE) -> Iterator[Suspect]:
+    """For text with no structure."""
+    if what := known_secret(text):
+        yield Suspect(what, is_secret=True)
+        return
+    kind = classify(text) if len(text) <= _LONGEST_VALUE else Kind.TEXT
+    values: list[tuple[str, Kind]]
+    if kind in VETOED and kind is not Kind.ADDRESS:
+        values = [(text, kind)]
+    else:
+        text = without_protocol_numbers(text)
+        values = [(text[start:end], kind) for start, end, kind in find_values(text)]
+    for value, kind in values:
+        if (suspect := _by_kind(value, kind, role)) and not is_stand_in(value, kind):
+            yield suspect
+
+
+def _leaf_suspects(node: Node) -> Iterator[Suspect]:
+    text = node.text
+    is_value = node.form in (Form.TEXT, Form.NUMBER)
+    role = field_role(node.name, node.parent) if is_value else Role.NONE
+    if role in (Role.PASSWORD, Role.CREDENTIAL) and _could_be_secret(text, node.name, role):
+        if not is_stand_in(text) and not is_stand_in(_SCHEME.sub("", text)):
+            yield Suspect(f"a literal {role}", is_secret=True)
+    elif node.form is Form.BINARY:
+        yield from (suspect for suspect in text_suspects(text) if suspect.is_certain)
+    elif "%40" in text or "%2B" in text:
+        yield from text_suspects(unquote(text), role)
+    elif len(text) > 5:
+        yield from text_suspects(text, role)
+
+
+def _could_be_secret(text: str, name: str, role: Role) -> bool:
+    kind = classify(text)
+    if kind in _NEVER_SECRET or HOLE in text or not any(map(str.isalnum, text)) or text == "0":
+        return False
+    is_loose = not _LOOSE_NAMES.isdisjoint(name_words(name)[-1:])
+    if kind is Kind.INTEGER:  # A short number's stand-in has no room for a check mark.
+        return role is Role.PASSWORD and not is_loose and "code" not in name_words(name)
+    return not (is_loose and is_vocabulary(text))
+
+
+def _by_kind(value: str, kind: Kind, role: Role) -> Suspect | None:
+    if kind is Kind.CARD and role is Role.ID and value.isdigit() and len(value) not in (15, 16):
+        return None  # One long id in ten has a card's check digit.
+    if kind in _PERSONAL_KINDS:
+        return Suspect(_PERSONAL_KINDS[kind], is_secret=False)
+    if kind is Kind.JWT:
+        return Suspect("a JSON Web Token", is_secret=True)
+    if kind is Kind.TOKEN:
+        return Suspect("a long random string, which may be a key", True, is_certain=False)
+    is_personal = role is Role.PERSONAL or _SOCIAL_SECURITY.fullmatch(value)
+    if kind is Kind.LONG_NUMBER and is_personal and not parse_time(value):
+        return Suspect("a number that identifies a person", is_secret=False)
+    return None
