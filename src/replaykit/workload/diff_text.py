@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 from collections.abc import Iterator
 
@@ -48,7 +47,8 @@ def _closing(changes: list[Change], hidden: int) -> str:
 
 def _values(change: Change) -> tuple[str | None, str | None]:
     """Long values are cut to the part where they start to differ."""
-    same = len(os.path.commonprefix([change.before or "", change.after or ""]))
+    pairs = zip(change.before or "", change.after or "", strict=False)
+    same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
     start = same - _LONGEST_VALUE // 4 if same > _LONGEST_VALUE // 2 else 0
 
     def cut(text: str | None) -> str | None:

@@ -21,6 +21,7 @@ _YAML_FIXES = {
     "mapping values are not allowed": 'check the indentation, and quote text that holds ": "',
     "cannot start any token": "indent with spaces, not tabs; quote text that starts with @, % or `",
     "tab character": "indent with spaces, not tabs",
+    "nesting depth": f"keep it under {MAX_DEPTH} levels deep",
     "escape": "double the backslash, or use single quotes",
     "end of stream": "close the quote that opens at or above this line",
 }

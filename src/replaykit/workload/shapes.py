@@ -68,9 +68,13 @@ class Text:
             raise wrong(node, self.wanted, str(error)) from None
 
     def schema(self) -> Schema:
-        return {"type": SCALAR_TYPES} | (
-            {"pattern": f"^(?:{self.pattern})$"} if self.pattern else {}
-        )
+        if self.pattern is None:
+            return {"type": SCALAR_TYPES}
+        text: Schema = {"type": "string", "pattern": f"^(?:{self.pattern})$"}
+        # A pattern does not apply to what an editor reads as a number: a status code, or a bare 0.
+        if re.fullmatch(self.pattern, "200"):
+            return text | {"type": ["string", "integer"]}
+        return {"anyOf": [text, {"const": 0}]} if re.fullmatch(self.pattern, "0") else text
 
 
 class Choice:

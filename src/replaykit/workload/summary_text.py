@@ -91,7 +91,7 @@ def _chains(summary: _Summary) -> Iterator[str]:
     if timeline := summary["timeline"]:
         peak = f", peak {timeline['peak']}" if timeline["peak"] else ""
         rows = counted(timeline["rows"], "row")
-        yield f"{timeline['file']} gives the order and times: {rows} over {timeline['length']}{peak}"
+        yield f"{timeline['file']} sets order and times: {rows} over {timeline['length']}{peak}"
     for chain in summary["chains"]:
         pace = f" ({counted(chain['weight'], 'session')} a pass, from {chain['start']})"
         yield f"chain {chain['chain']}{'' if timeline else pace}"

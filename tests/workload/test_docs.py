@@ -1,0 +1,38 @@
+"""The reference names every key, and its examples load."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from replaykit.workload.dump import dump_document
+from replaykit.workload.filters import FILTERS
+from replaykit.workload.grammar import schema_text
+from replaykit.workload.load import parse_workload
+from tests.support.programs import ROOT
+
+REFERENCE = (ROOT / "docs/workload.md").read_text()
+PAGES = REFERENCE + (ROOT / "docs/reviewing.md").read_text()
+EXAMPLES = [b for b in re.findall(r"```yaml\n(.*?)```", PAGES, re.S) if not b.startswith("repos:")]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_example_loads(example):
+    document = yaml.safe_load(EXAMPLES[0]) | yaml.safe_load(example)
+    document["input"]["username"] = {}
+    assert parse_workload(dump_document(document), Path("w.yaml")).name == "orders"
+
+
+def test_every_key_and_filter_is_documented():
+    names = set(FILTERS)
+
+    def collect(schema):
+        names.update(schema.get("properties", ()))
+        return schema
+
+    json.loads(schema_text(), object_hook=collect)
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
+    assert names - set(re.findall(r"\w+", code)) == set()

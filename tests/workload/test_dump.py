@@ -1,0 +1,78 @@
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from replaykit.fields.number import Number
+from replaykit.workload.dump import dump_document
+from replaykit.workload.nodes import parse_nodes
+from replaykit.workload.values import read_plain
+from tests.support.workload_samples import TIMELINE
+
+PIECES = [
+    *"-?:,[]{}#&*!|>'\"%@`\\ \t\n\r\x00\x85\xa0\u2028\ufeff.0_ae=~é😀",
+    "<<",
+    "---",
+    "no",
+    "1",
+]
+TEXT = st.one_of(
+    st.lists(st.sampled_from(PIECES), max_size=6).map("".join),
+    st.binary(max_size=6).map(lambda data: data.decode("utf-8", "surrogateescape")),
+    st.text(max_size=6),
+)
+TREES = st.recursive(
+    TEXT | st.integers() | st.booleans() | st.none(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+def assert_round_trip(tree):
+    document = {"source": {"flow": tree}, "chains": [{"step": "a", "json": tree}]}
+    text = dump_document(document)
+    assert read_plain(parse_nodes(text.encode().decode())) == document
+    assert yaml.safe_load(text) == document
+
+
+@settings(max_examples=300)
+@given(TREES)
+def test_any_tree_reads_back_the_same(tree):
+    assert_round_trip(tree)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NO",
+        "y",
+        "010",
+        "0o17",
+        "1e3",
+        "1_000",
+        "1:30",
+        "19.90",
+        ".5",
+        "2026-01-02",
+        "~",
+        "null",
+        "",
+    ],
+)
+def test_text_that_some_yaml_would_type_is_quoted(text):
+    assert dump_document({"name": text}).endswith(f'name: "{text}"\n')
+
+
+def test_long_and_multi_line_text():
+    assert_round_trip({"é" * 2000: {"k" * 2000: "a b " * 500 + "c"}})
+    assert_round_trip(["a\n  b\n\n#c\n", "a\n\tb", {"k": "a\n---\nb"}])
+    assert dump_document({"name": "a\n b"}).endswith("name: |-\n  a\n   b\n")
+
+
+def test_numbers_keep_their_text():
+    assert dump_document({"source": {"n1": Number("19.90")}}).endswith("  n1: 19.90\n")
+
+
+def test_layout_is_that_of_the_stored_example():
+    stored = TIMELINE.read_text()
+    assert dump_document(yaml.safe_load(stored)) == stored.replace("../../schemas/", "")
