@@ -42,10 +42,11 @@ class JsonStream:
         self.next_character()
         while True:
             try:
-                value, self._at = _DECODER.raw_decode(self._text, self._at)
+                value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                near_end = error.pos > len(self._text) - _LONGEST_LITERAL
-                if not near_end and not error.msg.startswith("Unterminated string"):
+                if not self._near_end(error.pos) and not error.msg.startswith(
+                    "Unterminated string"
+                ):
                     raise self._invalid(error.pos) from None
                 if not self._read_more():
                     raise DamagedJsonError("is truncated") from None
@@ -54,7 +55,10 @@ class JsonStream:
             except ValueError:  # An integer of thousands of digits.
                 raise self._invalid(self._at) from None
             else:
-                return value
+                maybe_cut = isinstance(value, int | float) and self._near_end(end)
+                if not maybe_cut or not self._read_more():
+                    self._at = end
+                    return value
 
     def keys(self) -> Iterator[str]:
         """Enter an object. The caller consumes the value of each key that it is given."""
@@ -80,6 +84,9 @@ class JsonStream:
         if found != expected:
             raise self._invalid(self._at) if found else DamagedJsonError("is truncated")
         self._at += 1
+
+    def _near_end(self, position: int) -> bool:
+        return position > len(self._text) - _LONGEST_LITERAL
 
     def _invalid(self, position: int) -> DamagedJsonError:
         line = self._lines_dropped + self._text.count("\n", 0, position) + 1

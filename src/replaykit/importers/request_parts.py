@@ -32,8 +32,13 @@ def is_static_type(content_type: str) -> bool:
     return _STATIC_TYPE.match(content_type) is not None
 
 
+def is_media_type(content_type: str) -> bool:
+    """Whether a reply is of a kind that no later request takes a value from."""
+    return content_type.lower().startswith(("image/", "font/", "audio/", "video/"))
+
+
 def encodable(text: str) -> str:
-    """Text that `to_bytes` accepts. JSON can spell half a surrogate pair, which nothing can send."""
+    """Text that `to_bytes` accepts. JSON can spell half a surrogate pair, which has no bytes."""
     return text if text.isascii() else _STRAY_SURROGATE.sub("\ufffd", text)
 
 

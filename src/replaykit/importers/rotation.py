@@ -67,7 +67,7 @@ def join_pieces(streams: list[Chunks], reading: Reading) -> Chunks:
             size = record.unpack(header)[0] - counted if len(header) == record.size else -1
             if not 0 <= size <= _MAX_RECORD_BYTES or len(data := file.read(size)) < size:
                 reading.account.warn(
-                    f"Piece {index + 1} of {reading.name} is truncated; its whole packets were read."
+                    f"Piece {index + 1} of {reading.name} is truncated; whole packets were read."
                 )
                 break
             yield header + data

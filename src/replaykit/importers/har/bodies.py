@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import base64
-import gzip
+import contextlib
 import re
-import zlib
-from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
-import brotli
-import zstandard
-
 from replaykit.importers.har.loose import Json, mapping, mappings, number, text
+from replaykit.protocols.compression import compress, decompress
+from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import Headers, header, to_bytes
 
-MAX_REPLY_BYTES = 64 << 20
-
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
 _FORM = "application/x-www-form-urlencoded"
 _BOUNDARY = re.compile(r'(?i)boundary="?([^";]+)')
 _CHARSET = re.compile(r'(?i)charset="?([\w-]+)')
@@ -30,35 +26,6 @@ _EMPTY_UPLOAD = re.compile(rb'filename="[^"\r\n]+"\r\n(?:[^\r\n]+\r\n){0,8}\r\n\
 class Body(NamedTuple):
     data: bytes
     missing: bool  # Some or all of it was not captured.
-
-
-class _Coding(NamedTuple):
-    compress: Callable[[bytes], bytes]
-    decompress: Callable[[bytes, int], bytes]  # Stops at about that many bytes.
-
-
-def _inflate(data: bytes, limit: int) -> bytes:
-    return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, limit)
-
-
-def _unbrotli(data: bytes, limit: int) -> bytes:
-    decompressor = brotli.Decompressor()
-    output: bytes = decompressor.process(data, output_buffer_limit=limit)
-    return output if decompressor.is_finished() or len(output) >= limit else b""
-
-
-def _unzstd(data: bytes, limit: int) -> bytes:
-    return zstandard.ZstdDecompressor().stream_reader(data).read(limit)
-
-
-_GZIP = _Coding(lambda data: gzip.compress(data, mtime=0), _inflate)
-_CODINGS = {
-    "gzip": _GZIP,
-    "x-gzip": _GZIP,
-    "deflate": _Coding(zlib.compress, _inflate),
-    "br": _Coding(lambda data: brotli.compress(data, quality=4), _unbrotli),
-    "zstd": _Coding(zstandard.compress, _unzstd),
-}
 
 
 def request_body(request: Json, headers: Headers) -> tuple[Body, Headers]:
@@ -92,10 +59,11 @@ def reply_body(response: Json, headers: Headers, content_type: str) -> Body:
         return Body(b"", data is None or max(map(number, sizes)) > 0)
     if not _is_base64(content):
         data = _unmarked_base64(text(content.get("text")), content_type, content) or data
-    coding = _CODINGS.get(header(headers, "content-encoding").lower())
-    if coding and (plain := _decompressed(data, coding, MAX_REPLY_BYTES)):
-        return Body(plain, False) if len(plain) < MAX_REPLY_BYTES else Body(b"", True)
-    return Body(data, False)
+    try:  # Most exporters store it decompressed, under the header that it came with.
+        return Body(decompress(data, header(headers, "content-encoding")), False)
+    except ProtocolError:
+        unreadable = data.startswith(_COMPRESSED)
+        return Body(b"" if unreadable else data, unreadable)
 
 
 def from_base64(encoded: str) -> bytes | None:
@@ -127,18 +95,11 @@ def _unmarked_base64(stored: str, content_type: str, content: Json) -> bytes | N
     return data if number(content.get("size")) == len(data) else None
 
 
-def _decompressed(data: bytes, coding: _Coding, limit: int) -> bytes:
-    try:
-        return coding.decompress(data, limit)
-    except (zlib.error, brotli.error, zstandard.ZstdError):
-        return b""
-
-
 def _as_sent(posted: Json, content_type: str, headers: Headers, declared: float) -> Body:
     data = _stored_bytes(posted)
     if data is None:
         return Body(b"", True)
-    compressed = header(headers, "content-encoding").lower() in _CODINGS
+    compressed = header(headers, "content-encoding").lower() not in ("", "identity")
     stored = text(posted.get("text"))
     if not _is_base64(posted) and not stored.isascii() and len(data) != declared:
         if "\ufffd" in stored and (compressed or declared):
@@ -162,10 +123,14 @@ def _in_charset(stored: str, content_type: str, declared: float) -> bytes | None
 
 
 def _under_coding(body: Body, headers: Headers) -> Body:
-    coding = _CODINGS.get(header(headers, "content-encoding").lower())
-    if not coding or not body.data or _decompressed(body.data, coding, 1 << 16):
-        return body
-    return Body(coding.compress(body.data), body.missing)
+    coding = header(headers, "content-encoding")
+    try:
+        decompress(body.data, coding)
+    except ProtocolError:
+        if not body.data.startswith(_COMPRESSED):
+            with contextlib.suppress(ProtocolError):  # A coding that we do not know stays as it is.
+                return Body(compress(body.data, coding), body.missing)
+    return body
 
 
 def _form(params: list[Json], declared: float) -> bytes:

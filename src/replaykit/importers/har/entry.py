@@ -9,7 +9,13 @@ from replaykit.importers.har.headers import reply_headers, request_headers
 from replaykit.importers.har.loose import Json, mapping, mappings, number, text
 from replaykit.importers.har.websocket import message_exchanges
 from replaykit.importers.reading import Reading
-from replaykit.importers.request_parts import http_version, is_method, is_static_type, split_url
+from replaykit.importers.request_parts import (
+    http_version,
+    is_media_type,
+    is_method,
+    is_static_type,
+    split_url,
+)
 from replaykit.importers.times import SECOND_US, parse_duration, parse_time
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, Headers, header
 
@@ -64,7 +70,7 @@ class EntryReader:
         kind = (text(entry.get("_resourceType")) or header(headers, "sec-fetch-dest")).lower()
         if method == "HEAD" or status in (101, 204, 304):
             reply = bodies.Body(b"", False)
-        elif content_type.startswith(("image/", "font/", "audio/", "video/")):
+        elif is_media_type(content_type):
             reply = bodies.Body(b"", True)
         else:
             reply = bodies.reply_body(response, replied, content_type)

@@ -6,7 +6,7 @@ import re
 
 from replaykit.importers.logs.addresses import is_address, without_port
 from replaykit.importers.logs.escapes import unescape_backslashes
-from replaykit.importers.logs.record import Fields, Record, present
+from replaykit.importers.logs.record import MAX_PREFIX_CHARS, Fields, Record, present
 
 _TIME = re.compile(r' \[(\d\d?/\w{3}/\d{4}[: ][\d:.]+(?: ?[+-][\d:]+)?|\d{4}-[\dT:.Z+ -]+)\] +"')
 _WHO = re.compile(r'(.*?)(?: - \[([^\]]*)\])? - ([^"]*|"")|(.*) \S+ (\S+)')
@@ -26,7 +26,6 @@ _FORWARDED_TAIL = re.compile(r' "((?:unknown, ?)?[0-9a-fA-F]*[.:][0-9a-fA-F.:, ]
 _LABELLED_DURATION = re.compile(r' (?:rt|request_time)="?(\d+\.\d+)')
 _VIRTUAL_HOST = re.compile(r"([\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+) ")
 _STAMPED = {"nginx": "end", "ingress-nginx": "end", "apache": "start", "traefik": "start"}
-_MAX_PREFIX_CHARS = 2048
 
 
 def stamped_field(dialect: str) -> str:
@@ -35,7 +34,7 @@ def stamped_field(dialect: str) -> str:
 
 
 def parse_common(line: str, dialect: str = "combined") -> Record | None:
-    time = _TIME.search(line, 0, _MAX_PREFIX_CHARS)
+    time = _TIME.search(line, 0, MAX_PREFIX_CHARS)
     if not time or not (who := _WHO.fullmatch(line, 0, time.start())):
         return None
     what = _WHAT.fullmatch(line, time.end())

@@ -19,7 +19,7 @@ class _Slot(NamedTuple):
     rank: int = 0  # Of two slots for one field, the lower wins.
 
 
-_LIST = r"[^\s,]*?(?:(?:, | : )[^\s,]+?)*?"
+_LIST = r"[^\s,]*?(?:(?:, | : )[^\s,]+?)*?(?! : )"
 _SHAPES = {
     "client": _LIST,
     "forwarded_for": _LIST,

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 
 from replaykit.importers.logs.escapes import unescape_backslashes, unescape_hashes
-from replaykit.importers.logs.record import Fields, Record, present
+from replaykit.importers.logs.record import MAX_PREFIX_CHARS, Fields, Record, present
 
 # Envoy does not escape quotes, so the agent ends where the columns after it fit their shapes.
 _ENVOY = re.compile(
     r'\[(?P<start>\d{4}-[^\]]+)\] "(?>(?P<request>.*?)" (?P<status>\d{1,3}) \S+ )'
-    r'(?P<istio>\S+ \S+ "[^"]*" )?(?P<body_size>\d+) \d+ (?P<duration_ms>\d+|-) \S+ '
+    r'(?P<istio>(?:[^\s"]++ |"[^"]*+" ){1,5}?)??'
+    r"(?P<body_size>\d+) \d+ (?P<duration_ms>\d+|-) \S+ "
     r'"(?P<forwarded_for>[^"]*)" "(?P<agent>.*?)" "[^" ]*+" "(?P<host>[^" ]*+)" '
     r'"(?:-|[^" :/]*+[:/][^" ]*+)"(?: \S+ \S+ \S+ (?P<client>\S+:\d+)(?: |$)| |$)'
 )
+_ENVOY_START = re.compile(r'\[\d{4}-[\dT:.Z+-]+\] "')
 _HAPROXY = re.compile(
+    r"(?<!\S)"
     r"(?P<client>\S+):(?P<port>\d+) \[(?P<start>\d\d/\w{3}/\d{4}:[\d:.]+)\] (?P<frontend>\S+) "
     r"(?:\S+/(?P<server>\S+) (?:-?\d+/){4}(?P<duration_ms>[+-]?\d+) (?P<status>-?\d+) \+?\d+ "
     r"(?P<cookie>\S+) \S+ \S{4} [\d/+]+ [\d/]+ (?:\{(?P<captured>[^}]*)\} )?(?:\{[^}]*\} )?"
@@ -32,7 +35,8 @@ _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?::\d+)?")
 
 
 def parse_envoy(line: str) -> Record | None:
-    if not (match := _ENVOY.match(line)):
+    start = _ENVOY_START.search(line, 0, MAX_PREFIX_CHARS)
+    if not start or not (match := _ENVOY.match(line, start.start())):
         return None
     fields = present(match.groupdict())
     if agent := fields.pop("agent", ""):
@@ -42,10 +46,11 @@ def parse_envoy(line: str) -> Record | None:
 
 
 def parse_haproxy(line: str) -> Record | None:
-    if not (match := _HAPROXY.match(line)):
+    start = _HAPROXY.search(line, 0, MAX_PREFIX_CHARS)
+    if not start or not (match := _HAPROXY.match(line, start.start())):
         return None
-    if match["request"] is None:  # A TCP connection, or a failed handshake.
-        return Record("haproxy", {})
+    if match["request"] is None:  # A TCP connection or a failed handshake, unless it says more.
+        return None if " HTTP/" in line else Record("haproxy", {})
     if not match["closed"]:  # The syslog buffer cut the URL.
         return Record("haproxy", {}, left_out="truncated_line")
     fields = {

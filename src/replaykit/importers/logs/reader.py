@@ -12,6 +12,7 @@ from replaykit.importers.json_stream import DamagedJsonError, JsonStream
 from replaykit.importers.logs.common import stamped_field
 from replaykit.importers.logs.common_blocks import CommonBlocks
 from replaykit.importers.logs.format_strings import FormatString
+from replaykit.importers.logs.guess import ERROR_LINE, GUESSED_FORMAT, parse_by_guess
 from replaykit.importers.logs.lines import NOTHING, LineParser
 from replaykit.importers.logs.record import FIELDS, Record
 from replaykit.importers.logs.rows import Row, RowBuilder
@@ -21,7 +22,7 @@ from replaykit.importers.options import ReadOptions
 from replaykit.importers.reading import Reading
 from replaykit.importers.streams import UnusableError
 from replaykit.importers.times import SECOND_US
-from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.exchange import Exchange, to_text
 
 # Detection gives up on a file that starts with this much of something else.
 MAX_LEADING_LINES = 200_000
@@ -29,7 +30,6 @@ MAX_LEADING_CHARS = 64 << 20
 
 _JSON_DOCUMENT = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*\r?\n)")
 _LOOKS_LIKE_A_REQUEST = re.compile(r'\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)[ \t"]')
-_ERROR_LINE = re.compile(r"\[(?:\w+:)?(?:error|warn|crit|notice|info)\]")
 _BLOCK_CHARS = 64 << 10
 _BATCH_RECORDS = 500
 
@@ -47,7 +47,7 @@ def check_log_options(options: ReadOptions) -> None:
 
 
 def read_log(head: bytes, texts: Iterator[str], reading: Reading) -> Iterator[Exchange]:
-    log = _Log(reading)
+    log = _Log(reading, _may_guess(head, reading.options))
     if _JSON_DOCUMENT.match(head):
         batches = log.from_document(texts)
     elif b"\r" in head and b"\n" not in head:
@@ -58,8 +58,16 @@ def read_log(head: bytes, texts: Iterator[str], reading: Reading) -> Iterator[Ex
     return map(tuple.__new__, itertools.repeat(Exchange), rows)
 
 
+def _may_guess(head: bytes, options: ReadOptions) -> bool:
+    """Beside a known format, an odd line is more likely the app's own note of the same request."""
+    if options.format or options.log_format or options.field_map:
+        return False
+    records = map(LineParser(options).parse, to_text(head).split("\n"))
+    return not any(record and record.format for record in records)
+
+
 def _blocks(texts: Iterator[str]) -> Iterator[str]:
-    """Whole lines. One past the limit is cut just beyond it, and a last one may lack its newline."""
+    """Whole lines. One past the limit is cut just beyond it, and the last may lack its newline."""
     pending = ""
     for text in texts:
         end = text.rfind("\n") + 1
@@ -73,8 +81,8 @@ def _blocks(texts: Iterator[str]) -> Iterator[str]:
 
 
 class _Log:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, may_guess: bool) -> None:
+        self._reading, self._may_guess = reading, may_guess
         self._parser = LineParser(reading.options)
         self._builder = RowBuilder(reading)
         self._fast = CommonBlocks(self._read_line)
@@ -84,6 +92,7 @@ class _Log:
         self._unread: Counter[str] = Counter()
         self._first_unread_request = 0
         self._damage = ""
+        self._gave_up = False
 
     def from_lines(self, texts: Iterator[str]) -> Iterator[list[Row]]:
         line = characters = 0
@@ -101,6 +110,7 @@ class _Log:
             if self._formats and not self._fast_lines:
                 fast = False
             if self._is_hopeless(characters):
+                self._gave_up = True
                 break
 
     def from_document(self, texts: Iterator[str]) -> Iterator[list[Row]]:
@@ -145,15 +155,21 @@ class _Log:
         lines = enumerate(block.split("\n")[:-1], before + 1)
         return [row for number, text in lines if (row := self._read_line(text, number))]
 
+    def _parse(self, text: str) -> Record | None:
+        if record := self._parser.parse(text):
+            return record
+        known = self._formats.keys() - {GUESSED_FORMAT}
+        return parse_by_guess(text) if self._may_guess and not known else None
+
     def _read_line(self, text: str, number: int) -> Row | None:
-        record = self._parser.parse(text)
+        record = self._parse(text)
         if record is None and not self._first_unread_request:
-            suspect = _LOOKS_LIKE_A_REQUEST.search(text) and not _ERROR_LINE.search(text)
+            suspect = _LOOKS_LIKE_A_REQUEST.search(text) and not ERROR_LINE.search(text)
             self._first_unread_request = number if suspect else 0
         return self._row(record, number)
 
     def _read_last_line(self, text: str, number: int) -> list[Row]:
-        record = self._parser.parse(text)
+        record = self._parse(text)
         if record is None and self._formats:
             self._damage = "is truncated"
             return []
@@ -186,6 +202,11 @@ class _Log:
             reading.note_format(name)
         if self._damage:
             reading.note_damage(self._damage)
+        if GUESSED_FORMAT in self._formats:
+            account.warn(
+                f"{reading.name} has lines in no known format; their time, client and request were "
+                "guessed. Give --log-format to read them exactly."
+            )
         if self._first_unread_request:
             account.warn(
                 f"{reading.name} has lines that mention a request but fit no format, first at line "
@@ -202,6 +223,8 @@ class _Log:
         fix = "for a custom log, give --log-format (text) or --field-map (JSON)"
         if self._damage:
             what, fix = f"the file {self._damage}", "export or copy it again"
+        elif self._gave_up:
+            fix += "; if access lines only begin far into the file, name their --format"
         elif not self._unread:
             what, fix = "the file has no log lines", "check how it was captured"
         elif "unrecognized_line" not in self._unread:

@@ -14,11 +14,13 @@ FIELDS = (
 )  # fmt: skip
 # Formats also use `time` (start or end, unknown), `time_layout`, and `duration` (unit unknown).
 
+MAX_PREFIX_CHARS = 2048  # How far into a line its time may stand.
+
 Fields = dict[str, str]
 
 
 class Record(NamedTuple):
-    """One recognised line. Its fields are unescaped, and those that the log left unset are absent."""
+    """One recognised line. Its fields are unescaped, and unset ones are absent."""
 
     format: str
     fields: Fields

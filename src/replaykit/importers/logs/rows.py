@@ -118,7 +118,8 @@ def _request_line(fields: Fields) -> tuple[str, str, str]:
 
 def _location(url: str, fields: Fields) -> tuple[str, str]:
     if not url.startswith("/") and url != "*":
-        return split_url(url) or ("", "")
+        location = split_url(url)
+        return location if location and location[0] else ("", "")
     host, port = fields.get("host", ""), fields.get("port")
     if port and host and ":" not in host.rpartition("]")[2]:
         host += ":" + port

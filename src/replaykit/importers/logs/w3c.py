@@ -26,7 +26,13 @@ _COLUMNS = {
 }
 _HEADER_COLUMN = re.compile(r"cs\((.+)\)")
 _CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
-# CloudFront's columns never move, so its lines can be read after `grep` has dropped the header.
+_TIME = re.compile(r"[\d:.]+")
+# With the default columns, lines can still be read after `grep` has dropped the header.
+_IIS_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:]{8} \S+ [A-Z]+ /\S* \S+ \d+(?: \S+){4}(?: \d+){4}$")
+_IIS_COLUMNS = (
+    "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(user-agent) "
+    "cs(referer) sc-status sc-substatus sc-win32-status time-taken"
+)
 _CLOUDFRONT_LINE = re.compile(r"\d{4}-\d\d-\d\d\t[\d:]{8}\t[A-Z]{3}[\w-]*\t\d+\t")
 _CLOUDFRONT_COLUMNS = (
     "date time x-edge-location sc-bytes c-ip cs-method cs(host) cs-uri-stem sc-status cs(referer) "
@@ -51,20 +57,26 @@ class W3cParser:
             self._date = value.strip().partition(" ")[0]
 
     def parse(self, line: str) -> Record | None:
-        if not self._columns:
-            if not _CLOUDFRONT_LINE.match(line):
-                return None
-            self._columns = _CLOUDFRONT_COLUMNS.split()
+        columns = self._columns or _default_columns(line)
+        if not columns:
+            return None
         cells = line.split("\t") if "\t" in line else line.split()
-        if len(cells) != len(self._columns) and '"' in line:
+        if len(cells) != len(columns) and '"' in line:
             cells = [bare or quoted.replace('""', '"') for quoted, bare in _CELL.findall(line)]
-        extra = len(cells) - len(self._columns)
-        if extra < 0 or (extra and "x-edge-location" not in self._columns):
+        extra = len(cells) - len(columns)
+        if extra < 0 or (extra and "x-edge-location" not in columns):
             return None
-        cells_by_column = present(dict(zip(self._columns, cells, strict=False)))
-        if not cells_by_column.setdefault("date", self._date)[:1].isdigit() and self._date:
+        cells_by_column = present(dict(zip(columns, cells, strict=False)))
+        cells_by_column.setdefault("date", self._date)
+        if "time" in columns and not _TIME.fullmatch(cells_by_column.get("time", "")):
             return None
-        return w3c_record(cells_by_column, "x-edge-location" in self._columns)
+        return w3c_record(cells_by_column, "x-edge-location" in columns)
+
+
+def _default_columns(line: str) -> list[str]:
+    if _CLOUDFRONT_LINE.match(line):
+        return _CLOUDFRONT_COLUMNS.split()
+    return _IIS_COLUMNS.split() if _IIS_LINE.match(line) else []
 
 
 def w3c_record(cells: dict[str, str], cloudfront: bool) -> Record:
