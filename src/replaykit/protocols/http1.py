@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Final
 
+from replaykit.protocols.header_lines import INVALID, HeaderLines
 from replaykit.protocols.message import Message, Moment
-from replaykit.traffic.exchange import to_text
 
 MAX_HEAD: Final = 256 << 10
 NO_BODY: Final = -1
@@ -24,10 +24,8 @@ _LONGEST_FIRST_LINE = 16500
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
 _LENGTH = re.compile(r"(\d{1,18})(?: *, *\1)*", re.ASCII)
-_LONGEST_CACHED_HEAD = 8192
-_UNTIL_CLOSE = 1 << 62
-
-_Pair = tuple[str, str]
+_LONGEST_BODY = 1 << 61
+_UNTIL_CLOSE = 2 * _LONGEST_BODY
 
 
 class Parser:
@@ -40,17 +38,19 @@ class Parser:
     def __init__(
         self,
         requests: bool,
+        lines: HeaderLines,
         on_head: Callable[[Message], int],
         on_end: Callable[[Message], None],
         on_lost: Callable[[bool], None],
     ) -> None:
-        self._requests = requests
+        self._requests, self._lines = requests, lines
         self._first_line = REQUEST_LINE if requests else STATUS_LINE
         self._on_head, self._on_end, self._on_lost = on_head, on_end, on_lost
         self._state: Callable[[bytes, int], int] = self._head
         self._rest = b""
         self._now = self._began = (0, 0)
         self._message = Message((), {}, self._now)
+        self._block, self._headers = b"", lines.parse(b"")  # Often the same as last time.
         self._open = False
         self._chunked = False
         self._remaining = 0
@@ -65,9 +65,11 @@ class Parser:
         else:
             self._began = now
         position, size = 0, len(data)
-        while position < size and not self.stopped:
+        while position < size:
+            if self.stopped:
+                return data[position:]
             position = self._state(data, position)
-        return data[position:]
+        return b""
 
     def skip(self, size: int | None) -> None:
         """Pass over bytes that were lost; None when their number is unknown."""
@@ -88,7 +90,7 @@ class Parser:
 
     def close(self) -> None:
         """The sender closed the connection, which ends a body that has no length."""
-        if self._open and self._remaining > _UNTIL_CLOSE >> 1:
+        if self._open and self._remaining > _LONGEST_BODY:
             self._end()
 
     def take_unfinished(self) -> Message | None:
@@ -145,45 +147,44 @@ class Parser:
             return self._wait(data, position)
         stop, position = blank.span()
         message = self._begin(line, data[start:stop])
-        length = 0 if message.body_limit == NO_BODY else self._body_length(message)
+        fields, limit = message.fields, message.body_limit
+        if limit == NO_BODY:
+            length: int | None = 0
+        elif "transfer-encoding" in fields and "chunked" in fields["transfer-encoding"].lower():
+            self._state, self._chunked = self._chunk_size, True
+            return position
+        elif "content-length" in fields:
+            length = _content_length(fields["content-length"])
+        else:
+            length = 0 if self._requests else _UNTIL_CLOSE
         if length is None:
             return self._not_http(position)
-        if self._chunked:
-            self._state = self._chunk_size
-        elif length <= len(data) - position and length <= message.body_limit:
+        if length:
+            if length > limit or position + length > len(data):
+                self._state, self._remaining = self._body, length
+                return position
             message.body = data[position : position + length]
-            position += length
-            self._end()
-        elif length:
-            self._state, self._remaining = self._body, length
-        else:
-            self._end()
-        return position
+        self._end()
+        return position + length
 
     def _begin(self, line: re.Match[bytes], block: bytes) -> Message:
-        headers, fields = _parse_headers(block)
+        if block != self._block:
+            self._block, self._headers = block, self._lines.parse(block)
+        headers, fields = self._headers
         message = self._message = Message(headers, fields, self._began)
         if self._requests:
             method, target, version = line.groups()
-            message.method, message.target = method.decode(), to_text(target)
+            message.method = method.decode()
+            message.target = target.decode("utf-8", "surrogateescape")
         else:
             version, status = line.groups()
             message.status = int(status)
         if version == b"1.0":
             message.version = "1.0"
+        message.had_invalid_header = INVALID in fields
         self._open = True
         message.body_limit = self._on_head(message)
         return message
-
-    def _body_length(self, message: Message) -> int | None:
-        fields = message.fields
-        if "transfer-encoding" in fields and "chunked" in fields["transfer-encoding"].lower():
-            self._chunked = True
-            return 0
-        if "content-length" not in fields:
-            return 0 if self._requests else _UNTIL_CLOSE
-        length = _LENGTH.fullmatch(fields["content-length"])
-        return int(length[1]) if length else None
 
     def _body(self, data: bytes, position: int) -> int:
         message = self._message
@@ -216,7 +217,7 @@ class Parser:
             whole = data.find(b"\n", position) >= 0
             return self._not_http(position) if whole else self._wait(data, position)
         self._message.may_lack_body = False
-        self._remaining = min(int(line[1], 16), _UNTIL_CLOSE >> 1)
+        self._remaining = min(int(line[1], 16), _LONGEST_BODY)
         self._state = self._body if self._remaining else self._trailers
         # The newline stays, so that the trailers end in a blank line even when there are none.
         return line.end() if self._remaining else line.end() - 1
@@ -225,13 +226,13 @@ class Parser:
         blank = _BLANK_LINE.search(data, position)
         if not blank:
             return self._wait(data, position)
-        self._message.headers += _parse_headers(data[position + 1 : blank.start()])[0]
+        self._message.headers += self._lines.parse(data[position + 1 : blank.start()])[0]
         self._end()
         return blank.end()
 
     def _end(self) -> None:
         message = self._message
-        if self._remaining < _UNTIL_CLOSE >> 1:
+        if self._remaining < _LONGEST_BODY:
             message.last_us = self._now[0]
         message.ended = True
         self._state, self._began = self._head, self._now
@@ -240,26 +241,7 @@ class Parser:
         self._on_end(message)
 
 
-def _parse_line(line: bytes) -> tuple[_Pair, _Pair]:
-    """A header as sent and under its lower-case name, which is "" for a line that is no header."""
-    name, colon, value = to_text(line).partition(":")
-    if not colon or name[:1] in " \t":
-        return ("", ""), ("", "")
-    name, value = name.rstrip(" \t"), value.strip(" \t")
-    return (name, value), (name.lower(), value)
-
-
-# Most header lines repeat from one message to the next.
-_parse_known_line = functools.lru_cache(maxsize=4096)(_parse_line)
-
-
-def _parse_headers(block: bytes) -> tuple[tuple[_Pair, ...], dict[str, str]]:
-    if not block:
-        return (), {}
-    parse = _parse_known_line if len(block) < _LONGEST_CACHED_HEAD else _parse_line
-    headers, lowered = zip(*map(parse, block.splitlines()))  # noqa: B905 (strict= is slow)
-    fields = dict(lowered)
-    if "" in fields:
-        unfolded = re.sub(rb"\r?\n[ \t]+", b" ", block).splitlines()
-        return _parse_headers(b"\n".join(line for line in unfolded if _parse_line(line)[0][0]))
-    return headers, fields
+@functools.lru_cache(maxsize=4096)
+def _content_length(value: str) -> int | None:
+    length = _LENGTH.fullmatch(value)
+    return int(length[1]) if length else None

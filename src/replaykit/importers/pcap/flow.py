@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import ipaddress
 import itertools
-import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
+from replaykit.protocols.header_lines import HeaderLines
 from replaykit.protocols.message import Moment
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
 
@@ -47,8 +47,7 @@ class Capture:
     keys: KeyLog
     recognise: Callable[[Flow], Conversation]
     exchanges: list[Exchange] = field(default_factory=list)
-    # Sets this file's connections apart from those of other files in the same import.
-    label: str = field(default_factory=lambda: secrets.token_hex(4))
+    header_lines: HeaderLines = field(default_factory=HeaderLines)
     numbers: Iterator[int] = field(default_factory=itertools.count)
 
 
@@ -58,7 +57,7 @@ class Flow:
         self.client, self.server = client, server
         self.midway = midway  # The capture lacks the connection's first bytes.
         self.roles_known = not midway
-        self.name = f"{capture.label}-{next(capture.numbers)}"
+        self.name = str(next(capture.numbers))
         self.end_user = ""  # From a PROXY header.
         self.server_name = ""  # From TLS.
         self.tls_layers = 0
@@ -67,6 +66,9 @@ class Flow:
     def restart(self) -> None:
         """Work out from the next bytes which protocol is spoken."""
         self.conversation = self.capture.recognise(self)
+
+    def swap_roles(self) -> None:
+        self.client, self.server = self.server, self.client
 
     def abandon(self, reason: str) -> None:
         """Count the connection as left out, and ignore the rest of it."""

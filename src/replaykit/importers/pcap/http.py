@@ -3,33 +3,36 @@
 from __future__ import annotations
 
 import functools
-import re
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_REPLY_BODY, Flow
+from replaykit.importers.request_parts import origin_of, safe_target, split_url
 from replaykit.protocols.compression import decompress
 from replaykit.protocols.errors import ProtocolError
 from replaykit.protocols.message import Message
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
 
 _MEDIA = ("image/", "font/", "audio/", "video/", "application/font", "application/x-font")
-_ABSOLUTE_URL = re.compile(r"(https?)://(?:[^/?#]*@)?([^/?#]*)(.*)", re.I | re.S)
-_AUTHORITY = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(?::(\d{0,5}))?", re.ASCII)
-_DEFAULT_PORTS = {"http": 80, "https": 443}
-_MAX_PORT = 65535
 
 
 def reply_body_limit(reply: Message) -> int:
-    return 0 if reply.fields.get("content-type", "").lower().startswith(_MEDIA) else MAX_REPLY_BODY
+    return _body_limit(reply.fields.get("content-type", ""))
+
+
+@functools.lru_cache(maxsize=256)
+def _body_limit(content_type: str) -> int:
+    return 0 if content_type.lower().startswith(_MEDIA) else MAX_REPLY_BODY
 
 
 def locate(flow: Flow, request: Message) -> tuple[str, str]:
     """A request's origin, and its path and query."""
     scheme = "https" if flow.tls_layers else "http"
-    host, target = request.fields.get("host", ""), request.target
-    if target[:1] != "/" and (url := _ABSOLUTE_URL.match(target)):
-        scheme, host, target = url[1].lower(), url[2], "/" + url[3].removeprefix("/")
-    return _origin(scheme, host) or _origin(scheme, flow.authority), target
+    origin, target = origin_of(scheme, request.fields.get("host", "")), request.target
+    if target[0] != "/":
+        origin, target = split_url(target) or (origin, target)
+    if " " in target or not (target.isascii() and target.isprintable()):
+        target = safe_target(target)
+    return origin or origin_of(scheme, flow.authority), target
 
 
 def emit(flow: Flow, request: Message, reply: Message | None) -> None:
@@ -44,6 +47,8 @@ def emit(flow: Flow, request: Message, reply: Message | None) -> None:
     if request.oversized:
         flags |= Flag.BODY_MISSING
         flow.losses.caveat(losses.BODY_NOT_KEPT)
+    if request.had_invalid_header:
+        flow.losses.caveat(losses.INVALID_HEADER)
     start_us, packet = request.began
     if reply is None:
         flow.losses.caveat(losses.NO_REPLY)
@@ -53,27 +58,13 @@ def emit(flow: Flow, request: Message, reply: Message | None) -> None:
         duration_us = reply.last_us - start_us if reply.last_us > start_us else 0
         reply_body, reply_flags = _reply_body(flow, reply)
     origin, target = locate(flow, request)
-    flow.capture.exchanges.append(
-        Exchange(
-            start_us,
-            packet,
-            duration_us,
-            flow.end_user or flow.client.host,
-            origin,
-            request.method,
-            target,
-            request.headers,
-            reply.status,
-            flags | reply_flags,
-            "",
-            request.version,
-            "http",
-            flow.name,
-            bytes(request.body),
-            reply.headers,
-            reply_body,
-        )
-    )
+    # This is the hottest line of a large import, and keywords would double its cost.
+    values = (
+        start_us, packet, duration_us, flow.end_user or flow.client.host, origin, request.method,
+        target, request.headers, reply.status, flags | reply_flags, "", request.version, "http",
+        flow.name, bytes(request.body) if request.body else b"", reply.headers, reply_body,
+    )  # fmt: skip
+    flow.capture.exchanges.append(tuple.__new__(Exchange, values))
 
 
 def _reply_body(flow: Flow, reply: Message) -> tuple[bytes, int]:
@@ -96,11 +87,3 @@ def _reply_body(flow: Flow, reply: Message) -> tuple[bytes, int]:
     except ProtocolError:
         flow.losses.caveat(losses.REPLY_UNREADABLE)
         return b"", flags | Flag.REPLY_BODY_MISSING
-
-
-@functools.lru_cache(maxsize=256)
-def _origin(scheme: str, authority: str) -> str:
-    parts = _AUTHORITY.fullmatch(authority.lower())
-    if not parts or (port := int(parts[2] or _DEFAULT_PORTS[scheme])) > _MAX_PORT:
-        return ""
-    return f"{scheme}://{parts[1]}" + ("" if port == _DEFAULT_PORTS[scheme] else f":{port}")

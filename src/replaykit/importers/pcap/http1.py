@@ -17,9 +17,11 @@ _BODILESS = (204, 304)
 
 class Http1(Conversation):
     def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._requests = Parser(True, self._request_began, self._request_ended, self._request_lost)
-        self._replies = Parser(False, self._reply_began, self._reply_ended, self._reply_lost)
+        self._flow, lines = flow, flow.capture.header_lines
+        self._requests = Parser(
+            True, lines, self._request_began, self._request_ended, self._request_lost
+        )
+        self._replies = Parser(False, lines, self._reply_began, self._reply_ended, self._reply_lost)
         # Requests whose reply has not begun. None holds the place of one that could not be read.
         self._waiting: deque[Message | None] = deque()
         self._answering: Message | None = None
@@ -51,11 +53,11 @@ class Http1(Conversation):
             self._finish(self._waiting.popleft(), None)
 
     def _request_began(self, request: Message) -> int:
-        waiting, searching = self._waiting, self._replies.searching
-        while waiting and (searching or waiting[0] is None or len(waiting) > MAX_UNANSWERED):
+        waiting = self._waiting
+        if self._replies.searching:
+            self._resume_replies()
+        while waiting and (waiting[0] is None or len(waiting) > MAX_UNANSWERED):
             self._finish(waiting.popleft(), None)
-        if searching:
-            self._replies.expect_message()
         if waiting:
             request.pipelined = True
         if "expect" in request.fields:
@@ -73,12 +75,22 @@ class Http1(Conversation):
 
     def _request_lost(self, missing: bool) -> None:
         self._flow.losses.leave_out(losses.INCOMPLETE if missing else losses.MALFORMED)
+        if self._replies.searching:
+            self._resume_replies()
         self._waiting.append(None)
+
+    def _resume_replies(self) -> None:
+        """The client has moved on, so the replies that were being looked for are lost."""
+        while self._waiting:
+            self._finish(self._waiting.popleft(), None)
+        self._replies.expect_message()
 
     def _reply_began(self, reply: Message) -> int:
         status = reply.status
         if status < 200 and status != _SWITCHING:
             return NO_BODY
+        if self._requests.searching and self._waiting:
+            self._requests.expect_message()
         if not self._waiting:
             self._flow.losses.leave_out(losses.UNSEEN_REQUEST)
         request = self._answering = self._waiting.popleft() if self._waiting else None
@@ -103,6 +115,8 @@ class Http1(Conversation):
 
     def _reply_lost(self, missing: bool) -> None:
         if missing and self._waiting:
+            if self._requests.searching:
+                self._requests.expect_message()
             self._finish(self._waiting.popleft(), None)
 
     def _finish(self, request: Message | None, reply: Message | None) -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from replaykit.importers.pcap import http, losses
 from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
+from replaykit.importers.request_parts import is_method
 from replaykit.protocols.errors import ProtocolError
 from replaykit.protocols.http2 import Data, Event, HeaderBlock, Reader
-from replaykit.protocols.message import Message, Moment
+from replaykit.protocols.message import Message, Moment, is_valid_header
 from replaykit.traffic.exchange import Headers
 
 _UPGRADE_HEADERS = ("connection", "upgrade", "http2-settings")
@@ -94,7 +95,7 @@ class Http2(Conversation):
             self._flow.losses.leave_out(losses.UNSEEN_REQUEST)
             return
         request = _request(block)
-        if not (request.target and request.method.isascii() and request.method.isalpha()):
+        if not (request.target and is_method(request.method)):
             tunnel = request.method == "CONNECT"
             self._flow.losses.leave_out(losses.TUNNEL if tunnel else losses.MALFORMED)
             return
@@ -119,11 +120,12 @@ def _is_whole(call: Message) -> bool:
 
 
 def _regular(headers: Headers) -> Headers:
-    return tuple(pair for pair in headers if not pair[0].startswith(":"))
+    return tuple(pair for pair in headers if is_valid_header(*pair))
 
 
 def _request(block: HeaderBlock) -> Message:
     fields, headers = dict(block.headers), _regular(block.headers)
+    invalid = len(headers) < sum(name[:1] != ":" for name, _ in block.headers)
     crumbs = [value for name, value in headers if name == "cookie"]
     if len(crumbs) > 1:
         first = headers.index(("cookie", crumbs[0]))
@@ -134,6 +136,7 @@ def _request(block: HeaderBlock) -> Message:
     request = Message(headers, fields, block.began)
     request.method, request.target = fields.get(":method", ""), fields.get(":path", "")
     request.version, request.body_limit, request.ended = "2", MAX_BODY, block.ends
+    request.had_invalid_header = invalid
     return request
 
 

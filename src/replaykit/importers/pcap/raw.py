@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_BODY, Conversation, Flow, Turn
+from replaykit.importers.pcap.http1 import Http1
+from replaykit.importers.pcap.tls import Tls
 from replaykit.protocols.http1 import REQUEST_LINE, STATUS_LINE
 from replaykit.protocols.message import Moment
 from replaykit.protocols.tls import CLIENT_HELLO_START
@@ -22,9 +24,13 @@ class RawTcp(Conversation):
         self._server_spoke = False
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
-        if self._reveals_protocol(from_client, data):
-            self._flow.restart()
-            self._flow.conversation.feed(from_client, data, now)
+        flow = self._flow
+        if from_client and self._server_spoke and CLIENT_HELLO_START.match(data):
+            self.close(ended=True)
+            flow.conversation = Tls(flow)
+            flow.conversation.feed(True, data, now)
+        elif flow.midway and (REQUEST_LINE.match(data) or STATUS_LINE.match(data)):
+            self._resume_http(from_client, data, now)
         elif from_client:
             self._client_turn(len(data), now).body += data
         elif turn := self._server_turn(now):
@@ -48,16 +54,15 @@ class RawTcp(Conversation):
             self._flow.emit("tcp", turn)
         self._cut = False
 
-    def _reveals_protocol(self, from_client: bool, data: bytes) -> bool:
-        if from_client and self._server_spoke and CLIENT_HELLO_START.match(data):
-            self.close(ended=True)
-            return True
-        if self._flow.midway and (REQUEST_LINE.match(data) or STATUS_LINE.match(data)):
-            # What came so far was the rest of a long HTTP message.
-            self._cut = self._turn is not None
-            self.close(ended=True)
-            return True
-        return False
+    def _resume_http(self, from_client: bool, data: bytes, now: Moment) -> None:
+        """What came so far was the rest of a long HTTP message."""
+        flow, is_request = self._flow, not STATUS_LINE.match(data)
+        self._cut = self._turn is not None
+        self.close(ended=True)
+        if from_client != is_request:
+            flow.swap_roles()
+        flow.conversation = Http1(flow)
+        flow.conversation.feed(is_request, data, now)
 
     def _client_turn(self, size: int, now: Moment) -> Turn:
         turn = self._turn

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import Conversation, Flow
+from replaykit.importers.pcap.flow import Address, Conversation, Flow
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.http2 import Http2
 from replaykit.importers.pcap.postgres import Postgres
@@ -34,7 +34,7 @@ class Recogniser(Conversation):
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         # Who sent, the bytes or else the size of a hole, and when.
-        self._pieces: list[tuple[bool, bytes | int | None, Moment]] = []
+        self._pieces: list[tuple[Address, bytes | int | None, Moment]] = []
         self._heads = {True: b"", False: b""}
         self._turns = 0
         self._holed = False
@@ -63,8 +63,9 @@ class Recogniser(Conversation):
             self._flow.conversation.close(ended)
 
     def _note(self, from_client: bool, piece: bytes | int | None, now: Moment) -> None:
-        self._turns += not self._pieces or self._pieces[-1][0] != from_client
-        self._pieces.append((from_client, piece, now))
+        sender = self._flow.client if from_client else self._flow.server
+        self._turns += not self._pieces or self._pieces[-1][0] is not sender
+        self._pieces.append((sender, piece, now))
 
     def _decide(self, reader: _Reader | None) -> None:
         if reader:
@@ -91,9 +92,9 @@ class Recogniser(Conversation):
         self._flow.end_user, self._flow.midway = header.client, False
         rest = self._heads[True] = self._heads[True][header.size :]
         now = self._pieces[-1][2]
-        self._pieces = [piece for piece in self._pieces if not piece[0]]
+        self._pieces = [piece for piece in self._pieces if piece[0] is self._flow.server]
         if rest:
-            self._pieces.append((True, rest, now))
+            self._pieces.append((self._flow.client, rest, now))
         return True
 
     def _by_opening(self) -> _Reader | None:
@@ -125,11 +126,9 @@ class Recogniser(Conversation):
         return reader
 
     def _name_client(self, sender: bool) -> None:
-        flow = self._flow
-        flow.roles_known = True
+        self._flow.roles_known = True
         if not sender:
-            flow.client, flow.server = flow.server, flow.client
-            self._pieces = [(not who, piece, now) for who, piece, now in self._pieces]
+            self._flow.swap_roles()
 
     def _fall_back(self) -> None:
         flow = self._flow
@@ -153,7 +152,8 @@ class Recogniser(Conversation):
     def _hand_over(self, reader: _Reader) -> None:
         flow = self._flow
         flow.conversation = reader(flow)
-        for from_client, piece, now in self._pieces:
+        for sender, piece, now in self._pieces:
+            from_client = sender is flow.client
             if isinstance(piece, bytes):
                 flow.conversation.feed(from_client, piece, now)
             else:
