@@ -14,9 +14,10 @@ _BEFORE_NAME = """rue avenue av boulevard bd chemin allée allee impasse place q
     avda carrera paseo plaza camino carrer rua travessa praça alameda estrada via viale piazza
     corso vicolo ul ulica aleja strada jalan jl ул улица проспект пр переулок вул вулиця""".split()
 # Hauptstraße 5
-_ENDINGS = """straße strasse str weg gasse platz allee damm ufer ring straat laan gracht plein kade
-    gatan vägen gata gate veien vei vej gade katu tie utca út ulice sokak sokağı sk caddesi cad
-    mahallesi""".split()
+_ENDINGS = """straße strasse str weg gasse platz allee damm ufer straat laan gracht plein
+    gatan vägen veien vej katu utca ulice sokak sokağı caddesi mahallesi""".split()
+# These also end ordinary words, so they count only after a capitalised name.
+_WEAK_ENDINGS = "ring kade gata gate vei gade tie út sk cad".split()
 STREET_WORDS = frozenset([*_AFTER_NAME, *_BEFORE_NAME, *_ENDINGS, "apt", "suite", "po", "box"])
 
 _NAME = r"[^\W\d_][\w'’.-]{0,30}"
@@ -45,6 +46,7 @@ def _pattern() -> re.Pattern[str]:
         rf"{_NUMBER}(?: bis| ter)?,? (?i:{before})\.? {_NAME}",
         rf"(?i:{before})\.?(?: {_NAME}){{1,5}},? (?:n[º°o.] ?|д\. ?|#)?{_NUMBER}",
         rf"{_NAME} ?(?i:{endings})\.?,? (?:No:? ?)?{_NUMBER}",
+        rf"[A-ZÄÖÜÅØ]{_NAME} ?(?i:{'|'.join(_WEAK_ENDINGS)})\.? {_NUMBER}",
         r"(?i:p\.? ?o\.? box|postfach|postbus|apartado) \d+",
     )
     return re.compile(rf"\b(?:{'|'.join(streets + _POSTCODES)})\b|{_EAST_ASIAN}")

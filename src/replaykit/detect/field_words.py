@@ -14,9 +14,11 @@ _PERSON_NAMES = """
     first_name last_name given_name family_name middle_name maiden_name full_name sur_name surname
     forename nickname nick_name real_name legal_name preferred_name birth_name fname lname mname
     initials salutation sn cardholder card_holder holder name_on_card recipient beneficiary payee
-    next_of_kin emergency_contact spouse employer occupation patronymic
+    contact_person ansprechpartner next_of_kin emergency_contact
+    spouse employer occupation patronymic
     vorname nachname familienname geburtsname anrede inhaber empfänger prénom nom_de_famille
     nom_complet destinataire titulaire apellido nombre_completo primer_nombre destinatario titular
+    adı nom_famille
     sobrenome apelido nome_completo cognome voornaam achternaam tussenvoegsel imię nazwisko
     förnamn efternamn fornavn efternavn etternavn etunimi sukunimi soyad soyadı ad_soyad jméno
     příjmení keresztnév vezetéknév prenume фамилия имя отчество фио прізвище familiya imya
@@ -41,6 +43,7 @@ _CONTACTS = """
 _LIFE = """
     birth birthday birth_date birth_year birth_month birth_day birth_place date_of_birth dob bday
     born age gender sex nationality citizenship marital_status date_of_death
+    geb_datum geb_dat
     geburtsdatum geburtstag geburtsort alter geschlecht familienstand naissance sexe nationalité
     nacimiento edad sexo género nacionalidad estado_civil nascimento idade nascita età sesso
     geboortedatum leeftijd geslacht urodzenia wiek płeć ålder alder kön kjønn syntymäaika ikä
@@ -59,6 +62,7 @@ _NUMBERS = """
     cpr fødselsnummer henkilötunnus hetu kimlik kimlik_no tckn паспорт инн снилс snils cnp nik
     rodné_číslo iban bic swift account_number account_no acct routing_number sort_code bank_account
     card_number card_no credit_card debit_card cc_number cc_num cvv cvc csc security_code
+    cc_exp last_four
     card_expiry exp_month exp_year expiry_month expiry_year kontonummer kreditkarte rib
     numéro_de_carte tarjeta cartão rekeningnummer numer_konta
 """
@@ -74,10 +78,10 @@ TERMS = {
         medium platform os browser env environment region zone timezone time_zone tz country
         country_code currency_code language_code status_code error_code encoding charset algorithm
         alg protocol scheme frequency interval period granularity group_by stage step variant color
-        colour
-        command cmd verb flag option class typename type_name field_name class_name
-        method_name action_name column column_name template metric provider accept user_agent model section fetch_user
-        remember remember_me submit policy strategy visibility permission specialty
+        colour command cmd verb flag option class typename type_name field_name class_name
+        method_name action_name column column_name template metric provider accept user_agent model
+        section fetch_user remember remember_me submit policy strategy visibility permission
+        specialty brand
         typ art sortierung sprache währung abteilung aktion kategorie modus land statut tri langue
         devise catégorie pays tipo estado orden idioma moneda acción categoría departamento país
         formato modo moeda stato lingua valuta reparto soort taal afdeling rodzaj język waluta
@@ -87,6 +91,7 @@ TERMS = {
         page page_size per_page page_number page_no page_num limit offset size quantity qty count
         price version amount total subtotal top skip take first last max min length width height
         depth radius zoom index position rank rating score rate percent ratio duration timeout ttl
+        max_tokens
         max_age min_age retries attempt cost fee discount weight rows results revision expires_in
         seite anzahl menge preis betrag quantité prix montant taille página cantidad precio importe
         límite quantidade preço quantità prezzo aantal prijs strona ilość cena antal pris sayfa
@@ -158,14 +163,18 @@ TERMS = {
         disease illness disorder disability impairment treatment therapy surgery vaccine vaccination
         immunization pregnancy pregnant hiv blood blood_type blood_group blood_pressure bmi
         lab_result chief_complaint mental_health addiction smoker genotype genetic biometric
+        lab_test glucose cholesterol heart_rate smoking alcohol_use icd_code cpt loinc rxnorm ndc
+        pathology prognosis injury infection comorbidity ailment antibiotic voter_party
         procedure_code belief religion religious faith denomination creed caste ethnicity ethnic
         race racial politics political party_affiliation political_party affiliation union
         trade_union union_member union_membership sexuality sexual sexual_orientation
         gender_identity conviction criminal criminal_record offence offense immigration_status
         diagnose befund medikament medikation arznei krankheit allergie behinderung blutgruppe
         konfession glaube gewerkschaft partei vorstrafe diagnostic médicament maladie traitement
+        code_diagnostic parti_politique orientamento_sessuale sexuelle_orientierung
         ordonnance pathologie groupe_sanguin handicap croyance syndicat ethnie diagnóstico
         medicamento medicación enfermedad alergia síntoma tratamiento receta discapacidad creencia
+        sangre etnicidad partido_político político orientación_sexual orientation_sexuelle
         sanguíneo etnia raza sindicato doença medicação religião crença raça diagnosi farmaco
         malattia allergia terapia religione medicijn medicatie ziekte aandoening geloof religie
         vakbond diagnoza rozpoznanie lek leki choroba wyznanie religia diagnos läkemedel sjukdom
@@ -213,14 +222,16 @@ PEOPLE = _set("""
     sender recipient receiver holder cardholder applicant candidate tenant landlord guardian child
     mother father spouse partner kin friend attendee participant subscriber donor payer payee
     beneficiary insured claimant borrower signer witness manager agent assignee reporter reviewer
-    profile billing shipping lead resident visitor player rider voter dependent me kunde
+    pax pt emp mae pai famille profile billing shipping lead resident visitor player rider voter dependent me kunde
     mitarbeiter benutzer kontakt utilisateur salarie cliente paciente usuario empleado contacto
     titular pessoa persona paziente klant klient pacjent kund musteri hasta клиент пациент
 """)
-PERSONAL_DOCUMENTS = _set("card passport license licence account insurance tax bank house")
+PERSONAL_DOCUMENTS = _set("""card passport license licence account insurance tax bank house haus
+    konto compte cuenta conta carte carta secu documento plate routing""")
 NAME_WORDS = _set("name nm nom nombre nome naam namn navn nazwa nama")
 GENERIC = NAME_WORDS | _set("""code number no num nr value text description display label title
-    line type status id""")
+    line type status id nummer numero codigo codice numer kod номер код""")
+LEADING_GENERIC = GENERIC - _set("line type status id value text display label title no")
 BIRTH = _set("birth born death")
 CSRF_WORDS = _set("csrf xsrf antiforgery forgery")
 
@@ -228,6 +239,10 @@ CSRF_WORDS = _set("csrf xsrf antiforgery forgery")
 ONLY_ALONE = _set("""log account identity handle condition union race treatment din alter sn pan
     tin ort cell mail mobile portable diagnostic affiliation rfc first last sign
     principal plate swift""")
+# `pin` and `pass` are secrets only when alone or after one of these: not in `boarding_pass`.
+SHORT_SECRETS = _set("pin pass")
+SECRET_OWNERS = _set("""user usr new old current confirm admin login account card atm security db
+    auth your my txt input wallet transaction proxy smtp mail ftp sim j""")
 # Endings that leave the meaning alone.
 FILLERS = _set("""confirm confirmation repeat again retype verify input txt str string raw plain
     encrypted enc encoded list new old bestatigung wiederholen wiederholung confirmacion""")

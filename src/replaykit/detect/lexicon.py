@@ -16,6 +16,8 @@ from replaykit.detect.names import fold
 _NAME_LIST = re.compile(r"(?:first|last|middle)_(?:romanized_)?name")
 # The German counts are too sparse to tell common words from rare ones.
 _UNFILTERED = ("en", "de")
+_COMMON_ENTRY = re.compile(rb'\n"[^"]++": \d{3,}+')
+_OTHERS = ("pl_PL", "da_DK", "cs_CZ", "uk_UA", "el_GR", "ja_JP", "zh_CN", "zh_TW", "he_IL", "ar_AA")
 
 
 def frequency(word: str, language: str = "en") -> int:
@@ -53,9 +55,15 @@ def locale_names(locale: str) -> Iterator[str]:
             yield from (name for name in names if isinstance(name, str))
 
 
-def placeholder_words() -> list[str]:
-    """Plain English words that offend nobody."""
-    return list(importlib.import_module("faker.providers.lorem.en_US").Provider.word_list)
+def placeholder_words(locale: str = "en_US") -> list[str]:
+    """Some everyday words of that language."""
+    return list(importlib.import_module(f"faker.providers.lorem.{locale}").Provider.word_list)
+
+
+@cache
+def other_languages_words() -> frozenset[str]:
+    """For the languages that have no dictionary here."""
+    return frozenset(word.lower() for locale in _OTHERS for word in placeholder_words(locale))
 
 
 @cache
@@ -64,7 +72,10 @@ def _dictionary(language: str) -> bytes:
     if package is None or package.origin is None:
         raise ModuleNotFoundError("pyspellchecker is not installed")
     packed = Path(package.origin).with_name("resources") / f"{language}.json.gz"
-    lines = gzip.decompress(packed.read_bytes())
     if language in _UNFILTERED:
-        return lines
-    return b"".join(re.findall(rb'\n"[^"]++": \d{3,}+', lines)) + b"\n"
+        return gzip.decompress(packed.read_bytes())
+    common = []
+    with gzip.open(packed) as file:
+        while block := file.read(1 << 18) + file.readline():
+            common.append(b"".join(_COMMON_ENTRY.findall(b"\n" + block)))
+    return b"".join(common) + b"\n"

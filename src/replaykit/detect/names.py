@@ -36,7 +36,7 @@ _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
 _RUN = re.compile(r"\d+|[^\W\d_]+(?:[\u0900-\u0dff\u0e31-\u0e4e]+[^\W\d_]*)*")
-_CAMEL = re.compile(r"U{2,}s(?!l)|U?l+|U+(?!l)")
+_CAMEL = re.compile(r"U{2,}s(?![ls])|U?[ls]+|U+(?![ls])")
 _IRREGULAR = {
     "people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index",
     "diagnoses": "diagnosis", "analyses": "analysis", "movies": "movie", "cookies": "cookie",
@@ -60,7 +60,9 @@ def split_words(text: str) -> Iterator[str]:
         if run.islower() or run.isupper() or run.istitle() or run.isdigit():
             yield run
         else:
-            cases = "".join("U" if letter.isupper() else "l" for letter in run)
+            cases = "".join(
+                "U" if letter.isupper() else "s" if letter == "s" else "l" for letter in run
+            )
             yield from (run[found.start() : found.end()] for found in _CAMEL.finditer(cases))
 
 
@@ -136,7 +138,10 @@ def _meaningful(name: str) -> tuple[str, ...]:
 
 def _lookup(words: tuple[str, ...]) -> Role | None:
     term, roles = "".join(words), _roles()
-    return roles.get(term) or roles.get(singular(term))
+    role = roles.get(term) or roles.get(singular(term))
+    # `users` and `sessions` are collections of records, not something to log in with.
+    is_collection = role in (Role.USERNAME, Role.CREDENTIAL) and term not in roles
+    return None if is_collection and singular(term) not in ("credential", "secret") else role
 
 
 def _head(words: tuple[str, ...]) -> tuple[Role | None, int]:
@@ -176,6 +181,8 @@ def _role(words: tuple[str, ...], parent: tuple[str, ...]) -> Role:
             return Role.SENSITIVE
         if last in field_words.GENERIC and (refined := _refine(last, before or parent)):
             return refined
+    if before and size == 1 and last in field_words.SHORT_SECRETS:
+        return Role.PASSWORD if before[-1] in field_words.SECRET_OWNERS else Role.NONE
     if not before and last in field_words.ONLY_ALONE:
         return role or Role.NONE
     if role and not (size == 1 and last in field_words.ONLY_ALONE):
@@ -221,8 +228,8 @@ def _head_first_role(words: tuple[str, ...]) -> Role:
         return Role.OPTION
     if words[0] in ("id", "ids"):
         return Role.ID
-    if words[0] in field_words.NAME_WORDS and len(words) > 1:
-        return Role.PERSONAL if singular(words[-1]) in field_words.PEOPLE else Role.LABEL
+    if words[0] in field_words.LEADING_GENERIC and len(words) > 1:
+        return _refine(words[0], words[1:]) or _lookup(words[:1]) or Role.NONE
     clear = tuple(word for word in words if singular(word) not in field_words.ONLY_ALONE)
     roles = _mentioned(clear)
     return next((role for role in (Role.SENSITIVE, Role.PERSONAL) if role in roles), Role.NONE)

@@ -79,7 +79,7 @@ DATE_INSIDE = re.compile(
 _COORDINATES = re.compile(
     r"(?<![\d.])-?\d{1,3}\.\d{2,}(?:[,;|] ?| )-?\d{1,3}\.\d{3,}(?![\d.])|\d{1,3}° ?\d{1,2}['′][^,]*"
 )
-_NUMBER_INSIDE = re.compile(r"\d(?:[ ().-]{0,2}\d){8}|(?<![\d.])\d{1,3}\.\d{5}")
+_NUMBER_INSIDE = re.compile(r"\d(?:[ ().-]{0,2}\d){8}|(?<![\d.])\d{1,3}\.\d{4}")
 _VERSION = re.compile(
     r"[vV]\d{1,3}(?:\.\d{1,4}){0,3}(?:(?:alpha|beta)\d?)?"
     r"|[vV]?\d{1,4}(?:\.\d{1,4}){2,3}(?:[-+.]?[A-Za-z]{1,8}(?:\.?\d{1,3})?)?"
@@ -211,7 +211,7 @@ def _kind_with_digits(text: str) -> Kind | None:
         return Kind.DATE
     if _VERSION.fullmatch(text):
         return Kind.VERSION
-    return Kind.ADDRESS if text.count(" ") < 14 and holds_address(text) else None
+    return Kind.ADDRESS if text.count(" ") < 10 and holds_address(text) else None
 
 
 def _is_iban(text: str) -> bool:

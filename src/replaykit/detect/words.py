@@ -60,7 +60,13 @@ def is_vocabulary(text: str) -> bool:
     # Random strings fall apart into single letters and digits, each harmless alone.
     if sum(len(piece) < 3 for piece in pieces) > 2 + sum(len(piece) > 2 for piece in pieces):
         return False
-    return all(_is_plain(piece) for piece in pieces)
+    return all(_is_plain(piece) for piece in pieces) and not _is_full_name(text)
+
+
+def _is_full_name(text: str) -> bool:
+    """Mark King is a person, though each word is ordinary alone."""
+    words = text.split()
+    return len(words) > 1 and text.istitle() and lexicon.all_names().issuperset(map(fold, words))
 
 
 def _is_plain(piece: str) -> bool:
@@ -114,7 +120,16 @@ def _is_compound_part(word: str) -> bool:
 
 
 def _is_foreign(word: str) -> bool:
-    if len(word) < 5 or not word.isalpha():
+    if not word.isalpha() or (len(word) < 5 and word.isascii()):
         return False
-    languages = ("ru",) if "\u0430" <= word[0] <= "\u044f" else _LATIN_LANGUAGES
-    return any(lexicon.frequency(word, language) for language in languages)
+    if word in lexicon.other_languages_words():
+        return True
+    if word[0] > "\u024f":
+        return (
+            len(word) > 3 and "\u0430" <= word[0] <= "\u044f" and lexicon.frequency(word, "ru") > 0
+        )
+    # The Spanish dictionary lists no plurals.
+    spanish = {word.removesuffix("s"), word.removesuffix("es")}
+    return any(lexicon.frequency(word, language) for language in _LATIN_LANGUAGES) or any(
+        lexicon.frequency(form, "es") and not is_name(form) for form in spanish
+    )

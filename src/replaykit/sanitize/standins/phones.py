@@ -14,15 +14,17 @@ _AREA_CODES = """201 202 203 205 206 207 208 212 213 214 215 216 301 302 303 305
 # National numbers by country code; x is any digit.
 _RANGES = {
     "1": [area + "55501xx" for area in _AREA_CODES],
-    "33": [start + "xxxx" for start in ("63998", "19900", "26191", "35301", "46571", "53649")],
+    "33": [start + "xxxx" for start in ("19900", "26191", "35301", "46571", "53649")],
     "44": [
         start + "0xxx"
-        for start in """207946 113496 114496 115496 116496 117496 118496 121496 131496 141496
+        for start in """207946 113496 114496 116496 117496 118496 121496 131496 141496
         151496 161496 191498 292018""".split()
     ],
     "49": ["3023125xxx", "4066969xxx", "6990009xxx", "8999998xxx", "2214710xxx", "176040690xx"],
     "61": [area + start + "xxxx" for area in "2378" for start in ("5550", "7010")],
 }
+# Reserved too, but libphonenumber calls them invalid.
+_ALSO_FICTIONAL = ("(?:0|44)7700900xxx", "(?:0|44)1632960xxx", "(?:0|33)63998xxxx")
 _OWN_RANGE_ATTEMPTS = 6
 _SAME_LENGTH_ATTEMPTS = 12
 _COUNTRY = re.compile(r"\+(1|\d\d)|(001|00\d\d)")
@@ -79,5 +81,5 @@ def _fictional() -> re.Pattern[str]:
         for code, ranges in _RANGES.items()
         if code != "1"
     )
-    patterns = ["(?:1|001)?xxx555xxxx", "(?:0|44)7700900xxx", *others]
+    patterns = ["(?:1|001)?xxx555xxxx", *_ALSO_FICTIONAL, *others]
     return re.compile("|".join(patterns).replace("x", r"\d"))

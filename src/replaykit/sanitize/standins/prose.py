@@ -133,6 +133,14 @@ def looks_like_name(text: str) -> bool:
     return len(text) <= 60 and split_extension(text)[0].istitle()
 
 
+@lru_cache(maxsize=1024)
+def is_punctuation(character: str) -> bool:
+    """Whether a stand-in keeps it. Letters, digits, emoji and undecodable bytes are replaced."""
+    category = unicodedata.category(character)
+    is_variation_selector = "\ufe00" <= character <= "\ufe0f"
+    return is_variation_selector or not (category[0] in "LNM" or category in ("So", "Cs"))
+
+
 def _invented(size: int, dice: Dice, cyrillic: bool, attempt: int) -> str:
     if not cyrillic and (size < 3 or attempt > 3 * _LISTED_ATTEMPTS):
         return dice.scramble("a" * size, SAME_CLASS)
@@ -170,7 +178,7 @@ def _similar_character(character: str, dice: Dice) -> str:
     category = unicodedata.category(character)
     if category == "Cs":
         return dice.pick(_ASCII_LETTERS)
-    if category[0] in "PZC" or category in ("Sc", "Sm") or "\ufe00" <= character <= "\ufe0f":
+    if is_punctuation(character):
         return character
     return dice.pick(_alternatives(ord(character) // 128, category, _script(character)))
 

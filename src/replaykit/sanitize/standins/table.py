@@ -12,6 +12,7 @@ from replaykit.sanitize.standins.dice import Dice, Key
 from replaykit.sanitize.standins.integers import Integers
 from replaykit.sanitize.standins.makers import BY_KIND, Makers
 from replaykit.sanitize.standins.memory import Ledger, Seen
+from replaykit.sanitize.standins.prose import is_punctuation
 
 # Attempts to stay clear of every captured value, and then only of other stand-ins.
 _STRICT_ATTEMPTS = 24
@@ -21,7 +22,7 @@ _LONG_TEXT = 200
 # With this many random characters in a row, two keyed draws never meet.
 _ROOMY = re.compile(r"[A-Za-z0-9]{24}")
 _HEX_ID = re.compile(r"[0-9a-fA-F-]+")
-_NOTHING_TO_HIDE = re.compile(r"[\x00-/:-@\[-`{-\x7f]*|-?0(?:\.0+)?")
+_ZERO = re.compile(r"[-+]?0(?:\.0+)?")
 
 
 class StandIns:
@@ -73,7 +74,7 @@ class StandIns:
             return BY_KIND[kind](text, Dice(digest))
         stand_in = self._ledger.get(digest)
         if stand_in is None:
-            if _NOTHING_TO_HIDE.fullmatch(text):
+            if _stands_for_itself(text):
                 return text
             stand_in = self._choose(text, kind, role, Dice(digest))
             self._taken.add(stand_in)
@@ -101,7 +102,11 @@ class StandIns:
         if made in self._taken or (strict and self.was_captured(made)):
             return False
         space = self._integers.space(made)
-        return (space is None or space.is_spare(made)) and not _NOTHING_TO_HIDE.fullmatch(made)
+        return (space is None or space.is_spare(made)) and not _stands_for_itself(made)
+
+
+def _stands_for_itself(text: str) -> bool:
+    return all(map(is_punctuation, text)) or _ZERO.fullmatch(text) is not None
 
 
 def _may_hold_words(text: str) -> bool:
