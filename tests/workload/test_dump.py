@@ -69,6 +69,14 @@ def test_long_and_multi_line_text():
     assert dump_document({"name": "a\n b"}).endswith("name: |-\n  a\n   b\n")
 
 
+def test_raw_bytes_beside_text_that_looks_like_their_escape():
+    assert_round_trip(
+        ["\udc80", "\\udc80", "\\\udc80", "\\udc80\0", "\U000f0000", "\ud83d", "a\\udc80"]
+    )
+    assert_round_trip({"\udc80" * count: count for count in (80, 160, 400)})
+    assert parse_nodes('"\\ud83d\\ude00"').value == "😀"
+
+
 def test_numbers_keep_their_text():
     assert dump_document({"source": {"n1": Number("19.90")}}).endswith("  n1: 19.90\n")
 

@@ -80,6 +80,8 @@ MEANING_MISTAKES = [
     ("name: bookshop", "name: a\x00", "does not allow"),
     ("name: bookshop", "name: " + "[" * 5000, "levels deep"),
     ("name: bookshop", "name:\n" + " -" * 200, "levels deep"),
+    ("name: bookshop", "name:\u00a0bookshop", "no-break space on line 3"),
+    ("name: bookshop", "```yaml", "Markdown fence"),
     ("  timeout: 10s", "\ttimeout: 10s", "not tabs"),
 ]
 

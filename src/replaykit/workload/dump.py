@@ -12,7 +12,7 @@ from replaykit.fields.number import Number
 SCHEMA_HINT = "# yaml-language-server: $schema=workload.schema.json"
 
 _FLOW_WIDTH = 100
-_MAX_SIMPLE_KEY = 1000  # YAML needs a `?` before a key of more than 1,024 bytes
+_MAX_SIMPLE_KEY = 512  # bytes; well below the length at which YAML needs a `?` before a key
 # Under these, each field has a line of its own, so that a change to one is a one-line diff.
 _PAYLOAD_KEYS = frozenset({"json", "form", "query", "headers", "header_sets", "cookies"})
 # Sections with one line for each entry, however short the whole would be.

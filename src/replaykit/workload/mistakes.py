@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,6 +26,7 @@ _TOKEN = re.compile(
     r"|(?P<key>[A-Za-z_$][\w.$-]{0,40}):(?= |$)"
     r"|(?P<word>[^\s<{}\[\],\"']+)"
 )
+_PASTED = re.compile("[\u00a0\u200b\u2018\u2019\u201c\u201d\u202f\u3000\uff01-\uff5e]")
 _METHOD = re.compile("[A-Z]{3,9}")
 
 
@@ -48,7 +50,8 @@ class Mistake(Exception):
         shown = _mask(line[: start + _EXCERPT_WIDTH])[start:] if start < 10_000 else ""
         marks = " " * (column - start) + "^" * min(width, _EXCERPT_WIDTH)
         excerpt = f"{number} | {shown}\n{' ' * len(str(number))} | {marks}" if shown.strip() else ""
-        return InputError(self.what, f"{path}:{number}:{column + 1}", self.fix, excerpt)
+        fix = _pasting_fix(lines, number) + self.fix
+        return InputError(self.what, f"{path}:{number}:{column + 1}", fix, excerpt)
 
     def _place(self, lines: list[str]) -> tuple[int, int]:
         if self.column is not None:
@@ -59,6 +62,16 @@ class Mistake(Exception):
                     return number, line.index(self.needle)
         line = lines[self.line - 1]
         return self.line, len(line) - len(line.lstrip(" -"))
+
+
+def _pasting_fix(lines: list[str], number: int) -> str:
+    """Names what copying from a page or a chat leaves behind, on this line or the one above."""
+    for index in range(number, max(number - 2, 0), -1):
+        if lines[index - 1].startswith("```"):
+            return f"remove the Markdown fence on line {index}, or else "
+        if odd := _PASTED.search(lines[index - 1]):
+            return f"retype the {unicodedata.name(odd[0]).lower()} on line {index}, or else "
+    return ""
 
 
 def _mask(line: str) -> str:

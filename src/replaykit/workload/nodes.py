@@ -14,8 +14,9 @@ MAX_DEPTH = 100
 MAX_NODES = 1_000_000
 
 _FastLoader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_SURROGATE_ESCAPE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
-_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
+_SURROGATE_ESCAPE = "u[dD][89a-fA-F][0-9a-fA-F]{2}"
+_LONG_ESCAPE = re.compile(r"\\U([0-9a-fA-F]{8})")
+_PRIVATE_USE = range(0xF0000, 0xFFFFE)
 _KEYWORDS = {"": "null", "null": "null", "true": "boolean", "false": "boolean"}
 _YAML_FIXES = {
     "mapping values are not allowed": 'check the indentation, and quote text that holds ": "',
@@ -61,11 +62,9 @@ class Node:
 
 def parse_nodes(text: str) -> Node | None:
     """The file's one document, or None if it has none."""
-    # libyaml refuses the escapes that stand for raw bytes; the slower parser reads them.
-    has_surrogates = bool(_SURROGATE_ESCAPE.search(text))
+    hidden, marker = _hide_surrogates(text)
     try:
-        loader = (yaml.BaseLoader if has_surrogates else _FastLoader)(text)
-        return _build(loader, has_surrogates)
+        return _build(_FastLoader(hidden), marker)
     except yaml.MarkedYAMLError as error:
         raise _syntax_mistake(error) from None
     except (yaml.YAMLError, ValueError, OverflowError):
@@ -78,7 +77,7 @@ def parse_nodes(text: str) -> Node | None:
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
-    # The slower parser quotes the offending text after ", but" or as its last word.
+    # Without libyaml, PyYAML quotes the offending text after ", but" or as its last word.
     problem = re.sub(r", but .*| '[^']{2,}'$", "", error.problem or "it cannot be read")
     fixes = (fix for sign, fix in _YAML_FIXES.items() if sign in problem)
     unclosed = "end of stream" in problem or "expected ':'" in problem or "','" in problem
@@ -91,7 +90,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
     )
 
 
-def _build(loader: Any, has_surrogates: bool) -> Node | None:
+def _build(loader: Any, marker: str) -> Node | None:
     documents = Node([], 0, 0)
     parent, ancestors = documents, list[Node]()
     key: Node | None = None
@@ -103,7 +102,7 @@ def _build(loader: Any, has_surrogates: bool) -> Node | None:
             continue
         if not isinstance(event, yaml.NodeEvent):
             continue
-        node = _node(event, has_surrogates)
+        node = _node(event, marker)
         count += 1
         if count > MAX_NODES:
             what = f"the file has more than {MAX_NODES:,} keys and values"
@@ -127,7 +126,7 @@ def _build(loader: Any, has_surrogates: bool) -> Node | None:
     return found[0] if found else None
 
 
-def _node(event: Any, has_surrogates: bool) -> Node:
+def _node(event: Any, marker: str) -> Node:
     line, column = event.start_mark.line + 1, event.start_mark.column
     if event.anchor is not None:
         fix = "write the value out in full; quote text that starts with & or *"
@@ -137,12 +136,29 @@ def _node(event: Any, has_surrogates: bool) -> Node:
         raise Mistake("the file cannot use YAML tags", line, fix, column)
     if type(event) is not yaml.ScalarEvent:
         return Node({} if type(event) is yaml.MappingStartEvent else [], line, column)
-    text = _SURROGATE_PAIR.sub(_join_pair, event.value) if has_surrogates else event.value
+    text = event.value
+    if marker and marker in text:
+        text = _restore_surrogates(text, event.style, marker)
     return Node(text, line, column, not event.style)
 
 
-def _join_pair(match: re.Match[str]) -> str:
-    return match[0].encode("utf-16", "surrogatepass").decode("utf-16")
+def _hide_surrogates(text: str) -> tuple[str, str]:
+    """libyaml refuses the escapes of raw bytes, so an unused character replaces their backslash."""
+    if not re.search(_SURROGATE_ESCAPE, text):
+        return text, ""
+    taken = {*map(ord, set(text)), *(int(code, 16) for code in _LONG_ESCAPE.findall(text))}
+    marker = next((chr(code) for code in _PRIVATE_USE if code not in taken), "\\")
+    escapes = re.compile(rf"(\\\\)|\\(?={_SURROGATE_ESCAPE})")
+    return escapes.sub(lambda match: match[1] or marker, text), marker
+
+
+def _restore_surrogates(text: str, style: str | None, marker: str) -> str:
+    if style != '"':
+        return text.replace(marker, "\\")
+    first, *rest = text.split(marker)
+    text = first + "".join(chr(int(part[1:5], 16)) + part[5:] for part in rest)
+    # As in JSON, two halves make one character.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def _checked_key(key: Node, mapping: Node) -> Node:

@@ -146,7 +146,7 @@ def _columns(header: list[str], wanted: Collection[str], where: str) -> dict[str
 
 def _is_decoration(cells: list[str], header: list[str]) -> bool:
     """A repeated header, or a comment in a table where it cannot be a row."""
-    comment = len(header) > 1 and cells[0].startswith("#") and not any(cells[1:])
+    comment = len(header) > 1 and cells[0].startswith(("#", "```")) and not any(cells[1:])
     return comment or cells == header
 
 

@@ -40,7 +40,7 @@ class Template:
 
     @property
     def refs(self) -> tuple[Ref, ...]:
-        return tuple(part for part in self.parts if isinstance(part, Ref))
+        return tuple([part for part in self.parts if isinstance(part, Ref)])
 
     @property
     def literal(self) -> str | None:
@@ -58,7 +58,7 @@ class Template:
         return None
 
     def __str__(self) -> str:
-        return "".join(escape(part) if isinstance(part, str) else str(part) for part in self.parts)
+        return "".join([escape(p) if isinstance(p, str) else str(p) for p in self.parts])
 
 
 def escape(text: str) -> str:
