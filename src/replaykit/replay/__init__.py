@@ -1,1 +1,1 @@
-"""Pacers, the session executor, protocol drivers, workers and the cluster."""
+"""Pacers, the session executor, one driver for each protocol, workers and the cluster."""

@@ -154,7 +154,7 @@ class Tick(Point):
 
     throttled: int = 0  # Replies with status 429.
     connects: int = 0
-    connect_mean_ms: float = 0.0
+    connect_mean_ms: float = 0.0  # DNS, connect and TLS together.
     connect_max_ms: float = 0.0
     in_flight: int = 0  # Requests, sampled once in the tick.
     lag_max_ms: float = 0.0  # The generator's worst lateness, its own heartbeat included.
@@ -229,7 +229,7 @@ class Context:
 class Result:
     verdict: str = "unjudged"  # Set by whoever applies the gate.
     invalid: list[Reason] = field(default_factory=list)
-    stopped: str = ""  # Why the run ended early: interrupted, aborted or unreachable.
+    stopped: str = ""  # Why it ended early: interrupted, aborted, unreachable or worker_lost.
     warnings: list[str] = field(default_factory=list)
     context: Context = field(default_factory=Context)
     measured: Window = field(default_factory=Window)

@@ -1,0 +1,71 @@
+"""Warnings about a run: those that can be given before it, and those that it turned up."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from replaykit.replay.messages import Report
+from replaykit.replay.pacing import has_rate, measured_duration, segments
+from replaykit.replay.plan import Plan
+from replaykit.replay.player import DEFAULT_CONCURRENCY
+from replaykit.results.model import Phase, Result
+from replaykit.workload.model import Workload
+
+_QUICKEST_REPLY_S = 0.001
+_NOTABLE_SHARE = 0.05
+
+
+def before_run(workload: Workload, plan: Plan) -> Iterator[str]:
+    for chain, step in workload.steps():
+        for what, fix in step.action.caveats():
+            yield f"{chain.name}.{step.id}: {what}; {fix}"
+    if plan.tls.insecure and any(target.tls for target in plan.targets.values()):
+        yield "--insecure: the target's certificate is not checked"
+    people = 1 + max((chain.user or 0 for chain in workload.chains), default=0)
+    if 0 < len(plan.accounts) < people:
+        yield f"{people} captured users share {len(plan.accounts)} accounts; add rows to --accounts"
+    if has_rate(plan.load):
+        yield from _about_the_rate(workload, plan)
+
+
+def _about_the_rate(workload: Workload, plan: Plan) -> Iterator[str]:
+    load = plan.load
+    speed = 1.0 if load.speed is None else load.speed
+    requests = think_s = sessions = 0.0
+    for chain in () if workload.timeline else workload.chains:
+        sessions += chain.weight
+        requests += chain.weight * len(chain.steps)
+        think_s += chain.weight * sum(sum(item.think) / 2 for item in chain.items)
+    think_s = think_s / speed if speed else 0.0
+    rate = max(segment.last for segment in segments(load))
+    needed = rate * (think_s / (requests or 1) + _QUICKEST_REPLY_S)
+    cap = load.concurrency or DEFAULT_CONCURRENCY
+    if needed > cap:
+        yield (
+            f"a concurrency of {cap} cannot carry {rate:g} requests a second, which need at least "
+            f"{needed:.0f} sessions at once; raise --concurrency or --speed, or lower --rate"
+        )
+    length_s, duration_s = think_s / (sessions or 1), measured_duration(load)
+    if duration_s and length_s - (load.warmup or 0) > duration_s * 2 * _NOTABLE_SHARE:
+        yield (
+            f"sessions pause for {length_s:.3g}s, and the rate builds up over that time; "
+            "add a --warmup that long, or raise --speed"
+        )
+
+
+def after_run(result: Result, reports: Collection[Report]) -> Iterator[str]:
+    total = result.measured.total
+    if behind_s := max((report.behind_s for report in reports), default=0):
+        yield f"the run fell behind, and the last {behind_s:.3g}s of its schedule was not sent"
+    if (waited := total.phase(Phase.SLOT_WAIT).count) > total.sent * _NOTABLE_SHARE:
+        yield f"{waited:,} requests waited for the concurrency cap, which counts as latency"
+    order_wait = total.phase(Phase.ORDER_WAIT)
+    if order_wait.count > total.sent * _NOTABLE_SHARE and order_wait.percentile(95) > 100:
+        yield (
+            f"{order_wait.count:,} rows waited for earlier rows of their session "
+            f"(p95 {order_wait.percentile(95):,.0f} ms), so the load lagged its schedule"
+        )
+    if tolerated := sum(report.tolerated for report in reports):
+        yield f"{tolerated:,} requests failed in ways that the workload's failure.when leaves out"
+    if result.stopped == "aborted":
+        yield "the run was stopped early because errors passed --abort-on-errors"

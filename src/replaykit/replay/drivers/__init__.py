@@ -1,0 +1,25 @@
+"""The registry of drivers. Each is imported only when a workload needs it."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Final
+
+from replaykit.errors import InputError
+from replaykit.replay.drivers.base import Driver
+from replaykit.workload.model import Service, Step
+
+# The class of a step's action, then the module and class of its driver. A key with "/2" serves
+# services whose `http_version` is 2. URL schemes are listed in `replay.targets.SCHEMES`.
+_DRIVERS: Final = {
+    "HttpAction": ("http1", "Http1Driver"),
+}
+
+
+def driver_class(service: Service, step: Step) -> type[Driver]:
+    kind = type(step.action).__name__
+    entry = _DRIVERS.get(f"{kind}/{getattr(service, 'http_version', '')}") or _DRIVERS.get(kind)
+    if entry is None:
+        raise InputError(f"step {step.id} is of a kind that this replaykit cannot replay")
+    driver: type[Driver] = getattr(importlib.import_module(f"{__name__}.{entry[0]}"), entry[1])
+    return driver

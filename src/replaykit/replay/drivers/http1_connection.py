@@ -1,0 +1,236 @@
+"""One HTTP/1.1 connection: bytes out, one framed reply in. It never retries."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import ssl
+from typing import Final, cast
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from replaykit.replay.clock import now
+from replaykit.replay.network import describe_error
+from replaykit.replay.probe import Probe, StepFailed
+
+MAX_HEAD_BYTES: Final = 256 << 10
+MAX_BODY_BYTES: Final = 64 << 20  # Of a body that a step looks into; others are only counted.
+MAX_HELD_BYTES: Final = 256 << 20  # Of all such bodies that are still arriving.
+
+_END_OF_HEAD: Final = re.compile(rb"\n\r?\n")
+_INTERIM: Final = re.compile(rb"\s*HTTP/\S+ +1(?!01)")
+_FRAMED: Final = re.compile(rb"\ncontent-length *:|\ntransfer-encoding *:[^\n]*chunked", re.I)
+
+
+class Pool:
+    """What the connections of one driver share."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.open: set[Connection] = set()
+        self.held_bytes = 0
+
+
+class Connection(asyncio.Protocol):
+    """Headers stay one block of bytes, since most steps never look at them."""
+
+    __slots__ = (
+        "_complete", "_cut_at", "_head_only", "_held", "_keep_body", "_loop", "_parser",
+        "_partial_head", "_pool", "_probe", "_timer", "_transport", "_waiter", "chunks", "head",
+        "on_body", "reusable",
+    )  # fmt: skip
+
+    def __init__(self, pool: Pool) -> None:
+        self.head = b""  # Of the final reply, from its status line to its last line end.
+        self.chunks: list[bytes] = []
+        self.on_body = self.chunks.append
+        self.reusable = True
+        self._pool = pool
+        self._loop = asyncio.get_running_loop()
+        self._waiter: asyncio.Future[StepFailed | None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._probe = Probe()
+        self._partial_head = b""
+        self._complete = self._keep_body = self._head_only = False
+        self._cut_at = 0.0
+        self._held = 0
+        self._reset_parser()
+
+    def send(
+        self, request: bytes, probe: Probe, keep_body: bool, head_only: bool
+    ) -> asyncio.Future[StepFailed | None]:
+        """Write a request. The future gives None once `head` and `chunks` hold its reply."""
+        self._probe = probe
+        self._keep_body = keep_body
+        self._head_only = head_only
+        self._complete = False
+        self.head = b""
+        self._waiter = waiter = self._loop.create_future()
+        if self._timer is None:
+            # One timer serves many requests: when it rings, it moves on to the current one.
+            self._timer = self._loop.call_later(self._pool.timeout, self._check_time)
+        probe.bytes_sent = len(request)
+        probe.sent = now()
+        self._transport.write(request)
+        return waiter
+
+    def stop_reading_after(self, seconds: float) -> None:
+        """The reply in flight is a stream: leaving it then is a success."""
+        self._cut_at = now() + seconds
+        self._ring_in(min(seconds, self._pool.timeout))
+
+    def close(self) -> None:
+        self.reusable = False
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._pool.open.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self._waiter is None:
+            # Bytes that nobody asked for would be taken for the next reply.
+            return self.close()
+        probe, moment = self._probe, now()
+        if not probe.bytes_received:
+            probe.first_byte = moment
+            probe.bytes_received = len(data)
+            end = data.find(b"\r\n\r\n")
+            if end > 0 and data[9:10] > b"1":
+                self.head = data[: end + 2]
+            else:
+                self._find_head(data)
+        else:
+            probe.bytes_received += len(data)
+            if not self.head:
+                self._find_head(data)
+        try:
+            self._parser.feed_data(data)
+        except HttpParserUpgrade:
+            self.reusable, self._complete = False, True
+            probe.status = self._parser.get_status_code()
+        except HttpParserError as error:
+            self.reusable = False
+            if not self._complete:
+                return self._fail("protocol_error", "a valid HTTP reply", str(error).lower())
+        if self._complete:
+            probe.done = moment
+            return self._finish(None)
+        return self._read_on(len(data))
+
+    def on_message_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if self._complete:
+            self.reusable = False
+        elif status >= 200:
+            self._complete = True
+            self._probe.status = status
+            if not self._parser.should_keep_alive():
+                self.reusable = False
+
+    def eof_received(self) -> None:
+        self.reusable = False
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.reusable = False
+        self._pool.open.discard(self)
+        if self._timer:
+            self._timer.cancel()
+        if self._waiter is None:
+            pass
+        elif self.head and error is None and not _FRAMED.search(self.head):
+            self._accept()
+        elif isinstance(error, ssl.SSLError) and not self._probe.bytes_received:
+            # TLS 1.3 refuses a client certificate only after the client's handshake is over.
+            self._finish(StepFailed("tls_error", "tls", "a TLS handshake", describe_error(error)))
+        else:
+            self._fail("protocol_error", "a complete reply", describe_error(error))
+        # The parser refers back to us, and the collector runs rarely during a load.
+        del self._parser
+
+    def _reset_parser(self) -> None:
+        self._parser = HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
+
+    def _find_head(self, data: bytes) -> None:
+        pending = self._partial_head + data
+        start = 0
+        while end := _END_OF_HEAD.search(pending, start):
+            if not _INTERIM.match(pending, start):
+                self.head, self._partial_head = pending[start : end.start() + 1], b""
+                return
+            start = end.end()
+        self._partial_head = pending[start:]
+
+    def _read_on(self, size: int) -> None:
+        """Keep an unfinished reply within bounds."""
+        if not self.head:
+            if self._probe.bytes_received > MAX_HEAD_BYTES:
+                self._fail("protocol_error", "a reply", f"over {MAX_HEAD_BYTES >> 10} KiB of head")
+        elif self._head_only:
+            self.reusable = not self.chunks and self._parser.should_keep_alive()
+            self._accept()
+            self._reset_parser()
+        elif self._cut_at and now() >= self._cut_at:
+            self.close()
+            self._accept()
+        elif not self._keep_body:
+            self.chunks.clear()
+        else:
+            self._hold(size)
+
+    def _hold(self, size: int) -> None:
+        self._held += size
+        self._pool.held_bytes += size
+        if len(self.chunks) > 1024:  # Tiny chunks cost many times their size.
+            self.chunks[-1024:] = [b"".join(self.chunks[-1024:])]
+        crowded = self._pool.held_bytes > MAX_HELD_BYTES
+        if self._held > MAX_BODY_BYTES or (
+            crowded and self._held * len(self._pool.open) > MAX_HELD_BYTES
+        ):
+            self._fail("protocol_error", "a body that fits in memory", "one that is too large")
+
+    def _check_time(self) -> None:
+        self._timer = None
+        if self._waiter is None:
+            return
+        streaming = self._cut_at and self.head
+        deadline = self._cut_at if streaming else self._probe.sent + self._pool.timeout
+        if (moment := now()) < deadline:
+            self._ring_in((self._cut_at if moment < self._cut_at < deadline else deadline) - moment)
+        elif streaming:
+            self.close()
+            self._accept()
+        else:
+            got = "one that did not end" if self.head else "none"
+            self._fail("timeout", f"a reply in {self._pool.timeout:g}s", got)
+
+    def _ring_in(self, seconds: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_later(seconds + 0.001, self._check_time)
+
+    def _accept(self) -> None:
+        self._probe.status = self._parser.get_status_code()
+        self._probe.done = now()
+        self._finish(None)
+
+    def _fail(self, kind: str, expected: str, got: str) -> None:
+        if self.head:
+            self._probe.status = self._parser.get_status_code()
+        self.chunks.clear()
+        self._finish(StepFailed(kind, "download" if self.head else "first_byte", expected, got))
+        self.close()
+
+    def _finish(self, failure: StepFailed | None) -> None:
+        waiter, self._waiter = self._waiter, None
+        if self._held:
+            self._pool.held_bytes -= self._held
+            self._held = 0
+        if self._cut_at:
+            self._cut_at = 0.0
+            self._ring_in(0)
+            if failure is None:
+                self._probe.done = self._probe.first_byte
+        if waiter is not None and not waiter.cancelled():
+            waiter.set_result(failure)

@@ -1,0 +1,73 @@
+"""The generator's own CPU, memory and traffic."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Final
+
+import psutil
+
+from replaykit.results.model import GeneratorSample
+
+BUSY_CPU: Final = 0.9
+_INTERVAL_S: Final = 1.0
+_MOST_FILES: Final = 1 << 20
+
+BytesMoved = Callable[[], tuple[int, int]]
+
+
+def raise_file_limit() -> None:
+    """Every connection takes a descriptor, and the usual soft limit is 1,024."""
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else hard
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+class Health:
+    """CPU counts from the first request on, so start-up is never taken for saturation."""
+
+    def __init__(self) -> None:
+        self.cpu_s = self.busy_s = self.peak_memory_mb = 0.0
+        self._process = psutil.Process()
+        self._samples: list[GeneratorSample] = []
+        self._origin = self._sampled_at = self._cpu_then = 0.0
+        self._bytes_then = (0, 0)
+
+    def start(self, origin: float) -> None:
+        self._origin = self._sampled_at = origin
+        self._cpu_then = time.thread_time()
+
+    def observe(self, moment: float, moved: BytesMoved, sessions: int, measuring: bool) -> None:
+        elapsed = moment - self._sampled_at
+        if elapsed < _INTERVAL_S * 0.95:
+            return
+        sample = self._sample(moment, moved, sessions)
+        self._samples.append(sample)
+        if measuring and sample.cpu >= BUSY_CPU:
+            self.busy_s += elapsed
+
+    def finish(self, moment: float, moved: BytesMoved) -> None:
+        self._sample(moment, moved, 0)
+
+    def take_samples(self) -> list[GeneratorSample]:
+        samples, self._samples = self._samples, []
+        return samples
+
+    def _sample(self, moment: float, moved: BytesMoved, sessions: int) -> GeneratorSample:
+        elapsed, cpu, totals = max(moment - self._sampled_at, 1e-9), time.thread_time(), moved()
+        used = cpu - self._cpu_then
+        sent, received = ((a - b) / elapsed for a, b in zip(totals, self._bytes_then, strict=True))
+        self._sampled_at, self._cpu_then, self._bytes_then = moment, cpu, totals
+        self.cpu_s += used
+        memory_mb = self.peak_memory_mb
+        with contextlib.suppress(psutil.Error, OSError):  # Reading it takes a file descriptor.
+            memory_mb = self._process.memory_info().rss / 1e6
+        self.peak_memory_mb = max(self.peak_memory_mb, memory_mb)
+        at_s = round(moment - self._origin, 1)
+        return GeneratorSample(at_s, used / elapsed, memory_mb, sent, received, sessions)

@@ -1,0 +1,210 @@
+"""What a reply must be like. A failure names the rule and the kind of thing that came, no data."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final
+from urllib.parse import unquote, urljoin, urlsplit
+
+from replaykit.fields.jsonpath import compile_json_path, holds_outline
+from replaykit.fields.number import Number
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.replay.probe import mismatch
+from replaykit.replay.session import Session
+from replaykit.replay.values import Values
+from replaykit.traffic.exchange import to_text
+from replaykit.workload.filters import as_bytes, as_text
+from replaykit.workload.model import Json, Workload
+from replaykit.workload.steps.http import HttpAction, HttpExpect, Size
+from replaykit.workload.template import Template
+
+Check = Callable[[Reply, Session], None]
+
+_SUCCESS: Final = frozenset(range(100, 400))
+_MEDIA_TYPE: Final = re.compile(
+    rb"(?:text|application|image|audio|video|font|multipart)/[a-z.+-]{1,40}"
+)
+_JSON_KINDS: Final = {dict: "object", list: "list", str: "string", bool: "boolean"}
+
+
+@functools.cache
+def accepted_statuses(rules: tuple[int | str, ...], recorded: int = 0) -> frozenset[int]:
+    accepted: set[int] = set()
+    for rule in rules:
+        if isinstance(rule, int):
+            accepted.add(rule)
+        elif rule == "recorded":
+            accepted |= _like_recorded(recorded)
+        elif rule in ("success", "any"):
+            accepted |= _SUCCESS if rule == "success" else set(range(1000))
+        else:
+            accepted.update(range(int(rule[0]) * 100, int(rule[0]) * 100 + 100))
+    return frozenset(accepted)
+
+
+def _like_recorded(status: int) -> frozenset[int]:
+    if status >= 499:  # That was the incident, which should now be fixed.
+        return _SUCCESS
+    also = {0: range(100, 500), 429: _SUCCESS, 304: (200,), 206: (200,), 200: (304,)}
+    return frozenset((status, *also.get(status, ())))
+
+
+def describe_statuses(rules: Sequence[int | str], recorded: int) -> str:
+    as_recorded = "success" if recorded >= 499 else str(recorded or "below 500")
+    return "status " + " or ".join(as_recorded if r == "recorded" else str(r) for r in rules)
+
+
+def check_content_type(expected: str, header: bytes) -> None:
+    media_type = header.partition(b";")[0].strip().lower()
+    if media_type != expected.encode():
+        known = media_type.decode() if _MEDIA_TYPE.fullmatch(media_type) else "another type"
+        raise mismatch(f"content type {expected}", known if media_type else "none")
+
+
+class RedirectCheck:
+    def __init__(self, routes: Sequence[str], workload: Workload) -> None:
+        self._expected, self._workload = "a redirect to " + " or ".join(routes), workload
+        self._routes = [[unquote(segment) for segment in route.split("/")] for route in routes]
+
+    def __call__(self, location: bytes, target: bytes) -> None:
+        if not location:
+            raise mismatch(self._expected, "no Location header")
+        try:
+            path = urlsplit(urljoin("http://host" + to_text(target), to_text(location))).path
+        except ValueError:
+            raise mismatch(self._expected, "a Location that is not a URL") from None
+        segments = [unquote(segment) for segment in (path or "/").split("/")]
+        for route in self._routes:
+            if len(route) == len(segments) and all(
+                wanted == found or (wanted == "*" and found)
+                for wanted, found in zip(route, segments, strict=True)
+            ):
+                return
+        masked = "/".join(part if part in self._public_segments else "*" for part in segments[:20])
+        raise mismatch(self._expected, f"one to {masked}")
+
+    @functools.cached_property
+    def _public_segments(self) -> set[str]:
+        """Only words that the workload holds already may be repeated in a result."""
+        words = {"", "login", "signin", "sign_in", "sign-in", "auth", "error"}
+        for _, step in self._workload.steps():
+            if isinstance(step.action, HttpAction):
+                for route in (str(step.action.path), *step.action.expect.redirect):
+                    words.update(route.partition("?")[0].split("/"))
+        return words
+
+
+def _json_of(reply: Reply, expected: str) -> object:
+    try:
+        return reply.json()
+    except NotFound:
+        raise mismatch(expected, "a reply that is not JSON") from None
+
+
+def _outline(paths: Sequence[str]) -> Check:
+    def check(reply: Reply, _: Session) -> None:
+        document = _json_of(reply, "JSON")
+        for path in paths:
+            if not holds_outline(document, path):
+                raise mismatch(f"JSON with {path}", "JSON without it")
+
+    return check
+
+
+def _no_graphql_errors(reply: Reply, _: Session) -> None:
+    document = _json_of(reply, "a GraphQL reply")
+    for answer in document if isinstance(document, list) else [document]:
+        if isinstance(answer, dict) and answer.get("errors"):
+            raise mismatch("no GraphQL errors", "a reply with errors")
+
+
+def _no_html(selector: str) -> Check:
+    def check(reply: Reply, _: Session) -> None:
+        if reply.html().css_first(selector) is not None:
+            raise mismatch(f"a page without {selector}", "one with it")
+
+    return check
+
+
+def content_checks(expect: HttpExpect) -> Iterator[Check]:
+    """The checks that apply only to a successful reply with content."""
+    if not expect.graphql_errors:
+        yield _no_graphql_errors
+    if expect.outline:
+        yield _outline(expect.outline)
+    if expect.no_html:
+        yield _no_html(expect.no_html)
+
+
+def _same(wanted: object, found: object) -> bool:
+    if isinstance(wanted, Number):
+        wanted = int(wanted) if wanted.lstrip("-").isdigit() else float(wanted)
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        return wanted.keys() == found.keys() and all(_same(v, found[k]) for k, v in wanted.items())
+    if isinstance(wanted, list) and isinstance(found, list):
+        return len(wanted) == len(found) and all(map(_same, wanted, found))
+    return wanted == found and isinstance(wanted, bool) == isinstance(found, bool)
+
+
+def _json_value(values: Values, path: str, node: Json) -> Check:
+    find, wanted = compile_json_path(path), values.tree(node)
+    shown = node if isinstance(node, Template | Number) else "the value in the workload"
+    expected = f"{path} to be {shown}"
+
+    def check(reply: Reply, session: Session) -> None:
+        found = find(_json_of(reply, expected))
+        if not found:
+            raise mismatch(expected, "nothing there")
+        value = wanted(session)
+        if not any(_same(value, candidate) for candidate in found):
+            kind = _JSON_KINDS.get(type(found[0]), "number")
+            raise mismatch(expected, "null" if found[0] is None else f"a different {kind}")
+
+    return check
+
+
+def _header(values: Values, name: str, template: Template) -> Check:
+    wanted, key = values.value(template), name.lower()
+
+    def check(reply: Reply, session: Session) -> None:
+        found = [value for header, value in reply.headers if header.lower() == key]
+        if as_text(wanted(session)) not in found:
+            raise mismatch(f"header {name}: {template}", "another value" if found else "none")
+
+    return check
+
+
+def _size(size: Size) -> Check:
+    def check(reply: Reply, _: Session) -> None:
+        length = len(reply.body)
+        if size.min is not None and length < size.min:
+            raise mismatch(f"at least {size.min} bytes", f"{length} bytes")
+        if size.max is not None and length > size.max:
+            raise mismatch(f"at most {size.max} bytes", f"{length} bytes")
+
+    return check
+
+
+def _contains(values: Values, template: Template, present: bool) -> Check:
+    wanted = values.value(template)
+    rule, got = ("with", "without") if present else ("without", "with")
+
+    def check(reply: Reply, session: Session) -> None:
+        text = as_text(wanted(session))
+        found = as_bytes(text) in reply.body or (not text.isascii() and text in reply.text())
+        if found != present:
+            raise mismatch(f"a body {rule} {template}", f"one {got} it")
+
+    return check
+
+
+def value_checks(values: Values, expect: HttpExpect) -> Iterator[Check]:
+    """The checks that apply to every reply."""
+    yield from (_header(values, name, template) for name, template in expect.headers.items())
+    if expect.size:
+        yield _size(expect.size)
+    yield from (_json_value(values, path, node) for path, node in expect.json.items())
+    yield from (_contains(values, template, True) for template in expect.contains)
+    yield from (_contains(values, template, False) for template in expect.not_contains)

@@ -1,0 +1,152 @@
+"""What a step does with its reply: store cookies, check expectations, capture values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from replaykit.fields.extract import compile_extractor
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.replay.http.cookies import CookieJar
+from replaykit.replay.http.expect import (
+    RedirectCheck,
+    accepted_statuses,
+    check_content_type,
+    content_checks,
+    describe_statuses,
+    value_checks,
+)
+from replaykit.replay.http.head import all_headers, header_values
+from replaykit.replay.pieces import has_cell
+from replaykit.replay.probe import Probe, StepFailed, mismatch
+from replaykit.replay.session import Session
+from replaykit.replay.values import Values, optional_slot
+from replaykit.traffic.exchange import to_text
+from replaykit.workload.filters import as_text
+from replaykit.workload.model import Step
+from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect
+
+MAX_DECODED_BYTES: Final = 32 << 20
+
+Extract = Callable[[Reply, Session], object]
+
+
+def decoded_body(head: bytes, body: bytes) -> bytes:
+    """The body without its Content-Encoding. Raises ProtocolError for damage or a bomb."""
+    from replaykit.protocols.compression import decompress
+
+    encodings = header_values(head, head.lower(), b"\ncontent-encoding:")
+    return decompress(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
+
+
+def _compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extract:
+    extract = compile_extractor(capture.extractor)
+    if not capture.where and capture.near is None:
+        return lambda reply, _: extract(reply)
+    where = [(key, values.value(t), optional_slot(step, t)) for key, t in capture.where.items()]
+    near = values.value(capture.near) if capture.near else None
+    near_slot = optional_slot(step, capture.near)
+
+    def choose(reply: Reply, session: Session) -> object:
+        siblings = {key: get(session) for key, get, slot in where if has_cell(session, slot)}
+        anchor = as_text(near(session)) if near and has_cell(session, near_slot) else None
+        return extract(reply, siblings, anchor)
+
+    return choose
+
+
+class ReplyHandler:
+    """`needs_body` says whether the driver must keep the body, or only count it."""
+
+    def __init__(self, values: Values, step: Step, action: HttpAction, jar: str | None) -> None:
+        judged = "expect_mismatch" in values.workload.failure.when
+        expect = action.expect if judged else HttpExpect(status=("any",))
+        self._step_id, self._jar, self._rules = step.id, jar, expect.status
+        self._statuses = frozenset() if "recorded" in expect.status else self._accepted(0)
+        self._redirect = (
+            RedirectCheck(expect.redirect, values.workload) if expect.redirect else None
+        )
+        has_content = action.method != "HEAD"
+        self._content_type = (expect.content_type or "").lower() if has_content else ""
+        whole = has_content and action.read_for is None
+        self._content_checks = list(content_checks(expect)) if whole else []
+        self._value_checks = list(value_checks(values, expect))
+        self._captures = [
+            (name, _compile_capture(values, step, capture))
+            for name, capture in action.capture.items()
+        ]
+        extractors = [capture.extractor for capture in action.capture.values()]
+        self.needs_body = bool(
+            self._content_checks
+            or len(self._value_checks) > len(expect.headers)
+            or any(not (source.header or source.cookie) for source in extractors)
+        )
+        self._reads_reply = bool(self._content_checks or self._value_checks or self._captures)
+        self._needs_cookies = any(source.cookie for source in extractors)
+        # Text is decoded by the charset in the headers; JSON is not.
+        self._needs_headers = bool(
+            expect.headers
+            or expect.contains
+            or expect.not_contains
+            or any(source.json is None for source in extractors)
+        )
+
+    def handle(
+        self, session: Session, probe: Probe, target: bytes, head: bytes, body: bytes
+    ) -> None:
+        """Take the reply to a request for `target`; `probe.status` is set already."""
+        lower, status = head.lower(), probe.status
+        if lower.find(b"\nset-cookie:") >= 0:
+            self._store_cookies(session, header_values(head, lower, b"\nset-cookie:"), target)
+        if lower.find(b"\nserver-timing:") >= 0:
+            probe.server_timing = b",".join(header_values(head, lower, b"\nserver-timing:"))
+        if status not in self._statuses:
+            recorded = session.row.get("status", 0) if session.row else 0
+            if status not in self._accepted(recorded):
+                raise mismatch(describe_statuses(self._rules, recorded), f"status {status}")
+        has_content = 200 <= status < 300 and status != 204 and status != 205
+        if has_content:
+            if self._content_type:
+                types = header_values(head, lower, b"\ncontent-type:")
+                check_content_type(self._content_type, types[0] if types else b"")
+        elif self._redirect and 300 <= status < 400 and status != 304:
+            self._redirect(b"".join(header_values(head, lower, b"\nlocation:")[:1]), target)
+        if self._reads_reply:
+            if body and lower.find(b"\ncontent-encoding:") >= 0:
+                body = decoded_body(head, body)
+            headers = all_headers(head) if self._needs_headers else ()
+            cookies = self._cookies(session, head, target) if self._needs_cookies else {}
+            self._read(Reply(status, headers, body, cookies), session, has_content)
+
+    def _accepted(self, recorded: int) -> frozenset[int]:
+        return accepted_statuses(self._rules, recorded)
+
+    def _store_cookies(self, session: Session, lines: list[bytes], target: bytes) -> None:
+        if self._jar is not None:
+            jar = session.values.get(self._jar)
+            if jar is None:
+                jar = session.values[self._jar] = CookieJar()
+            for line in lines:
+                jar.store(line, target)
+
+    def _cookies(self, session: Session, head: bytes, target: bytes) -> dict[str, str]:
+        jar = session.values.get(self._jar)
+        if jar is None:  # A service that sends no cookies can still capture one from this reply.
+            jar = CookieJar()
+            for line in header_values(head, head.lower(), b"\nset-cookie:"):
+                jar.store(line, target)
+        return {to_text(name): to_text(value) for name, value in jar.values().items()}
+
+    def _read(self, reply: Reply, session: Session, has_content: bool) -> None:
+        if has_content:
+            for check in self._content_checks:
+                check(reply, session)
+        for check in self._value_checks:
+            check(reply, session)
+        for name, extract in self._captures:
+            if session.wants(name):
+                try:
+                    session.keep(self._step_id, name, extract(reply, session))
+                except NotFound as error:
+                    expected = f"a value to capture as {name}"
+                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None

@@ -1,0 +1,54 @@
+"""What a driver reports about one step: its times and sizes, or why it failed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Dial(NamedTuple):
+    """Opening one connection, in seconds. A phase that did not happen is 0."""
+
+    began: float
+    dns: float
+    connect: float
+    tls: float
+
+
+class Probe:
+    """A driver sets what it knows. Times come from `clock.now`; unset ones are filled in."""
+
+    sent: float = 0.0  # Just before the first byte is written.
+    first_byte: float = 0.0
+    done: float = 0.0
+    status: int = 0  # The HTTP status; 0 in other protocols.
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    dial: Dial | None = None  # Set by the dialer.
+    server_timing: bytes = b""  # The value of the Server-Timing header.
+    trace_id: str = ""
+    dialogue: tuple[bytes, bytes] | None = None  # What was sent and what came; only for --debug.
+
+
+class StepFailed(Exception):
+    """`expected` and `got` go into results, so they must hold no secret and no payload.
+
+    kind: connect_error, tls_error, timeout, protocol_error, expect_mismatch, capture_missing,
+    bad_value (the request could not be built) or generator_error (out of a resource).
+    phase: request, dns, connect, tls, login (a handshake refused the credentials), first_byte,
+    download, expect or capture.
+    """
+
+    def __init__(self, kind: str, phase: str, expected: str, got: str) -> None:
+        self.kind, self.phase, self.expected, self.got = kind, phase, expected, got
+
+
+class StepSkipped(Exception):
+    """The step needs a value that an earlier, failed step did not capture."""
+
+
+def bad_value(expected: str, got: str) -> StepFailed:
+    return StepFailed("bad_value", "request", expected, got)
+
+
+def mismatch(expected: str, got: str) -> StepFailed:
+    return StepFailed("expect_mismatch", "expect", expected, got)

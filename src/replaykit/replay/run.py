@@ -1,0 +1,146 @@
+"""Running a workload from Python: `run(workload, plan)` gives a `Result`."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Final
+
+from replaykit.errors import InputError
+from replaykit.replay import advice, validity
+from replaykit.replay.collector import Collector, Progress
+from replaykit.replay.context import describe_run
+from replaykit.replay.executor import Observer, step_names
+from replaykit.replay.messages import Job, Update
+from replaykit.replay.pacing import has_rate, is_closed_loop, segments
+from replaykit.replay.plan import Plan, Shard
+from replaykit.replay.shard import run_shard
+from replaykit.replay.step_series import StepSlices
+from replaykit.results.merge import merge_windows
+from replaykit.results.model import Generator, Result, Window
+from replaykit.workload.model import Workload
+
+MAX_WORKERS: Final = 256
+
+
+def run(
+    workload: Workload,
+    plan: Plan,
+    on_progress: Callable[[Progress], None] | None = None,
+    observer: Observer | None = None,
+) -> Result:
+    """One run, with a new namespace for its fresh values. The result is not judged or saved.
+
+    SIGINT and SIGTERM end the load, and give a result that is `interrupted`. An `observer` is
+    told of each step, and needs a run in one process.
+    """
+    run_id = secrets.token_hex(8)
+    with contextlib.ExitStack() as stack:
+        cluster = None
+        if plan.cluster:
+            from replaykit.replay.cluster import Cluster
+
+            cluster = stack.enter_context(
+                contextlib.closing(Cluster(plan.cluster, plan.load.region))
+            )
+        count = _shard_count(plan, cluster.size if cluster else 1)
+        jobs = [Job(workload, plan, run_id, Shard(number, count)) for number in range(count)]
+        collector = stack.enter_context(contextlib.closing(Collector(plan, count, on_progress)))
+        stack.enter_context(_stopping_on_signals(collector))
+        telemetry = None
+        if plan.telemetry:
+            from replaykit.replay.telemetry import Telemetry
+
+            telemetry = stack.enter_context(Telemetry(plan.telemetry, plan.tls))
+        if cluster or count > 1:
+            from replaykit.replay.workers import LocalWorkers, coordinate
+
+            coordinate(cluster or LocalWorkers(), jobs, collector)
+        else:
+            run_shard(jobs[0], _InProcess(collector), observer)
+    result = _assemble(jobs[0], collector)
+    if telemetry:
+        result.target_metrics = telemetry.metrics(collector.started_at)
+        result.warnings += telemetry.warnings()
+    return result
+
+
+def _shard_count(plan: Plan, default: int) -> int:
+    """Never more shards than sessions in flight, so that each has a share of the cap."""
+    load = plan.load
+    if (load.workers or 0) > MAX_WORKERS:
+        raise InputError(f"--workers is at most {MAX_WORKERS}", fix="use one for each core")
+    cap = load.concurrency if has_rate(load) else None
+    if is_closed_loop(load):
+        cap = int(max(segment.last for segment in segments(load)))
+    return min(load.workers or default, cap or MAX_WORKERS)
+
+
+class _InProcess:
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+
+    def await_start(self) -> float:
+        self._collector.start(time.time())
+        return time.time()
+
+    def send(self, update: Update) -> None:
+        self._collector.add(update)
+
+    def stop_reason(self) -> str:
+        return self._collector.stop_reason
+
+
+@contextlib.contextmanager
+def _stopping_on_signals(collector: Collector) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        if not collector.started_at:
+            raise KeyboardInterrupt  # There is nothing to save yet.
+        collector.stop_reason = "interrupted"
+
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    previous = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _side_by_side(windows: list[Window], names: list[str]) -> Window:
+    merged = merge_windows(windows, max((window.duration_s for window in windows), default=0.0))
+    merged.steps = {name: merged.steps[name] for name in names if name in merged.steps}
+    return merged
+
+
+def _assemble(job: Job, collector: Collector) -> Result:
+    workload, plan, names = job.workload, job.plan, step_names(job.workload)
+    reports = collector.reports.values()
+    slices = StepSlices()
+    for report in reports:
+        slices.absorb(report.step_slices)
+    result = Result(
+        stopped=collector.stop_reason,
+        context=describe_run(workload, plan, job.run_id, collector.started_at or time.time()),
+        measured=_side_by_side([report.measured for report in reports], names),
+        warmup=_side_by_side([report.warmup for report in reports], names),
+        generator=Generator(
+            workers=job.shard.of,
+            scheduled=any(report.scheduled for report in reports),
+            cpu_s=sum(report.cpu_s for report in reports),
+            peak_memory_mb=sum(report.peak_memory_mb for report in reports),
+            peak_in_flight=collector.peak_in_flight,
+            peak_sessions=sum(report.peak_sessions for report in reports),
+            samples=collector.health_samples(),
+        ),
+        step_series=slices.series(names),
+        series=collector.series,
+    )
+    result.invalid = list(validity.reasons(workload, result, reports, len(collector.lost)))
+    result.warnings = [*advice.before_run(workload, plan), *advice.after_run(result, reports)]
+    return result

@@ -1,0 +1,45 @@
+"""One simulated user's state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+# A line of a timeline, as `workload.timeline.read_rows` gives it.
+Row = Mapping[str, Any]
+
+
+class Session:
+    """`values` is keyed by address ("got.login.token", "gen.key"); setting one overrides it."""
+
+    __slots__ = ("index", "pass_began", "pass_index", "resources", "row", "user", "values")
+
+    def __init__(
+        self, index: int, pass_index: int = 0, pass_began: float = 0.0, user: int | None = None
+    ) -> None:
+        self.index = index  # Unique in the run, across all shards.
+        self.pass_index = pass_index
+        self.pass_began = pass_began  # Seconds since the epoch; 0 stands for the first use.
+        self.user = user
+        self.values: dict[object, Any] = {}
+        # What drivers hold for this session, such as its connection. Closed when it ends.
+        self.resources: dict[object, Any] = {}
+        self.row: Row | None = None
+
+    def at_row(self, row: Row) -> Session:
+        """The same session as one timeline row sees it; rows of a session can overlap."""
+        view = Session(self.index, self.pass_index, self.pass_began, self.user)
+        view.values, view.resources, view.row = self.values, self.resources, row
+        return view
+
+    def wants(self, capture: str) -> bool:
+        """A timeline row runs only the captures that a later row draws on."""
+        return self.row is None or capture in self.row.get("keep", ())
+
+    def keep(self, step_id: str, capture: str, value: object) -> None:
+        key = f"got.{step_id}.{capture}" if self.row is None else (self.row["line"], capture)
+        self.values[key] = value
+
+    def close(self) -> None:
+        while self.resources:
+            self.resources.popitem()[1].close()
