@@ -51,7 +51,14 @@ def test_requests_without_replies_all_come_out_in_order(monkeypatch):
         (record(1, 2, 0, GET)[:20], "damaged_record"),
         (record(1, 2, 0, GET)[:-20], "damaged_record"),
     ],
+    ids=["tls", "short body", "cut header", "cut payload"],
 )
 def test_what_cannot_be_replayed_is_counted(rest, reason):
     exchanges, account = read(record(1, 1, 0, GET) + rest)
     assert (len(exchanges), account.left_out) == (1, {reason: 1})
+
+
+def test_forwarding_headers_give_the_client_and_the_scheme():
+    forwarded = b"X-Forwarded-For: 198.51.100.9\r\nX-Forwarded-Proto: https\r\n\r\n"
+    (exchange,), _ = read(record(1, 1, 0, GET[:-2] + forwarded))
+    assert (exchange.client, exchange.origin) == ("198.51.100.9", "https://shop.example")

@@ -6,6 +6,7 @@ import json
 import re
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 
@@ -17,7 +18,7 @@ from haralyzer import HarEntry
 from replaykit.service.recorder_headers import for_client
 from replaykit.traffic.exchange import Flag, header
 from tests.support.captures import read_files
-from tests.support.programs import REPLAYKIT, free_port, replaykit, require
+from tests.support.programs import REPLAYKIT, free_port, replaykit, require, serving
 
 QUIET = [
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -65,8 +66,8 @@ async def chat(request):
     return connection
 
 
-@pytest.fixture(scope="module")
-def upstream():
+@contextlib.contextmanager
+def running_app(tls=None):
     app = web.Application(client_max_size=1 << 24)
     for handler in (form, login, me, events, chat):
         app.router.add_route("*", f"/{handler.__name__}", handler)
@@ -74,19 +75,27 @@ def upstream():
     loop, port = asyncio.new_event_loop(), free_port()
     runner = web.AppRunner(app, handler_cancellation=True)
     loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port).start())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start())
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
-    yield f"http://127.0.0.1:{port}"
-    loop.call_soon_threadsafe(loop.stop)
-    thread.join()
-    loop.run_until_complete(runner.cleanup())
-    loop.close()
+    try:
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.run_until_complete(runner.cleanup())
+        loop.close()
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    with running_app() as url:
+        yield url
 
 
 @contextlib.contextmanager
-def recording(upstream, har, stop=signal.SIGINT):
-    command = [*REPLAYKIT, "record", "--upstream", upstream, "-o", har, "--port", "0"]
+def recording(upstream, har, stop=signal.SIGINT, options=()):
+    command = [*REPLAYKIT, "record", "--upstream", upstream, "-o", har, "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             port = int(re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())[1])
@@ -197,3 +206,35 @@ def test_bad_usage_leaves_an_earlier_recording_alone(upstream, tmp_path):
         done = replaykit("record", "-o", har, "--upstream", *options)
         assert done.returncode == 2 and message in done.stderr
     assert har.read_text() == "earlier"
+
+
+def test_an_https_upstream_is_verified(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [require("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with running_app(tls) as url:
+        with recording(url, tmp_path / "a.har") as client:
+            status, text = fetch(client, "GET", "/me")
+            assert status == 502 and b"--ca-file" in text
+        with recording(url, tmp_path / "b.har", options=["--ca-file", certificate]) as client:
+            assert fetch(client, "GET", "/me") == (200, b"welcome None")
+    assert read_files(tmp_path / "b.har")[0][0].origin == url
+
+
+def test_a_full_disk_stops_the_proxy_and_keeps_earlier_entries(upstream, tmp_path):
+    resource = pytest.importorskip("resource")
+    har, port = tmp_path / "r.har", free_port()
+    command = [*REPLAYKIT, "record", "--upstream", upstream, "-o", har, "--port", port]
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    with serving(command, port, preexec_fn=limit_file_size) as process:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as client:
+            fetch(client, "GET", "/me")
+            fetch(client, "PUT", "/large", b"a" * 300_000)
+        assert process.wait(60) == 2
+    assert len(json.loads(har.read_text())["log"]["entries"]) == 1

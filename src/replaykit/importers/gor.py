@@ -13,9 +13,10 @@ from replaykit.importers.request_parts import is_media_type, origin_of, safe_tar
 from replaykit.importers.streams import Chunks
 from replaykit.protocols.compression import decompress
 from replaykit.protocols.errors import ProtocolError
+from replaykit.protocols.header_lines import HeaderLines
 from replaykit.protocols.http1 import NO_BODY, Parser
 from replaykit.protocols.message import Message
-from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, header
 
 SEPARATOR = "\n🐵🙈🙉\n".encode()
 MAX_RECORD_BYTES = 64 << 20
@@ -42,9 +43,9 @@ def is_gor(head: bytes) -> bool:
 
 
 def read_gor(chunks: Chunks, reading: Reading) -> Iterator[Exchange]:
-    account = reading.account
+    account, lines = reading.account, HeaderLines()
     for request, reply in _pairs(_records(chunks, reading)):
-        message = _parse(request, bodyless=False)
+        message = _parse(request, lines, bodyless=False)
         if message is None:
             account.left_out["not_http_request"] += 1
         elif message.method == "CONNECT":
@@ -52,7 +53,9 @@ def read_gor(chunks: Chunks, reading: Reading) -> Iterator[Exchange]:
         elif message.cut or not message.ended:
             account.left_out["incomplete_request"] += 1
         else:
-            yield _with_reply(_exchange(request, message), reply, reading)
+            if message.had_invalid_header:
+                account.caveats["invalid_header_dropped"] += 1
+            yield _with_reply(_exchange(request, message), reply, lines, reading)
     reading.note_format("gor")
     reading.note_clock(1, "start")
 
@@ -81,12 +84,12 @@ def _split(chunks: Chunks, reading: Reading) -> Iterator[bytes]:
 
 def _records(chunks: Chunks, reading: Reading) -> Iterator[_Record]:
     for number, data in enumerate(_split(chunks, reading), 1):
-        if not (header := _HEADER.match(data)):
+        if not (head := _HEADER.match(data)):
             reading.account.left_out["damaged_record"] += 1
-        elif header[1] != _REPLAYED_REPLY:
-            start_us, took_us = int(header[3]) // 1000, max(int(header[4] or 0), 0) // 1000
-            is_request, payload = header[1] == _REQUEST, data[header.end() :]
-            yield _Record(is_request, header[2].decode(), number, start_us, took_us, payload)
+        elif head[1] != _REPLAYED_REPLY:
+            start_us, took_us = int(head[3]) // 1000, max(int(head[4] or 0), 0) // 1000
+            is_request, payload = head[1] == _REQUEST, data[head.end() :]
+            yield _Record(is_request, head[2].decode(), number, start_us, took_us, payload)
 
 
 def _pairs(records: Iterator[_Record]) -> Iterator[tuple[_Record, _Record | None]]:
@@ -114,13 +117,13 @@ def _weight(record: _Record) -> int:
     return len(record.payload) + _RECORD_OVERHEAD_BYTES
 
 
-def _parse(record: _Record, bodyless: bool) -> Message | None:
+def _parse(record: _Record, lines: HeaderLines, bodyless: bool) -> Message | None:
     def on_head(message: Message) -> int:
         interim = 100 <= message.status < 200
         return NO_BODY if bodyless or interim or message.status in (204, 304) else MAX_RECORD_BYTES
 
     messages: list[Message] = []
-    parser = Parser(record.is_request, on_head, messages.append, lambda _: None)
+    parser = Parser(record.is_request, lines, on_head, messages.append, lambda _: None)
     parser.feed(record.payload, (record.start_us, record.number))
     parser.close()
     if unfinished := parser.take_unfinished():
@@ -129,22 +132,24 @@ def _parse(record: _Record, bodyless: bool) -> Message | None:
 
 
 def _exchange(record: _Record, request: Message) -> Exchange:
-    fields = request.fields
-    origin = origin_of(fields.get("x-forwarded-proto", ""), fields.get("host", ""))
+    headers = request.headers
+    origin = origin_of(header(headers, "x-forwarded-proto"), header(headers, "host"))
     origin, target = split_url(request.target) or (origin, safe_target(request.target))
     peer = connection = ""
     if _CAPTURED_ID.fullmatch(record.id):  # Two ports, the client's address, a sequence number.
         peer, connection = str(ipaddress.IPv4Address(int(record.id[8:16], 16))), record.id[:16]
-    hops = (fields.get("x-forwarded-for", ""), fields.get("x-real-ip", ""), peer)
+    hops = (header(headers, "x-forwarded-for"), header(headers, "x-real-ip"), peer)
     return Exchange(
         record.start_us, record.number, UNKNOWN_DURATION, end_user(",".join(hops)[:1024]), origin,
-        request.method, target, request.headers, 0, Flag.REPLY_BODY_MISSING,
+        request.method, target, headers, 0, Flag.REPLY_BODY_MISSING,
         version=request.version, connection=connection, body=bytes(request.body),
     )  # fmt: skip
 
 
-def _with_reply(exchange: Exchange, record: _Record | None, reading: Reading) -> Exchange:
-    reply = record and _parse(record, bodyless=exchange.method == "HEAD")
+def _with_reply(
+    exchange: Exchange, record: _Record | None, lines: HeaderLines, reading: Reading
+) -> Exchange:
+    reply = record and _parse(record, lines, bodyless=exchange.method == "HEAD")
     if not record or not reply:
         reading.account.caveats["no_reply"] += 1
         reading.account.warn(

@@ -11,6 +11,7 @@ from replaykit.traffic.exchange import to_bytes
 BODYLESS_METHODS = frozenset(
     {"GET", "HEAD", "OPTIONS", "DELETE", "TRACE", "PURGE", "COPY", "MOVE", "MKCOL", "UNLOCK"}
 )
+UPGRADE_HEADERS = (("Connection", "Upgrade"), ("Upgrade", "websocket"))
 
 _METHOD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{1,31}")
 _URL = re.compile(r"(?i)(?:http|ws)(s?)://(?:[^/?#]*@)?([^/?#]*)([^#]*)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -25,7 +26,7 @@ from replaykit.importers.streams import (
     decompress,
     peek,
 )
-from replaykit.importers.times import parse_zone
+from replaykit.importers.times import SECOND_US, parse_zone
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
@@ -34,6 +35,8 @@ Progress = Callable[[int, int], None]
 _STDIN = Path("-")
 _HEAD_BYTES = 64 << 10
 _MAX_SKIPS_NAMED = 5
+_MAX_OPENING = 1000
+_FIRST_YEAR_US = 365 * 86_400 * SECOND_US
 _LOOKALIKES = (
     (rb"PK\x03\x04|(?s:.{257})ustar|7z\xbc\xaf", "an archive", "unpack it and import the folder"),
     (rb"PAR1", "a Parquet file", "export its rows as JSON lines"),
@@ -63,9 +66,9 @@ def read_captures(
             exchanges = _read(rotation.join_pieces(streams, reading), reading)
             if index:
                 exchanges = _keep_connections_apart(exchanges, index)
-            if first := next(exchanges, None):
+            if opening := _take_opening(exchanges):
                 found = True
-                yield first
+                yield from opening
                 yield from exchanges
         except UnusableError as error:
             unusable.append(error)
@@ -173,6 +176,18 @@ def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange]:
     if wanted == "har" or is_har(head):
         return read_har(decode(chunks), reading)
     return read_log(head, decode(chunks), reading)
+
+
+def _take_opening(exchanges: Iterator[Exchange]) -> list[Exchange]:
+    """The exchanges up to the first with a time. Those before it move from 1970 up to it."""
+    timeless: list[Exchange] = []
+    for exchange in itertools.islice(exchanges, _MAX_OPENING):
+        if exchange.start_us > _FIRST_YEAR_US:
+            shift = exchange.start_us - max((early.start_us for early in timeless), default=0)
+            moved = [early._replace(start_us=early.start_us + shift) for early in timeless]
+            return [*moved, exchange]
+        timeless.append(exchange)
+    return timeless
 
 
 def _keep_connections_apart(exchanges: Iterator[Exchange], index: int) -> Iterator[Exchange]:

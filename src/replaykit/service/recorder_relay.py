@@ -70,6 +70,7 @@ class Relay:
         self._upstream, self._number, self._on_recorded = upstream, number, on_recorded
         self._server: _Peer | None = None
         self._idle_since = 0.0
+        self._client_left = False
 
     async def run(self) -> None:
         try:
@@ -102,10 +103,11 @@ class Relay:
         try:
             await self._exchange(recording, request, local)
         except _BROKEN as error:
-            if not recording.status:
+            if not recording.status and not self._client_left:
                 recording.error = _explain(error)
             self._drop_server()
-            await self._refuse(502, f"no reply from the upstream server: {recording.error}")
+            if recording.error:
+                await self._refuse(502, f"no reply from the upstream server: {recording.error}")
         finally:
             self._on_recorded(recording)
 
@@ -138,6 +140,7 @@ class Relay:
             if body.ended and (data := await self._client.reader.read(_READ_BYTES)):
                 self._client.state.receive_data(data)
                 return
+        self._client_left = True
         server.writer.close()
 
     async def _relay_reply_head(self, server: _Peer, recording: Recording, local: str) -> None:

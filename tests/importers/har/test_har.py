@@ -262,3 +262,10 @@ def test_the_json_stream_survives_any_split(values, size):
     text = json.dumps(values, indent=1)
     stream = JsonStream(text[start : start + size] for start in range(0, len(text), size))
     assert list(stream.items()) == values
+
+
+def test_entries_without_a_time_stay_beside_their_neighbours():
+    epoch = entry(startedDateTime="1970-01-01T00:00:00.000Z")
+    exchanges, account = read(har(entry(startedDateTime=""), entry(), epoch))
+    assert [e.start_us - NOON_US for e in exchanges] == [0, 0, 12_500]
+    assert account.caveats == {"time_missing": 2}

@@ -1,4 +1,5 @@
 import http.client
+import re
 import time
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from replaykit.errors import InputError
 from replaykit.traffic.exchange import Flag, header
 from tests.support.captures import LOGS, NOON_US, combined, read, read_files
-from tests.support.programs import free_port, require, serving
+from tests.support.programs import ROOT, free_port, require, serving
 
 CUSTOM = (
     "$msec|$remote_addr|$scheme://$http_host$request_uri|$request_method $status $request_time "
@@ -26,16 +27,20 @@ BODY = b'{"note": "a\\"b\n"}'
 def nginx_logs(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("nginx"), free_port()
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    manual = (ROOT / "docs" / "capturing.md").read_text()
+    advised = re.search(r"(?s)```nginx\n(log_format.*?';)", manual)[1]
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid nginx.pid; events {{}}
         http {{
           {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
           log_format custom '{CUSTOM}'; log_format json escape=json '{JSON}';
+          {advised}
           access_log off;
           server {{
             listen 127.0.0.1:{port};
             location / {{
               access_log combined.log; access_log custom.log custom; access_log json.log json;
+              access_log advised.log replay;
               proxy_pass http://127.0.0.1:{port}/inner;
             }}
             location /inner {{ return 201; }}
@@ -45,7 +50,8 @@ def nginx_logs(tmp_path_factory):
     with serving(command, port):
         client = http.client.HTTPConnection("127.0.0.1", port)
         began = time.time()
-        headers = {"User-Agent": AGENT.encode(), "Cookie": "sid=s1", "Content-Type": "text/x"}
+        headers = {"User-Agent": AGENT.encode(), "Content-Type": "text/x"}
+        headers["Cookie"] = "sid=s1; session=s2"
         # nginx has logged one request by the time that it answers the next.
         for target in (TARGET, "/inner"):
             client.request("POST", target, BODY, headers)
@@ -140,3 +146,13 @@ def test_useless_formats_are_explained():
         read(combined(), log_format=' -  [] ""')
     with pytest.raises(InputError, match="no line fits the log format"):
         read(combined(), log_format="$status|$request")
+
+
+def test_the_format_that_the_manual_advises_needs_no_option(nginx_logs):
+    (exchange,), account = read_files(nginx_logs[0] / "advised.log")
+    assert (exchange.origin, header(exchange.headers, "cookie")) == (
+        "http://127.0.0.1",
+        "session=s2",
+    )
+    assert exchange.flags & Flag.BODY_MISSING
+    assert (account.clock, account.warnings) == ({"resolution": "1ms", "logged_at": "end"}, [])

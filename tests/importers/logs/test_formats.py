@@ -250,3 +250,9 @@ def test_an_unknown_layout_is_guessed_aloud_but_not_beside_a_known_one():
     assert account.caveats == {"layout_guessed": 1} and "--log-format" in account.warnings[0]
     exchanges, account = read(combined() + error + line)
     assert len(exchanges) == 1 and "first at line 3" in account.warnings[0]
+
+
+def test_a_logged_upgrade_is_taken_for_a_websocket():
+    (exchange,), account = read(combined().replace(" 200 ", " 101 "))
+    assert header(exchange.headers, "upgrade") == "websocket" and exchange.flags & Flag.ENDLESS
+    assert account.caveats == {"websocket_guessed": 1}

@@ -10,6 +10,7 @@ from replaykit.importers.har.loose import Json, mapping, mappings, number, text
 from replaykit.importers.har.websocket import message_exchanges
 from replaykit.importers.reading import Reading
 from replaykit.importers.request_parts import (
+    UPGRADE_HEADERS,
     http_version,
     is_media_type,
     is_method,
@@ -101,7 +102,8 @@ class EntryReader:
             timings = mapping(entry.get("timings"))
             if known := [ms for phase in _PHASES if (ms := number(timings.get(phase))) >= 0]:
                 duration_us = parse_duration(str(sum(known)), "ms")
-        if stamp := parse_time(text(entry.get("startedDateTime")), self._reading.zone):
+        stamp = parse_time(text(entry.get("startedDateTime")), self._reading.zone)
+        if stamp and (stamp.us or not self._previous_end_us):  # The epoch stands for "unknown".
             start_us = stamp.us
             self._resolution_us = min(self._resolution_us, stamp.resolution_us)
             if stamp.zone_guessed:
@@ -134,7 +136,7 @@ def _as_upgrade(exchange: Exchange) -> Exchange:
     """A WebSocket's opening in its HTTP/1.1 form, on a connection of its own."""
     headers = exchange.headers
     if not header(headers, "upgrade"):
-        headers += (("Connection", "Upgrade"), ("Upgrade", "websocket"))
+        headers += UPGRADE_HEADERS
     extended_connect = exchange.method == "CONNECT"
     return exchange._replace(
         method="GET",

@@ -8,10 +8,10 @@ from email.utils import format_datetime
 
 from replaykit.importers.har.loose import Json, mappings, text
 from replaykit.importers.times import SECOND_US, parse_time
+from replaykit.protocols.message import is_valid_header
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Headers, header
 
-_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LINE_BREAK = re.compile(r"[\r\n\0]+")
 
 
@@ -49,7 +49,7 @@ def _sendable(pairs: Headers, account: Account) -> Headers:
     """No pseudo-headers, and one pair for each line: exporters join repeats with a newline."""
     headers: list[tuple[str, str]] = []
     for name, value in pairs:
-        if _NAME.fullmatch(name):
+        if is_valid_header(name, ""):
             headers += [
                 (name, line.strip(" \t")) for line in _LINE_BREAK.split(value.strip("\r\n"))
             ]

@@ -20,14 +20,15 @@ from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers
 # A class that excludes one character is several times faster than one that also excludes the
 # newline. So a match may run into the next line, which the count of matches then reveals.
 _LINE = re.compile(
+    r"(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d++)?Z (?:stdout F )?|)"  # From kubectl or CRI.
     r'([0-9a-f.:]{2,45}+) - ([\w.@-]++) \[(.{26})\] "(GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS) '
-    r'(/[!#-\[\]-~]*+) HTTP/(...)" ([1-5]\d\d) \d++ "([^"]*+)" "([^"]*+)"'
-    r'(?:| "-"| "([0-9]++\.[0-9., ]++)"| \d++ (\d++\.\d++) \[.*+)\r?\n'
+    r'(/[!#-\[\]-~]*+) HTTP/(...)" ([2-5]\d\d) (?:\d++|-)(?: "([^"]*+)" "([^"]*+)"'
+    r'(?:| "-"| "([0-9]++\.[0-9., ]++)"| \d++ (\d++\.\d++) \[.*+)|)\r?\n'
     r"|(.*+)\n",
     re.ASCII,
 )
 _VERSIONS = {"1.0": "1.0", "1.1": "1.1", "2.0": "2", "3.0": "3"}
-_STATUSES = {str(status): status for status in range(100, 600)}
+_STATUSES = {str(status): status for status in range(200, 600)}
 _FLAGS = {
     method: Flag.FROM_LOG | Flag.BODY_MISSING * (method not in BODYLESS_METHODS)
     for method in ("GET", "POST", "PUT", "DELETE", "HEAD", "PATCH", "OPTIONS")

@@ -11,6 +11,7 @@ from replaykit.importers.logs.record import DURATION_UNITS, Fields, Record
 from replaykit.importers.reading import Reading
 from replaykit.importers.request_parts import (
     BODYLESS_METHODS,
+    UPGRADE_HEADERS,
     http_version,
     is_method,
     is_static_type,
@@ -19,6 +20,7 @@ from replaykit.importers.request_parts import (
     split_url,
 )
 from replaykit.importers.times import SECOND_US, parse_duration, parse_time
+from replaykit.protocols.message import is_valid_header
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers, header, to_bytes
 
 # The values of an Exchange in a list, since the start may yet be moved within its second.
@@ -26,7 +28,6 @@ Row = list[Any]
 
 _VERSION = re.compile(r"HTTP/[\d.]+|-|")
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
-_HEADER_NAME = re.compile(r"header\.[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CACHE_HITS = frozenset({"hit", "stale", "updating", "true"})
 _CLIENT_HEADERS = ("header.Cf-Connecting-Ip", "header.True-Client-Ip", "header.X-Real-Ip")
 _FORM = re.compile(r"[\w.%\[\]-]+=\S*")
@@ -55,6 +56,9 @@ class RowBuilder:
         if body and not header(headers, "content-type") and (kind := _guess_type(fields["body"])):
             headers += (("Content-Type", kind),)
             self._account.caveats["content_type_guessed"] += 1
+        if status == "101" and not header(headers, "upgrade"):
+            headers += UPGRADE_HEADERS
+            self._account.caveats["websocket_guessed"] += 1
         return [
             start_us, line, duration_us, _client(fields), origin, method, target, headers,
             int(status) if len(status) == 3 and status.isdecimal() else 0,
@@ -155,7 +159,7 @@ def _headers(fields: Fields) -> Headers:
             value = _CONTROL.sub(" ", value)
         if name.startswith("cookie."):
             cookies.append(f"{name[7:]}={value}")
-        elif _HEADER_NAME.fullmatch(name):
+        elif is_valid_header(name[7:], ""):
             headers.append((name[7:], value))
     if cookies and "header.Cookie" not in fields:
         headers.append(("Cookie", "; ".join(cookies)))
@@ -170,6 +174,8 @@ def _flags(method: str, fields: Fields) -> int:
         flags |= Flag.BODY_MISSING
     if fields.get("cache", "").lower() in _CACHE_HITS:
         flags |= Flag.FROM_CACHE
+    if fields.get("status") == "101":  # The logged duration is the whole life of the socket.
+        flags |= Flag.ENDLESS
     if reply_type := fields.get("reply_type"):
         flags |= Flag.STATIC * (method == "GET" and is_static_type(reply_type))
         flags |= Flag.ENDLESS * reply_type.startswith("text/event-stream")
