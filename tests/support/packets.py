@@ -103,13 +103,13 @@ def pcap(packets, link_type=1, snap=262144, order="<", nanoseconds=False, step_u
 
 
 def frames_of(capture):
-    """The link type and frames of a little-endian pcap file."""
+    """The frames of a little-endian pcap file."""
     frames, position = [], 24
     while position < len(capture):
         (size,) = struct.unpack_from("<I", capture, position + 8)
         frames.append(capture[position + 16 : position + 16 + size])
         position += 16 + size
-    return capture[20], frames
+    return frames
 
 
 class Section:

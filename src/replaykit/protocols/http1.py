@@ -50,12 +50,15 @@ class Parser:
         self._rest = b""
         self._now = self._began = (0, 0)
         self._message = Message((), {}, self._now)
-        self._block, self._headers = b"", lines.parse(b"")  # Often the same as last time.
         self._open = False
         self._chunked = False
         self._remaining = 0
         self.searching = False
         self.stopped = False  # Set from a callback when the connection leaves HTTP/1.
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._open or self._rest or self.searching)
 
     def feed(self, data: bytes, now: Moment) -> bytes:
         """Read more bytes. Returns those that follow the point where the parser was stopped."""
@@ -168,9 +171,7 @@ class Parser:
         return position + length
 
     def _begin(self, line: re.Match[bytes], block: bytes) -> Message:
-        if block != self._block:
-            self._block, self._headers = block, self._lines.parse(block)
-        headers, fields = self._headers
+        headers, fields = self._lines.parse(block)
         message = self._message = Message(headers, fields, self._began)
         if self._requests:
             method, target, version = line.groups()

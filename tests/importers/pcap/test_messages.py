@@ -76,6 +76,11 @@ def test_redis_pipeline(opened):
     assert result.exchanges[0].origin == f"redis://{SERVER}:80"
 
 
+def test_a_redis_reply_at_the_start_is_not_taken_for_a_command():
+    talk = dialogue(b"", command("name ada"), command("hgetall h"), command("a b"), opened=False)
+    assert read(talk).pick("client", "method") == [(CLIENT, "HGETALL")]
+
+
 def test_redis_inline_from_the_start():
     assert read(dialogue(b"PING\r\n", b"+PONG\r\n")).pick("protocol") == ["redis"]
 

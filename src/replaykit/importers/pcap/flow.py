@@ -61,6 +61,7 @@ class Flow:
         self.end_user = ""  # From a PROXY header.
         self.server_name = ""  # From TLS.
         self.tls_layers = 0
+        self.scheme = "http"
         self.conversation = Conversation()
 
     def restart(self) -> None:

@@ -12,27 +12,25 @@ from replaykit.protocols.errors import ProtocolError
 from replaykit.protocols.message import Message
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
 
+BODILESS = (204, 304)
+EVENT_STREAM = "text/event-stream"
+
 _MEDIA = ("image/", "font/", "audio/", "video/", "application/font", "application/x-font")
 
 
-def reply_body_limit(reply: Message) -> int:
-    return _body_limit(reply.fields.get("content-type", ""))
-
-
 @functools.lru_cache(maxsize=256)
-def _body_limit(content_type: str) -> int:
+def reply_body_limit(content_type: str) -> int:
     return 0 if content_type.lower().startswith(_MEDIA) else MAX_REPLY_BODY
 
 
 def locate(flow: Flow, request: Message) -> tuple[str, str]:
     """A request's origin, and its path and query."""
-    scheme = "https" if flow.tls_layers else "http"
-    origin, target = origin_of(scheme, request.fields.get("host", "")), request.target
+    origin, target = origin_of(flow.scheme, request.fields.get("host", "")), request.target
     if target[0] != "/":
         origin, target = split_url(target) or (origin, target)
     if " " in target or not (target.isascii() and target.isprintable()):
         target = safe_target(target)
-    return origin or origin_of(scheme, flow.authority), target
+    return origin or origin_of(flow.scheme, flow.authority), target
 
 
 def emit(flow: Flow, request: Message, reply: Message | None) -> None:
@@ -58,18 +56,18 @@ def emit(flow: Flow, request: Message, reply: Message | None) -> None:
         duration_us = reply.last_us - start_us if reply.last_us > start_us else 0
         reply_body, reply_flags = _reply_body(flow, reply)
     origin, target = locate(flow, request)
-    # This is the hottest line of a large import, and keywords would double its cost.
-    values = (
-        start_us, packet, duration_us, flow.end_user or flow.client.host, origin, request.method,
-        target, request.headers, reply.status, flags | reply_flags, "", request.version, "http",
-        flow.name, bytes(request.body) if request.body else b"", reply.headers, reply_body,
+    flow.capture.exchanges.append(
+        Exchange(
+            start_us, packet, duration_us, flow.end_user or flow.client.host, origin,
+            request.method, target, request.headers, reply.status, flags | reply_flags, "",
+            request.version, "http", flow.name, bytes(request.body), reply.headers, reply_body,
+        )
     )  # fmt: skip
-    flow.capture.exchanges.append(tuple.__new__(Exchange, values))
 
 
 def _reply_body(flow: Flow, reply: Message) -> tuple[bytes, int]:
     fields = reply.fields
-    flags = Flag.ENDLESS if "event-stream" in fields.get("content-type", "") else 0
+    flags = Flag.ENDLESS if EVENT_STREAM in fields.get("content-type", "") else 0
     if not reply.ended:
         flags |= Flag.REPLY_BODY_MISSING | (0 if "content-length" in fields else Flag.ENDLESS)
     if reply.cut or not reply.ended:

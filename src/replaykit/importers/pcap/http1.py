@@ -6,13 +6,13 @@ from collections import deque
 
 from replaykit.importers.pcap import http, losses
 from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
+from replaykit.importers.pcap.http1_shortcut import Shortcut
 from replaykit.importers.pcap.http2 import Http2
 from replaykit.importers.pcap.websocket import WebSocket
 from replaykit.protocols.http1 import NO_BODY, Parser
 from replaykit.protocols.message import Message, Moment
 
 _SWITCHING = 101
-_BODILESS = (204, 304)
 
 
 class Http1(Conversation):
@@ -27,20 +27,37 @@ class Http1(Conversation):
         self._answering: Message | None = None
         # A request that is still being sent, though its reply is over.
         self._overtaken: tuple[Message, Message | None] | None = None
+        self._shortcut = Shortcut(flow)
+        self._idle = not flow.midway
+        # A segment that may be a whole request, kept from the parser until the next one comes.
+        self._held: tuple[bytes, Moment] | None = None
         if flow.midway:
             self._requests.search()
             self._replies.search()
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
+        held = self._held
+        if held is None:
+            if from_client and self._idle:
+                self._held = data, now
+                return
+        elif not from_client and self._shortcut.emit(held[0], held[1], data, now):
+            self._held = None
+            return
+        self._release()
         if from_client:
             self._requests.feed(data, now)
         elif rest := self._replies.feed(data, now):
             self._flow.conversation.feed(False, rest, now)
+        self._idle = not self._waiting and self._requests.is_idle and self._replies.is_idle
 
     def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
+        self._release()
+        self._idle = False
         (self._requests if from_client else self._replies).skip(size)
 
     def close(self, ended: bool) -> None:
+        self._release()
         if request := self._requests.take_unfinished():
             request.cut |= not request.may_lack_body
             request.ended = True
@@ -51,6 +68,11 @@ class Http1(Conversation):
             self._finish(self._answering, reply)
         while self._waiting:
             self._finish(self._waiting.popleft(), None)
+
+    def _release(self) -> None:
+        if self._held:
+            self._requests.feed(*self._held)
+            self._held = None
 
     def _request_began(self, request: Message) -> int:
         waiting = self._waiting
@@ -94,14 +116,14 @@ class Http1(Conversation):
         if not self._waiting:
             self._flow.losses.leave_out(losses.UNSEEN_REQUEST)
         request = self._answering = self._waiting.popleft() if self._waiting else None
-        if status == _SWITCHING or status in _BODILESS:
+        if status == _SWITCHING or status in http.BODILESS:
             return NO_BODY
         if request is None:
             reply.may_lack_body = True  # It may answer a HEAD.
             return 0
         if request.method == "HEAD" or (request.method == "CONNECT" and status < 300):
             return NO_BODY
-        return http.reply_body_limit(reply)
+        return http.reply_body_limit(reply.fields.get("content-type", ""))
 
     def _reply_ended(self, reply: Message) -> None:
         request, self._answering = self._answering, None

@@ -146,5 +146,6 @@ def _reply(block: HeaderBlock) -> Message | None:
     status = reply.fields.get(":status", "")
     if not (len(status) == 3 and status.isascii() and status.isdigit()):
         raise ProtocolError("an HTTP/2 reply has no status")
-    reply.status, reply.body_limit = int(status), http.reply_body_limit(reply)
+    reply.status = int(status)
+    reply.body_limit = http.reply_body_limit(reply.fields.get("content-type", ""))
     return reply if reply.status >= 200 else None

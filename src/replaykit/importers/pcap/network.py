@@ -10,6 +10,7 @@ import struct
 from collections import Counter
 
 from replaykit.importers.pcap.fragments import Fragments
+from replaykit.importers.pcap.reassembly import ACK
 from replaykit.importers.pcap.tcp import TcpFlows
 from replaykit.importers.pcap.udp import UdpFlows
 from replaykit.protocols.message import Moment
@@ -55,7 +56,8 @@ class Network:
             start, end = 34 + (words >> 4) * 4, 14 + length
             plain = kind == _IPV4 and first == 0x45 and protocol == _TCP and not fragment & 0x3FFF
             if plain and 54 <= start <= end <= len(frame):
-                self._tcp.feed(key, seq, ack, flags, frame[start:end], 0, now)
+                if start < end or flags != ACK:
+                    self._tcp.feed(key, seq, ack, flags, frame[start:end], 0, now)
                 return
         self._now, self._layers = now, 0
         try:

@@ -23,6 +23,12 @@ _MAX_BYTES = 64 << 10
 _MAX_PIECES = 4096
 _MAX_TURNS = 8
 _INLINE_REDIS = re.compile(rb"(?i:PING|INFO|AUTH|HELLO|SELECT|GET|SET|INCR|DEL)(?: [ -~]*)?\r?\n")
+# A reply can have the form of a command, so without a handshake only its name shows who sent it.
+_COMMON_REDIS = re.compile(
+    rb"\*\d{1,7}\r\n\$\d\d?\r\n(?i:[HM]?(?:GET|SET)(?:EX|NX|ALL)?|HM[GS]ET|H?DEL|UNLINK|PING|MULTI"
+    rb"|[HZ]?(?:IN|DE)CR(?:BY)?|H?EXISTS|P?EXPIRE|P?TTL|B?[LR]P(?:USH|OP)|[LZX](?:REV)?RANGE\w*|LLEN"
+    rb"|[SZX]ADD|[SZL]REM|S(?:IS)?MEMBERS?|[HSZ]?SCAN|XREAD\w*|EVAL\w*|PUBLISH|SELECT|AUTH)\r\n"
+)
 _REDIS_REPLY = re.compile(rb"\+PONG\r\n|\+OK\r\n|[$:*%]-?\d+\r\n|-(?:NOAUTH|WRONGPASS) ")
 # A request line that a snap length has cut.
 _CUT_REQUEST = re.compile(rb"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /[!-~]*(?: [HTP/1.0\r]*)?")
@@ -99,18 +105,31 @@ class Recogniser(Conversation):
 
     def _by_opening(self) -> _Reader | None:
         for sender in (True,) if self._flow.roles_known else (True, False):
-            if reader := _opening(self._heads[sender], self._heads[not sender]):
+            if reader := self._opening(self._heads[sender], self._heads[not sender]):
                 self._name_client(sender)
-                self._flow.midway &= reader is Http1 or reader is Redis
+                self._flow.midway &= reader is Http1
                 return reader
         if not self._flow.midway and http1.STATUS_LINE.match(self._heads[False]):
             return Http1
         return None
 
+    def _opening(self, sent: bytes, answered: bytes) -> _Reader | None:
+        if http1.REQUEST_LINE.match(sent):
+            return Http1
+        if tls.CLIENT_HELLO_START.match(sent):
+            return Tls
+        if sent.startswith(http2.PREFACE):
+            return Http2
+        if postgres.OPENING.match(sent):
+            return Postgres
+        command = resp.COMMAND_START if self._flow.roles_known else _COMMON_REDIS
+        inline = _INLINE_REDIS.match(sent) and _REDIS_REPLY.match(answered)
+        return Redis if inline or command.match(sent) else None
+
     def _by_middle(self, sender: bool, data: bytes) -> _Reader | None:
         recent = self._heads[sender][-len(data) - 4096 :]
         reader: _Reader
-        if resp.COMMAND_START.search(recent):
+        if _COMMON_REDIS.search(recent):
             reader = Redis
         elif postgres.looks_like_query(data):
             reader = Postgres
@@ -158,19 +177,6 @@ class Recogniser(Conversation):
                 flow.conversation.feed(from_client, piece, now)
             else:
                 flow.conversation.skip(from_client, piece, now)
-
-
-def _opening(sent: bytes, answered: bytes) -> _Reader | None:
-    if http1.REQUEST_LINE.match(sent):
-        return Http1
-    if tls.CLIENT_HELLO_START.match(sent):
-        return Tls
-    if sent.startswith(http2.PREFACE):
-        return Http2
-    if postgres.OPENING.match(sent):
-        return Postgres
-    inline = _INLINE_REDIS.match(sent) and _REDIS_REPLY.match(answered)
-    return Redis if inline or resp.COMMAND_START.match(sent) else None
 
 
 def _mostly(pieces: list[bytes], test: Callable[[bytes], bool]) -> bool:

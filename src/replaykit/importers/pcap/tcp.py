@@ -28,14 +28,11 @@ class TcpFlows:
     ) -> None:
         side = self._sides.get(key)
         if not (flags & _CONTROL or missing):
-            if side is None:
-                if not data:
-                    return
-            elif not data:
-                side.connection.last_us = now[0]
+            if not data:
                 return
-            elif (
-                (connection := side.connection).in_order
+            if (
+                side is not None
+                and (connection := side.connection).in_order
                 and seq == side.next & MASK
                 and ack == side.peer.next & MASK
             ):

@@ -49,6 +49,7 @@ class Tls(Conversation):
         self._flow, self._keys = flow, flow.capture.keys
         self._inner = copy.copy(flow)
         self._inner.tls_layers += 1
+        self._inner.scheme = "https"
         self._inner.restart()
         self._directions = {True: _Direction(True), False: _Direction(False)}
         self._client_hello: tls.Hello | None = None
