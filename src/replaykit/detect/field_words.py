@@ -32,7 +32,8 @@ _CONTACTS = """
     komórka телефон telepon τηλέφωνο هاتف טלפון
     address addr street street_name house_number house_no apartment apt address_line city town
     suburb county zip zip_code postcode post_code postal postal_code po_box hometown
-    adresse anschrift straße hausnummer plz postleitzahl ort wohnort stadt rue ville code_postal
+    adresse anschrift straße hausnr
+    hausnummer plz postleitzahl ort wohnort stadt rue ville code_postal
     dirección domicilio calle ciudad código_postal colonia endereço morada rua logradouro bairro
     cidade cep indirizzo città comune adres straat huisnummer woonplaats ulica miasto kod_pocztowy
     adress gata postnummer osoite sokak mahalle şehir ilçe адрес улица город alamat عنوان כתובת
@@ -222,7 +223,8 @@ PEOPLE = _set("""
     sender recipient receiver holder cardholder applicant candidate tenant landlord guardian child
     mother father spouse partner kin friend attendee participant subscriber donor payer payee
     beneficiary insured claimant borrower signer witness manager agent assignee reporter reviewer
-    pax pt emp mae pai famille profile billing shipping lead resident visitor player rider voter dependent me kunde
+    pax pt emp mae pai famille profile
+    billing shipping lead resident visitor player rider voter dependent me kunde
     mitarbeiter benutzer kontakt utilisateur salarie cliente paciente usuario empleado contacto
     titular pessoa persona paziente klant klient pacjent kund musteri hasta клиент пациент
 """)

@@ -42,9 +42,11 @@ _WEEKDAY = r"(?:(?P<weekday>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}),? )?"
 _LAYOUTS = (
     rf"%Y(?P<gap>[-/._])%m(?P=gap)%d(?:Z|{_AND_CLOCK})",
     rf"%m/%d/%Y{_AND_CLOCK}",
-    rf"%d(?P<gap>[-/.]|\. )%m(?P=gap)%Y{_AND_CLOCK}",
-    rf"%m(?P<gap>[-.])%d(?P=gap)%Y{_AND_CLOCK}",
+    rf"%d(?P<gap>[-/. ]|\. )%m(?P=gap)%Y{_AND_CLOCK}",
+    rf"%m(?P<gap>[-. ])%d(?P=gap)%Y{_AND_CLOCK}",
     rf"%Y(?P<month>\d\d)(?P<day>\d\d)(?:[T_-]?(?P<hour>\d\d)%M%S{_FRACTION}{_ZONE})?",
+    r"(?P<day>\d\d)(?P<month>\d\d)%Y",
+    r"(?P<month>\d\d)(?P<day>\d\d)%Y",
     rf"%Y-%m-%d[T_ -]%H-%M-%S{_FRACTION}Z?",
     rf"{_WEEKDAY}%d\.?[ /-]?%b,?[ /-]?%Y{_AND_CLOCK}",
     rf"{_WEEKDAY}%b\.? %d,? %Y{_AND_CLOCK}",

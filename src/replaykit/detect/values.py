@@ -64,6 +64,7 @@ _CLOCK = r"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[AaPp][Mm]|Z|[+
 _PARTIAL_DATE = re.compile(
     rf"{_CLOCK}|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2]|W[0-5]\d)|(?:0[1-9]|1[0-2])/(?:19|20)?\d\d"
 )
+_COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]|[0-3]\d[0-3]\d(?:19|20)\d\d$")
 _YEAR = r"(?:19|20)\d\d"
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _MONTH_NAME = (
@@ -156,7 +157,7 @@ def without_protocol_numbers(text: str) -> str:
 
 
 def is_ip(text: str) -> bool:
-    if ":" not in text:
+    if ":" not in text or "%" in text:
         return IPV4.fullmatch(text) is not None
     try:
         ipaddress.IPv6Address(text)
@@ -176,7 +177,7 @@ def _holds_vetoed_digits(text: str) -> bool:
 
 def _digits_kind(digits: str) -> Kind:
     size = len(digits)
-    if size in (8, 14) and digits.startswith(("19", "20")) and parse_time(digits):
+    if size in (8, 14) and _COMPACT_DATE.match(digits) and parse_time(digits):
         return Kind.DATE
     if size <= 8:
         return Kind.INTEGER

@@ -60,6 +60,8 @@ def text_suspects(text: str, role: Role = Role.NONE) -> Iterator[Suspect]:
         yield Suspect(what, is_secret=True)
         return
     kind = classify(text) if len(text) <= _LONGEST_VALUE else Kind.TEXT
+    if kind is Kind.DECIMAL:
+        return
     values: list[tuple[str, Kind]]
     if kind in VETOED and kind is not Kind.ADDRESS:
         values = [(text, kind)]
@@ -106,6 +108,6 @@ def _by_kind(value: str, kind: Kind, role: Role) -> Suspect | None:
     if kind is Kind.TOKEN:
         return Suspect("a long random string, which may be a key", True, is_certain=False)
     is_personal = role is Role.PERSONAL or _SOCIAL_SECURITY.fullmatch(value)
-    if kind is Kind.LONG_NUMBER and is_personal and not parse_time(value):
+    if kind is Kind.LONG_NUMBER and is_personal and value.count(".") != 1 and not parse_time(value):
         return Suspect("a number that identifies a person", is_secret=False)
     return None

@@ -214,15 +214,21 @@ def test_tokens_keep_their_alphabet_but_no_provider_prefix():
 def test_password_is_marked():
     new = one("Winter!2031", role=Role.PASSWORD)
     assert outline(new) == "Aaaaaa!0000" and is_stand_in(new)
+    assert is_stand_in(one("пароль", role=Role.PASSWORD))
 
 
-def test_recent_dates_keep_their_order_and_avoid_captured_days():
-    days = [str(date(2025, 1, 1) + timedelta(n)) for n in range(300)]
+@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"])
+def test_recent_dates_keep_their_order_and_avoid_captured_days(layout):
+    days = [(date(2025, 1, 13) + timedelta(n)).strftime(layout) for n in range(15)]
+    days += [(date(2025, 2, 2) + timedelta(n)).strftime(layout) for n in range(30)]
     new = list(replaced(days).values())
-    assert new == sorted(new) and set(new).isdisjoint(days)
+    assert new == sorted(new, key=lambda text: datetime.strptime(text, layout))
+    assert set(new).isdisjoint(days)
 
 
-@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y%m%d"])
+@pytest.mark.parametrize(
+    "layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y%m%d", "%d%m%Y", "%d %B %Y"]
+)
 def test_birth_dates_stay_valid_and_share_no_shift(layout):
     days = [datetime(1970, 1, 1) + timedelta(37 * n) for n in range(200)]
     mapping = replaced([day.strftime(layout) for day in days])

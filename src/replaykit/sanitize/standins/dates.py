@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
+from datetime import timedelta
 from functools import cached_property
 
-from replaykit.detect.times import DAY_US, SECOND_US, Moment, format_time, parse_time
+from replaykit.detect.times import DAY_US, EPOCH, SECOND_US, Moment, format_time, parse_time
 from replaykit.sanitize.standins.dice import Dice, Key
 from replaykit.sanitize.standins.numbers import digit_run
 
 _YEAR_1905, _YEAR_2015 = -23_741 * DAY_US, 16_436 * DAY_US
 _LONGEST_DATE = len("Wednesday, September 10, 2025")
 _YEAR = re.compile(r"(?:19|20)[0-9][0-9]")
-_EITHER_ORDER = re.compile(r"%-?[dm][-/]%-?[dm][-/]%[Yy]")
+_DAY_AND_MONTH = re.compile(r"%-?[dm]\W{0,2}%-?[dm]\W{0,2}%[Yy]")
+_FIRST_TWO = re.compile(r"([0-9]{1,2})[^0-9]*([0-9]{1,2})")
 _NUMBER = re.compile(r"[0-9]+")
 _CLOCK = re.compile(r"([0-9]{1,2})((?::[0-9]{2})+)(\.[0-9]+)?")
 _EXPIRY = re.compile(r"[0-9]{2}/([0-9]{2})")
-_TRIES = 40
+_TRIES = 200
 
 
 class Dates:
@@ -29,39 +31,61 @@ class Dates:
     def __init__(self, key: Key) -> None:
         self._key = key
         self._captured_days: set[int] = set()
+        self._day_comes_first: set[bool] = set()  # As shown by dates such as 25/12/2024.
 
     def observe(self, text: str) -> None:
         names_a_day = len(text) <= _LONGEST_DATE and (":" not in text or "00:00:00" in text)
         if names_a_day and _YEAR.search(text) and (moment := parse_time(text)):
-            self._captured_days.add((moment.epoch_us + moment.offset_us) // DAY_US)
+            self._captured_days.add(_local_us(moment) // DAY_US)
+            if _DAY_AND_MONTH.match(moment.format) and not _reads_both_ways(text, moment):
+                self._day_comes_first.add(_is_day_first(moment))
 
     def replace(self, text: str, dice: Dice, attempt: int, personal: bool) -> str:
         moment = parse_time(text)
         if moment is None:
             return _partial(text, dice, attempt)
-        local_us = moment.epoch_us + moment.offset_us
-        is_epoch = moment.format.startswith("epoch")
-        if attempt == 0 and (is_epoch or (local_us >= _YEAR_2015 and not personal)):
-            return _written(text, moment, local_us + self._shift_us(local_us))
-        if is_epoch or (local_us % DAY_US and local_us >= _YEAR_2015 and not personal):
-            nudge_us = dice.between(1, 4 ** min(attempt, 12)) * SECOND_US
-            return _written(text, moment, local_us + self._shift_us(local_us) + nudge_us)
+        local_us = _local_us(moment)
+        is_recent = local_us >= _YEAR_2015 and not personal
+        if moment.format.startswith("epoch") or (is_recent and local_us % DAY_US):
+            nudge_us = dice.below(4 ** min(attempt, 12)) * SECOND_US
+            made = self._shifted(text, moment, nudge_us)
+        else:
+            made = self._shifted(text, moment, 0) if is_recent and attempt == 0 else None
+        return made or self._scattered(text, moment, dice, attempt)
+
+    def _shifted(self, text: str, moment: Moment, nudge_us: int) -> str | None:
+        """None if the result might not be valid where the original is."""
+        order = self._day_comes_first
+        is_ambiguous = _reads_both_ways(text, moment)
+        if is_ambiguous and order == {not _is_day_first(moment)}:
+            moment = _other_way_round(moment)
+        local_us = _local_us(moment)
+        made = _written(text, moment, local_us + self._shift_us(local_us) + nudge_us)
+        order_is_known = len(order) == 1 or ("." in moment.format[:4] and not order)
+        if is_ambiguous and not order_is_known and not _reads_both_ways(made, moment):
+            return None
+        return None if _gained_zero(text, made) else made
+
+    def _scattered(self, text: str, moment: Moment, dice: Dice, attempt: int) -> str:
+        local_us, is_ambiguous = _local_us(moment), _reads_both_ways(text, moment)
         for _ in range(_TRIES):
             # Earlier, so that an adult stays one and nobody is born in the future.
-            days = dice.between(20, min(1000 + 200 * attempt, 20_000))
-            moved_us = local_us - days * DAY_US
-            if moved_us < _YEAR_1905:
-                moved_us = local_us + days * DAY_US
-            made = _written(text, moment, moved_us)
-            if len(made) == len(text) and not self._is_captured_day(made):
+            move_us = dice.between(20, min(1000 + 200 * attempt, 20_000)) * DAY_US
+            earlier = local_us - move_us >= _YEAR_1905
+            made = _written(text, moment, local_us + (-move_us if earlier else move_us))
+            if (
+                len(made) == len(text)
+                and ("May" in made) == ("May" in text)  # It is both a name and its abbreviation.
+                and not _gained_zero(text, made)
+                and (not is_ambiguous or _reads_both_ways(made, moment))
+                and not self._is_captured_day(made)
+            ):
                 break
         return made
 
     def _is_captured_day(self, text: str) -> bool:
         moment = parse_time(text)
-        return moment is not None and (
-            (moment.epoch_us + moment.offset_us) // DAY_US in self._captured_days
-        )
+        return moment is not None and _local_us(moment) // DAY_US in self._captured_days
 
     def _shift_us(self, local_us: int) -> int:
         # The start and the end of a day stay what they are.
@@ -87,13 +111,32 @@ class Dates:
         return 7 * weeks, within_day_us
 
 
+def _local_us(moment: Moment) -> int:
+    return moment.epoch_us + moment.offset_us
+
+
+def _gained_zero(text: str, made: str) -> bool:
+    return text.isdigit() and made[0] == "0" != text[0]
+
+
+def _is_day_first(moment: Moment) -> bool:
+    return moment.format.startswith(("%d", "%-d"))
+
+
+def _reads_both_ways(text: str, moment: Moment) -> bool:
+    """03/04/2025 is in March or in April."""
+    numbers = _FIRST_TWO.match(text) if _DAY_AND_MONTH.match(moment.format) else None
+    return numbers is not None and max(map(int, numbers.groups())) <= 12
+
+
+def _other_way_round(moment: Moment) -> Moment:
+    when = EPOCH + timedelta(microseconds=_local_us(moment))
+    moved = when.replace(day=when.month, month=when.day) - when
+    layout = re.sub("(?<=[%-])[dm]", lambda old: "m" if old[0] == "d" else "d", moment.format)
+    return Moment(moment.epoch_us + moved.days * DAY_US, layout, moment.offset_us)
+
+
 def _written(text: str, moment: Moment, local_us: int) -> str:
-    if _EITHER_ORDER.match(moment.format):
-        # 03/04/2025 is read both ways round, so its stand-in must be valid both ways.
-        original_day = int(format_time(moment.epoch_us + moment.offset_us, "%d"))
-        day = int(format_time(local_us, "%d"))
-        if original_day <= 12 < day:
-            local_us -= (day - 1 - (day - 1) % 12) * DAY_US
     made = format_time(local_us, moment.format)
     if moment.format == "epoch_float":
         made = made.ljust(len(text), "1")[: len(text)]

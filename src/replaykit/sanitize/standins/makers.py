@@ -9,7 +9,7 @@ from replaykit.detect.addresses import STREET_WORDS
 from replaykit.detect.names import Role
 from replaykit.detect.spans import find_values
 from replaykit.detect.times import parse_time
-from replaykit.detect.values import Kind
+from replaykit.detect.values import Kind, classify
 from replaykit.sanitize.standins import network, numbers, phones, tokens
 from replaykit.sanitize.standins.dates import Dates
 from replaykit.sanitize.standins.dice import Dice, Key
@@ -28,6 +28,8 @@ BY_KIND: dict[Kind, Callable[[str, Dice], str]] = {
     Kind.COORDINATE: numbers.decimal,
 }
 _DIGIT = re.compile(r"[0-9]")
+_LONG_NUMBER = re.compile(r"[0-9]{9}")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _WORD = re.compile(r"[^\W\d_]+")
 _STREET_ENDING = re.compile(r"(?<=\w\w)(?:stra(?:ß|ss)e|weg|gasse|platz|straat|laan|gatan|vej)\b")
 _KEPT_START = re.compile(r"(?:Bearer |https?://)(?=.*\w)|")
@@ -54,16 +56,21 @@ class Makers:
             case Kind.LONG_NUMBER:
                 return self._long_number(text, role, dice, attempt)
         if role in SECRET_ROLES:
-            return marked(self.prose.rewrite(text, dice, attempt, names=False))
+            in_ascii = _NOT_ASCII.sub(lambda c: "a" * len(c[0].encode(errors="replace")), text)
+            return marked(self.prose.rewrite(in_ascii, dice, attempt, names=False))
         if kind is Kind.ADDRESS:
             return self._address(text, dice, attempt)
         if kind is Kind.VERSION:
             return _DIGIT.sub(lambda _: str(dice.between(1, 9)), text)
         is_short_code = kind is Kind.CODE and len(text) < 16 and sum(map(str.isdigit, text)) < 8
-        if is_short_code or tokens.is_hex(text):
+        if is_short_code or (tokens.is_hex(text) and not _LONG_NUMBER.search(text)):
             return tokens.code(text, dice)
         names = role in (Role.PERSONAL, Role.USERNAME) or looks_like_name(text)
-        return self._text(text, dice, attempt, names)
+        made = self._text(text, dice, attempt, names)
+        stem, extension = tokens.split_extension(made)
+        # Scrambled, a long code can pass for a key; `lint` has to know it.
+        is_like_key = kind is not Kind.TEXT and len(made) >= 16 and classify(made) is Kind.TOKEN
+        return marked(stem) + extension if is_like_key else made
 
     def _long_number(self, text: str, role: Role, dice: Dice, attempt: int) -> str:
         if role is Role.PERSONAL and phones.could_be_phone(text):

@@ -137,8 +137,8 @@ def looks_like_name(text: str) -> bool:
 def is_punctuation(character: str) -> bool:
     """Whether a stand-in keeps it. Letters, digits, emoji and undecodable bytes are replaced."""
     category = unicodedata.category(character)
-    is_variation_selector = "\ufe00" <= character <= "\ufe0f"
-    return is_variation_selector or not (category[0] in "LNM" or category in ("So", "Cs"))
+    is_modifier = category == "Lm" or "\ufe00" <= character <= "\ufe0f"
+    return is_modifier or not (category[0] in "LNM" or category in ("So", "Cs"))
 
 
 def _invented(size: int, dice: Dice, cyrillic: bool, attempt: int) -> str:

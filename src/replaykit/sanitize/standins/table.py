@@ -13,6 +13,7 @@ from replaykit.sanitize.standins.integers import Integers
 from replaykit.sanitize.standins.makers import BY_KIND, Makers
 from replaykit.sanitize.standins.memory import Ledger, Seen
 from replaykit.sanitize.standins.prose import is_punctuation
+from replaykit.sanitize.standins.tokens import ESCAPED_PUNCTUATION
 
 # Attempts to stay clear of every captured value, and then only of other stand-ins.
 _STRICT_ATTEMPTS = 24
@@ -22,7 +23,7 @@ _LONG_TEXT = 200
 # With this many random characters in a row, two keyed draws never meet.
 _ROOMY = re.compile(r"[A-Za-z0-9]{24}")
 _HEX_ID = re.compile(r"[0-9a-fA-F-]+")
-_ZERO = re.compile(r"[-+]?0(?:\.0+)?")
+_ZERO = re.compile(r"[-+]?0(?:\.0+)?(?:[eE][-+]?[0-9]+)?")
 
 
 class StandIns:
@@ -39,7 +40,7 @@ class StandIns:
         """Note a captured value, so that no stand-in gives it or its words away."""
         if space := self._integers.space(text):
             space.observe(text)
-            if len(text) == len("19991231") and text.startswith(("19", "20")):
+            if len(text) == len("19991231") and classify(text) is Kind.DATE:
                 self._makers.dates.observe(text)
         elif self._captured.add(text) and _may_hold_words(text):
             self._makers.prose.observe(text)
@@ -106,7 +107,8 @@ class StandIns:
 
 
 def _stands_for_itself(text: str) -> bool:
-    return all(map(is_punctuation, text)) or _ZERO.fullmatch(text) is not None
+    bare = re.sub(ESCAPED_PUNCTUATION, "", text) if "%" in text else text
+    return all(map(is_punctuation, bare)) or _ZERO.fullmatch(text) is not None
 
 
 def _may_hold_words(text: str) -> bool:

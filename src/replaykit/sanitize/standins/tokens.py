@@ -60,7 +60,7 @@ def jwt(text: str, dice: Dice) -> str:
         header = _base64url(base64.urlsafe_b64decode(header) + b" ")
         room -= 2
     subject = dice.scramble("a" * max(2, room * 3 // 4 - len('{"sub":""}')), SAME_CLASS)
-    claims = _base64url(b'{"sub":"%b"}' % subject.encode())
+    claims = _base64url(b'{"sub":"%b"}' % marked(subject).encode())
     return f"{header}.{claims}.{marked(signature)}"
 
 
