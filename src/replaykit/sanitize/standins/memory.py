@@ -13,29 +13,29 @@ from replaykit.sanitize.standins.dice import encode
 
 EXACT_ENTRIES = 60_000
 _LONGEST_EXACT = 100
-_FILTER_WORDS = 1 << 21
 LEDGER_BYTES = 12_000_000
 _ENTRY_BYTES = 160
 
 
 class Seen:
-    """A set that turns into a 16 MB Bloom filter: at a million texts it errs once in 30,000."""
+    """A set that turns into a Bloom filter of that size, which may say yes in error."""
 
-    def __init__(self) -> None:
+    def __init__(self, megabytes: int) -> None:
+        self._words = (megabytes << 20) // 8
         self._exact: set[str] = set()
         self._filter: array[int] | None = None
 
     def __contains__(self, text: str) -> bool:
         if self._filter is None:
             return _shortened(text) in self._exact
-        index, bits = _position(_shortened(text))
+        index, bits = _position(_shortened(text), self._words)
         return self._filter[index] & bits == bits
 
     def add(self, text: str) -> bool:
         """Whether the text is new."""
         text = _shortened(text)
         if self._filter is not None:
-            index, bits = _position(text)
+            index, bits = _position(text, self._words)
             word = self._filter[index]
             self._filter[index] = word | bits
             return word & bits != bits
@@ -43,9 +43,9 @@ class Seen:
             return False
         self._exact.add(text)
         if len(self._exact) > EXACT_ENTRIES:
-            self._filter = array("Q", [0]) * _FILTER_WORDS
+            self._filter = array("Q", [0]) * self._words
             while self._exact:
-                index, bits = _position(self._exact.pop())
+                index, bits = _position(self._exact.pop(), self._words)
                 self._filter[index] |= bits
             self._exact = set()
         return True
@@ -54,10 +54,10 @@ class Seen:
 _BIT_PAIRS = [1 << (number & 63) | 1 << (number >> 6) for number in range(4096)]
 
 
-def _position(text: str) -> tuple[int, int]:
+def _position(text: str, words: int) -> tuple[int, int]:
     number = int.from_bytes(hashlib.blake2s(encode(text), digest_size=8).digest())
     bits = _BIT_PAIRS[number & 4095] | _BIT_PAIRS[number >> 12 & 4095]
-    return number >> 43, bits | _BIT_PAIRS[number >> 24 & 4095]
+    return (number >> 36) % words, bits | _BIT_PAIRS[number >> 24 & 4095]
 
 
 def _shortened(text: str) -> str:

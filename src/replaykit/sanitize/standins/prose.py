@@ -45,7 +45,7 @@ _SCRIPT_LOCALES = {
 
 class Prose:
     def __init__(self) -> None:
-        self._captured = Seen()
+        self._captured = Seen(megabytes=4)
         self._starts = bytearray(_START_SLOTS)  # Spares most look-ups of the parts of a word.
         self._is_fresh = lru_cache(maxsize=32_768)(self._holds_no_captured_word)
 

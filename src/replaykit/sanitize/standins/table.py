@@ -34,7 +34,7 @@ class StandIns:
         self._integers = Integers(self._key)
         self._makers = Makers(self._key, self.replace)
         self._ledger = Ledger(spill_dir)
-        self._captured, self._taken = Seen(), Seen()
+        self._captured, self._taken = Seen(megabytes=16), Seen(megabytes=8)
 
     def observe(self, text: str) -> None:
         """Note a captured value, so that no stand-in gives it or its words away."""
