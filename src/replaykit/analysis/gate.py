@@ -12,10 +12,11 @@ from replaykit.analysis.comparison import Evidence, check_breakage, weigh
 from replaykit.analysis.decision import BaselineId, Check, Decision, OverrideRecord, PolicyId
 from replaykit.analysis.figures import counted
 from replaykit.analysis.policy import Override, Policy, Regression
-from replaykit.analysis.validity import FATAL, own_faults, shortfalls
+from replaykit.analysis.validity import FATAL, INTERRUPTED, own_faults, shortfalls
 from replaykit.results.merge import merge_results
 from replaykit.results.model import Reason, Result, Window
 
+COMPARISON_PREFIX = "comparison-"
 _BLOCKING = ("failed", "inconclusive", "no_data")
 
 
@@ -50,19 +51,22 @@ def compare(
     *,
     paired: bool = False,
     allow_mismatch: bool = False,
+    cut_short: Reason | None = None,
 ) -> tuple[Result, Decision]:
     """The candidate's runs pooled into one result, and the decision on them.
 
-    With `paired`, the nth run of each side were made back to back.
+    With `paired`, the nth run of each side were made back to back. `cut_short` says why not all
+    of the planned trials were made.
     """
     policy = policy or Policy()
     evidence = weigh(baseline, candidate, policy.regression or Regression(), paired, allow_mismatch)
     # Absolute limits are judged on the sound trials, when there are any.
-    sound = [run for run in candidate if not own_faults(run)]
+    sound = [run for run in candidate if not own_faults(run) and not run.interrupted]
     pooled = merge_results(sound or candidate or [Result()])
-    if any(run.interrupted for run in (*baseline, *candidate)):
+    pooled.context.run_id = COMPARISON_PREFIX + pooled.context.run_id
+    if cut_short == INTERRUPTED:
         pooled.stopped = "interrupted"
-    invalid = [*own_faults(pooled), *shortfalls(pooled, policy)]
+    invalid = [cut_short] if cut_short else [*own_faults(pooled), *shortfalls(pooled, policy)]
     checks = limits.check_limits(pooled.measured, policy.limits, not invalid)
     if not limits.has_overall_budget(policy.limits):
         checks += check_breakage(baseline, candidate)
@@ -78,9 +82,8 @@ def _decide(
     evidence: Evidence | None,
 ) -> Decision:
     now = datetime.now(UTC)
-    if evidence:
-        checks = checks + (evidence.checks if not invalid else [])
-        invalid = invalid + evidence.invalid
+    if evidence and not invalid:
+        checks, invalid = checks + evidence.checks, evidence.invalid
     if result.stopped == "aborted":
         message = "the run was stopped early, since too many requests failed"
         checks = [*checks, Check("aborted", "failed", message=message)]

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
+from replaykit.analysis.decision import Decision
 from replaykit.analysis.documents import FILLED, VERSION, declares, read_document
+from replaykit.analysis.gate import gate
 from replaykit.analysis.policy import Policy
 from replaykit.analysis.policy_file import POLICY, check_steps, policy_for
+from replaykit.analysis.runs import save_judged
 from replaykit.errors import InputError
 from replaykit.files import read_text
+from replaykit.replay.plan import Plan
+from replaykit.replay.run import run
+from replaykit.results.model import Result
 from replaykit.workload.load import load_workload
-from replaykit.workload.model import Load, Workload
+from replaykit.workload.model import Workload
 from replaykit.workload.options import LOAD, resolve_load
 from replaykit.workload.shapes import About, Record
 
@@ -39,10 +46,14 @@ class Incident:
     title: str
     link: str
     owner: str
-    workload: Workload
-    profile: str | None
-    load: Load
+    workload: Workload  # Its `load` is the incident's.
     policy: Policy
+
+
+class Outcome(NamedTuple):
+    incident: Incident
+    result: Result
+    decision: Decision
 
 
 def load_incident(path: Path, name: str = "") -> Incident:
@@ -50,15 +61,13 @@ def load_incident(path: Path, name: str = "") -> Incident:
     name = name or _stem(path)
     workload = load_workload(path.parent / keys["workload"])
     if policy := keys.get("gate"):
-        policy = dataclasses.replace(policy, name=policy.name or name, file=str(path))
+        policy = replace(policy, name=policy.name or name, file=str(path))
         check_steps(policy, workload)
     elif not (policy := policy_for(workload)):
         fix = "add gate: to it or to its workload, with a rule that the incident broke"
         raise InputError("the incident has no gate", str(path), fix)
-    profile, load = keys.get("profile"), keys.get("load", Load())
-    resolve_load(workload, profile, load)
-    title = keys.get("title", name)
-    return Incident(name, title, keys["link"], keys["owner"], workload, profile, load, policy)
+    workload = replace(workload, load=resolve_load(workload, keys.get("profile"), keys.get("load")))
+    return Incident(name, keys.get("title", name), keys["link"], keys["owner"], workload, policy)
 
 
 def find_incidents(place: Path) -> list[Incident]:
@@ -76,6 +85,30 @@ def find_incidents(place: Path) -> list[Incident]:
         fix = 'write NAME.incident.yaml, starting with "replaykit_incident: 1"'
         raise InputError("there is no incident fixture in this folder", str(place), fix)
     return list(incidents.values())
+
+
+def targets_for(incident: Incident, suite: Sequence[Incident], targets: Sequence[str]) -> list[str]:
+    """The targets, without those that name a service which only other incidents have."""
+    services = {name for each in suite for name in each.workload.services}
+    others = services - set(incident.workload.services)
+    return [target for target in targets if target.partition("=")[0] not in others]
+
+
+def run_incidents(
+    incidents: Sequence[Incident], plans: Sequence[Plan], out: Path
+) -> Iterator[Outcome]:
+    """Run and judge each in turn, into `out/NAME`. After a signal, the rest are `interrupted`."""
+    interrupted = False
+    for incident, plan in zip(incidents, plans, strict=True):
+        folder = out / incident.name
+        result = Result(stopped="interrupted")
+        if not interrupted:
+            with contextlib.suppress(KeyboardInterrupt):
+                result = run(incident.workload, replace(plan, out=folder))
+        interrupted = result.interrupted
+        decision = gate(result, incident.policy)
+        save_judged(result, decision, folder)
+        yield Outcome(incident, result, decision)
 
 
 def _is_fixture(path: Path) -> bool:

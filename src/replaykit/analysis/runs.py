@@ -13,7 +13,7 @@ from replaykit.analysis.decision import (
     load_decision,
     save_decision,
 )
-from replaykit.analysis.gate import gate
+from replaykit.analysis.gate import COMPARISON_PREFIX, gate
 from replaykit.errors import InputError
 from replaykit.results.lines import SAMPLES_FILE, SERIES_FILE
 from replaykit.results.model import Result
@@ -24,8 +24,9 @@ def load_runs(paths: Iterable[Path]) -> list[Result]:
     """Each path is a run, or a folder of runs. A run that is named twice counts once."""
     runs = {}
     for path in paths:
-        for folder in _runs_in(path):
+        for folder in runs_in(path):
             run = load_result(folder)
+            require_run(run, folder)
             runs[run.context.run_id or str(folder.resolve())] = run
     return list(runs.values())
 
@@ -55,18 +56,14 @@ def stored_files(folder: Path) -> list[Path]:
     return [(folder / name).resolve() for name in names]
 
 
-def is_comparison(folder: Path) -> bool:
-    return (
-        (folder / "baseline").is_dir()
-        and (folder / "candidate").is_dir()
-        and (folder / RESULT_FILE).is_file()
-    )
+def require_run(result: Result, path: Path) -> None:
+    """Pooled trials are neither one run nor, without their baseline, anything to judge."""
+    if result.context.run_id.startswith(COMPARISON_PREFIX):
+        fix = "use its trials: compare --paired --baseline DIR/baseline --candidate DIR/candidate"
+        raise InputError("this is a comparison, and not a run", str(path), fix)
 
 
-def _runs_in(path: Path) -> list[Path]:
-    if is_comparison(path):
-        what = "this is a comparison, and not a run"
-        raise InputError(what, str(path), "name its baseline or its candidate folder")
+def runs_in(path: Path) -> list[Path]:
     if not path.is_dir() or (path / RESULT_FILE).is_file():
         return [path]
     found = sorted((file.parent for file in path.glob(f"*/{RESULT_FILE}")), key=_in_number_order)

@@ -11,6 +11,7 @@ from replaykit.results.model import Invalid, Phase, Reason, Result
 
 # Even failed requests say nothing about the target when the run could not reach or enter it.
 FATAL: Final = (Invalid.TARGET_UNREACHABLE, Invalid.CREDENTIALS_REFUSED)
+INTERRUPTED: Final = Reason("interrupted", "the comparison was interrupted")
 # Reasons that a gate gave. They are dropped when the run is judged again.
 _GATE_CODES: Final = (
     "no_data", "too_few_requests", "too_short", "lag_over_limit", "rule_without_data",

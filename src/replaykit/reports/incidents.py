@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from replaykit.analysis.decision import Decision, worst_verdict
+from replaykit.analysis.decision import worst_verdict
 from replaykit.analysis.figures import counted
-from replaykit.analysis.incidents import Incident
-from replaykit.reports import junit, summary, terminal
+from replaykit.analysis.incidents import Outcome
+from replaykit.files import write_file
+from replaykit.reports import formats, junit, summary, terminal
 from replaykit.reports.summary import Fact, Table, printable
-from replaykit.results.model import Result
-
-Outcome = tuple[Incident, Result, Decision]
 
 
 def render_table(outcomes: Sequence[Outcome], colour: bool) -> str:
@@ -41,7 +40,16 @@ def render_table(outcomes: Sequence[Outcome], colour: bool) -> str:
     return f"{label}  {counted(len(outcomes), 'incident')}: {tally}\n\n{body}\n"
 
 
-def render_junit(outcomes: Sequence[Outcome]) -> str:
+def write_reports(outcomes: Sequence[Outcome], folder: Path) -> None:
+    """One junit.xml for them all, and each one's HTML report in its own folder."""
+    write_file(folder / formats.FILE_NAMES["junit"], _render_junit(outcomes))
+    for incident, result, decision in outcomes:
+        own = folder / incident.name
+        page = formats.render("html", result, decision, own)
+        formats.write_report(page, own / formats.FILE_NAMES["html"])
+
+
+def _render_junit(outcomes: Sequence[Outcome]) -> str:
     return junit.document(
         junit.suite(
             incident.name,

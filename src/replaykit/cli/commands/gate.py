@@ -39,13 +39,11 @@ def command(
     """
     from replaykit.analysis.gate import gate
     from replaykit.analysis.policy_file import load_policy
-    from replaykit.analysis.runs import folder_of, is_comparison, load_judged, load_runs
+    from replaykit.analysis.runs import folder_of, load_judged, load_runs, require_run
     from replaykit.cli.conclude import announce
 
-    if is_comparison(folder_of(run)):
-        fix = "judge it again with: replaykit compare --paired --baseline DIR/baseline ..."
-        raise InputError("this is a comparison, and not a run", str(run), fix)
     result, earlier = load_judged(run)
+    require_run(result, run)
     if earlier.policy.digest and not policy:
         fix = "give --policy FILE, or see that decision with: replaykit report RUN_DIR"
         raise InputError("the run was judged by a policy, and none is given now", str(run), fix)
