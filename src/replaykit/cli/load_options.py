@@ -28,7 +28,12 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Targets = Annotated[
     list[str],
-    Option("--target", metavar="[SERVICE=]URL", help="Where traffic goes. Repeatable."),
+    Option(
+        "--target",
+        envvar="REPLAYKIT_TARGET",
+        metavar="[SERVICE=]URL",
+        help="Where traffic goes. Repeatable.",
+    ),
 ]
 
 

@@ -24,9 +24,11 @@ _LONGEST_ALARM_S: Final = 3600.0
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
     """Run on uvloop where it is installed, and on plain asyncio elsewhere."""
-    factory = None
+    factory: Callable[[], asyncio.AbstractEventLoop] | None = None
     with contextlib.suppress(ImportError):
-        from uvloop import new_event_loop as factory
+        import uvloop
+
+        factory = uvloop.new_event_loop
     with asyncio.Runner(loop_factory=factory, debug=False) as runner:
         return runner.run(main)
 

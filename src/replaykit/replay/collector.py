@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -88,9 +89,8 @@ class Collector:
     def done(self) -> bool:
         return len(self.reports.keys() | self.lost) == len(self._complete_before)
 
-    def start(self, epoch_s: float) -> None:
+    def start(self, lead_s: float) -> None:
         """All shards are ready. Only now is the folder touched, so a refused run loses nothing."""
-        self.started_at = epoch_s
         if out := self._plan.out:
             self._series_file = _LinesFile(out / SERIES_FILE)
             self.series = StoredSeries(self._series_file.path)
@@ -99,6 +99,7 @@ class Collector:
             else:
                 with contextlib.suppress(OSError):
                     (out / SAMPLES_FILE).unlink()  # An earlier run's.
+        self.started_at = time.time() + lead_s
 
     def close(self) -> None:
         for file in (self._series_file, self._samples_file):

@@ -67,7 +67,7 @@ def describe_run(workload: Workload, plan: Plan, run_id: str, started_at: float)
         stated,
         **known,
         run_id=run_id,
-        started_at=datetime.fromtimestamp(started_at, UTC).isoformat(timespec="milliseconds"),
+        started_at=datetime.fromtimestamp(started_at, UTC).isoformat(timespec="microseconds"),
         workload=workload.name,
         workload_digest=workload.digest,
         load={**_options(plan.load), "random_seed": plan.random_seed},

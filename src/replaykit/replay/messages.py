@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from enum import Enum
+from typing import NamedTuple, Protocol
 
 from replaykit.replay.plan import Plan, Shard
 from replaykit.replay.step_series import StepSlices
@@ -19,6 +20,25 @@ class Job:
     plan: Plan
     run_id: str
     shard: Shard
+
+
+class Notice(Enum):
+    READY = "ready"
+    ALIVE = "alive"
+    GONE = "gone"
+
+
+class Start(NamedTuple):
+    epoch_s: float
+    lead_s: float  # How long before `epoch_s` the order was given.
+
+
+class Stop(NamedTuple):
+    reason: str
+
+
+class Crash(NamedTuple):
+    traceback: str
 
 
 @dataclass

@@ -33,7 +33,7 @@ _GENERATOR_FAULTS: Final = {
 
 @dataclass(frozen=True)
 class Tls:
-    """How to trust the target and prove ourselves. Each worker reads these files itself."""
+    """How to trust the target and prove ourselves."""
 
     ca: Path | None = None
     cert: Path | None = None

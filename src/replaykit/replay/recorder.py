@@ -144,7 +144,8 @@ class Recorder:
             texts = ("success", "other failures of this kind")
         if (sort, texts) not in known:
             at_s = max(due - self.origin, 0.0)
-            known[sort, texts] = Failure(*self._steps[step], *sort, *texts, 0, at_s)
+            name, service = self._steps[step]
+            known[sort, texts] = Failure(name, service, *sort, texts[0], texts[1], 0, at_s)
         known[sort, texts].count += 1
 
     def _add_sample(self, step: int, session: int, due: float, probe: Probe, error: str) -> None:

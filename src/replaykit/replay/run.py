@@ -59,7 +59,8 @@ def run(
         if cluster or count > 1:
             from replaykit.replay.workers import LocalWorkers, coordinate
 
-            coordinate(cluster or LocalWorkers(), jobs, collector)
+            pool = cluster or stack.enter_context(contextlib.closing(LocalWorkers()))
+            coordinate(pool, jobs, collector)
         else:
             run_shard(jobs[0], _InProcess(collector), observer)
     result = _assemble(jobs[0], collector)
@@ -85,8 +86,8 @@ class _InProcess:
         self._collector = collector
 
     def await_start(self) -> float:
-        self._collector.start(time.time())
-        return time.time()
+        self._collector.start(lead_s=0.001)
+        return self._collector.started_at
 
     def send(self, update: Update) -> None:
         self._collector.add(update)

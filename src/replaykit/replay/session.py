@@ -36,9 +36,11 @@ class Session:
         """A timeline row runs only the captures that a later row draws on."""
         return self.row is None or capture in self.row.get("keep", ())
 
+    def key_of(self, step_id: str, capture: str) -> object:
+        return f"got.{step_id}.{capture}" if self.row is None else (self.row["line"], capture)
+
     def keep(self, step_id: str, capture: str, value: object) -> None:
-        key = f"got.{step_id}.{capture}" if self.row is None else (self.row["line"], capture)
-        self.values[key] = value
+        self.values[self.key_of(step_id, capture)] = value
 
     def close(self) -> None:
         while self.resources:

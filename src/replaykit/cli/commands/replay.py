@@ -56,7 +56,7 @@ def command(
     if debug:
         from replaykit.replay.debug import run_debug
 
-        result = run_debug(workload, plan, sys.stdout)
+        result = run_debug(workload, plan, sys.stdout, options.speed or 0.0)
     else:
         for warning in before_run(workload, plan):
             print(f"warning: {warning}", file=sys.stderr)

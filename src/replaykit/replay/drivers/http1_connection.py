@@ -149,7 +149,7 @@ class Connection(asyncio.Protocol):
         del self._parser
 
     def _reset_parser(self) -> None:
-        self._parser = HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
 
     def _find_head(self, data: bytes) -> None:
