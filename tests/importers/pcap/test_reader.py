@@ -30,6 +30,7 @@ def test_every_protocol_in_one_capture():
         ("udp", "send"),
     ]
     assert (result.account.seen, result.account.caveats) == (0, {})
+    assert (result.account.formats, result.account.clock["resolution"]) == (["pcap"], "1us")
 
 
 @given(st.permutations(FRAMES * 2))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from replaykit.errors import InputError
+from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.container import DamagedCaptureError, read_frames
 from replaykit.importers.pcap.flow import Capture
 from replaykit.importers.pcap.keylog import KeyLog
@@ -15,6 +16,7 @@ from replaykit.importers.pcap.network import Network
 from replaykit.importers.pcap.recognise import Recogniser
 from replaykit.importers.pcap.tcp import TcpFlows
 from replaykit.importers.pcap.udp import UdpFlows
+from replaykit.importers.reading import Reading
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
@@ -26,6 +28,9 @@ def read_pcap(
     stream: BinaryIO, name: str, keylog: Path | None, account: Account
 ) -> Iterator[Exchange]:
     """Exchanges in the order in which they end. `stream` need not be seekable."""
+    reading = Reading(name, ReadOptions(), account, zone=None)
+    reading.note_format("pcap")
+    reading.note_clock(resolution_us=1, logged_at="start")
     keys = KeyLog()
     if keylog is not None:
         keys.load(keylog)
