@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import textwrap
 from collections.abc import Iterator
 
 from replaykit.analysis.diagnosis.model import Cause, Contrast, Diagnosis, LogMatch
 from replaykit.analysis.figures import counted, milliseconds, number
+from replaykit.reports.prose import wrapped
+from replaykit.reports.summary import printable
 from replaykit.results.codec import encode
 
 VERSION = 1
@@ -15,18 +16,12 @@ _RUNS_NAMED = 5
 
 
 def diagnosis_json(diagnosis: Diagnosis) -> str:
-    return json.dumps({"replaykit_diagnosis": VERSION, **encode(diagnosis)}, indent=2)
+    return json.dumps({"replaykit_diagnosis": VERSION, **encode(diagnosis)}, indent=2) + "\n"
 
 
 def diagnosis_text(diagnosis: Diagnosis) -> str:
-    lines = _lines(diagnosis)
-    # Stored names must not move the cursor.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
-
-
-def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
-    return textwrap.wrap(
-        text, 100, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    return "".join(
+        f"{printable(line)}\n" for text in _lines(diagnosis) for line in text.split("\n")
     )
 
 
@@ -39,7 +34,7 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
     for rank, cause in enumerate(diagnosis.causes, 1):
         yield from _cause(rank, cause, len(diagnosis.runs) > 1)
     if variance := diagnosis.variance:
-        yield from ("", *_wrapped(variance.summary))
+        yield from ("", wrapped(variance.summary))
         yield from (f"  {line}" for line in variance.proposed_gate.splitlines())
     if diagnosis.contrast:
         yield from _contrast(diagnosis.contrast)
@@ -53,18 +48,18 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
     if diagnosis.notes:
         yield ""
     for note in diagnosis.notes:
-        yield from _wrapped(note, "note: ", "  ")
+        yield wrapped(note, "note: ")
 
 
 def _cause(rank: int, cause: Cause, name_runs: bool) -> Iterator[str]:
-    yield from ("", *_wrapped(f"{cause.cause}: {cause.summary}", f"{rank}. ", "   "))
+    yield from ("", wrapped(f"{cause.cause}: {cause.summary}", f"{rank}. "))
     for fact in cause.evidence:
-        yield from _wrapped(fact, "   - ", "     ")
+        yield wrapped(fact, "   - ")
     if name_runs:
         more = len(cause.runs) - _RUNS_NAMED
         names = ", ".join(cause.runs[:_RUNS_NAMED]) + (f" and {more} more" if more > 0 else "")
-        yield from _wrapped(names, "   - seen in ", "     ")
-    yield from _wrapped(cause.next_step, "   Next: ", "   ")
+        yield wrapped(names, "   - seen in ")
+    yield wrapped(cause.next_step, "   Next: ")
 
 
 def _contrast(contrast: Contrast) -> Iterator[str]:

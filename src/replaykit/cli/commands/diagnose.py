@@ -6,17 +6,6 @@ from typing import Annotated
 import typer
 
 
-def _run_paths(paths: list[Path]) -> list[Path]:
-    """Each run once; a folder that is not a run stands for the runs inside it."""
-    found = {}
-    for path in paths:
-        inside = [] if (path / "result.json").is_file() else sorted(path.glob("*/result.json"))
-        for run in inside or [path]:
-            run = run.parent if run.name == "result.json" and run.is_file() else run
-            found[run.resolve()] = run
-    return list(found.values())
-
-
 def command(
     runs: Annotated[
         list[Path],
@@ -37,9 +26,11 @@ def command(
       replaykit diagnose results/monday results/tuesday --target-log app.log
     """
     from replaykit.analysis.diagnosis import diagnose
+    from replaykit.analysis.runs import runs_in
     from replaykit.reports.diagnosis import diagnosis_json, diagnosis_text
+    from replaykit.reports.terminal import show
     from replaykit.results.store import load_result
 
-    paths = _run_paths(runs)
+    paths = {run.resolve(): run for path in runs for run in runs_in(path)}.values()
     diagnosis = diagnose([load_result(path) for path in paths], target_log, list(map(str, paths)))
-    print(diagnosis_json(diagnosis) if as_json else diagnosis_text(diagnosis))
+    show(diagnosis_json(diagnosis) if as_json else diagnosis_text(diagnosis))

@@ -1,0 +1,1 @@
+"""Experiments that vary how requests overlap, and hold everything else still."""

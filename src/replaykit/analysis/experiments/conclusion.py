@@ -1,0 +1,173 @@
+"""From the trials to a finding, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from replaykit.analysis.experiments.difference import ahead_of, judge, material_ms
+from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind, Shape
+from replaykit.analysis.experiments.shapes import shape_of
+from replaykit.analysis.figures import milliseconds as ms
+from replaykit.analysis.figures import number
+
+_FAILURES_IGNORED = 0.02
+_LEAST_REPORTED_WAIT_MS = 4.0
+_TOO_QUICK_TO_OVERLAP_MS = 3.0
+_SHAPES = {
+    Shape.QUEUE: "Cost grows steadily with overlap: requests take turns at something that they "
+    "share, such as a lock, one connection or one core.",
+    Shape.CLIFF: "Cost is flat up to {allowance} requests at once and rises past that: something "
+    "has {allowance} places, such as a connection pool or a set of workers.",
+    Shape.SUPERLINEAR: "Cost grows faster than overlap: contention itself adds work, as with "
+    "retries, spinning or cache invalidation.",
+}
+_CONTENTION = {
+    Kind.OVERLAP: "{step} is slower when its requests overlap, at the same rate.",
+    Kind.HOT_KEY: "{step} is slower when its requests meet on one record.",
+    Kind.MIX: "{step} is slower beside {other}: the two share something.",
+}
+_NONE = {
+    Kind.OVERLAP: "{step} costs the same alone and with {overlap} requests at once.",
+    Kind.LADDER: "{step} costs the same alone and with up to {overlap} requests at once.",
+    Kind.HOT_KEY: "{step} costs the same on one record as on distinct records.",
+    Kind.MIX: "{step} costs the same alone and beside {other}.",
+}
+_PURPOSES = {
+    Kind.LADDER: "to see how its cost grows with overlap",
+    Kind.HOT_KEY: "to see whether requests meet on one record",
+    Kind.MIX: "to see whether another operation holds it up",
+}
+
+
+def _material(experiment: Experiment) -> float:
+    less, more = experiment.compared
+    ahead = more.overlap if experiment.kind is Kind.MIX else ahead_of(more.overlap)
+    material = material_ms(less.latency_ms, ahead)
+    # A wait that the target itself reports is not the queueing of a healthy server.
+    waited = _growth(less, more, "acquire_ms")
+    small = material_ms(less.latency_ms, 0)
+    return (
+        small
+        if waited is not None and waited > max(2 * small, _LEAST_REPORTED_WAIT_MS)
+        else material
+    )
+
+
+def _growth(less: Arm, more: Arm, figure: str) -> float | None:
+    before, after = less.typical(figure), more.typical(figure)
+    return None if before is None or after is None else after - before
+
+
+def difference_found(experiment: Experiment) -> Finding:
+    """What the latencies say, whatever else went wrong."""
+    return judge(*experiment.compared, _material(experiment))
+
+
+def _doubt(experiment: Experiment) -> str:
+    """Why equal latencies would not rule contention out."""
+    less, more = experiment.compared
+    if max(arm.failed / (arm.requests or 1) for arm in (less, more)) > _FAILURES_IGNORED:
+        return (
+            f"Requests failed ({less.name}: {less.failed}; {more.name}: {more.failed}), "
+            "so the latencies of the rest rule nothing out."
+        )
+    reached = more.typical("overlap") or 0
+    if reached < more.overlap / 2 and more.latency_ms > _TOO_QUICK_TO_OVERLAP_MS:
+        return f"Only {number(reached)} of {more.overlap} requests were in flight at once."
+    return ""
+
+
+def conclude(experiment: Experiment) -> None:
+    if not (experiment.arms and all(arm.trials for arm in experiment.compared)):
+        experiment.conclusion = experiment.invalid or "The experiment ended before its trials."
+        return
+    finding, doubt = difference_found(experiment), _doubt(experiment)
+    if finding is Finding.NONE and doubt:
+        finding = Finding.INCONCLUSIVE
+    experiment.finding = finding
+    experiment.evidence = list(_evidence(experiment))
+    names = {"step": experiment.step, "other": experiment.other_step}
+    if finding is Finding.INCONCLUSIVE:
+        noisy = "The repeats differ too much to show a slowdown or to rule one out."
+        experiment.conclusion = doubt or noisy
+        experiment.next_experiment = experiment.kind
+        experiment.next_step = "Run it again with a longer --duration, or a lower --rate."
+        return
+    if finding is Finding.NONE:
+        overlap = experiment.compared[1].overlap
+        experiment.shape = Shape.FLAT if experiment.kind is Kind.LADDER else None
+        experiment.conclusion = _NONE[experiment.kind].format(overlap=overlap, **names)
+    elif experiment.kind is Kind.LADDER:
+        experiment.shape, experiment.allowance = shape_of(experiment.arms)
+        experiment.conclusion = _SHAPES[experiment.shape].format(allowance=experiment.allowance)
+    else:
+        experiment.conclusion = _CONTENTION[experiment.kind].format(**names)
+        _confirm(experiment)
+    _advise(experiment)
+
+
+def _described(arm: Arm) -> str:
+    low, high = arm.latencies[0], arm.latencies[-1]
+    return f"{arm.name}: {ms(arm.latency_ms)} (repeats {number(low)} to {number(high)})"
+
+
+def _evidence(experiment: Experiment) -> Iterator[str]:
+    less, more = experiment.compared
+    if not (less.latencies and more.latencies):
+        return
+    yield from map(_described, (less, more))
+    change = more.latency_ms - less.latency_ms
+    yield f"the difference is {ms(change)}; more than {ms(_material(experiment))} would count"
+    waited, held = _growth(less, more, "acquire_ms"), _growth(less, more, "hold_ms")
+    if waited is None or held is None:
+        return
+    figures = ", ".join(
+        f"{name} {less.typical(figure):.1f} to {more.typical(figure):.1f} ms"
+        for name, figure in (("acquiring", "acquire_ms"), ("holding", "hold_ms"))
+    )
+    if held > max(2.0, 0.5 * (less.typical("hold_ms") or 0)):
+        reading = "the work itself takes longer, which waiting alone would not cause"
+    elif waited > material_ms(less.latency_ms, 0):
+        reading = "the wait grows while the work stays flat, which is contention"
+    else:
+        reading = "neither grows"
+    yield f"Server-Timing: {figures}: {reading}"
+
+
+def _confirm(experiment: Experiment) -> None:
+    """Does cost rise steadily with overlap, and does that rise need the shared thing?"""
+    less, more = experiment.compared
+    shared = sorted((a for a in experiment.arms if a.shared), key=lambda arm: arm.overlap)
+    alone = experiment.arm(1, shared=False)
+    if alone is None or any(len(arm.latencies) < 2 for arm in experiment.arms):
+        return
+    rise, rest = more.latency_ms - shared[0].latency_ms, less.latency_ms - alone.latency_ms
+    steady = all(a.spread_ms[1] < b.spread_ms[0] for a, b in pairwise(shared))
+    steady = steady and rise > _material(experiment)
+    gone = rest <= max(rise / 5, material_ms(alone.latency_ms, ahead_of(less.overlap)))
+    experiment.confirmed = steady and gone
+    levels = ", ".join(f"{number(arm.latency_ms)} at {arm.overlap}" for arm in shared)
+    experiment.evidence.append(
+        f"with sharing, cost {'rises' if steady else 'does not rise steadily'} with overlap "
+        f"({levels}); without it, the rise {'goes away' if gone else 'stays'} "
+        f"({ms(rest)} against {ms(rise)})"
+    )
+
+
+def _advise(experiment: Experiment) -> None:
+    if experiment.confirmed:
+        experiment.next_step = "Shorten the time for which the shared thing is held, or split it."
+        return
+    found = experiment.finding is Finding.CONTENTION
+    following = {
+        Kind.OVERLAP: Kind.LADDER if found else Kind.HOT_KEY,
+        Kind.LADDER: Kind.HOT_KEY,
+        Kind.HOT_KEY: Kind.LADDER if found else Kind.MIX,
+        Kind.MIX: Kind.LADDER,
+    }[experiment.kind]
+    experiment.next_experiment = following
+    experiment.next_step = (
+        f"Run `replaykit experiment {following}` with --step {experiment.step} "
+        f"{_PURPOSES[following]}."
+    )

@@ -1,0 +1,114 @@
+"""What an experiment measured and concluded. experiment.json holds these fields, by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from statistics import median
+
+
+class Kind(StrEnum):
+    OVERLAP = "overlap"
+    HOT_KEY = "hot-key"
+    MIX = "mix"
+    LADDER = "ladder"
+
+
+class Finding(StrEnum):
+    CONTENTION = "contention"
+    NONE = "none"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Shape(StrEnum):
+    FLAT = "flat"
+    QUEUE = "queue"
+    CLIFF = "cliff"
+    SUPERLINEAR = "superlinear"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One arm, run once. Each time is the median, over its releases, of a release's mean."""
+
+    requests: int
+    failed: int
+    latency_ms: float | None  # None when no request succeeded.
+    overlap: float  # The most requests of the subject that were in flight at once.
+    rate: float
+    acquire_ms: float | None = None
+    hold_ms: float | None = None
+    # The latency of a release's first request to end, then of its second, and so on.
+    by_rank_ms: tuple[float, ...] = ()
+
+
+@dataclass
+class Arm:
+    name: str
+    overlap: int
+    shared: bool  # Whether it has the thing under suspicion: the one record, the other step.
+    trials: list[Trial] = field(default_factory=list)
+
+    @property
+    def latencies(self) -> list[float]:
+        return sorted(t.latency_ms for t in self.trials if t.latency_ms is not None)
+
+    @property
+    def latency_ms(self) -> float:
+        return median(self.latencies or [0.0])
+
+    @property
+    def spread_ms(self) -> tuple[float, float]:
+        """The range of the repeats. From four on, the wildest at each end are left out."""
+        latencies = self.latencies or [0.0]
+        wild = (len(latencies) - 1) // 3
+        return latencies[wild], latencies[-1 - wild]
+
+    @property
+    def failed(self) -> int:
+        return sum(trial.failed for trial in self.trials)
+
+    @property
+    def requests(self) -> int:
+        return sum(trial.requests for trial in self.trials)
+
+    def typical(self, figure: str) -> float | None:
+        """The median of one of `Trial`'s figures."""
+        values = [value for t in self.trials if (value := getattr(t, figure)) is not None]
+        return float(median(values)) if values else None
+
+
+@dataclass
+class Experiment:
+    kind: Kind
+    finding: Finding = Finding.INCONCLUSIVE
+    shape: Shape | None = None
+    allowance: int | None = None  # How many requests fit before a cliff.
+    confirmed: bool = False
+    next_experiment: Kind | None = None
+    conclusion: str = ""
+    evidence: list[str] = field(default_factory=list)
+    next_step: str = ""
+    workload: str = ""
+    step: str = ""
+    other_step: str = ""  # The second operation of a mix.
+    key: str = ""  # Where the record id of a hot-key experiment is.
+    rate: float = 0.0
+    duration_s: float = 0.0
+    arms: list[Arm] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # Choices that were made for the user.
+    failures: dict[str, int] = field(default_factory=dict)
+    invalid: str = ""  # Why nothing could be measured.
+    interrupted: bool = False
+
+    def arm(self, overlap: int, shared: bool) -> Arm | None:
+        return next((a for a in self.arms if (a.overlap, a.shared) == (overlap, shared)), None)
+
+    @property
+    def compared(self) -> tuple[Arm, Arm]:
+        """The arm with least sharing, and the one with most."""
+        top = max(arm.overlap for arm in self.arms)
+        if self.kind in (Kind.OVERLAP, Kind.LADDER):
+            return self.arms[0], self.arms[-1]
+        less, more = (arm for arm in self.arms if arm.overlap == top)
+        return less, more

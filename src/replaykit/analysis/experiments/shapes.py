@@ -1,0 +1,51 @@
+"""The shape of a ladder whose top rung is slower than its first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from replaykit.analysis.experiments.difference import QUEUEING_MS, ahead_of
+from replaykit.analysis.experiments.model import Arm, Shape
+
+
+def shape_of(rungs: Sequence[Arm]) -> tuple[Shape, int | None]:
+    """The shape, and for a cliff how many requests fit before it."""
+    # What one more request in flight costs, from each rung to the next.
+    slopes = [(b.latency_ms - a.latency_ms) / (b.overlap - a.overlap) for a, b in pairwise(rungs)]
+    steepening = slopes[-1] > 1.35 * slopes[-2]
+    if (wave := _first_wave(rungs[-1])) and _level(rungs, wave):
+        return Shape.CLIFF, wave
+    for index in range(len(rungs) - 2, 0, -1):
+        rung = rungs[index]
+        bends = _cost_per_request(rungs, rung) < slopes[index] / 3
+        # Past a real cliff, growth is steady; a curve that keeps bending only starts gently.
+        settles = not steepening or index >= len(rungs) - 3
+        if bends and settles and _level(rungs, rung.overlap):
+            return Shape.CLIFF, rung.overlap
+    if slopes[-1] > 1.2 * slopes[-2] and slopes[-1] > 1.5 * _cost_per_request(rungs, rungs[-3]):
+        return Shape.SUPERLINEAR, None
+    return Shape.QUEUE, None
+
+
+def _cost_per_request(rungs: Sequence[Arm], rung: Arm) -> float:
+    return (rung.latency_ms - rungs[0].latency_ms) / (rung.overlap - 1)
+
+
+def _level(rungs: Sequence[Arm], up_to: int) -> bool:
+    """Whether requests cost about as much at this overlap as they do alone."""
+    base, rung = rungs[0].latency_ms, [arm for arm in rungs if arm.overlap <= up_to][-1]
+    return rung.latency_ms - base <= 0.25 * base + QUEUEING_MS * ahead_of(rung.overlap)
+
+
+def _first_wave(top: Arm) -> int | None:
+    """Behind a pool, replies come in waves as large as the pool. Gives the first one's size."""
+    curves = [trial.by_rank_ms for trial in top.trials if trial.by_rank_ms]
+    gaps = [b - a for a, b in pairwise(map(median, zip(*curves, strict=True)))]
+    if not gaps:
+        return None
+    size = next(rank for rank, gap in enumerate(gaps, 1) if gap >= max(gaps) / 2)
+    within = [gap for rank, gap in enumerate(gaps, 1) if rank % size]
+    between = gaps[size - 1 :: size]
+    return size if within and min(between) > 4 * median(within) + 0.5 else None

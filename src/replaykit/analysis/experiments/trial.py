@@ -1,0 +1,117 @@
+"""One trial: groups of requests, released at an even pace."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from replaykit.analysis.experiments.model import Trial
+from replaykit.analysis.experiments.supply import Supply, describe_failure
+from replaykit.replay.clock import now
+from replaykit.replay.recorder import add_server_timing
+from replaykit.replay.trials import Sent, Shot
+from replaykit.results.histogram import Histogram
+
+# Sessions are prepared between stretches of a trial, so that they never add to what is measured.
+_PREPARED_AHEAD = 32
+_ACQUIRE, _HOLD = re.compile("acquir|wait|queue", re.I), re.compile("hold|held", re.I)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How one arm sends its requests."""
+
+    subject: Supply
+    overlap: int
+    other: Supply | None = None
+    # How long after the other step the subject is released; with None, the other follows it.
+    head_start_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is equal in every arm."""
+
+    requests: int  # Of the subject, and as many again of any other step.
+    rate: float
+    widest: int  # The largest overlap.
+
+
+async def run_trial(setup: Setup, work: Work, failures: Counter[str]) -> Trial:
+    supplies = [supply for supply in (setup.subject, setup.other) if supply]
+    period = setup.overlap * len(supplies) / work.rate
+    stretch = max(_PREPARED_AHEAD, work.widest)
+    groups: list[list[Sent]] = []
+    elapsed = 0.0
+    for start in range(0, work.requests, stretch):
+        count = min(stretch, work.requests - start)
+        shots = [await supply.shots(count, work.widest, start) for supply in supplies]
+        began = due = now()
+        for first in range(0, count, setup.overlap):
+            chosen = [each[first : first + setup.overlap] for each in shots]
+            own, others = await _release(setup, chosen, due)
+            groups.append(own)
+            failures.update(describe_failure(sent) for sent in own + others if sent.failure)
+            if all(sent.failure and sent.failure.kind == "timeout" for sent in own):
+                return _summary(groups, 0.0)
+            # A group never meets the one before, so a backlog cannot pass for overlap.
+            due = max(due + period, now())
+        await setup.subject.releaser.release([], due)
+        elapsed += due - began
+        for supply, used in zip(supplies, shots, strict=True):
+            supply.finish(used)
+    return _summary(groups, work.requests * len(supplies) / elapsed)
+
+
+async def _release(
+    setup: Setup, shots: Sequence[Sequence[Shot]], due: float
+) -> tuple[list[Sent], list[Sent]]:
+    release = setup.subject.releaser.release
+    if setup.other is None:
+        return await release(shots[0], due), []
+    if setup.head_start_s is None:
+        return await release(shots[0], due), await release(shots[1])
+    others, own = await asyncio.gather(
+        release(shots[1], due), release(shots[0], due + setup.head_start_s)
+    )
+    return own, others
+
+
+def _summary(groups: Sequence[Sequence[Sent]], rate: float) -> Trial:
+    """Medians over the groups, so that a stall of the machine spoils one group and no more."""
+    passed = [[sent for sent in group if not sent.failure] for group in groups]
+    ranked = [sorted(sent.latency_ms for sent in group) for group in passed if group]
+    whole = [times for times in ranked if len(times) == len(groups[0])]
+    requests = sum(map(len, groups))
+    return Trial(
+        requests=requests,
+        failed=requests - sum(map(len, passed)),
+        latency_ms=median(map(fmean, ranked)) if ranked else None,
+        overlap=median(map(_most_in_flight, groups)),
+        rate=rate,
+        acquire_ms=_reported(passed, _ACQUIRE),
+        hold_ms=_reported(passed, _HOLD),
+        by_rank_ms=tuple(map(median, zip(*whole, strict=True))),
+    )
+
+
+def _most_in_flight(group: Sequence[Sent]) -> int:
+    probes = [sent.probe for sent in group if sent.probe.sent]
+    changes = sorted([*((p.sent, 1) for p in probes), *((p.done, -1) for p in probes)])
+    return max(itertools.accumulate(change for _, change in changes), default=0)
+
+
+def _reported(groups: Sequence[Sequence[Sent]], names: re.Pattern[str]) -> float | None:
+    means = []
+    for group in groups:
+        metrics: dict[str, Histogram] = {}
+        for sent in group:
+            add_server_timing(metrics, sent.probe.server_timing)
+        if totals := [times.sum for name, times in metrics.items() if names.search(name)]:
+            means.append(sum(totals) / len(group))
+    return median(means) if means else None

@@ -1,0 +1,165 @@
+"""Sessions driven by hand: each is brought up to one step, and a group is then released at once."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import secrets
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from replaykit.replay.clock import now
+from replaykit.replay.drivers import driver_class
+from replaykit.replay.executor import Executor, PreparedStep
+from replaykit.replay.plan import Plan
+from replaykit.replay.probe import Probe, StepFailed, StepSkipped
+from replaykit.replay.session import Row, Session
+from replaykit.workload.model import Chain, Step, Workload
+from replaykit.workload.template import Ref
+
+_MISSING = StepFailed("capture_missing", "request", "a value from an earlier step", "none")
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A step of a chain, or one row of a timeline."""
+
+    chain: Chain
+    step: Step
+    row: Row | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.chain.name}.{self.step.id}"
+
+
+class Script(NamedTuple):
+    """A call, and what its session must have done first."""
+
+    before: tuple[Call, ...]
+    call: Call
+    user: int | None = None
+
+
+class Sent(NamedTuple):
+    step: str
+    probe: Probe
+    failure: StepFailed | None
+    began: float  # From here on, the generator was free to see the reply.
+
+    @property
+    def latency_ms(self) -> float:
+        return max(self.probe.done - self.began, 0.0) * 1000
+
+
+@dataclass
+class Client:
+    session: Session
+    done: tuple[Call, ...] = ()
+    failed: list[Sent] = field(default_factory=list)  # Among `done`.
+
+
+class Shot(NamedTuple):
+    """One request to release. `pins` replace the values of references, for this request only."""
+
+    client: Client
+    call: Call
+    pins: Mapping[Ref, object]
+
+
+class _Witness:
+    """Hands each outcome back to the task that made the request."""
+
+    def __init__(self) -> None:
+        self.seen: dict[int, tuple[Probe, StepFailed | None]] = {}
+
+    def finished(
+        self,
+        step: PreparedStep,
+        session: Session,
+        due: float,
+        ready: float,
+        probe: Probe,
+        failure: StepFailed | None,
+    ) -> None:
+        self.seen[id(asyncio.current_task())] = probe, failure
+
+    def skipped(self, step: PreparedStep, session: Session) -> None:
+        self.seen[id(asyncio.current_task())] = Probe(), _MISSING
+
+
+class Releaser:
+    """Make it inside the running loop, and close it."""
+
+    def __init__(self, workload: Workload, plan: Plan) -> None:
+        self.failed_on_the_way: Counter[str] = Counter()  # By step.
+        self._witness = _Witness()
+        self._executor = Executor(workload, plan, secrets.token_hex(8), self._witness)
+        self._workload = workload
+        self._indexes = itertools.count()
+        self._compiled = {id(step.model): step for step in self._executor.steps.values()}
+
+    def close(self) -> None:
+        self._executor.close()
+
+    def new_client(self, user: int | None) -> Client:
+        # A pass of its own, so that no two sessions share a fresh value.
+        index = next(self._indexes)
+        return Client(Session(index, index, time.time(), user))
+
+    async def advance(
+        self, client: Client, calls: Sequence[Call], pins: Mapping[Ref, object]
+    ) -> None:
+        """Make those of `calls` that the client has not, with no pauses. `pins` stay in force."""
+        for call in calls[len(client.done) :]:
+            client.session.values.update({ref.address: value for ref, value in pins.items()})
+            sent = await self._send(Shot(client, call, {}))
+            client.done += (call,)
+            if sent.failure:
+                client.failed.append(sent)
+                self.failed_on_the_way[sent.step] += 1
+
+    def value(self, shot: Shot, ref: Ref) -> object:
+        """What the reference stands for in this request; None if it has no value."""
+        try:
+            return self._executor.values.reference(ref)(_view(shot))
+        except (StepSkipped, StepFailed):
+            return None
+
+    async def release(self, shots: Sequence[Shot], due: float = 0.0) -> list[Sent]:
+        """Send them together at `due`, and wait for every reply."""
+        await self._executor.clock.sleep_until(due)
+        replies = asyncio.gather(*map(self._send, shots))
+        await asyncio.sleep(0)
+        # No reply is read until the last request is written; that time is ours, not the target's.
+        released = now()
+        return [sent._replace(began=max(sent.began, released)) for sent in await replies]
+
+    async def _send(self, shot: Shot) -> Sent:
+        await self._executor.perform(self._compile(shot.call), _view(shot))
+        probe, failure = self._witness.seen.pop(id(asyncio.current_task()))
+        return Sent(shot.call.name, probe, failure, probe.sent)
+
+    def _compile(self, call: Call) -> PreparedStep:
+        """A call's step may be an altered copy of the workload's."""
+        step = call.step
+        if id(step) not in self._compiled:
+            kind = driver_class(self._workload.services[step.service], step)
+            perform = self._executor.drivers[kind, step.service].prepare(call.chain, step)
+            self._compiled[id(step)] = PreparedStep(0, call.name, step, perform)
+        return self._compiled[id(step)]
+
+
+def _view(shot: Shot) -> Session:
+    session, row = shot.client.session, shot.call.row
+    if row is None and not shot.pins:
+        return session
+    view = session.at_row(row or {})
+    cells = {ref.names[0]: value for ref, value in shot.pins.items() if ref.source == "row"}
+    view.row = row and {**row, "row": {**row.get("row", {}), **cells}}
+    if shot.pins:
+        view.values = session.values | {ref.address: value for ref, value in shot.pins.items()}
+    return view
