@@ -8,37 +8,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from replaykit.analysis.documents import VERSION, read_document, schema_text
 from replaykit.errors import InputError
 from replaykit.files import read_text
 from replaykit.workload.mistakes import Mistake, quoted, suggest
 from replaykit.workload.model import Located
-from replaykit.workload.nodes import parse_nodes
 from replaykit.workload.options import OPTIONS
 from replaykit.workload.shapes import (
     FLAG,
     POSITIVE_COUNT,
     About,
     Amount,
-    Choice,
+    Custom,
     ListOf,
     MapOf,
     Record,
-    Schema,
     Text,
 )
 from replaykit.workload.values import POSITIVE_DURATION
 
-CONFIG_VERSION = 1
-_MARKER = "replaykit_runner"
-_MAX_CONFIG_BYTES = 1 << 20
+_MAX_INPUT_BYTES = 1 << 20
 # The runner sets these itself, within the ceilings and with no secret on a command line.
 _RESERVED = {*OPTIONS, "target", "var", "out", "profile", "policy", "baseline", "cluster"}
-_RESERVED |= {"commit", "environment", "samples"}
+_RESERVED |= {"commit", "environment", "samples", "stage", "debug"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source(Located):
-    """Where an input's value comes from."""
+    """Where an input's value or a target's URL comes from."""
 
     env: str | None = None
     file: str | None = None
@@ -47,7 +44,7 @@ class Source(Located):
     def read(self, folder: Path) -> str:
         """A file is read anew for each run, so its secret can be rotated."""
         if self.file:
-            text = read_text(folder / self.file, "input's file", _MAX_CONFIG_BYTES).strip("\n")
+            text = read_text(folder / self.file, "secret's file", _MAX_INPUT_BYTES).strip("\n")
         else:
             text = os.environ.get(self.env, "") if self.env else self.value or ""
         if not text or "\0" in text:
@@ -66,8 +63,8 @@ class Ceilings(Located):
 @dataclass(frozen=True, kw_only=True)
 class Environment(Located):
     ceilings: Ceilings
-    target: str | None = None
-    targets: Mapping[str, str] = field(default_factory=dict)
+    target: Source | None = None
+    targets: Mapping[str, Source] = field(default_factory=dict)
     inputs: Mapping[str, Source] = field(default_factory=dict)
     regions: tuple[str, ...] = ()
     workers: int | None = None
@@ -118,7 +115,7 @@ def _text(about: str, wanted: str = "text", convert: Callable[[str], str] = str)
 _NAME = Text(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", "a name of letters, digits, _, . and -")
 _URL = Text(
     r"[A-Za-z][A-Za-z0-9+]*://(?![^/]*:[^/]*@)[!-~]+",
-    "a URL with no password, such as https://staging.example",
+    "a URL such as https://staging.example; one with a password comes from {env: NAME}",
 )
 _SOURCE = Record(
     Source,
@@ -128,6 +125,10 @@ _SOURCE = Record(
         "value": _text("the value itself, if it is no secret"),
     },
     one_of=("env", "file", "value"),
+)
+_TARGET = Custom(
+    lambda node: _SOURCE.read(node) if node.type == "object" else Source(value=_URL.read(node)),
+    {"anyOf": [_URL.schema(), _SOURCE.schema()]},
 )
 _CEILINGS = Record(
     Ceilings,
@@ -142,8 +143,8 @@ _OPTION = Text(r"--[a-z][a-z-]*(?:=[^\x00]*)?", "written --name or --name=value"
 _ENVIRONMENT = Record(
     Environment,
     {
-        "target": About(_URL, "the URL for every service of its protocol"),
-        "targets": About(MapOf(_URL), "the URL for each service"),
+        "target": About(_TARGET, "the URL for every service of its protocol"),
+        "targets": About(MapOf(_TARGET), "the URL for each service"),
         "inputs": About(MapOf(_SOURCE), "where the workloads' inputs come from"),
         "ceilings": About(_CEILINGS, "the most rate, concurrency and duration of any run"),
         "regions": About(ListOf(_NAME, or_one=True), "the regions that a caller may pick"),
@@ -178,54 +179,39 @@ _LIMITS = Record(
         "run_mb": About(POSITIVE_COUNT, "MiB that one run may write"),
     },
 )
+
+
+def _sections(**sections: Any) -> dict[str, Any]:
+    del sections["replaykit_runner"]
+    environments = sections["environments"]
+    if not (sections["scenarios"] and environments):
+        raise Mistake("there is nothing to run", 0, "add a scenario and an environment")
+    for scenario in sections["scenarios"].values():
+        for name in scenario.environments:
+            if name not in environments:
+                fix = suggest(name, environments)
+                raise Mistake(
+                    f"unknown environment {quoted(name)}", scenario.line, fix, needle=name
+                )
+    return sections
+
+
 _CONFIG = Record(
-    dict,
+    _sections,
     {
-        _MARKER: About(Choice(str(CONFIG_VERSION)), "the version of this format"),
+        "replaykit_runner": VERSION,
         "environments": About(MapOf(_ENVIRONMENT, _NAME), "where load may go"),
         "scenarios": About(MapOf(_SCENARIO, _NAME), "what may be run"),
         "limits": _LIMITS,
     },
-    (_MARKER, "environments", "scenarios"),
+    ("environments", "scenarios"),
 )
 
 
-def json_schema() -> Schema:
-    """What schemas/runner-config.schema.json holds."""
-    dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, "title": "replaykit runner configuration", **_CONFIG.schema()}
+def json_schema() -> str:
+    """The text of schemas/runner-config.schema.json."""
+    return schema_text("runner", _CONFIG)
 
 
 def load_config(path: Path) -> Config:
-    text = read_text(path, "runner configuration", _MAX_CONFIG_BYTES)
-    try:
-        config = Config(path=path, **_sections(text))
-        _check_names(config)
-    except Mistake as mistake:
-        raise mistake.explain(text, path) from None
-    return config
-
-
-def _sections(text: str) -> dict[str, Any]:
-    root = parse_nodes(text)
-    if root is None or root.type != "object" or _MARKER not in root.value:
-        fix = f'it starts with "{_MARKER}: {CONFIG_VERSION}"; see docs/runner.md'
-        raise Mistake("this is not a runner configuration", 0, fix)
-    version = root.value[_MARKER]
-    if version.type == "number" and float(version.value) > CONFIG_VERSION:
-        what = f"the configuration is in a newer format; this replaykit reads {CONFIG_VERSION}"
-        raise version.mistake(what, "upgrade replaykit")
-    return {key: value for key, value in _CONFIG.read(root).items() if key != _MARKER}
-
-
-def _check_names(config: Config) -> None:
-    if not (config.scenarios and config.environments):
-        raise Mistake("there is nothing to run", 0, "add a scenario and an environment")
-    for scenario in config.scenarios.values():
-        for name in scenario.environments:
-            if name not in config.environments:
-                what, fix = (
-                    f"unknown environment {quoted(name)}",
-                    suggest(name, config.environments),
-                )
-                raise Mistake(what, scenario.line, fix, needle=name)
+    return Config(path=path, **read_document(path, "runner", _CONFIG))

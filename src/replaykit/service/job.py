@@ -35,9 +35,9 @@ _INHERITED = re.compile(
 _STATES = {code: state for state, code in EXIT_CODES.items()}
 
 
-def job_environment(inputs: Mapping[str, str]) -> dict[str, str]:
+def job_environment(variables: Mapping[str, str]) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    return inherited | {f"REPLAYKIT_VAR_{name.upper()}": value for name, value in inputs.items()}
+    return {**inherited, **variables}
 
 
 class Job:
@@ -64,7 +64,7 @@ class Job:
         arguments = ["replay", *self._plan.arguments, f"--out={self._folder}"]
         if baselines:
             arguments.append(f"--baseline={baselines}")
-        self._replay = await self._start(arguments, self._plan.inputs)
+        self._replay = await self._start(arguments, self._plan.variables)
         if self._stopped:
             self.stop(self._stopped)
         watcher = asyncio.create_task(self._watch())
@@ -79,7 +79,7 @@ class Job:
         return outcome
 
     async def _start(
-        self, arguments: Sequence[str], inputs: Mapping[str, str]
+        self, arguments: Sequence[str], variables: Mapping[str, str]
     ) -> asyncio.subprocess.Process:
         with (self._folder / LOG_FILE).open("ab") as log:
             return await asyncio.create_subprocess_exec(
@@ -88,7 +88,7 @@ class Job:
                 stdout=log,
                 stderr=log,
                 cwd=self._plan.folder,
-                env=job_environment(inputs),
+                env=job_environment(variables),
                 start_new_session=True,
                 pass_fds=[self._generator_lock],
             )

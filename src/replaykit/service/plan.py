@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from replaykit.analysis.policy import Regression
 from replaykit.analysis.policy_file import policy_for
 from replaykit.errors import InputError
+from replaykit.replay.plan import INPUT_PREFIX
+from replaykit.replay.targets import resolve_targets
 from replaykit.service.config import Ceilings, Config, Environment
 from replaykit.service.runs import Refusal, Submission
 from replaykit.workload.load import load_workload
 from replaykit.workload.mistakes import suggest
 from replaykit.workload.model import Load, Workload
-from replaykit.workload.options import chosen, format_option, resolve_load
+from replaykit.workload.options import bound_of, chosen, format_option, resolve_load
+from replaykit.workload.tables import read_seed
 from replaykit.workload.units import parse_duration
 
 _BASELINES_NEEDED = 3
@@ -26,7 +29,7 @@ _BASELINES_NEEDED = 3
 class Plan:
     folder: Path
     arguments: tuple[str, ...]
-    inputs: Mapping[str, str] = field(repr=False)
+    variables: Mapping[str, str] = field(repr=False)  # What may be secret is never an argument.
     time_limit_s: float
     conditions: str
     regression: Regression | None
@@ -94,6 +97,10 @@ def _plan(config: Config, submission: Submission) -> Plan:
     environment = config.environments[submission.environment]
     workload = _workload(folder / scenario.workload)
     policy = policy_for(workload, folder / scenario.policy if scenario.policy else None)
+    targets = list(_targets(workload, environment, folder))
+    resolve_targets(
+        workload, targets, allow_captured_host="--allow-captured-host" in environment.options
+    )
     overrides, load = _choose_load(workload, scenario.profile, environment, submission)
     options = {
         "profile": scenario.profile,
@@ -105,19 +112,19 @@ def _plan(config: Config, submission: Submission) -> Plan:
     }
     arguments = (
         str(workload.path),
-        *(f"--target={target}" for target in _targets(workload, environment)),
         *(f"--{name}={value}" for name, value in options.items() if value is not None),
         *(["--samples"] if scenario.samples else []),
         *environment.options,
     )
-    inputs = _inputs(workload, environment, folder)
+    variables = _inputs(workload, environment, folder) | {"REPLAYKIT_TARGET": " ".join(targets)}
     length_s = (load.warmup or 0) + (_length(load) or environment.ceilings.duration)
     settings = {name: format_option(name, value) for name, value in chosen(load).items()}
-    conditions = (submission.scenario, submission.environment, workload.digest, settings)
+    labels = sorted(option for option in environment.options if option.startswith("--label="))
+    conditions = (submission.scenario, submission.environment, workload.digest, settings, labels)
     return Plan(
         folder=folder,
         arguments=arguments,
-        inputs=inputs,
+        variables=variables,
         time_limit_s=length_s + config.limits.overtime,
         conditions=hashlib.sha256(repr(conditions).encode()).hexdigest(),
         regression=policy.regression if policy else None,
@@ -138,22 +145,25 @@ def _load_version(path: Path, *_version: int) -> Workload:
     return load_workload(path)
 
 
-def _targets(workload: Workload, environment: Environment) -> Iterator[str]:
+def _targets(workload: Workload, environment: Environment, folder: Path) -> Iterator[str]:
     if environment.target:
-        yield environment.target
+        yield environment.target.read(folder).strip()
         return
-    for name in dict.fromkeys(step.service for _, step in workload.steps()):
+    for name in workload.services:
         if name not in environment.targets:
             raise InputError(f"the service {name} has no target", fix="add it under targets:")
-        yield f"{name}={environment.targets[name]}"
+        yield f"{name}={environment.targets[name].read(folder).strip()}"
 
 
 def _inputs(workload: Workload, environment: Environment, folder: Path) -> dict[str, str]:
     missing = [name for name in workload.inputs if name not in environment.inputs]
     if missing and not any(option.startswith("--accounts=") for option in environment.options):
         raise InputError(f"the input {missing[0]} has no value", fix="add it under inputs:")
-    sources = environment.inputs.items()
-    return {name: source.read(folder) for name, source in sources if name in workload.inputs}
+    return {
+        INPUT_PREFIX + name.upper(): source.read(folder)
+        for name, source in environment.inputs.items()
+        if name in workload.inputs
+    }
 
 
 def _choose_load(
@@ -180,7 +190,28 @@ def _choose_load(
             "with no rate, this concurrency or duration could pass the rate ceiling",
             fix="give a rate too",
         )
+    if _peak(load, "rate") and not load.concurrency:
+        cap = _session_cap(workload, load, environment.ceilings)
+        return replace(overrides, concurrency=cap), replace(load, concurrency=cap)
     return overrides, load
+
+
+def _session_cap(workload: Workload, load: Load, ceilings: Ceilings) -> int:
+    """An open loop piles up sessions when the target stalls, so it needs the ceiling as a cap."""
+    bound = bound_of(workload, "concurrency")
+    exclusive = [name for name, seed in workload.seeds.items() if seed.use == "exclusive"]
+    rows = [len(read_seed(workload, name, load.dataset)) for name in exclusive]
+    most = min([ceilings.concurrency, *rows])
+    if bound:
+        for cap in sorted(
+            map(float, bound.choices or [min(most, bound.max or most)]), reverse=True
+        ):
+            if (bound.min or 1) <= cap <= most:
+                return int(cap)
+    raise _OutOfBounds(
+        "the workload does not let the runner hold concurrency under its ceiling",
+        fix="set concurrency in the profile, or allow it under overridable:",
+    )
 
 
 def _peak(load: Load, option: str) -> float:

@@ -59,10 +59,11 @@ def command(
     """
     import asyncio
 
+    from replaykit.cli.load_options import seconds
     from replaykit.service.client import Client, RunnerError, runner_url
     from replaykit.service.submit import Follower
     from replaykit.service.tokens import read_tokens
-    from replaykit.workload.units import parse_duration
+    from replaykit.workload.units import format_duration
 
     if not (cancel or (scenario and environment)):
         raise InputError(
@@ -71,10 +72,9 @@ def command(
         )
     if rate is not None and not math.isfinite(rate):
         raise InputError("the rate must be a number of requests a second", "--rate")
-    try:
-        retry_s = parse_duration(retry_for)
-    except ValueError as error:
-        raise InputError(str(error), "--retry-for") from None
+    retry_s = seconds(retry_for, "--retry-for")
+    if duration is not None:
+        duration = format_duration(seconds(duration, "--duration"))
     url, token = runner_url(runner), read_tokens(token_file)[0]
     submission = {
         "scenario": scenario, "environment": environment, "commit": commit, "rate": rate,
