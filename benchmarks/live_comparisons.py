@@ -13,7 +13,7 @@ from replaykit.demo.process import running_shop
 WORKLOAD = Path(__file__).parents[1] / "workloads/incidents/checkout.yaml"
 
 
-def compare_once(pairs: int, duration: str, rate: int) -> dict:
+def compare_once(pairs: int, duration: str, rate: int, ignore_under: str) -> dict:
     """The decision on a fresh pair of shops."""
     with (
         running_shop() as baseline,
@@ -23,6 +23,9 @@ def compare_once(pairs: int, duration: str, rate: int) -> dict:
         command = [sys.executable, "-m", "replaykit", "compare", str(WORKLOAD), f"--out={out}"]
         command += [f"--baseline={baseline.url}", f"--candidate={candidate.url}", *baseline.options]
         command += [f"--pairs={pairs}", f"--duration={duration}", f"--rate={rate}"]
+        policy = Path(out, "policy.yaml")
+        policy.write_text(f"replaykit_policy: 1\nregression: {{ignore_under: {ignore_under}}}\n")
+        command.append(f"--policy={policy}")
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode in (1, 2):
             sys.exit(done.stderr)
@@ -35,10 +38,11 @@ def main() -> int:
     parser.add_argument("--pairs", type=int, default=12)
     parser.add_argument("--duration", default="1s", help="of one trial")
     parser.add_argument("--rate", type=int, default=200)
+    parser.add_argument("--ignore-under", default="0", help="the policy's key, such as 1ms")
     options = parser.parse_args()
     verdicts: Counter[str] = Counter()
     for number in range(1, options.comparisons + 1):
-        decision = compare_once(options.pairs, options.duration, options.rate)
+        decision = compare_once(options.pairs, options.duration, options.rate, options.ignore_under)
         verdicts[decision["verdict"]] += 1
         print(f"{number:3} {decision['verdict']:13} {decision['reasons'][0]}", flush=True)
     print(

@@ -101,5 +101,11 @@ def test_a_pair_with_an_invalid_trial_is_left_out_and_counted(spoilt, verdict):
     assert f"{spoilt} of 8 pairs left out" in " ".join(decision.warnings + decision.reasons)
 
 
+def test_error_replies_in_an_invalid_trial_still_spend_the_budget(tmp_path):
+    candidate = [run(failed=100, invalid="generator_late"), *trials(5)]
+    decision = judged(trials(6), candidate, policy(tmp_path, "errors: {overall: {max: 1%}}"))
+    assert decision.reasons == ["100 of 2,400 requests failed (4.17%); the budget is 1%"]
+
+
 def test_no_trials_is_invalid():
     assert judged([], []).verdict == "invalid"

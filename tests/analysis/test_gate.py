@@ -99,6 +99,18 @@ def test_generator_lag_over_the_policys_limit_is_invalid(tmp_path):
     assert [reason.code for reason in decision.invalid] == ["lag_over_limit"]
 
 
+def test_the_policys_lag_limit_replaces_the_default_one(tmp_path):
+    result = run(invalid="generator_late")
+    result.measured.total.phases[Phase.LAG] = Histogram.of([30])
+    assert gate(result, policy(tmp_path, "invalid_if: {generator_lag: {p99_over: 50ms}}")).passed
+    assert not gate(result).valid
+
+
+def test_a_warn_only_regression_rule_does_not_block_on_an_unlike_baseline(tmp_path):
+    decision = gate(run(region="eu"), policy(tmp_path, "regression: {level: warn}"), trials(2))
+    assert (decision.verdict, "region differs" in decision.warnings[0]) == ("passed", True)
+
+
 @pytest.mark.parametrize(("stopped", "code"), [("interrupted", 130), ("aborted", 3)])
 def test_a_run_that_was_cut_short_does_not_pass(stopped, code):
     result = run()

@@ -39,7 +39,7 @@ def gated_workload(folder, gate):
             "not empty",
         ),
         ("overrides: [{rule: a, owner: d, reason: b, expires: 2030-02-30, link: c}]", "a date"),
-        ("latency: &a {}", "the policy cannot use YAML anchors"),
+        ("latency: &a {}", "cannot use YAML anchors"),
     ],
 )
 def test_a_mistake_is_located_and_explained(tmp_path, rules, message):

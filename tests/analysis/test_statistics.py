@@ -57,7 +57,8 @@ def test_the_trials_needed_match_the_textbook_figure():
     spread = 0.4
     needed = trials_needed(Estimate(0.0, spread / 6**0.5, 5, 6), 0.1, 5)
     assert needed == pytest.approx((1.68 * spread / 0.1) ** 2, rel=0.1)
-    assert trials_needed(Estimate(0.1, 0.05, 5, 6), 0.1, 5) is None
+    assert trials_needed(Estimate(0.1, 0.05, 5, 6), 0.1, 5) < 50
+    assert trials_needed(Estimate(0.1, 0.01, 5, 6), 0.1, 5) is None
 
 
 def test_false_alarms_stay_near_one_percent_however_noisy_the_trials():

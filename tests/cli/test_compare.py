@@ -117,3 +117,13 @@ def test_stored_runs(tmp_path, options, code):
             save_result(run, tmp_path / side / str(number))
     done = replaykit("compare", "--baseline", "old", "--candidate", "new", *options, cwd=tmp_path)
     assert done.returncode == code, done.stderr
+
+
+def test_a_candidate_that_dies_on_the_way_has_failed(shop, tmp_path):
+    with running_shop() as doomed:
+        sides = ["--baseline", shop.url, "--candidate", doomed.url, "--out", str(tmp_path)]
+        command = [*REPLAYKIT, "compare", str(PRODUCT), *sides, "--pairs=500", "--iterations=10"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        assert all(process.stderr.readline().startswith(b"pair") for _ in range(2))
+    process.communicate(timeout=60)
+    assert process.returncode == 3

@@ -6,6 +6,7 @@ from replaykit.results.model import Result
 from replaykit.results.store import save_result
 from tests.support.programs import replaykit
 from tests.support.runs import override, policy_file, run, trials
+from tests.support.shop import PRODUCT, running_shop
 
 TIGHT = "latency: {shop.pay: {p95: 120ms}}\n"
 
@@ -71,3 +72,16 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, arguments):
     done = replaykit("gate", *arguments, cwd=tmp_path)
     assert (done.returncode, "fix:" in done.stderr) == (2, True)
     assert not (tmp_path / "decision.json").exists()
+
+
+def test_replay_applies_a_policy_and_refuses_a_wrong_one_before_any_traffic(tmp_path):
+    with running_shop() as shop:
+
+        def replay(rules):
+            options = ("--policy", policy_file(tmp_path, rules), "--out", tmp_path / "out")
+            return replaykit("replay", PRODUCT, "--target", shop.url, *options).returncode
+
+        assert (replay(TIGHT), shop.state()["requests"]) == (2, 0)
+        assert replay("latency: {overall: {max: 1ms}}") == 3
+        assert replay("invalid_if: {requests_under: 2}") == 4
+    assert stored(tmp_path / "out", "result.json")["verdict"] == "invalid"

@@ -11,7 +11,7 @@ from typing import Final
 from replaykit.analysis import statistics
 from replaykit.analysis.decision import Change, Check
 from replaykit.analysis.figures import counted, quantity, signed
-from replaykit.analysis.limits import scopes_of, throughput
+from replaykit.analysis.limits import throughput
 from replaykit.analysis.policy import OVERALL, PERCENTILES, Regression, covers, samples_needed
 from replaykit.analysis.statistics import Estimate
 from replaykit.results.model import Stats, Window
@@ -170,15 +170,15 @@ def _describe(change: Change, noun: str) -> str:
         amount = f"{signed(change.change, metric)} ({low} to {high})"
         return f"{subject} went from {values}: {amount}, beyond the {allowed} allowed"
     advice = (
-        f"about {counted(change.more_trials, f'more {noun}')} would decide it"
+        f"about {counted(change.more_trials, f'more {noun}')} should decide it"
         if change.more_trials
-        else f"{statistics.MOST_TRIALS:,} {noun}s would not decide it"
+        else f"it may take over {statistics.MOST_TRIALS:,} {noun}s to decide"
     )
     return f"{subject} went from {values}, and may be {worst} where {allowed} is allowed; {advice}"
 
 
 def _stats(window: Window, scope: str) -> Stats:
-    return scopes_of(window).get(scope) or Stats()
+    return window.total if scope == OVERALL else window.steps.get(scope) or Stats()
 
 
 def _value(window: Window, scope: str, metric: str) -> float:

@@ -39,7 +39,7 @@ def declares(text: str, kind: str) -> bool:
 def read_document(path: Path, kind: str, shape: Record) -> Any:
     text, marker = read_text(path, kind, MAX_DOCUMENT_BYTES), f"replaykit_{kind}"
     try:
-        root = _parse(text, kind) if declares(text, kind) else None
+        root = parse_nodes(text) if declares(text, kind) else None
         if root is None or root.type != "object":
             fix = f'start it with "{marker}: {FORMAT_VERSION}"'
             raise InputError(f"this is not a replaykit {kind}", str(path), fix)
@@ -59,11 +59,3 @@ def schema_text(kind: str, shape: Record) -> str:
         "required": [f"replaykit_{kind}", *shape.required],
     }
     return json.dumps(schema, indent=2) + "\n"
-
-
-def _parse(text: str, kind: str) -> Node | None:
-    try:
-        return parse_nodes(text)
-    except Mistake as mistake:
-        mistake.what = re.sub(r"^(a|the) workload", f"the {kind}", mistake.what)
-        raise

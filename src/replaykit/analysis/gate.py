@@ -12,8 +12,8 @@ from replaykit.analysis.comparison import Evidence, check_breakage, weigh
 from replaykit.analysis.decision import BaselineId, Check, Decision, OverrideRecord, PolicyId
 from replaykit.analysis.figures import counted
 from replaykit.analysis.policy import Override, Policy, Regression
-from replaykit.analysis.validity import FATAL, INTERRUPTED, own_faults, shortfalls
-from replaykit.results.merge import merge_results
+from replaykit.analysis.validity import FATAL, INTERRUPTED, excuse_lag, own_faults, shortfalls
+from replaykit.results.merge import merge_results, merge_windows
 from replaykit.results.model import Reason, Result, Window
 
 COMPARISON_PREFIX = "comparison-"
@@ -29,6 +29,7 @@ def gate(
 ) -> Decision:
     """Judge one run. With no policy, any failed request fails it."""
     policy = policy or Policy()
+    result, *baseline = (excuse_lag(run, policy) for run in (result, *baseline))
     invalid = [*own_faults(result), *shortfalls(result, policy)]
     checks = [
         *limits.check_unbudgeted(result.measured, policy.limits, not invalid),
@@ -36,9 +37,11 @@ def gate(
     ]
     evidence = None
     if baseline and not invalid:
-        evidence = weigh(
-            baseline, [result], policy.regression or Regression(), False, allow_mismatch
-        )
+        rule = policy.regression or Regression()
+        evidence = weigh(baseline, [result], rule, False, allow_mismatch)
+        if rule.level == "warn":
+            evidence.warnings += [reason.message for reason in evidence.invalid]
+            evidence.invalid = []
     elif policy.regression and not baseline:
         checks.append(_without_baseline(policy.regression))
     return _decide(result, policy, checks, invalid, baseline, evidence)
@@ -59,6 +62,9 @@ def compare(
     of the planned trials were made.
     """
     policy = policy or Policy()
+    baseline, candidate = (
+        [excuse_lag(run, policy) for run in side] for side in (baseline, candidate)
+    )
     evidence = weigh(baseline, candidate, policy.regression or Regression(), paired, allow_mismatch)
     # Absolute limits are judged on the sound trials, when there are any.
     sound = [run for run in candidate if not own_faults(run) and not run.interrupted]
@@ -68,6 +74,12 @@ def compare(
         pooled.stopped = "interrupted"
     invalid = [cut_short] if cut_short else [*own_faults(pooled), *shortfalls(pooled, policy)]
     checks = limits.check_limits(pooled.measured, policy.limits, not invalid)
+    if sound and len(sound) < len(candidate):
+        # Error replies count even in a trial whose timing does not.
+        everything = merge_windows([run.measured for run in candidate], 0)
+        broken = limits.check_limits(everything, policy.limits, valid=False)
+        failed = {check.rule: check for check in broken if check.outcome == "failed"}
+        checks = [failed.get(check.rule, check) for check in checks]
     if not limits.has_overall_budget(policy.limits):
         checks += check_breakage(baseline, candidate)
     return pooled, _decide(pooled, policy, checks, invalid, baseline, evidence)

@@ -145,7 +145,11 @@ _INVALID_IF: Final = Record(
         "generator_lag": "max_lag_ms",
     },
 )
-_DAY: Final = Text("[0-9]{4}-[0-9]{2}-[0-9]{2}", "a date such as 2030-01-31", date.fromisoformat)
+_DAY: Final = Text(
+    "[0-9]{4}-[0-9]{2}-[0-9]{2}",
+    "a date with the year first, such as 2030-01-31",
+    date.fromisoformat,
+)
 _OVERRIDE: Final = Record(
     lambda line, **keys: Override(**keys),
     {

@@ -90,6 +90,10 @@ def trials_needed(estimate: Estimate, tolerance: float, comparisons: int) -> int
     """The trials a side at which this change and noise would be decided; None past MOST_TRIALS."""
     if math.isinf(estimate.error):
         return 5
+    is_noise = estimate.change <= estimate.corrected_margin(comparisons)
+    if is_noise and abs(estimate.change - tolerance) < tolerance / 2:
+        # It is probably near the tolerance by chance, and would move away with more trials.
+        estimate = replace(estimate, change=tolerance / 2)
     trials = estimate.trials
     while trials < MOST_TRIALS:
         trials += max(1, trials // 10)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Final
 
 from replaykit.analysis.figures import counted, milliseconds, number
@@ -27,6 +28,18 @@ def own_faults(result: Result) -> list[Reason]:
     return reasons
 
 
+def excuse_lag(result: Result, policy: Policy) -> Result:
+    """A policy's own limit on the generator's lag takes the place of the default one."""
+    if policy.max_lag_ms is None or _lag_ms(result) > policy.max_lag_ms:
+        return result
+    kept = [reason for reason in result.invalid if reason.code != Invalid.GENERATOR_LATE]
+    return replace(result, invalid=kept)
+
+
+def _lag_ms(result: Result) -> float:
+    return result.measured.total.phase(Phase.LAG).percentile(99)
+
+
 def shortfalls(result: Result, policy: Policy) -> Iterator[Reason]:
     """Each of the policy's `invalid_if` conditions that holds."""
     window = result.measured
@@ -36,7 +49,7 @@ def shortfalls(result: Result, policy: Policy) -> Iterator[Reason]:
     if window.duration_s < policy.min_duration_s - 1e-3:
         lengths = f"{number(window.duration_s)} s; the gate needs {number(policy.min_duration_s)} s"
         yield Reason("too_short", f"the measured window is {lengths}")
-    lag = window.total.phase(Phase.LAG).percentile(99)
+    lag = _lag_ms(result)
     already_said = any(reason.code == Invalid.GENERATOR_LATE for reason in result.invalid)
     if policy.max_lag_ms is not None and lag > policy.max_lag_ms and not already_said:
         lags = f"{milliseconds(lag)}; the gate allows {milliseconds(policy.max_lag_ms)}"

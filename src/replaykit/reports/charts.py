@@ -92,16 +92,22 @@ class Timeline:
             in_flight = self._points(lambda ticks: max(tick.in_flight for tick in ticks))
             return self._chart("Requests in flight", [Series("", in_flight, "purple")], Axis())
         p95 = {name: steps[name].latency.percentile(95) for name in slices if name in steps}
-        slowest = sorted(p95, key=lambda name: -p95[name])[:3]
+        failed = " ".join(f"{check.rule}." for check in checks if check.outcome == "failed")
+        slowest = sorted(p95, key=lambda name: (f".{name}." not in failed, -p95[name]))[:3]
+        one_chain = len({name.partition(".")[0] for name in slices}) == 1
         series = [
-            Series(name, [(point.at_s, point.p95_ms) for point in slices[name]], colour)
+            Series(
+                name.partition(".")[2] if one_chain else name,
+                [(point.at_s, point.p95_ms) for point in slices[name]],
+                colour,
+            )
             for name, colour in zip(slowest, COLOURS[1:], strict=False)
         ]
         rules = {f"latency.{name}.p95": f"limit for {name}" for name in slowest}
         limits = [
             (rules[c.rule], c.limit) for c in checks if c.rule in rules and c.observed > c.limit / 3
         ]
-        title = "p95 of the slowest steps" if len(slices) > 1 else "p95"
+        title = "p95 of the worst steps" if len(slices) > 1 else "p95"
         return chart(title, series, _SECONDS, _MILLISECONDS, warmup=self.warmup, limits=limits[:1])
 
     def _chart(

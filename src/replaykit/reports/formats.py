@@ -61,7 +61,10 @@ def _render_json(result: Result, decision: Decision) -> str:
     document = {
         "verdict": decision.verdict,
         "valid": decision.valid,
-        "summary": {fact.label: str(fact) for fact in summary.facts(result, decision)},
+        "summary": {
+            fact.label.lower().replace(" ", "_"): str(fact)
+            for fact in summary.facts(result, decision)
+        },
         **{name: stored[name] for name in _FIGURES},
         "decision": to_document(decision),
         "comparison": to_document(decision.comparison) if decision.comparison else None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from replaykit.analysis.decision import Comparison, Decision
+from replaykit.analysis.decision import Change, Comparison, Decision
 from replaykit.analysis.diagnosis import diagnose
 from replaykit.analysis.figures import milliseconds, number
 from replaykit.reports import charts, strips, summary
@@ -28,6 +28,7 @@ def render(result: Result, decision: Decision) -> str:
     # Trials joined end to end have seams that would pass for pauses or cold starts.
     pooled = sum(trial.side == "candidate" for trial in comparison.trials) > 1
     timeline = charts.Timeline(result, mark_warmup=not pooled)
+    changes = summary.worst_first(comparison)
     target_charts = list(timeline.target())
     window, context = result.measured, result.context
     started = context.started_at[:16].replace("T", " ")
@@ -40,7 +41,8 @@ def render(result: Result, decision: Decision) -> str:
         facts=summary.facts(result, decision),
         alarming=_alarming(decision),
         notes=summary.notes(result, decision),
-        changes=_changes(comparison) if comparison.changes else None,
+        changes=_changes([change for change in changes if change.outcome != "unjudged"]),
+        unjudged=_unjudged([change for change in changes if change.outcome == "unjudged"]),
         footnotes=list(summary.comparison_footnotes(comparison)),
         trial_charts=list(charts.trials(comparison)),
         pooled=pooled,
@@ -79,10 +81,16 @@ def _alarming(decision: Decision) -> list[str]:
     return labels if decision.valid else [*labels, "Validity"]
 
 
-def _changes(comparison: Comparison) -> Table:
-    table = summary.change_table(comparison.changes)
-    table.header.insert(-1, "better | worse")
-    for row, strip in zip(table.rows, strips.interval_strips(comparison.changes), strict=True):
+def _unjudged(changes: list[Change]) -> Table:
+    table = summary.change_table(changes)
+    rows = [[*row[:4], change.note] for row, change in zip(table.rows, changes, strict=True)]
+    return Table([*table.header[:4], "why"], rows, range(2, 4))
+
+
+def _changes(changes: list[Change]) -> Table:
+    table = summary.change_table(changes)
+    table.header.insert(-1, "worse →")
+    for row, strip in zip(table.rows, strips.interval_strips(changes), strict=True):
         row.insert(-1, strip)
     return table
 
@@ -119,6 +127,11 @@ def _failures(window: Window) -> Table:
 
 def _checks(decision: Decision) -> Table:
     """The comparison's table already has a row for each of its plain checks."""
+    plain = [
+        "passed",
+        "unjudged",
+        *(["failed", "inconclusive"] if decision.verdict == "failed" else []),
+    ]
     rows = [
         [
             check.outcome,
@@ -127,7 +140,7 @@ def _checks(decision: Decision) -> Table:
             "; ".join(filter(None, [check.message, check.widened])),
         ]
         for check in decision.checks
-        if not (check.rule.startswith("regression.") and check.outcome in ("passed", "unjudged"))
+        if not check.rule.startswith("regression.") or check.outcome not in plain
     ]
     return Table(["outcome", "rule", "level", "evidence"], rows)
 

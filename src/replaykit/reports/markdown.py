@@ -30,9 +30,7 @@ def render(result: Result, decision: Decision) -> str:
     if notes := summary.notes(result, decision):
         blocks += ["### Notes", _bullets(notes)]
     if (comparison := decision.comparison) and comparison.changes:
-        ranked = sorted(
-            comparison.changes, key=lambda c: c.outcome not in ("failed", "inconclusive")
-        )
+        ranked = summary.worst_first(comparison)
         footnote = _escape(" ".join(summary.comparison_footnotes(comparison)))
         blocks += ["### Against the baseline", _table(summary.change_table(ranked)), footnote]
     if failures := result.measured.failures:

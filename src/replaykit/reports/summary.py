@@ -94,6 +94,11 @@ def step_table(result: Result) -> Table:
     return Table(header, rows, range(1, len(header)))
 
 
+def worst_first(comparison: Comparison) -> list[Change]:
+    order = {"failed": 0, "inconclusive": 1, "passed": 2}
+    return sorted(comparison.changes, key=lambda c: order.get(c.outcome, 4) if c.decides else 3)
+
+
 def change_table(changes: list[Change]) -> Table:
     header = [
         "step",
@@ -122,8 +127,11 @@ def comparison_footnotes(comparison: Comparison) -> Iterator[str]:
     if unjudged := sum(change.outcome == "unjudged" for change in comparison.changes):
         yield f"Unjudged: {counted(unjudged, 'percentile')} with too few samples in a trial."
     if comparison.verdict == "inconclusive" and comparison.more_trials:
-        noun = "more pair" if comparison.paired else "more run"
-        yield f"Run about {counted(comparison.more_trials, noun)} to decide."
+        more, total = comparison.more_trials, comparison.more_trials + comparison.baseline_runs
+        if comparison.paired:
+            yield f"It needs about {counted(more, 'more pair')}: run again with --pairs {total}."
+        else:
+            yield f"It needs about {counted(more, 'more run')} on each side."
 
 
 def failure_heading(failure: Failure) -> str:
@@ -194,7 +202,7 @@ def _saturation(result: Result) -> Fact:
     details = [f"peak {generator.peak_in_flight:,} in flight"]
     if lag.buckets:
         details.insert(0, f"lag p99 {milliseconds(lag.percentile(99))}")
-    return Fact("Saturation", f"{min(cpu, 1):.0%} CPU", "generator; " + ", ".join(details))
+    return Fact("Saturation", f"{min(cpu, 1):.0%}", ", ".join(["generator CPU", *details]))
 
 
 def _baseline(decision: Decision) -> Fact:

@@ -84,5 +84,5 @@ def _failures(failures: Sequence[Failure]) -> Iterator[str]:
 
 def _comparison(decision: Decision) -> Iterator[str]:
     if decision.comparison and decision.comparison.changes:
-        yield from aligned(summary.change_table(decision.comparison.changes))
+        yield from aligned(summary.change_table(summary.worst_first(decision.comparison)))
         yield from summary.comparison_footnotes(decision.comparison)
