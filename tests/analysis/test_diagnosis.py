@@ -208,3 +208,11 @@ def test_log_warnings_line_up_with_pauses_and_lose_their_values(layout, tmp_path
     assert [(m.count, m.in_slow_moments) for m in match.messages] == [(3, 3), (1, 0)]
     assert match.messages[0].message.endswith("compacting for * took *")
     assert any("no date and time" in note for note in match.notes)
+
+
+@pytest.mark.parametrize("name", ["slow start", "climb"])
+def test_a_slowdown_that_the_generator_shared_is_the_machines(name):
+    result = simulate(PLANTED[name][1])
+    for tick in result.series:
+        tick.lag_max_ms = max(0, tick.p50_ms - 10) / 2
+    assert causes(result) == []

@@ -45,7 +45,7 @@ class Script(NamedTuple):
 
 
 class Sent(NamedTuple):
-    step: str
+    call: Call
     probe: Probe
     failure: StepFailed | None
     began: float  # From here on, the generator was free to see the reply.
@@ -120,7 +120,7 @@ class Releaser:
             client.done += (call,)
             if sent.failure:
                 client.failed.append(sent)
-                self.failed_on_the_way[sent.step] += 1
+                self.failed_on_the_way[call.name] += 1
 
     def value(self, shot: Shot, ref: Ref) -> object:
         """What the reference stands for in this request; None if it has no value."""
@@ -141,7 +141,7 @@ class Releaser:
     async def _send(self, shot: Shot) -> Sent:
         await self._executor.perform(self._compile(shot.call), _view(shot))
         probe, failure = self._witness.seen.pop(id(asyncio.current_task()))
-        return Sent(shot.call.name, probe, failure, probe.sent)
+        return Sent(shot.call, probe, failure, probe.sent)
 
     def _compile(self, call: Call) -> PreparedStep:
         """A call's step may be an altered copy of the workload's."""

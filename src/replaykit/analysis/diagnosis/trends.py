@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from statistics import fmean, median
 
-from replaykit.analysis.diagnosis.model import Cause
+from replaykit.analysis.diagnosis.model import Cause, Span
 from replaykit.analysis.diagnosis.run import Run
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Point
 
 _LEAST_POINTS = 5
 _LONGEST_COLD_SHARE = 0.65
+_DELAYS_PER_LAG = 3  # A request waits for a busy machine on its way out, in the target, and back.
 _PARTS = 5  # A drift must show from each fifth of the run to the next.
 
 
@@ -45,6 +46,15 @@ def _heaviest(causes: Iterator[Cause | None]) -> Cause | None:
     return max(filter(None, causes), key=lambda cause: cause.weight, default=None)
 
 
+def _machine_noise(run: Run, slow: Span, fast: Span) -> float:
+    """The slowdown that a busy machine may explain, if the generator was late as well."""
+    slow_lag, fast_lag = (
+        fmean([tick.lag_max_ms for tick in run.result.series if start <= tick.at_s < end] or [0.0])
+        for start, end in (slow, fast)
+    )
+    return _DELAYS_PER_LAG * max(0.0, slow_lag - fast_lag)
+
+
 def cold_start(run: Run) -> Cause | None:
     return _heaviest(_cold_start(run, track) for track in (_whole_track(run), *_step_tracks(run)))
 
@@ -64,10 +74,10 @@ def _cold_start(run: Run, track: _Track) -> Cause | None:
     end_s, width = cold[-1].at_s + track.interval_s, max(1, count // 2)
     level, requests = median(levels[:width]), sum(point.requests for point in cold)
     later = (median(levels[at : at + width]) for at in range(count, len(levels), (width + 1) // 2))
-    lag = median([tick.lag_max_ms for tick in run.result.series if tick.at_s < end_s] or [0.0])
+    noise = _machine_noise(run, (0.0, cold[width - 1].at_s + track.interval_s), (end_s, run.end_s))
     if (
         end_s <= run.warmup_s
-        or level - lag < _least_cold(max(steady, track.usual_ms), end_s - cold[0].at_s, requests)
+        or level - noise < _least_cold(max(steady, track.usual_ms), end_s - cold[0].at_s, requests)
         or max(later) - steady > 0.6 * (level - steady)
     ):
         return None
@@ -113,7 +123,10 @@ def _drift(run: Run, track: _Track) -> Cause | None:
     parts = _parts([point.p50_ms for point in points])
     levels = [median(part) for part in parts]
     change = levels[-1] - levels[0]
-    if abs(change) < max(3.0, 0.3 * min(levels[0], levels[-1])):
+    third = (run.end_s - run.warmup_s) / 3
+    ends = [(run.warmup_s, run.warmup_s + third), (run.end_s - third, run.end_s)]
+    noise = _machine_noise(run, *(ends if change < 0 else ends[::-1]))
+    if abs(change) - noise < max(4.0, 0.3 * min(levels[0], levels[-1])):
         return None
     shares = [(after - before) / change for before, after in pairwise(levels)]
     scatter = median(abs(v - mid) for part, mid in zip(parts, levels, strict=True) for v in part)

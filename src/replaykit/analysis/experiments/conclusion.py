@@ -12,6 +12,7 @@ from replaykit.analysis.figures import milliseconds as ms
 from replaykit.analysis.figures import number
 
 _FAILURES_IGNORED = 0.02
+_REPEATS_FOR_A_CLOSE_CALL = 5
 _LEAST_REPORTED_WAIT_MS = 4.0
 _TOO_QUICK_TO_OVERLAP_MS = 3.0
 _SHAPES = {
@@ -62,6 +63,15 @@ def _growth(less: Arm, more: Arm, figure: str) -> float | None:
 def difference_found(experiment: Experiment) -> Finding:
     """What the latencies say, whatever else went wrong."""
     return judge(*experiment.compared, _material(experiment))
+
+
+def is_settled(experiment: Experiment) -> bool:
+    """A slowdown that only just counts is worth more repeats, as is no answer."""
+    less, more = experiment.compared
+    if difference_found(experiment) is Finding.CONTENTION:
+        clear = judge(less, more, 1.5 * _material(experiment)) is Finding.CONTENTION
+        return clear or len(more.trials) >= _REPEATS_FOR_A_CLOSE_CALL
+    return difference_found(experiment) is Finding.NONE
 
 
 def _doubt(experiment: Experiment) -> str:

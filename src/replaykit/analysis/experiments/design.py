@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from replaykit.analysis.experiments import survey
 from replaykit.analysis.experiments.keys import find_key
 from replaykit.analysis.experiments.model import Arm, Experiment, Kind
-from replaykit.analysis.experiments.operations import Operation, find_operations, operation_named
+from replaykit.analysis.experiments.operations import (
+    Operation,
+    find_operations,
+    is_login,
+    operation_named,
+)
 from replaykit.analysis.experiments.records import distinct_records, one_record
 from replaykit.analysis.experiments.supply import Supply
+from replaykit.analysis.experiments.survey import Survey, candidates, head_start_s
 from replaykit.analysis.experiments.trial import Setup
 from replaykit.errors import InputError
 from replaykit.replay.trials import Releaser
@@ -46,6 +51,7 @@ class Designer:
     def __init__(self, workload: Workload, question: Question, experiment: Experiment) -> None:
         self._question, self._experiment = question, experiment
         operations = find_operations(workload)
+        self._logins = [op for op in operations if is_login(op.call.step)]
         least = 2 if question.kind is Kind.MIX else 1
         if len(operations) < least:
             raise InputError(
@@ -54,7 +60,7 @@ class Designer:
                 str(workload.path),
                 "import a capture with more steps that succeeded",
             )
-        self._subjects = self._partners = survey.candidates(operations, least)
+        self._subjects = self._partners = candidates(operations, least)
         if question.step:
             self._subjects = [operation_named(operations, question.step, "--step")]
         if question.other_step:
@@ -73,9 +79,12 @@ class Designer:
                 "--key" if self._question.key else "",
                 "give --key a field's name, a reference such as row.id, or the id itself",
             )
-        self._keys = {op: found[op] for op in survey.candidates(list(found))}
+        self._keys = {op: found[op] for op in candidates(list(found))}
 
     async def design(self, releaser: Releaser) -> Design:
+        if self._logins and not self._question.step:
+            # With a wrong password, a survey would quietly settle for a public page.
+            await Supply(releaser, self._logins[0].scripts).alone_ms(1)
         if self._question.kind is Kind.HOT_KEY:
             return await self._hot_key(releaser)
         if self._question.kind is Kind.MIX:
@@ -92,8 +101,9 @@ class Designer:
 
     async def _ladder(self, releaser: Releaser) -> Design:
         top, subject, reason = self._question.overlap, self._subjects[0], ""
+        notes = self._experiment.notes
         if len(self._subjects) > 1:
-            subject, reason = await survey.most_crowded(releaser, self._subjects, top)
+            subject, reason = await Survey(releaser, top, notes).most_crowded(self._subjects)
         self._chose(subject, len(self._subjects), reason)
         supply = Supply(releaser, subject.scripts)
         rungs = [1 << power for power in range(top.bit_length())]
@@ -103,10 +113,11 @@ class Designer:
 
     async def _hot_key(self, releaser: Releaser) -> Design:
         question, subject, reason = self._question, next(iter(self._keys)), ""
+        notes = self._experiment.notes
         if len(self._keys) > 1:
-            subject, reason = await survey.hottest(releaser, self._keys, question.overlap)
+            subject, reason = await Survey(releaser, question.overlap, notes).hottest(self._keys)
         self._chose(subject, len(self._keys), reason)
-        key, notes = self._keys[subject], self._experiment.notes
+        key = self._keys[subject]
         self._experiment.key = key.label
         notes.append(f"The record is {key.label}. See --key.")
         shared = await one_record(releaser, key, question.records)
@@ -127,9 +138,8 @@ class Designer:
         question = self._question
         subject, partner, reason = self._subjects[0], self._partners[0], ""
         if not (question.step and question.other_step):
-            subject, partner, reason = await survey.worst_pair(
-                releaser, self._subjects, self._partners, question.overlap
-            )
+            survey = Survey(releaser, question.overlap, self._experiment.notes)
+            subject, partner, reason = await survey.worst_pair(self._subjects, self._partners)
         self._chose(subject, len(self._subjects), reason)
         self._experiment.other_step = partner.name
         if not question.other_step:
@@ -139,8 +149,8 @@ class Designer:
 
         def arm(overlap: int, beside: bool) -> tuple[Arm, Setup]:
             name = f"{'both steps' if beside else 'this step alone'}, {overlap} at once"
-            head_start_s = survey.head_start_s(other_ms) if beside else None
-            return Arm(name, overlap, beside), Setup(own, overlap, other, head_start_s)
+            lead_s = head_start_s(other_ms) if beside else None
+            return Arm(name, overlap, beside), Setup(own, overlap, other, lead_s)
 
         arms = [arm(*each) for each in _two_sides(question.overlap)]
         return Design(arms[:2], arms[2:], (own_ms + other_ms) / 2)

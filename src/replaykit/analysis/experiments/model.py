@@ -29,7 +29,7 @@ class Shape(StrEnum):
 
 @dataclass(frozen=True)
 class Trial:
-    """One arm, run once. Each time is the median, over its releases, of a release's mean."""
+    """One arm, run once. Each time is a mean over the faster half of the trial."""
 
     requests: int
     failed: int

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from replaykit.analysis.experiments.conclusion import conclude, difference_found
+from replaykit.analysis.experiments.conclusion import conclude, difference_found, is_settled
 from replaykit.analysis.experiments.design import Design, Designer, Question
 from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind
 from replaykit.analysis.experiments.supply import Unmeasurable
@@ -62,9 +62,9 @@ def run_experiment(
 def _whose_fault(error: Unmeasurable) -> ExitCode:
     failure = error.sent.failure
     assert failure is not None
-    never_in = failure.phase in ("dns", "connect", "tls", "login") or (
-        error.sent.probe.status in (401, 403)
-    )
+    status = error.sent.probe.status
+    refused = status in (401, 403) or (error.at_login and 0 < status < 500)
+    never_in = refused or failure.phase in ("dns", "connect", "tls", "login")
     ours = failure.kind == "generator_error"
     return ExitCode.INVALID_RUN if never_in or ours else ExitCode.TARGET_FAILED
 
@@ -96,7 +96,9 @@ class _Trials:
             await self._repeat(design.arms, work, 1)
             extra += 1
         if extra:
-            experiment.notes.append(f"The repeats disagreed, so each arm ran {extra} more.")
+            experiment.notes.append(
+                f"It was a close call, so each arm ran {counted(extra, 'time')} more."
+            )
         if design.confirming and difference_found(experiment) is Finding.CONTENTION:
             self._say("confirming at lower overlaps")
             experiment.arms += [arm for arm, _ in design.confirming]
@@ -118,7 +120,7 @@ class _Trials:
 
     def _needs_more(self) -> bool:
         measured = all(arm.latencies for arm in self._experiment.compared)
-        return measured and difference_found(self._experiment) is Finding.INCONCLUSIVE
+        return measured and not is_settled(self._experiment)
 
     async def _repeat(self, arms: Sequence[tuple[Arm, Setup]], work: Work, times: int) -> None:
         for _ in range(times):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from replaykit.analysis.experiments.keys import Key
-from replaykit.analysis.experiments.operations import is_read
+from replaykit.analysis.experiments.operations import is_login, is_read
 from replaykit.replay.trials import Client, Releaser, Script, Sent, Shot
 
 _PREPARED_AT_ONCE = 8
@@ -18,12 +18,12 @@ class Unmeasurable(Exception):
 
     def __init__(self, sent: Sent) -> None:
         super().__init__(describe_failure(sent))
-        self.sent = sent
+        self.sent, self.at_login = sent, is_login(sent.call.step)
 
 
 def describe_failure(sent: Sent) -> str:
     assert sent.failure is not None
-    return f"{sent.step} expected {sent.failure.expected}, got {sent.failure.got}"
+    return f"{sent.call.name} expected {sent.failure.expected}, got {sent.failure.got}"
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Supply:
 
     async def alone_ms(self, tries: int) -> float:
         """The step's best latency with nothing beside it."""
-        times = []
+        times: list[float] = []
         for _ in range(tries):
             [sent] = await self.release(1)
             if sent.failure and times and self.reuses_sessions:

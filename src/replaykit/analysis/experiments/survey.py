@@ -6,7 +6,6 @@ The look only chooses. The finding comes from fresh trials, so trying many steps
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -48,108 +47,105 @@ def _mean_ms(sent: Sequence[Sent]) -> float:
     return fmean([each.latency_ms for each in sent if not each.failure] or [0.0])
 
 
-def _choice(looks: Sequence[_Look], ahead: float, cause: str) -> tuple[_Look, str]:
-    worst = max(looks, key=lambda look: look.slowdown(ahead))
-    if worst.slowdown(ahead) > 1:
-        return worst, f"it slowed most {cause}"
-    return max(looks, key=lambda look: look.alone_ms), f"none slowed {cause}, and it is the slowest"
-
-
-async def most_crowded(
-    releaser: Releaser, operations: Sequence[Operation], overlap: int
-) -> tuple[Operation, str]:
-    looks: list[_Look] = []
-    errors: list[Unmeasurable] = []
-    spare: list[Client] = []
-    for operation in operations:
-        supply = Supply(releaser, operation.scripts, repeatable=False, spare=spare)
-        times: dict[int, float] = {}
-        used: list[Client] = []
-        for count in (1, overlap) * _LOOKS:
-            shots = await supply.shots(count, count)
-            sent = await releaser.release(shots)
-            if not times and sent[0].failure:
-                errors.append(Unmeasurable([*shots[0].client.failed, *sent][0]))
-                supply.finish(shots)
-                break
-            times[count] = min(times.get(count, math.inf), _mean_ms(sent))
-            for shot in shots:
-                shot.client.done += (shot.call,)
-                used.append(shot.client)
-        else:
-            looks.append(_Look(operation, times[1], times[overlap]))
-        # These sessions go on to the next step, instead of signing in again.
-        _close(spare)
-        spare = used
-    _close(spare)
-    if not looks:
-        raise errors[0]
-    look, reason = _choice(looks, ahead_of(overlap), "under overlap")
-    return look.operation, reason
-
-
 def _close(clients: Sequence[Client]) -> None:
     for client in clients:
         client.session.close()
 
 
-async def hottest(
-    releaser: Releaser, keys: dict[Operation, Key], overlap: int
-) -> tuple[Operation, str]:
-    looks: list[_Look] = []
-    errors: list[Exception] = []
-    for operation, key in keys.items():
-        try:
-            supply = await one_record(releaser, key)
-            alone = await supply.alone_ms(_LOOKS)
-        except (Unmeasurable, InputError) as error:
-            errors.append(error)
-            continue
-        crowded = min([_mean_ms(await supply.release(overlap)) for _ in range(_LOOKS)])
-        looks.append(_Look(operation, alone, crowded))
-    if not looks:
-        raise errors[0]
-    look, reason = _choice(looks, ahead_of(overlap), "on one record")
-    return look.operation, reason
+class Survey:
+    """Each choice comes with its reason. Operations that fail even alone are left out."""
 
+    def __init__(self, releaser: Releaser, overlap: int, notes: list[str]) -> None:
+        self._releaser, self._overlap, self._notes = releaser, overlap, notes
+        self._left_out: dict[str, Exception] = {}
 
-async def worst_pair(
-    releaser: Releaser, subjects: Sequence[Operation], partners: Sequence[Operation], overlap: int
-) -> tuple[Operation, Operation, str]:
-    """Release each of the slowest partners in a crowd, with one request of every subject."""
-    supplies = {op: Supply(releaser, op.scripts) for op in (*subjects, *partners)}
-    alone: dict[Operation, float] = {}
-    errors: list[Unmeasurable] = []
-    for operation, supply in supplies.items():
-        try:
-            alone[operation] = await supply.alone_ms(_LOOKS)
-        except Unmeasurable as error:
-            errors.append(error)
-    partner_of: dict[_Look, Operation] = {}
-    working = sorted((op for op in partners if op in alone), key=lambda op: -alone[op])
-    for partner in working[:_PARTNERS_TRIED]:
-        others = [op for op in subjects if op in alone and op is not partner]
-        crowd, victims = supplies[partner], [supplies[op] for op in others]
-        rounds = [await _beside(crowd, overlap, alone[partner], victims) for _ in range(_LOOKS)]
-        for operation, times in zip(others, zip(*rounds, strict=True), strict=True):
-            partner_of[_Look(operation, alone[operation], min(times))] = partner
-    if not partner_of:
-        raise errors[0]
-    look, reason = _choice(list(partner_of), overlap, "beside another")
-    return look.operation, partner_of[look], reason
+    def _choose(self, looks: Sequence[_Look], ahead: float, where: str) -> tuple[_Look, str]:
+        if not looks:
+            raise next(iter(self._left_out.values()))
+        if self._left_out:
+            self._notes.append(f"Not tried, as their requests failed: {', '.join(self._left_out)}.")
+        worst = max(looks, key=lambda look: look.slowdown(ahead))
+        if worst.slowdown(ahead) > 1:
+            return worst, f"it slowed most {where}"
+        slowest = max(looks, key=lambda look: look.alone_ms)
+        return slowest, f"none slowed {where}, and it is the slowest"
 
+    async def most_crowded(self, operations: Sequence[Operation]) -> tuple[Operation, str]:
+        looks: list[_Look] = []
+        spare: list[Client] = []
+        for operation in operations:
+            # Sessions go on from one step to the next, instead of signing in again.
+            supply = Supply(self._releaser, operation.scripts, repeatable=False, spare=spare)
+            used: list[Client] = []
+            try:
+                times = [await self._once(supply, n, used) for n in (1, self._overlap) * _LOOKS]
+                looks.append(_Look(operation, min(times[::2]), min(times[1::2])))
+            except Unmeasurable as error:
+                self._left_out[operation.name] = error
+            _close(spare)
+            spare = used
+        _close(spare)
+        look, reason = self._choose(looks, ahead_of(self._overlap), "under overlap")
+        return look.operation, reason
 
-async def _beside(
-    crowd: Supply, overlap: int, crowd_ms: float, victims: Sequence[Supply]
-) -> list[float]:
-    first = await crowd.shots(overlap, overlap)
-    second = [(await victim.shots(1, 1))[0] for victim in victims]
-    release = crowd.releaser.release
-    _, sent = await asyncio.gather(release(first), release(second, now() + head_start_s(crowd_ms)))
-    crowd.finish(first)
-    for victim, shot in zip(victims, second, strict=True):
-        victim.finish([shot])
-    return [_mean_ms([each]) for each in sent]
+    async def _once(self, supply: Supply, count: int, used: list[Client]) -> float:
+        shots = await supply.shots(count, count)
+        sent = await self._releaser.release(shots)
+        is_first = not used
+        for shot in shots:
+            shot.client.done += (shot.call,)
+            used.append(shot.client)
+        if is_first and sent[0].failure:
+            raise Unmeasurable([*shots[0].client.failed, *sent][0])
+        return _mean_ms(sent)
+
+    async def hottest(self, keys: dict[Operation, Key]) -> tuple[Operation, str]:
+        looks = []
+        for operation, key in keys.items():
+            try:
+                supply = await one_record(self._releaser, key)
+                alone = await supply.alone_ms(_LOOKS)
+            except (Unmeasurable, InputError) as error:
+                self._left_out[operation.name] = error
+                continue
+            crowded = min([_mean_ms(await supply.release(self._overlap)) for _ in range(_LOOKS)])
+            looks.append(_Look(operation, alone, crowded))
+        look, reason = self._choose(looks, ahead_of(self._overlap), "on one record")
+        return look.operation, reason
+
+    async def worst_pair(
+        self, subjects: Sequence[Operation], partners: Sequence[Operation]
+    ) -> tuple[Operation, Operation, str]:
+        """Release each of the slowest partners in a crowd, with one request of every subject."""
+        supplies = {op: Supply(self._releaser, op.scripts) for op in (*subjects, *partners)}
+        alone: dict[Operation, float] = {}
+        for operation, supply in supplies.items():
+            try:
+                alone[operation] = await supply.alone_ms(_LOOKS)
+            except Unmeasurable as error:
+                self._left_out[operation.name] = error
+        partner_of: dict[_Look, Operation] = {}
+        working = sorted((op for op in partners if op in alone), key=lambda op: -alone[op])
+        for partner in working[:_PARTNERS_TRIED]:
+            others = [op for op in subjects if op in alone and op is not partner]
+            crowd, victims = supplies[partner], [supplies[op] for op in others]
+            rounds = [await self._beside(crowd, alone[partner], victims) for _ in range(_LOOKS)]
+            for operation, times in zip(others, zip(*rounds, strict=True), strict=True):
+                partner_of[_Look(operation, alone[operation], min(times))] = partner
+        look, reason = self._choose(list(partner_of), self._overlap, "beside another")
+        return look.operation, partner_of[look], reason
+
+    async def _beside(
+        self, crowd: Supply, crowd_ms: float, victims: Sequence[Supply]
+    ) -> list[float]:
+        first = await crowd.shots(self._overlap, self._overlap)
+        second = [(await victim.shots(1, 1))[0] for victim in victims]
+        release, due = self._releaser.release, now() + head_start_s(crowd_ms)
+        _, sent = await asyncio.gather(release(first), release(second, due))
+        crowd.finish(first)
+        for victim, shot in zip(victims, second, strict=True):
+            victim.finish([shot])
+        return [_mean_ms([each]) for each in sent]
 
 
 def head_start_s(other_ms: float) -> float:

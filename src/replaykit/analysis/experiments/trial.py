@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 
 from replaykit.analysis.experiments.model import Trial
 from replaykit.analysis.experiments.supply import Supply, describe_failure
@@ -58,14 +58,14 @@ async def run_trial(setup: Setup, work: Work, failures: Counter[str]) -> Trial:
             groups.append(own)
             failures.update(describe_failure(sent) for sent in own + others if sent.failure)
             if all(sent.failure and sent.failure.kind == "timeout" for sent in own):
-                return _summary(groups, 0.0)
+                return _summary(groups, work.widest, 0.0)
             # A group never meets the one before, so a backlog cannot pass for overlap.
             due = max(due + period, now())
         await setup.subject.releaser.release([], due)
         elapsed += due - began
         for supply, used in zip(supplies, shots, strict=True):
             supply.finish(used)
-    return _summary(groups, work.requests * len(supplies) / elapsed)
+    return _summary(groups, work.widest, work.requests * len(supplies) / elapsed)
 
 
 async def _release(
@@ -82,22 +82,37 @@ async def _release(
     return own, others
 
 
-def _summary(groups: Sequence[Sequence[Sent]], rate: float) -> Trial:
-    """Medians over the groups, so that a stall of the machine spoils one group and no more."""
+def _summary(groups: Sequence[Sequence[Sent]], widest: int, rate: float) -> Trial:
     passed = [[sent for sent in group if not sent.failure] for group in groups]
-    ranked = [sorted(sent.latency_ms for sent in group) for group in passed if group]
-    whole = [times for times in ranked if len(times) == len(groups[0])]
+    whole = [group for group in passed if len(group) == len(groups[0])]
+    ranked = (sorted(sent.latency_ms for sent in group) for group in whole)
     requests = sum(map(len, groups))
+    blocks = _calmest(passed, widest // len(groups[0]))
     return Trial(
         requests=requests,
         failed=requests - sum(map(len, passed)),
-        latency_ms=median(map(fmean, ranked)) if ranked else None,
+        latency_ms=fmean(map(_mean_ms, blocks)) if blocks else None,
         overlap=median(map(_most_in_flight, groups)),
         rate=rate,
-        acquire_ms=_reported(passed, _ACQUIRE),
-        hold_ms=_reported(passed, _HOLD),
-        by_rank_ms=tuple(map(median, zip(*whole, strict=True))),
+        acquire_ms=_reported(blocks, _ACQUIRE),
+        hold_ms=_reported(blocks, _HOLD),
+        by_rank_ms=tuple(map(median_low, zip(*ranked, strict=True))),
     )
+
+
+def _mean_ms(block: Sequence[Sent]) -> float:
+    return fmean(sent.latency_ms for sent in block)
+
+
+def _calmest(groups: Sequence[Sequence[Sent]], size: int) -> list[list[Sent]]:
+    """The faster half of the trial, in blocks of `size` groups.
+
+    Noise only adds time, while contention is in every group. Blocks hold as many requests in
+    each arm, since a few single requests are likelier to be all fast than one large group is.
+    """
+    blocks = ([*itertools.chain(*groups[at : at + size])] for at in range(0, len(groups), size))
+    ordered = sorted(filter(None, blocks), key=_mean_ms)
+    return ordered[: (len(ordered) + 1) // 2]
 
 
 def _most_in_flight(group: Sequence[Sent]) -> int:
@@ -114,4 +129,4 @@ def _reported(groups: Sequence[Sequence[Sent]], names: re.Pattern[str]) -> float
             add_server_timing(metrics, sent.probe.server_timing)
         if totals := [times.sum for name, times in metrics.items() if names.search(name)]:
             means.append(sum(totals) / len(group))
-    return median(means) if means else None
+    return fmean(means) if means else None
