@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from replaykit.analysis.decision import Decision
-from replaykit.analysis.documents import FILLED, VERSION, declares, read_document
 from replaykit.analysis.gate import gate
 from replaykit.analysis.policy import Policy
 from replaykit.analysis.policy_file import POLICY, check_steps, policy_for
@@ -19,6 +18,7 @@ from replaykit.files import read_text
 from replaykit.replay.plan import Plan
 from replaykit.replay.run import run
 from replaykit.results.model import Result
+from replaykit.workload.documents import FILLED, VERSION, declares, read_document
 from replaykit.workload.load import load_workload
 from replaykit.workload.model import Workload
 from replaykit.workload.options import LOAD, resolve_load

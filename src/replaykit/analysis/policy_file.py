@@ -10,7 +10,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Final
 
-from replaykit.analysis.documents import FILLED, VERSION, read_document
 from replaykit.analysis.policy import (
     OVERALL,
     PERCENTILES,
@@ -23,6 +22,7 @@ from replaykit.analysis.policy import (
 )
 from replaykit.errors import InputError
 from replaykit.files import read_text
+from replaykit.workload.documents import FILLED, VERSION, read_document
 from replaykit.workload.load import looks_like_workload, parse_workload
 from replaykit.workload.mistakes import Mistake, quoted, suggest
 from replaykit.workload.model import Workload

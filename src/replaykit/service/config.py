@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from replaykit.analysis.documents import VERSION, read_document, schema_text
 from replaykit.errors import InputError
 from replaykit.files import read_text
+from replaykit.workload.documents import VERSION, read_document, schema_text
 from replaykit.workload.mistakes import Mistake, quoted, suggest
 from replaykit.workload.model import Located
 from replaykit.workload.options import OPTIONS

@@ -1,4 +1,4 @@
-"""The YAML files that people write for a gate, read with the workload's own reader."""
+"""The other YAML files that people write, read with the workload's own reader."""
 
 from __future__ import annotations
 
