@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import sys
 import traceback
 from typing import Annotated
@@ -49,6 +50,9 @@ def _report_bug(error: Exception) -> None:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A legacy locale must not end a run.
     chosen = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         build_app(chosen or COMMANDS)(prog_name="replaykit")

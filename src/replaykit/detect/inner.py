@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 from replaykit.detect.values import Kind, classify
 from replaykit.fields.delimited import compound_fields
 from replaykit.fields.node import Form, Node
 from replaykit.fields.tree import children
+
+# Their values describe the client and the payload, in grammars of their own.
+STANDARD_HEADERS = frozenset(
+    f"header.{name}"
+    for name in """accept accept-charset accept-encoding accept-language cache-control pragma dnt
+    content-type content-encoding content-language range priority prefer depth overwrite user-agent
+    upgrade-insecure-requests x-requested-with x-http-method-override access-control-request-method
+    access-control-request-headers sec-fetch-dest sec-fetch-mode sec-fetch-site sec-fetch-user
+    sec-fetch-storage-access sec-purpose sec-gpc sec-ch-ua sec-ch-ua-mobile sec-ch-ua-platform
+    sec-ch-ua-arch sec-ch-ua-full-version-list sec-websocket-version sec-websocket-extensions
+    grpc-encoding grpc-accept-encoding grpc-timeout x-user-agent""".split()
+)
 
 _COMPOUND_KINDS = (Kind.TEXT, Kind.CODE, Kind.WORDS)
 _RANDOM_KINDS = frozenset({Kind.TOKEN, Kind.JWT, Kind.UUID})
@@ -33,11 +45,14 @@ def pieces(node: Node) -> list[Node] | None:
     return compound_fields(node) if kind_of(node.text) in _COMPOUND_KINDS else None
 
 
-def leaves(nodes: Iterable[Node]) -> Iterator[Node]:
-    """Every value that encodes no other."""
+def descend(nodes: Iterable[Node], leaves: list[Node], containers: list[Node]) -> None:
+    """Collect every value under these nodes. A compound is a leaf, and so is each of its pieces."""
     for node in nodes:
-        inner = children(node)
-        if inner is None:
-            yield node
+        if (node.form is Form.KEY and node.text.isidentifier()) or node.address in STANDARD_HEADERS:
+            leaves.append(node)
+        elif (inner := children(node)) is not None:
+            containers.append(node)
+            descend(inner, leaves, containers)
         else:
-            yield from leaves(inner)
+            leaves.append(node)
+            descend(pieces(node) or (), leaves, containers)

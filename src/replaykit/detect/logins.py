@@ -26,6 +26,8 @@ _SIGNUP_WORDS = re.compile(
     r"|\b(?:add|new|create|update)(?:\b|_|user|account)",
     re.IGNORECASE,
 )
+# Some logins ask for the user name first, and for the password in a second request.
+_FIRST_STEP = re.compile(r"(?:log[_-]?in|sign[_-]?in)(?:/identif\w+|/email)?/?$", re.IGNORECASE)
 _NEW_PASSWORD_WORDS = frozenset("new confirm confirmation repeat again retype verify".split())
 _REFUSED = (400, 401, 403, 422)
 
@@ -35,6 +37,7 @@ class Login(NamedTuple):
     password: str
     refused: bool = False
     basic: bool = False
+    row: int = 0  # Of the first request that used it.
 
 
 def basic_login(exchange: Exchange) -> Login | None:
@@ -75,7 +78,10 @@ def find_login(exchange: Exchange, signed_in: bool) -> Login | None:
     values = _named_values([node for part in parts for node in part_nodes(part)])
     values = [node for node in values if kind_of(node.text) is not Kind.BOOLEAN]
     passwords = [node for node in values if _role(node) is Role.PASSWORD]
-    if len({node.text for node in passwords}) != 1 or len(passwords) > 1:
+    if not passwords and exchange.body and _FIRST_STEP.search(path):
+        username = _username(values, None)
+        return Login(username, "", exchange.status in _REFUSED) if username else None
+    if len(passwords) != 1:
         return None
     if _NEW_PASSWORD_WORDS.intersection(name_words(passwords[0].name)):
         return None
@@ -99,7 +105,7 @@ def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: boo
     return not (signed_in or creates or identities > 1 or _SIGNUP_WORDS.search(words))
 
 
-def _username(values: list[Node], password: Node) -> str:
+def _username(values: list[Node], password: Node | None) -> str:
     others = [node for node in values if node is not password and node.form is Form.TEXT]
     for node in others:
         if _role(node) is Role.USERNAME:
@@ -113,6 +119,7 @@ def _username(values: list[Node], password: Node) -> str:
         if _role(node) in (Role.NONE, Role.LABEL, Role.PERSONAL, Role.ID)
         and not is_random(node.text)
         and ">" not in node.address
+        and password
         and node.start < password.start
     ]
     return unexplained[-1].text if unexplained else ""

@@ -27,11 +27,17 @@ def compound_fields(node: Node) -> list[Node] | None:
         if len(text) > 4096 or (_PROSE.search(text) and not in_header):
             return None
         return _pieces(node)
-    if "." in text and (file := _EXTENSION.fullmatch(text)):
-        stem = node.inner(file[1], *file.span(1))
-        stem.form = node.form
-        return [stem]
-    return None
+    if (stem := file_stem(text)) == text:
+        return None
+    inner = node.inner(stem, 0, len(stem))
+    inner.form = node.form
+    return [inner]
+
+
+def file_stem(text: str) -> str:
+    """The text without any well-known file extension."""
+    file = _EXTENSION.fullmatch(text) if "." in text and len(text) < 300 else None
+    return file[1] if file else text
 
 
 def _pieces(node: Node) -> list[Node] | None:

@@ -210,25 +210,25 @@ def _refine(found: Found, step: Callable[[str], Sequence[object]]) -> Found:
     return refined
 
 
-def _distance(reply: Reply, value: object, element: LexborNode | None, near: str) -> int | None:
+def distance(reply: Reply, value: object, element: LexborNode | None, near: str) -> int | None:
     """How far a candidate is from a text: in enclosing elements for HTML, else in characters."""
     if element is None:
         text = reply.text()
         anchor = text.find(near)
         spots = re.finditer(rf"(?<!\w){re.escape(as_text(value))}(?!\w)", text)
         return min((abs(s.start() - anchor) for s in spots), default=None) if anchor >= 0 else None
-    distance = 0
+    levels = 0
     while element is not None:
         if near in element.text() or near in element.attributes.values():
-            return distance
-        element, distance = element.parent, distance + 1
+            return levels
+        element, levels = element.parent, levels + 1
     return None
 
 
 def _nearest(reply: Reply, found: Found, near: str) -> Found:
-    distances = [_distance(reply, value, element, near) for value, element in found]
-    least = min((distance for distance in distances if distance is not None), default=-1)
-    return [item for item, distance in zip(found, distances, strict=True) if distance == least]
+    gaps = [distance(reply, value, element, near) for value, element in found]
+    least = min((gap for gap in gaps if gap is not None), default=-1)
+    return [item for item, gap in zip(found, gaps, strict=True) if gap == least]
 
 
 def _typed(value: object, wanted: str, from_json: bool) -> object:
@@ -245,24 +245,36 @@ def _typed(value: object, wanted: str, from_json: bool) -> object:
     raise NotFound(f"the value is {type(value).__name__}, not {wanted}")
 
 
-def compile_extractor(extractor: Extractor) -> Callable[..., object]:
-    """A function of (reply, where=None, near=None) that raises NotFound.
-
-    Raises ValueError for a bad path, selector or regular expression.
-    """
+def compile_search(extractor: Extractor) -> Callable[[Reply, Where, str | None], list[object]]:
+    """A function to every value that an extractor could pick from."""
     source, steps = _source(extractor), _refinements(extractor)
-    pick, wanted = extractor.pick or 0, extractor.type
-    from_json = bool(extractor.then_json or (extractor.json and not steps))
 
-    def extract(reply: Reply, where: Where = None, near: str | None = None) -> object:
+    def search(reply: Reply, where: Where, near: str | None) -> list[object]:
         found = source(reply, where)
         for step in steps:
             found = _refine(found, step)
         if near and len(found) > 1:
             found = _nearest(reply, found, near)
+        return [value for value, _ in found]
+
+    return search
+
+
+def compile_extractor(extractor: Extractor) -> Callable[..., object]:
+    """A function of (reply, where=None, near=None) that raises NotFound.
+
+    Raises ValueError for a bad path, selector or regular expression.
+    """
+    search, pick, wanted = compile_search(extractor), extractor.pick, extractor.type
+    from_json = bool(extractor.then_json or (extractor.json and not _refinements(extractor)))
+
+    def extract(reply: Reply, where: Where = None, near: str | None = None) -> object:
+        found = search(reply, where, near)
+        if not found and where and pick is not None:
+            found = search(reply, None, near)
         if not found:
             raise NotFound(f"the reply has nothing at {extractor.describe()}")
-        value = found[pick % len(found)][0]
+        value = found[(pick or 0) % len(found)]
         return value if wanted == "any" else _typed(value, wanted, from_json)
 
     return extract

@@ -38,7 +38,9 @@ def _literals(text: str) -> list[tuple[str, str, str, bool, int, int]] | None:
         elif token.kind is TokenKind.COMMENT:
             found.append((value, "comment", "", False, token.start + 1, token.end))
         elif (quote := quotes.get(token.kind)) is not None:
-            found.append((value, name, owners[-1], not quote, token.start + quote, token.end - quote))
+            found.append(
+                (value, name, owners[-1], not quote, token.start + quote, token.end - quote)
+            )
         token = token.next
     return found
 

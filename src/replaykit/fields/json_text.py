@@ -67,7 +67,17 @@ def json_fields(node: Node, start: int = 0, end: int | None = None) -> list[Node
             if kind == 2:
                 owner, owner_name, owner_parent, given = stack[-1]
                 found.append(
-                    Node(value, owner + ".<key>", owner_name, "", Form.KEY, left, right, string, depth)
+                    Node(
+                        value,
+                        owner + ".<key>",
+                        owner_name,
+                        "",
+                        Form.KEY,
+                        left,
+                        right,
+                        string,
+                        depth,
+                    )
                 )
                 member, key = left - 1, value
                 if is_identifier(key):

@@ -34,7 +34,9 @@ def decode_pair(raw: str) -> str:
 def segment_node(raw: str, address: str, before: str, start: int = 0, depth: int = 0) -> Node:
     escape = SEGMENT if "%" in raw else LENIENT
     name = before if is_identifier(before) else ""
-    return Node(decode(raw), address, name, "", Form.SEGMENT, start, start + len(raw), escape, depth)
+    return Node(
+        decode(raw), address, name, "", Form.SEGMENT, start, start + len(raw), escape, depth
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -57,7 +59,14 @@ def pair_nodes(raw: str, place: str, start: int = 0, depth: int = 0) -> list[Nod
         escape = PAIR if "%" in raw_value else LENIENT_PAIR
         span = middle + 1, start + len(raw)
         value = Node(
-            decode_pair(raw_value), f"{place}.{address}", name, parent, Form.TEXT, *span, escape, depth
+            decode_pair(raw_value),
+            f"{place}.{address}",
+            name,
+            parent,
+            Form.TEXT,
+            *span,
+            escape,
+            depth,
         )
         value.member = start
         nodes.append(value)

@@ -1,0 +1,100 @@
+"""replaykit import"""
+
+from __future__ import annotations
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from replaykit.importers.options import FORMATS
+
+Many = list[str] | None
+
+
+def _option(metavar: str, text: str, *names: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        *names, metavar=metavar, help=text, show_default=False
+    )
+    return option
+
+
+def command(
+    captures: Annotated[
+        list[Path],
+        typer.Argument(metavar="CAPTURE...", help="Files, folders, or - for standard input."),
+    ],
+    output: Annotated[Path, _option("W.yaml", "The workload to write.", "--output", "-o")],
+    keep_all: Annotated[
+        bool, typer.Option("--all", help="Keep static assets, cache hits and third parties too.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite an existing workload.")] = False,
+    since: Annotated[str | None, _option("TIME", "Keep requests from this time on.")] = None,
+    until: Annotated[str | None, _option("TIME", "Keep requests before this time.")] = None,
+    host: Annotated[Many, _option("GLOB", "Keep only these hosts. Repeatable.")] = None,
+    include: Annotated[
+        Many, _option("GLOB", "Keep only these paths. Repeatable.", "--include", "--path")
+    ] = None,
+    exclude: Annotated[Many, _option("GLOB", "Leave out these paths. Repeatable.")] = None,
+    sample: Annotated[
+        str | None, _option("SHARE", "Keep this share of whole sessions: 10% or 0.1.")
+    ] = None,
+    session_key: Annotated[
+        str | None, _option("NAME", "The cookie or header that identifies a session.")
+    ] = None,
+    policy: Annotated[
+        Path | None, _option("FILE", "Rules that keep, drop, replace or map fields.")
+    ] = None,
+    key_file: Annotated[
+        Path | None, _option("FILE", "A key that keeps stand-ins stable; also REPLAYKIT_KEY.")
+    ] = None,
+    body: Annotated[
+        Many, _option("'POST /path=FILE'", "A body for a write that was logged without one.")
+    ] = None,
+    keylog: Annotated[
+        Path | None, _option("FILE", "TLS secrets for a PCAP (SSLKEYLOGFILE).")
+    ] = None,
+    format: Annotated[str | None, _option("NAME", f"Skip detection: {', '.join(FORMATS)}.")] = None,
+    log_format: Annotated[
+        str | None, _option("TEXT", "Your own nginx, Apache or Envoy format string.")
+    ] = None,
+    field_map: Annotated[
+        Many, _option("FIELD=KEY", "Where a JSON log keeps a field. Repeatable.")
+    ] = None,
+    timezone: Annotated[
+        str | None, _option("ZONE", "Of times that have no offset. Default: UTC.")
+    ] = None,
+) -> None:
+    """Turn HAR files, access logs or packet captures into a sanitized workload.
+
+    \b
+    Example:
+      replaykit import incident.har -o workloads/checkout.yaml
+    """
+    from replaykit.cli import import_options as parse
+    from replaykit.cli.import_summary import import_progress, summary_lines
+    from replaykit.compiler.pipeline import ImportOptions, import_captures
+    from replaykit.importers.filters import Selection
+    from replaykit.importers.options import ReadOptions
+
+    # So that temporary files are removed on this way out too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    times = parse.moment("--since", since, timezone), parse.moment("--until", until, timezone)
+    options = ImportOptions(
+        read=ReadOptions(
+            format, log_format, parse.pairs("--field-map", field_map), keylog, timezone
+        ),
+        selection=Selection(
+            keep_all, *times, tuple(host or ()), tuple(include or ()), tuple(exclude or ())
+        ),
+        sample=parse.share(sample),
+        session_key=session_key,
+        key=parse.stand_in_key(key_file),
+        policy=policy,
+        bodies={route: Path(file) for route, file in parse.pairs("--body", body).items()},
+        force=force,
+    )
+    with import_progress() as progress:
+        imported = import_captures(captures, output, options, progress)
+    print("\n".join(summary_lines(imported)))

@@ -1,0 +1,63 @@
+"""What `import` shows while it works, and when it is done."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from replaykit.compiler.pipeline import Imported, Progress
+from replaykit.sanitize.review import review_lines
+
+_FIELDS_SHOWN = 12
+
+
+@contextlib.contextmanager
+def import_progress() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("reading", total=None)
+
+        def update(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=stage, completed=done if total else 0, total=total or None)
+
+        yield update
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _reasons(counts: Counter[str]) -> list[str]:
+    return [f"  {n:>9,}  {why.replace('_', ' ')}" for why, n in (+counts).most_common()]
+
+
+def summary_lines(imported: Imported) -> list[str]:
+    account, workload = imported.account, imported.workload
+    steps = sum(1 for _ in workload.steps())
+    lines = [
+        f"Seen {account.seen:,} ({', '.join(account.formats)}): kept {account.kept:,}, "
+        f"left out {account.left_out.total():,}",
+        *_reasons(account.left_out),
+    ]
+    if +account.caveats:
+        lines += "Kept, but cut or guessed", *_reasons(account.caveats)
+    if account.clock:
+        clock = (f"{key} {value}".replace("_", " ") for key, value in account.clock.items())
+        lines.append(f"Clock: {', '.join(clock)}")
+    lines += "", *review_lines(imported.review, _FIELDS_SHOWN), ""
+    lines += (f"warning: {warning}" for warning in account.warnings)
+    inputs = "".join(f" --var {name}=..." for name in workload.inputs)
+    return [
+        *lines,
+        f"Wrote {workload.path}: {_counted(steps, 'step')}, {_counted(imported.sessions, 'session')}, "
+        f"{_counted(imported.people, 'person', 'people')}. Review it, then run:",
+        f"  replaykit replay {shlex.quote(str(workload.path))} --target URL{inputs}",
+    ]

@@ -1,0 +1,92 @@
+"""The first pass: read, select, sort, and find the sessions and the routes."""
+
+from __future__ import annotations
+
+import zlib
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.dialects.registry import Dialects
+from replaykit.compiler.routes import Routes
+from replaykit.importers.filters import Selection, Selector
+from replaykit.importers.ordering import Ordered
+from replaykit.importers.sessions import Sessions
+from replaykit.spill import Spill
+from replaykit.traffic.account import Account
+from replaykit.traffic.exchange import Exchange
+
+_LEFT_OUT = -1
+
+
+class Capture:
+    """The kept exchanges in time order, ready to be read again by each later pass."""
+
+    def __init__(
+        self,
+        exchanges: Iterable[Exchange],
+        selection: Selection,
+        dialects: Dialects,
+        account: Account,
+        spill: Spill,
+    ) -> None:
+        selector = Selector(selection, account)
+        self._ordered = Ordered(selector.select(exchanges), spill)
+        self._unwanted = selector.unwanted_origins()
+        self._dialects, self._account = dialects, account
+        self._session_of_row = array("i")
+        self._last_line = array("I")
+        self.app_words = selector.app_words
+        self.routes = Routes()
+        self.origins: Counter[str] = Counter()
+        self.protocols: dict[str, str] = {}
+        self.http2: set[str] = set()
+        self.session_count = 0
+        self.start_us = 0
+
+    def group(self, sessions: Sessions, sample: float) -> Iterator[int]:
+        """Assign every exchange to a session. Yields the count so far, now and then."""
+        account, last_line = self._account, self._last_line
+        threshold = sample * (1 << 32)
+        for exchange in self._ordered:
+            session, origin = _LEFT_OUT, exchange.origin
+            if not (dialect := self._dialects.of(exchange)):
+                account.left_out["unsupported_protocol"] += 1
+            elif origin in self._unwanted:
+                account.left_out[self._unwanted[origin]] += 1
+            elif (session := sessions.assign(exchange, account.kept + 1)) == len(last_line):
+                last_line.append(0)
+            if session >= 0 and sample < 1 and zlib.crc32(b"session %d" % session) >= threshold:
+                account.left_out["not_sampled"] += 1
+                session = _LEFT_OUT
+            self._session_of_row.append(session)
+            if dialect and session >= 0:
+                account.kept += 1
+                self.session_count += not last_line[session]
+                last_line[session] = account.kept
+                self._note(exchange, dialect, session)
+                if not account.kept % 10_000:
+                    yield account.kept
+
+    def _note(self, exchange: Exchange, dialect: Dialect, session: int) -> None:
+        origin = exchange.origin
+        if origin not in self.protocols:
+            self.protocols[origin] = dialect.protocol
+            self.start_us = self.start_us or exchange.start_us
+        self.origins[origin] += 1
+        if exchange.version in ("2", "3"):
+            self.http2.add(origin)
+        dialect.observe(exchange, self.routes, session)
+
+    def people_among(self, people: Sequence[int]) -> int:
+        """How many people the kept sessions have."""
+        return len({person for person, kept in zip(people, self._last_line, strict=True) if kept})
+
+    def __iter__(self) -> Iterator[tuple[int, int, bool, Exchange, Dialect]]:
+        """Each exchange's line, session, whether it ends that session, and its dialect."""
+        line, last_line, dialect_of = 0, self._last_line, self._dialects.of
+        for session, exchange in zip(self._session_of_row, self._ordered, strict=True):
+            if session >= 0 and (dialect := dialect_of(exchange)):
+                line += 1
+                yield line, session, last_line[session] == line, exchange, dialect

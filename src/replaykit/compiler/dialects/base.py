@@ -1,0 +1,75 @@
+"""What the compiler needs to know about a protocol."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.routes import Route, Routes
+from replaykit.fields.http import Part
+from replaykit.fields.node import Node
+from replaykit.traffic.exchange import Exchange
+
+
+class Dialect(ABC):
+    """An exchange splits into parts, a part opens into nodes, and a rewritten part gives items."""
+
+    protocol: str  # Of its services.
+
+    def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:  # noqa: B027
+        """A first sight of each exchange, before any route is asked for."""
+
+    @abstractmethod
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        """Equal parts of one route must give equal nodes."""
+
+    @abstractmethod
+    def nodes(self, part: Part) -> list[Node]:
+        """The roots of a part's field trees."""
+
+    @abstractmethod
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        """Every captured value in the result must have come through the rewriter."""
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        """Put the items of all parts together, with what the reply says about success."""
+        return Draft(route, None, items, self.outcome(exchange))
+
+    @abstractmethod
+    def outcome(self, exchange: Exchange) -> Outcome: ...
+
+    def reply(self, exchange: Exchange) -> Exchange:
+        """The exchange as the correlator should search it: a reply of headers, JSON, HTML or text."""
+        return exchange
+
+    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+        """What holds for all rows of a timeline step. It is called only when the two differ."""
+        return Outcome({k: v for k, v in known.expect.items() if new.expect.get(k) == v})
+
+    @abstractmethod
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        """The step's own keys. Each field holds templates, ready to be written."""
+
+    def expect(self, outcome: Outcome, is_hidden: Callable[[str], bool]) -> Document:
+        """`is_hidden` says whether a word has turned out to be data."""
+        return outcome.expect
+
+    def capture(self, entry: Document) -> Document:
+        """A capture of the HTTP kind, as this protocol's steps spell it."""
+        return entry
+
+    def name_words(self, action: Document, route: Route) -> list[str]:
+        """The verb of the step's name, then its other words, the most telling last."""
+        return [route.method]
+
+    def finish_service(self, service: Document, steps: list[Document]) -> None:  # noqa: B027
+        """Move what the steps share to their service."""
+
+    def group(self, entries: list[Document]) -> list[Document]:
+        """The last word on a chain's list of steps and parallel groups."""
+        return entries

@@ -1,0 +1,235 @@
+"""HTTP requests as steps."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from replaykit.compiler.dialects import http_expect
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items, pair_item
+from replaykit.compiler.dialects.http_headers import share_headers
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.lifting import encoded_item
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.routes import Route, Routes
+from replaykit.fields.http import Part, part_nodes, parts_after_path
+from replaykit.fields.multipart import boundary_of
+from replaykit.fields.node import Form, Node, Value, is_identifier, join
+from replaykit.fields.urls import PAIR
+from replaykit.traffic.exchange import Exchange, Flag, header
+from replaykit.workload.template import escape
+from replaykit.workload.units import format_duration
+
+_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_LINE_BREAKS = re.compile("[\r\n\0]")
+_NAMELESS_WORDS = re.compile(r"api|rest|v\d.*|index|php|html?|json")
+_MAX_STREAM_SECONDS = 5
+_JAR = Item(("jar", "", 0), None)
+_SPECIAL_FLAGS = Flag.BODY_MISSING | Flag.ENDLESS
+
+
+class Variant(NamedTuple):
+    body: BodyForm | None = None
+    compress: str = ""
+    body_missing: bool = False
+    read_for: int = 0
+
+
+_PLAIN = Variant()
+
+
+class Http(Dialect):
+    protocol = "http"
+
+    def __init__(self) -> None:
+        self._boundaries: dict[Route, str] = {}
+
+    def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
+        routes.observe(exchange.origin, exchange.target.partition("?")[0], session)
+
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        path, mark, query = exchange.target.partition("?")
+        route = routes.of(exchange.origin, exchange.method, path)
+        parts = parts_after_path(exchange, query)
+        if mark and not query:
+            parts.insert(0, ("query", "", ""))
+        if slots := route.slots if exchange.flags & Flag.FROM_LOG else route.uncertain:
+            segments = path.split("/")
+            return route, [("path", name, segments[index]) for index, name in slots] + parts
+        return route, parts
+
+    def nodes(self, part: Part) -> list[Node]:
+        return part_nodes(part)
+
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        section, name, raw = part
+        if section == "cookie" and rewriter.correlator.jar_holds(name):
+            return [_JAR]
+        nodes = part_nodes(part)
+        if section in ("header", "cookie"):
+            return _named_items(section, name, rewriter.value(nodes[0]), rewriter)
+        value = rewriter.text(raw, nodes)
+        if section == "path":
+            return [encoded_item(("path", name, 0), value or "-")]
+        if section == "body":
+            return body_items(name, raw, value, rewriter.inline)
+        if raw and not value:
+            return []
+        return [pair_item("query", raw, value) or Item(("odd_query", "", 0), value, value)]
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        for item in items:
+            if item.slot[0] == "odd_query" or (
+                inline and item.verbatim and item.slot[0] == "query"
+            ):
+                items = _with_whole_query(items)
+                break
+        outcome = self.outcome(exchange)
+        if not exchange.body and not exchange.flags & _SPECIAL_FLAGS:
+            return Draft(route, _PLAIN, items, outcome)
+        form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
+        items = [item for item in items if item.slot != FORM_SLOT]
+        if form and form.kind == "multipart":
+            items = self._without_boundary(exchange, route, items)
+        encoding = header(exchange.headers, "content-encoding").lower()
+        seconds = min(_MAX_STREAM_SECONDS, max(1, exchange.duration_us // 1_000_000))
+        variant = Variant(
+            form,
+            encoding if form and encoding in _COMPRESSIONS else "",
+            bool(exchange.flags & Flag.BODY_MISSING and not form),
+            seconds if exchange.flags & Flag.ENDLESS else 0,
+        )
+        return Draft(route, variant, items, outcome)
+
+    def _without_boundary(self, exchange: Exchange, route: Route, items: list[Item]) -> list[Item]:
+        self._boundaries.setdefault(route, boundary_of(header(exchange.headers, "content-type")))
+        return [
+            Item(item.slot, "multipart/form-data")
+            if item.slot[1].lower() == "content-type"
+            else item
+            for item in items
+        ]
+
+    def outcome(self, exchange: Exchange) -> Outcome:
+        return http_expect.outcome_of(exchange)
+
+    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+        return http_expect.merge_outcomes(known, new)
+
+    def expect(self, outcome: Outcome, is_hidden: Callable[[str], bool]) -> Document:
+        return http_expect.final_expectations(outcome, is_hidden)
+
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        assert isinstance(variant, Variant)
+        sections: dict[str, list[tuple[str, Any]]] = {}
+        headers: list[tuple[str, str]] = []
+        for (section, name, _), value in fields:
+            sections.setdefault(section, []).append((name, value))
+            if section == "header":
+                headers.append((name, value))
+            elif section in ("cookie", "jar") and ("Cookie", "") not in headers:
+                headers.append(("Cookie", ""))
+        segments = [escape(segment) for segment in route.segments]
+        for name, value in sections.get("path", ()):
+            segments[int(name.partition("/")[0])] = value
+        whole_query = "".join(f"?{value}" for _, value in sections.get("whole_query", ()))
+        step = {
+            "http": f"{route.method} {'/'.join(segments)}{whole_query}",
+            "query": _pairs(sections.get("query", [])),
+            "headers": headers,
+            "cookies": _pairs(sections.get("cookie", [])),
+        }
+        if variant.body:
+            step |= self._body(route, variant.body, sections)
+        extras = {
+            "compress": variant.compress,
+            "body_missing": variant.body_missing,
+            "read_for": variant.read_for and format_duration(variant.read_for),
+        }
+        return step | {key: value for key, value in extras.items() if value}
+
+    def _body(
+        self, route: Route, form: BodyForm, sections: dict[str, list[tuple[str, Any]]]
+    ) -> Document:
+        if form.kind == "text":
+            return {"text": sections["text"][0][1]}
+        if form.kind == "form":
+            return {"form": _pairs(sections["form"])}
+        if form.kind == "multipart":
+            return {"multipart": _parts(form, sections), "boundary": self._boundaries[route]}
+        body = sections["json"][0][1] if form.kind == "json" else _pairs(sections.get("member", []))
+        return {"json": body, "json_style": list(form.style), "operation": form.operation}
+
+    def name_words(self, action: Document, route: Route) -> list[str]:
+        if operation := action.pop("operation", ""):
+            return [operation]
+        method, _, target = action["http"].partition(" ")
+        path = re.sub(r"<<[^<>]+>>", "*", target.partition("?")[0]).strip("/").split("/")
+        words = [
+            written
+            for written, captured in zip(
+                path, "/".join(route.segments).strip("/").split("/"), strict=False
+            )
+            if written == captured != "*" and not _NAMELESS_WORDS.fullmatch(written)
+        ]
+        if path != [""] and path[-1] not in (*words, "api", "index"):
+            words[-1:] = [f"{''.join(words[-1:])}_id"]
+        return [method, *(words or ["home"])]
+
+    def finish_service(self, service: Document, steps: list[Document]) -> None:
+        share_headers(service, steps)
+        styles = [step["json_style"] for step in steps if "json_style" in step]
+        if len(styles) > 1 and all(style == styles[0] for style in styles) and styles[0]:
+            service["json_style"] = styles[0]
+            for step in steps:
+                step.pop("json_style", None)
+
+
+def _named_items(section: str, name: str, value: Value | None, rewriter: Rewriter) -> list[Item]:
+    if value is None or (section == "header" and not _HEADER_NAME.fullmatch(name)):
+        return []
+    if section == "cookie" and not is_identifier(name):
+        name = rewriter.literal(Node(name, "cookie.<key>", form=Form.KEY))
+    rewriter.allow_name(name)
+    pieces = (value,) if isinstance(value, str) else value
+    one_line = join([_LINE_BREAKS.sub(" ", p) if isinstance(p, str) else (p,) for p in pieces])
+    return [Item((section, name, 0), one_line)]
+
+
+def _with_whole_query(items: list[Item]) -> list[Item]:
+    """A query that is not plain name=value pairs is sent as one text, byte for byte."""
+    pairs: list[Value] = []
+    for item in items:
+        if item.slot[0] in ("query", "odd_query") and item.raw is not None:
+            name = f"{PAIR.encode(item.slot[1])}=" if item.slot[0] == "query" else ""
+            pairs += "&", name, item.raw
+    raw = join(pairs[1:])
+    whole = Item(("whole_query", "query", 0), raw, raw, verbatim=True)
+    return [whole, *(item for item in items if item.slot[0] not in ("query", "odd_query"))]
+
+
+def _pairs(pairs: list[tuple[str, Any]]) -> Any:
+    named = [(escape(name), value) for name, value in pairs]
+    return dict(named) if len(dict(named)) == len(named) else [list(pair) for pair in named]
+
+
+def _parts(form: BodyForm, sections: dict[str, list[tuple[str, Any]]]) -> list[Document]:
+    filenames = {name.partition("/")[0]: value for name, value in sections.get("filename", ())}
+    parts = []
+    for index, ((name, media_type), (_, text)) in enumerate(
+        zip(form.parts, sections["part"], strict=True)
+    ):
+        part = {
+            "name": escape(name),
+            "filename": filenames.get(str(index)),
+            "content_type": media_type,
+        }
+        parts.append(
+            {key: value for key, value in part.items() if value is not None} | {"text": text}
+        )
+    return parts

@@ -1,0 +1,165 @@
+"""What a recorded HTTP reply says about success, beyond its status."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from replaykit.compiler.draft import Document, Outcome
+from replaykit.compiler.routes import ANY
+from replaykit.correlate.entities import is_id_name, is_safe_name
+from replaykit.detect.names import Role, field_role
+from replaykit.detect.words import is_vocabulary
+from replaykit.fields.jsonpath import write_json_path
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.sanitize.evidence import is_web_vocabulary
+from replaykit.traffic.exchange import Exchange, header
+
+_MAX_OUTLINE = 4
+_MAX_REDIRECTS = 6
+_MEDIA_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,80}")
+_ERROR_MARKS = (
+    '[aria-invalid="true"]', ".errorlist", ".is-invalid", ".has-error", ".field_with_errors",
+    ".alert-danger", ".error",
+)  # fmt: skip
+_PASSWORD_FIELD = "input[type=password]"
+
+
+def expected_status(status: int, conditional: bool = False) -> object:
+    if status >= 500 or status == 499:
+        return "success"  # That was the incident.
+    special = {0: ["success", "4xx"], 304: [200, 304], 206: [200, 206], 429: ["success", 429]}
+    return special.get(status, [200, 304] if conditional and status == 200 else status)
+
+
+@lru_cache(maxsize=1024)
+def status_outcome(status: int) -> Outcome:
+    return Outcome({"status": expected_status(status)})
+
+
+def outcome_of(exchange: Exchange) -> Outcome:
+    status, headers = exchange.status, exchange.headers
+    if not exchange.reply_headers:
+        return status_outcome(status)
+    conditional = header(headers, "if-none-match") or header(headers, "if-modified-since")
+    expect: Document = {"status": expected_status(status, bool(conditional))}
+    if 300 <= status < 400 and status != 304:
+        if route := _redirect_route(header(exchange.reply_headers, "location")):
+            expect["redirect"] = [route]
+    elif 200 <= status < 300 and status not in (204, 205) and exchange.method != "HEAD":
+        media_type = (
+            header(exchange.reply_headers, "content-type").partition(";")[0].strip().lower()
+        )
+        if _MEDIA_TYPE.fullmatch(media_type):
+            expect["content_type"] = media_type
+        reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
+        if "json" in media_type:
+            expect |= _json_expectations(
+                reply, b'"query"' in exchange.body or "graphql" in exchange.target
+            )
+        elif media_type == "text/html" and reply.body:
+            expect |= _html_expectations(reply, exchange)
+    return Outcome(expect)
+
+
+def _redirect_route(location: str) -> str:
+    try:
+        path = urlsplit(location).path
+    except ValueError:
+        return ""
+    if not path.startswith("/"):
+        return ""
+    return "/".join(
+        segment if not segment or (is_vocabulary(segment) and not segment.isdigit()) else ANY
+        for segment in path.split("/")
+    )
+
+
+def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
+    try:
+        document = reply.json()
+    except NotFound:
+        return {}
+    found: Document = {}
+    path: tuple[str | None, ...] = ()
+    if isinstance(document, list) and document:
+        path, document = (None,), document[0]
+    if not isinstance(document, dict):
+        return found
+    if may_be_graphql and "data" in document and not document.get("errors"):
+        found["graphql_errors"] = False
+    if not path and isinstance(document.get("data"), dict) and document["data"]:
+        path, document = ("data",), document["data"]
+    present = tuple(key for key, value in document.items() if value is not None)
+    uniform = len({type(value) for value in document.values()}) == 1
+    if outline := _outline(path, present[:64], uniform and not may_be_graphql):
+        found["outline"] = outline
+    return found
+
+
+@lru_cache(maxsize=2048)
+def _outline(path: tuple[str | None, ...], keys: tuple[str, ...], uniform: bool) -> list[str]:
+    """Members of one type may be a map whose keys are data, so only well-known names count there."""
+    known = [key for key in keys if is_web_vocabulary(key) or field_role(key) is not Role.NONE]
+    if uniform and len(known) * 2 <= len(keys):
+        return []
+    names = [
+        key for key in (known if uniform else keys) if key.isidentifier() and is_safe_name(key)
+    ]
+    names = [name for name in names if name in known or is_vocabulary(name)]
+    names.sort(key=lambda name: not is_id_name(name))
+    return [write_json_path((*path, name)) for name in names[:_MAX_OUTLINE]]
+
+
+def _html_expectations(reply: Reply, exchange: Exchange) -> Document:
+    """A refused form comes back with a 200, as does a login page in place of the page asked for."""
+    if exchange.method == "GET":
+        return {}
+    page = reply.html()
+    marks = [mark for mark in (_PASSWORD_FIELD, *_ERROR_MARKS) if not page.css_first(mark)]
+    sent = re.findall(rb"(?:^|&)([A-Za-z_]\w{0,40})=", exchange.body[:4096])
+    visible = (name.decode() for name in sent if field_role(name.decode()) is not Role.CSRF)
+    if name := next(filter(is_vocabulary, visible), None):
+        own_form = f"form [name={json.dumps(name)}]"
+        if not page.css_first(own_form) and _PASSWORD_FIELD in marks:
+            return {"no_html": f"{own_form}, {_PASSWORD_FIELD}"}
+    if not sent[1:] and not name:
+        marks = marks[:1] if _PASSWORD_FIELD in marks else []
+    return {"no_html": ", ".join(marks)} if marks else {}
+
+
+def merge_outcomes(known: Outcome, new: Outcome) -> Outcome:
+    """Each expectation is kept if all the replies that it applies to agree. None marks a conflict."""
+    merged = dict(known.expect)
+    if merged["status"] != new.expect["status"]:
+        merged["status"] = "recorded"
+    if routes := new.expect.get("redirect"):
+        seen = merged.get("redirect", [])
+        union = seen and sorted({*seen, *routes})
+        too_many = seen is None or len(union) > _MAX_REDIRECTS
+        merged["redirect"] = None if too_many else union or routes
+    if "content_type" in new.expect:
+        first = "content_type" not in merged
+        for key in ("content_type", "outline", "graphql_errors", "no_html"):
+            mine, theirs = merged.get(key), new.expect.get(key)
+            if key == "outline" and mine and theirs:
+                merged[key] = [path for path in mine if path in theirs]
+            else:
+                merged[key] = theirs if first or mine == theirs else None
+    return Outcome(merged)
+
+
+def final_expectations(outcome: Outcome, is_hidden: Callable[[str], bool]) -> Document:
+    expect = {key: value for key, value in outcome.expect.items() if value not in (None, [])}
+    if routes := expect.get("redirect"):
+        masked = {
+            "/".join(ANY if is_hidden(segment) else segment for segment in route.split("/"))
+            for route in routes
+        }
+        expect["redirect"] = sorted(masked) if len(masked) > 1 else masked.pop()
+    if outline := expect.pop("outline", None):
+        expect["outline"] = [path for path in outline if not is_hidden(path)]
+    return {key: value for key, value in expect.items() if value != []}

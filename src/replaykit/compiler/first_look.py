@@ -1,0 +1,85 @@
+"""The second pass: count who sends each value, and note what later requests will need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from replaykit.compiler.capture import Capture
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.part_cache import PartCache
+from replaykit.compiler.routes import Route
+from replaykit.compiler.seeds import SeedMaps
+from replaykit.correlate.foresight import Foresight, wanted_words
+from replaykit.correlate.inventions import write_of
+from replaykit.detect.inner import descend
+from replaykit.detect.names import Role
+from replaykit.fields.http import Part
+from replaykit.fields.node import Form, Node
+from replaykit.sanitize.sanitizer import Sanitizer
+from replaykit.sanitize.survey import Field
+from replaykit.traffic.exchange import Exchange, Flag
+
+# A part's values whose people are still being counted, and its words for the correlator.
+Sighting = tuple[list[tuple[Field, str | None]], list[bytes]]
+_MADE_UP_ANYWHERE = (Role.NONCE, Role.CSRF, Role.OPTION)
+
+
+class FirstLook:
+    def __init__(self, sanitizer: Sanitizer, foresight: Foresight, seeds: SeedMaps) -> None:
+        self._sanitizer, self._foresight, self._seeds = sanitizer, foresight, seeds
+
+    def run(self, capture: Capture, people: Sequence[int]) -> Iterator[int]:
+        """Yields the line reached, now and then."""
+        cache: PartCache[Sighting] = PartCache()
+        count, foresight = self._sanitizer.survey.count, self._foresight
+        for line, session, is_last, exchange, dialect in capture:
+            route, parts = dialect.split(exchange, capture.routes)
+            person, has_replies = people[session], not exchange.flags & Flag.FROM_LOG
+            for part in parts:
+                key = part if part[0] in cache.SHARED else (route, part)
+                if (sighting := cache.get(key)) is None:
+                    sighting = self._see(part, route, dialect, exchange, session, line)
+                    cache.put(key, part, sighting)
+                if pending := sighting[0]:
+                    pending[:] = [use for use in pending if count(use[0], use[1], person)]
+                if has_replies:
+                    foresight.want(session, sighting[1])
+            if has_replies and exchange.method == "GET" and 200 <= exchange.status < 300:
+                foresight.was_read(session, (part[2] for part in parts if part[0] == "path"))
+            if is_last:
+                foresight.close(session)
+            if not line % 10_000:
+                yield line
+        self._sanitizer.judge.settle()
+
+    def _see(
+        self,
+        part: Part,
+        route: Route,
+        dialect: Dialect,
+        exchange: Exchange,
+        session: int,
+        line: int,
+    ) -> Sighting:
+        sanitizer = self._sanitizer
+        leaves: list[Node] = []
+        containers: list[Node] = []
+        descend(dialect.nodes(part), leaves, containers)
+        uses, write = [], None
+        passwords = [
+            n for n in containers if sanitizer.survey.field(route.label, n).role is Role.PASSWORD
+        ]
+        for node in passwords + leaves:
+            field = sanitizer.survey.field(route.label, node)
+            uses.append((field, sanitizer.judge.hear(field, node)))
+            if sanitizer.policy.rules and (rule := sanitizer.policy.rule_for(field, node.text)):
+                if rule.action == "map":
+                    self._seeds.learn(rule, node)
+                elif rule.action == "keep":
+                    sanitizer.stand_ins.reserve(node.text)
+            elif node.form is not Form.BODY and (
+                exchange.method != "GET" or field.role in _MADE_UP_ANYWHERE
+            ):
+                write = write or write_of(exchange, route.segments)
+                self._foresight.see(node, field.role, field.number, write, session, line)
+        return uses, [] if exchange.flags & Flag.FROM_LOG else wanted_words(containers + leaves)

@@ -1,0 +1,188 @@
+"""From capture files to a workload on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from replaykit.compiler import inline
+from replaykit.compiler.advice import advise, nothing_kept
+from replaykit.compiler.bodies import supply_bodies
+from replaykit.compiler.capture import Capture
+from replaykit.compiler.dialects.registry import Dialects
+from replaykit.compiler.document import service_names, source_section, workload_document
+from replaykit.compiler.drafting import draft_requests
+from replaykit.compiler.first_look import FirstLook
+from replaykit.compiler.output import Output
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.seeds import SeedMaps
+from replaykit.compiler.timeline import TimelineBuilder
+from replaykit.correlate.correlator import Correlator
+from replaykit.correlate.foresight import Foresight
+from replaykit.importers.filters import Selection
+from replaykit.importers.options import ReadOptions
+from replaykit.importers.sessions import IDLE_MINUTES, Sessions
+from replaykit.importers.sources import read_captures
+from replaykit.sanitize.policy import Policy, load_privacy_policy
+from replaykit.sanitize.review import Review
+from replaykit.sanitize.sanitizer import Sanitizer
+from replaykit.spill import Spill, spilling
+from replaykit.traffic.account import Account
+from replaykit.workload.dump import dump_document
+from replaykit.workload.load import parse_workload
+from replaykit.workload.model import Workload
+
+# The name of a stage, how much of it is done, and its total (0 if unknown).
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    read: ReadOptions = field(default_factory=ReadOptions)
+    selection: Selection = field(default_factory=Selection)
+    sample: float = 1.0  # The share of sessions to keep.
+    session_key: str | None = None
+    key: bytes | None = None  # For stand-ins; None is a random key that is then discarded.
+    policy: Path | None = None
+    bodies: Mapping[str, Path] = field(default_factory=dict)
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Imported:
+    workload: Workload
+    account: Account
+    review: Review
+    sessions: int
+    people: int
+
+
+def import_captures(
+    captures: Sequence[Path],
+    output: Path,
+    options: ImportOptions | None = None,
+    progress: Progress | None = None,
+) -> Imported:
+    """Write the workload `output` and its sidecars. Bad input raises InputError."""
+    options = options or ImportOptions()
+    Output(output).check(options.force)
+    policy = load_privacy_policy(options.policy) if options.policy else Policy()
+    with spilling() as spill, _collecting_rarely():
+        job = _Import(
+            captures, Output(output), options, policy, spill, progress or (lambda *_: None)
+        )
+        with contextlib.closing(job.sanitizer.stand_ins):
+            return job.run()
+
+
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """An import makes millions of small objects and few cycles."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+class _Import:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        output: Output,
+        options: ImportOptions,
+        policy: Policy,
+        spill: Spill,
+        progress: Progress,
+    ) -> None:
+        self._output, self._options, self._spill, self._progress = output, options, spill, progress
+        self._account = account = Account()
+        exchanges = read_captures(paths, options.read, account, lambda *n: progress("reading", *n))
+        self._capture = Capture(exchanges, options.selection, Dialects(), account, spill)
+        key = options.key or secrets.token_bytes(32)
+        self.sanitizer = Sanitizer(key, policy, self._capture.app_words, spill)
+        self._sessions, self._seeds = Sessions(options.session_key), SeedMaps()
+
+    def run(self) -> Imported:
+        capture, sanitizer, account = self._capture, self.sanitizer, self._account
+        for done in capture.group(self._sessions, self._options.sample):
+            self._progress("finding sessions", done, 0)
+        if not account.kept:
+            raise nothing_kept(account)
+        people = self._sessions.people()
+        capture.routes.settle(people, sanitizer.judge.is_route_word)
+        sanitizer.judge.route_words = capture.routes.words
+        foresight = Foresight(self._spill, self._sessions.logins)
+        for done in FirstLook(sanitizer, foresight, self._seeds).run(capture, people):
+            self._progress("counting values", done, account.kept)
+        correlator = Correlator(
+            foresight, self._spill, capture.origins, capture.start_us, sanitizer.stand_in,
+            lambda invention, text: sanitizer.survey.is_shared(invention.field, text),
+        )  # fmt: skip
+        services = service_names(capture)
+        builder = self._builder(services)
+        is_inline = isinstance(builder, inline.InlineBuilder)
+        rewriter = Rewriter(sanitizer, correlator, self._seeds, account.caveats, is_inline)
+        for request in draft_requests(capture, people, rewriter, sanitizer.label, account):
+            builder.add(request)
+            if not request.line % 10_000:
+                self._progress("sanitizing", request.line, account.kept)
+        self._progress("writing", 0, 0)
+        for name, about in correlator.inputs.about.items():
+            builder.declarations.sections["input"][name] = {
+                "secret": True,
+                "about": sanitizer.label(about),
+            }
+        return self._write(builder, services, capture.people_among(people))
+
+    def _builder(self, services: Mapping[str, str]) -> inline.InlineBuilder | TimelineBuilder:
+        sanitizer, account = self.sanitizer, self._account
+        if self._capture.session_count <= inline.MAX_SESSIONS and account.kept <= inline.MAX_STEPS:
+            return inline.InlineBuilder(services, sanitizer.is_hidden_word)
+        return TimelineBuilder(
+            services, sanitizer.is_hidden_word, self._spill, sanitizer.scan, account.caveats,
+            self._output.timeline.name,
+        )  # fmt: skip
+
+    def _write(
+        self,
+        builder: inline.InlineBuilder | TimelineBuilder,
+        services: Mapping[str, str],
+        people: int,
+    ) -> Imported:
+        output, sanitizer, account = self._output, self.sanitizer, self._account
+        body = builder.finish()
+        steps = [step for steps in body.steps.values() for step in steps]
+        supply_bodies(steps, self._options.bodies)
+        review = sanitizer.review()
+        advise(account, steps, review, sanitizer.policy, self._seeds, people)
+        count = self._capture.session_count
+        sessions = {
+            "count": count,
+            "people": people,
+            "by": sorted(self._sessions.by),
+            "idle": f"{IDLE_MINUTES}m",
+        }
+        source = source_section(account, sessions, output.review.name)
+        document = workload_document(
+            output.workload.stem, source, self._capture, services, self._seeds.document(),
+            builder.declarations, body,
+        )  # fmt: skip
+        text = dump_document(document)
+        report = json.dumps(review.as_dict(), indent=1) + "\n"
+        for allowed in (*services, output.workload.name, *account.warnings):
+            sanitizer.scan.allow(allowed)
+        sanitizer.scan.read(text, "the workload")
+        sanitizer.scan.read(report, "the privacy report")
+        sanitizer.scan.finish()
+        workload = parse_workload(text, output.workload)
+        output.write(
+            text, report, builder.sidecar if isinstance(builder, TimelineBuilder) else None
+        )
+        return Imported(workload, account, review, count, people)

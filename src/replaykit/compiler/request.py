@@ -1,0 +1,31 @@
+"""A drafted request with its place in the capture, as the two kinds of workload receive it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.draft import Document, Draft
+from replaykit.traffic.exchange import Exchange
+
+
+class Request(NamedTuple):
+    line: int  # Its number among the kept exchanges, from 1.
+    session: int
+    person: int
+    is_last: bool  # Of its session.
+    exchange: Exchange
+    dialect: Dialect
+    draft: Draft
+    depends: set[int]  # The lines whose replies it needs.
+
+
+@dataclass
+class Body:
+    """The part of a workload that says what is sent."""
+
+    chains: list[Document]
+    timeline: Document | None = None
+    # Every step, by its service and dialect, for what they share to be moved to the service.
+    steps: dict[tuple[str, Dialect], list[Document]] = field(default_factory=dict)

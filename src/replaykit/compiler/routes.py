@@ -1,0 +1,141 @@
+"""Routes: which path segments are the app's words, and which are values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from replaykit.detect.inner import kind_of
+from replaykit.detect.names import Role, field_role, singular
+from replaykit.detect.values import VETOED
+from replaykit.sanitize.evidence import CROWD, is_web_vocabulary
+
+ANY = "*"
+
+_MAX_SHAPES = 50_000
+_SESSIONS_REMEMBERED = 32
+_MAX_COLLECTION_WORDS = 15  # More words than this after /products/ are products, not routes.
+_MAX_WORDS = 150
+_MAX_SEGMENTS = 64
+# Anything but a word with at most a few digits in it: oauth2, v1, v2.1, i18n.
+_VALUE = re.compile(
+    r"/(?!(?:[A-Za-z_.$~:-]++(?:\d{1,2}+(?:\.\d)?[A-Za-z_.:-]*+)?|2fa)(?:/|$))[^/]+"
+)
+
+
+@dataclass(slots=True, eq=False)
+class Route:
+    origin: str
+    method: str
+    segments: tuple[str, ...]  # Each a word or ANY; the first is the "" before the leading slash.
+    # The index and part name of each ANY; then those of each ANY or word that few people sent.
+    slots: tuple[tuple[int, str], ...] = ()
+    uncertain: tuple[tuple[int, str], ...] = ()
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        self.label = f"{self.method} {'/'.join(self.segments)}".strip()
+
+
+@dataclass(slots=True)
+class _Branch:
+    people: set[int] = field(default_factory=set)
+    children: dict[str, _Branch] = field(default_factory=dict)
+
+    def absorb(self, other: _Branch) -> None:
+        self.meet(other.people)
+        for word, child in other.children.items():
+            self.children.setdefault(word, _Branch()).absorb(child)
+
+    def meet(self, people: set[int]) -> None:
+        if len(self.people) < CROWD:
+            self.people |= people
+
+
+class Routes:
+    """Sees every path, then settles, then gives each path its route."""
+
+    def __init__(self) -> None:
+        self._sessions: dict[tuple[str, str], set[int]] = {}
+        self._roots: dict[str, _Branch] = {}
+        self._by_shape: dict[tuple[str, str, str], Route] = {}
+        self._routes: dict[tuple[str, str, tuple[str, ...]], Route] = {}
+        self.words: set[str] = set()
+
+    def observe(self, origin: str, path: str, session: int) -> None:
+        shape = origin, _VALUE.sub("/*", path)
+        if (sessions := self._sessions.get(shape)) is not None:
+            if len(sessions) < _SESSIONS_REMEMBERED:
+                sessions.add(session)
+        elif len(self._sessions) < _MAX_SHAPES:
+            self._sessions[shape] = {session}
+
+    def settle(self, people: Sequence[int], is_route_word: Callable[[str], bool]) -> None:
+        """`is_route_word` judges the words that too few people sent."""
+        for (origin, shape), sessions in self._sessions.items():
+            branch, visitors = (
+                self._roots.setdefault(origin, _Branch()),
+                {people[s] for s in sessions},
+            )
+            for segment in shape.split("/")[:_MAX_SEGMENTS]:
+                branch = branch.children.setdefault(segment, _Branch())
+                branch.meet(visitors)
+        self._sessions.clear()
+        for root in self._roots.values():
+            self._prune(root, "", is_route_word)
+
+    def _prune(self, branch: _Branch, before: str, is_route_word: Callable[[str], bool]) -> None:
+        words = [word for word in branch.children if word not in ("", ANY)]
+        kept = set(_route_words(branch, before, words, is_route_word))
+        for word in words:
+            if word not in kept:
+                branch.children.setdefault(ANY, _Branch()).absorb(branch.children.pop(word))
+        self.words |= kept
+        for word, child in branch.children.items():
+            self._prune(child, word, is_route_word)
+
+    def of(self, origin: str, method: str, path: str) -> Route:
+        key = origin, method, _VALUE.sub("/*", path)
+        if route := self._by_shape.get(key):
+            return route
+        branch, segments = self._roots.get(origin, _Branch()), []
+        for segment in key[2].split("/"):
+            segments.append(segment if not segment or segment in branch.children else ANY)
+            branch = branch.children.get(segments[-1]) or _Branch()
+        route = self.named(origin, method, tuple(segments))
+        if len(self._by_shape) < _MAX_SHAPES:
+            self._by_shape[key] = route
+        return route
+
+    def named(self, origin: str, method: str, segments: tuple[str, ...] = ()) -> Route:
+        """The one route with these segments. A protocol with no paths gives its own, or none."""
+        if route := self._routes.get((origin, method, segments)):
+            return route
+        branch, uncertain = self._roots.get(origin, _Branch()), []
+        for index, segment in enumerate(segments):
+            branch = branch.children.get(segment) or _Branch()
+            if segment == ANY or (segment and len(branch.people) < CROWD):
+                uncertain.append((index, f"{index}/{segments[index - 1]}"))
+        slots = tuple(slot for slot in uncertain if segments[slot[0]] == ANY)
+        route = Route(origin, method, segments, slots, tuple(uncertain))
+        self._routes[origin, method, segments] = route
+        return route
+
+
+def _route_words(
+    branch: _Branch, before: str, words: list[str], is_route_word: Callable[[str], bool]
+) -> list[str]:
+    is_collection = singular(before.lower()) != before.lower()
+    crowded = len(words) > (_MAX_COLLECTION_WORDS if is_collection else _MAX_WORDS)
+    if crowded or field_role(before) is Role.SENSITIVE:
+        return [word for word in words if is_web_vocabulary(word)][:_MAX_WORDS]
+    words = [word for word in words if kind_of(word) not in VETOED]
+    common = [word for word in words if len(branch.children[word].people) >= CROWD]
+    rare = [word for word in words if word not in common]
+    plain = [word for word in rare if is_route_word(word)]
+    # Where many people each send a word of their own, a dictionary word is someone's too.
+    is_parameter = is_collection or len(plain) * 2 < len(rare)
+    if before and len(branch.people) >= CROWD and len(rare) >= CROWD and is_parameter:
+        plain = [word for word in plain if is_web_vocabulary(word)]
+    return common + plain

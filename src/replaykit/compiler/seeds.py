@@ -1,0 +1,63 @@
+"""Production ids mapped one-to-one onto the rows of the user's own fixture files."""
+
+from __future__ import annotations
+
+from pathlib import PurePosixPath
+
+from replaykit.correlate.entities import entity_of, same_entity, slug
+from replaykit.correlate.sources import Seeded
+from replaykit.detect.names import Role
+from replaykit.fields.node import Form, Hole, Node, Value
+from replaykit.sanitize.policy import Rule
+from replaykit.sanitize.survey import Field
+
+_DISTINCTIVE_LENGTH = 6
+
+
+def _seed_name(file: str) -> str:
+    return slug(PurePosixPath(file).name.partition(".")[0])
+
+
+class SeedMaps:
+    """A mapped id is mapped wherever else it is used, so a hot key stays one hot key."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, dict[str, int]] = {}  # By file.
+        self._columns: dict[str, set[str]] = {}
+        self._mapped: dict[str, list[tuple[frozenset[str], Rule]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def learn(self, rule: Rule, node: Node) -> None:
+        rows = self._rows.setdefault(rule.file, {})
+        rows.setdefault(node.text, len(rows))
+        self._columns.setdefault(rule.file, set()).add(rule.column)
+        meaning = entity_of(node.name, node.parent, frozenset()), rule
+        if meaning not in (known := self._mapped.setdefault(node.text, [])):
+            known.append(meaning)
+
+    def hole(self, rule: Rule, text: str) -> Value:
+        rows = self._rows.setdefault(rule.file, {})
+        return (Hole(Seeded(_seed_name(rule.file), rule.column, rows.setdefault(text, len(rows)))),)
+
+    def lookup(self, field: Field, node: Node) -> Value | None:
+        for entity, rule in self._mapped.get(node.text, ()):
+            is_id = field.role in (Role.ID, Role.NONE) and node.form is not Form.KEY
+            named_alike = same_entity(entity, entity_of(node.name, node.parent, frozenset()))
+            if len(node.text) >= _DISTINCTIVE_LENGTH or (is_id and named_alike):
+                return self.hole(rule, node.text)
+        return None
+
+    def rows_needed(self) -> dict[str, int]:
+        return {file: len(rows) for file, rows in self._rows.items()}
+
+    def document(self) -> dict[str, object]:
+        return {
+            _seed_name(file): {
+                "file": file,
+                "columns": dict.fromkeys(sorted(columns), "string"),
+                "use": "shared",
+            }
+            for file, columns in self._columns.items()
+        }

@@ -1,0 +1,37 @@
+"""What inline and timeline steps have in common: their names, and the order of their keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from replaykit.compiler.draft import Document
+from replaykit.correlate.entities import slug
+
+_FIRST = ("step", "service", "notes", "count", "share", "think", "http", "query", "header_set")
+_LAST = ("row", "expect", "capture")
+_OPTIONAL = frozenset({"notes", "query", "headers", "cookies", "json_style", "row", "capture"})
+
+
+def step_names(word_lists: Sequence[list[str]]) -> list[str]:
+    """The verb and the last two words of each route, or more where two routes would clash."""
+
+    def name(words: list[str], count: int) -> str:
+        return slug("_".join([words[0], *words[1:][-count:]]))
+
+    routes: dict[str, set[tuple[str, ...]]] = {}
+    for words in word_lists:
+        routes.setdefault(name(words, 2), set()).add(tuple(words))
+    return [name(words, 2 if len(routes[name(words, 2)]) == 1 else 4) for words in word_lists]
+
+
+def tidy(step: Document) -> None:
+    """Put a step's keys in reading order, and remove the empty ones."""
+    middle = [key for key in step if key not in _FIRST and key not in _LAST]
+    ordered = {key: step[key] for key in (*_FIRST, *middle, *_LAST) if key in step}
+    step.clear()
+    step.update({key: value for key, value in ordered.items() if value or key not in _OPTIONAL})
+
+
+def rounded(seconds: float) -> float:
+    """To two digits, so that importing a similar capture changes few lines."""
+    return float(f"{round(seconds, 3):.2g}")

@@ -1,0 +1,96 @@
+"""What an id is the id of, read from field and collection names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from replaykit.detect.field_words import PEOPLE
+from replaykit.detect.names import Role, field_role, name_words, singular
+from replaykit.detect.words import is_name, is_vocabulary
+from replaykit.fields.node import is_identifier
+
+Entity = frozenset[str]
+
+ID_WORDS = frozenset("id ids pk uuid guid uid iid oid key number no nr num ref slug".split())
+# Words that wrap or act on a thing without naming it.
+_EMPTY_WORDS = frozenset(
+    """data result results response payload body item items record records row rows node nodes edge
+    edges entry entries object objects list value values attributes fields input variables params
+    content embedded hits source json api rest rpc graphql v add create new save edit update
+    change delete remove get set show view detail details search find index all selected action by
+    post put do php html aspx""".split()
+)
+_RELATIONS = frozenset("parent child target related reply resource entity before after".split())
+_ROLES = frozenset("assignee owner creator reviewer approver sender recipient watcher".split())
+VERSION_WORDS = frozenset("version revision rev etag sequence seq".split())
+
+
+@lru_cache(maxsize=8192)
+def _nouns(name: str) -> Entity:
+    words = [word for word in name_words(name) if word not in ID_WORDS and word.isalpha()]
+    nouns = [singular(word) for word in words if word not in _EMPTY_WORDS]
+    # `post` and `item` are nouns too, when nothing else is.
+    return frozenset(nouns[-1:] or [singular(w) for w in words if singular(w) in _NOUN_VERBS][-1:])
+
+
+_NOUN_VERBS = frozenset({"post", "item", "record", "entry", "list", "node"})
+
+
+def route_entity(segments: Sequence[str]) -> Entity:
+    for segment in reversed(segments):
+        if is_identifier(segment) and (nouns := _nouns(segment)):
+            return nouns
+    return frozenset()
+
+
+def entity_of(name: str, parent: str, route: Entity) -> Entity:
+    """`customer_id`, `customer`, and `id` under `customers` or at /customers, all name a customer."""
+    if nouns := _nouns(name):
+        return nouns
+    owner = _nouns(parent)
+    return owner | route if owner <= _NOUN_VERBS else owner
+
+
+@lru_cache(maxsize=8192)
+def is_id_name(name: str) -> bool:
+    words = name_words(name)
+    return bool(words) and (words[-1] in ID_WORDS or field_role(name) is Role.ID)
+
+
+def same_entity(one: Entity, other: Entity) -> bool:
+    """An abbreviation counts: `cust` is `customer`."""
+    return any(
+        a == b or (min(len(a), len(b)) >= 3 and (a.startswith(b) or b.startswith(a)))
+        for a in one
+        for b in other
+    )
+
+
+def may_refer_to(use: Entity, offered: Entity) -> bool:
+    """Whether a name leaves open what it points at, as `parent` and `assignee` do."""
+    if not use or not offered or use & _RELATIONS or max(map(len, use)) <= 2:
+        return True
+    return bool(use & (_ROLES | PEOPLE) and offered & PEOPLE)
+
+
+@lru_cache(maxsize=8192)
+def is_safe_name(name: str) -> bool:
+    """Whether a name from a reply is the app's own, and so may be written into an extractor."""
+    if is_vocabulary(name):
+        return True
+    if len(name) > 64 or re.search(r"\d{4}|[^\w\[\].:$-]", name):
+        return False
+    words = name_words(name)
+    if any(len(word) > 3 and is_name(word) for word in words):
+        return False
+    known = field_role(name) is not Role.NONE or len(name) <= 4
+    return known or (len(words) > 1 and any(map(is_vocabulary, words)))
+
+
+def slug(name: str) -> str:
+    """A name that a workload accepts."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    cleaned = re.sub(r"[^a-z0-9]+", "_", spaced).strip("_")[:40].rstrip("_")
+    return cleaned if cleaned[:1].isalpha() else f"value_{cleaned}".rstrip("_")

@@ -1,0 +1,89 @@
+"""A first look at every request, so that a reply can be judged by what later requests send."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from replaykit.correlate.entities import slug
+from replaykit.correlate.inventions import Invention, Write, generator_for
+from replaykit.correlate.replies import words_of
+from replaykit.detect.inner import STANDARD_HEADERS
+from replaykit.detect.logins import Login
+from replaykit.detect.names import Role
+from replaykit.fields.node import Form, Node, is_identifier
+from replaykit.spill import Spill, SpillMap
+
+_MAX_WORDS_OF_A_VALUE = 60
+_MAX_INVENTIONS_LISTED = 64
+_MAX_READ = 2000
+
+
+@dataclass(slots=True)
+class _Notes:
+    wanted: set[bytes] = field(default_factory=set)
+    invented: list[str] = field(default_factory=list)
+    read: set[str] = field(default_factory=set)  # Ids of things that were there to be read.
+
+
+def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
+    """The words under which these values would be found in a reply."""
+    return [
+        word.encode()
+        for node in nodes
+        if node.address not in STANDARD_HEADERS
+        and node.form is not Form.BODY
+        and (node.form is not Form.KEY or not node.text.isalpha())
+        for word in words_of(node.text)[:_MAX_WORDS_OF_A_VALUE]
+    ]
+
+
+class Foresight:
+    def __init__(self, spill: Spill, logins: Mapping[int, Sequence[Login]]) -> None:
+        self._spill, self.logins = spill, logins
+        self._open: dict[int, _Notes] = {}
+        self._closed: dict[int, tuple[int, int]] = {}
+        self._inventions: SpillMap[tuple[str, str, int, int, int, int]] = SpillMap(spill)
+        self._count = 0
+
+    def _notes(self, session: int) -> _Notes:
+        return self._open.get(session) or self._open.setdefault(session, _Notes())
+
+    def want(self, session: int, words: Iterable[bytes]) -> None:
+        self._notes(session).wanted.update(words)
+
+    def was_read(self, session: int, ids: Iterable[str]) -> None:
+        if len(read := self._notes(session).read) < _MAX_READ:
+            read.update(ids)
+
+    def see(
+        self, node: Node, role: Role, field: int, write: Write, session: int, line: int
+    ) -> None:
+        kind = generator_for(node, role, write)
+        text = node.text
+        if kind is None or self._inventions.get(text):
+            return
+        notes = self._notes(session)
+        if text in notes.read or any(
+            text in (login.username, login.password) and login.row <= line
+            for login in self.logins.get(session, ())
+        ):
+            return
+        name = slug(node.name if is_identifier(node.name) else kind).removeprefix("x_")
+        self._inventions.put(text, (name, kind, self._count, session, line, field))
+        self._count += 1
+        if len(notes.invented) < _MAX_INVENTIONS_LISTED:
+            notes.invented.append(text)
+
+    def close(self, session: int) -> None:
+        if notes := self._open.pop(session, None):
+            self._closed[session] = self._spill.put((notes.wanted, notes.invented))
+
+    def of_session(self, session: int) -> tuple[set[bytes], list[str]]:
+        """The words that its requests use, and the first values that it makes up."""
+        handle = self._closed.pop(session, None)
+        return self._spill.get(handle) if handle else (set(), [])
+
+    def invention(self, text: str) -> Invention | None:
+        found = self._inventions.get(text)
+        return Invention(*found) if found else None

@@ -1,0 +1,111 @@
+"""Values that the client made up, which have to be new in each pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from replaykit.correlate.entities import Entity, entity_of, route_entity, same_entity
+from replaykit.detect.inner import is_random, kind_of
+from replaykit.detect.names import Role, name_words
+from replaykit.detect.values import Kind
+from replaykit.fields.node import Form, Node
+from replaykit.traffic.exchange import Exchange
+
+_WRITES = frozenset({"POST", "PUT", "PATCH", "MKCOL"})
+_READING_ROUTE = re.compile(
+    r"search|quer(?:y|ies)|find|filter|lookup|validate|preview|suggest|events?/?$|track|metric|/logs?\b",
+    re.IGNORECASE,
+)
+_GRAPHQL_QUERY = re.compile(rb'"query"\s*:\s*"(?:\s|\\n)*(?:query\b|\{)')
+_WRAPPERS = frozenset("data attributes input variables fields params payload record".split())
+_CONTACTS = {Kind.EMAIL: "email", Kind.PHONE: "phone"}
+
+
+class Invention(NamedTuple):
+    name: str
+    kind: str  # Of the generator.
+    ordinal: int
+    session: int
+    line: int
+    field: int  # Where it was first made up, by the survey's numbering.
+
+
+class Write(NamedTuple):
+    """What a request may be making."""
+
+    creates: bool
+    is_write: bool
+    route: Entity
+    made_segment: str  # The address of a segment that names a new thing: PUT /buckets/photos.
+
+
+def write_of(exchange: Exchange, segments: Sequence[str]) -> Write:
+    is_write = exchange.method in _WRITES or exchange.protocol != "http"
+    reads = _READING_ROUTE.search("/".join(segments[-2:])) or _GRAPHQL_QUERY.search(exchange.body)
+    made = ""
+    if exchange.method in ("PUT", "MKCOL") and exchange.status == 201:
+        made = f"path.{len(segments) - (1 if segments[-1] else 2)}"
+    return Write(is_write and not reads, is_write, route_entity(segments), made)
+
+
+def generator_for(node: Node, role: Role, write: Write) -> str | None:
+    """The kind of generator that a value needs, if the client may have made it up here."""
+    text = node.text
+    if not text or node.form in (Form.BINARY, Form.ORIGIN) or len(text) > 300:
+        return None
+    in_body = not node.address.startswith(("header.", "cookie.", "path."))
+    if node.form is Form.KEY:
+        return "uuid" if write.creates and len(text) == 36 and is_random(text) else None
+    kind = kind_of(text)
+    if kind in (Kind.BOOLEAN, Kind.EMPTY, Kind.DATE) or role is Role.SIGNATURE:
+        return None
+    if role in (Role.NONCE, Role.CSRF) or (node.name == "state" and is_random(text)):
+        return _by_shape(node, kind) if len(text) > 5 or not text.isalpha() else None
+    if not write.is_write:
+        return None
+    if node.form is Form.SEGMENT and not node.depth:
+        return _by_shape(node, kind) if node.address == write.made_segment else None
+    if not in_body:
+        return None
+    if kind in (Kind.UUID, Kind.TOKEN) or role is Role.PASSWORD:
+        return _by_shape(node, kind)
+    if not write.creates:
+        return None
+    if kind in _CONTACTS:
+        return _CONTACTS[kind]
+    return _by_shape(node, kind) if _names_the_thing(node, kind, role, write) else None
+
+
+def _by_shape(node: Node, kind: Kind) -> str:
+    if node.text.isdigit():
+        return "number" if node.form is Form.NUMBER else "digits"
+    return {Kind.UUID: "uuid", **_CONTACTS}.get(kind, "text")
+
+
+def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
+    """Whether this is the name, slug or code of the thing itself, and not of something it uses."""
+    if len(node.text) < 3 or "[]" in node.address or ">piece" in node.address:
+        return False
+    if kind not in (Kind.WORDS, Kind.CODE, Kind.TEXT, Kind.INTEGER, Kind.LONG_NUMBER):
+        return False
+    is_number = kind in (Kind.INTEGER, Kind.LONG_NUMBER)
+    if role is Role.USERNAME:
+        return not is_number
+    words = name_words(node.name)
+    is_label = role is Role.LABEL or words == ("name",)
+    is_own_code = role is Role.ID and (
+        kind is not Kind.WORDS or words[-1:] in (("slug",), ("key",))
+    )
+    if not (is_label or is_own_code) or (is_number and len(node.text) < 6):
+        return False
+    if node.address.endswith("<filename>"):
+        return True
+    owner = entity_of("", node.parent, frozenset())
+    if node.parent not in _WRAPPERS and owner and not same_entity(owner, write.route):
+        if write.route and node.address.count(".") > 2 - node.address.startswith("json"):
+            return False
+    named = entity_of(node.name, "", frozenset()) if is_own_code else frozenset()
+    is_bare = len(words) == 1 and (words[0] != "sku" or "product" in write.route)
+    return is_label or is_bare or same_entity(named, write.route) or "external" in words

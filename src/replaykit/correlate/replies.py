@@ -1,0 +1,102 @@
+"""The replies that one session has had, found again by the words in them."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections import OrderedDict
+from dataclasses import dataclass
+from urllib.parse import unquote_to_bytes
+
+from replaykit.correlate.entities import Entity
+from replaykit.correlate.offers import PLAIN_HEADERS
+from replaykit.fields.http import set_cookies
+from replaykit.fields.reply import Reply
+from replaykit.spill import Spill
+from replaykit.traffic.exchange import Exchange, to_bytes
+
+_REMEMBERED = 12  # For each word: this many of the latest reads, and as many writes.
+_MAX_SEARCHED = 4 << 20
+_CACHED_BYTES = 4 << 20
+_WORDS_ONLY = bytes(c if c < 128 and chr(c).isalnum() else 32 for c in range(256))
+_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt])")
+_BASE64_JSON = re.compile(rb"eyJ[\w+/-]{8,4000}")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+
+
+def words_of(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text, 0, 4096)
+
+
+def key_word(text: str) -> str:
+    """The word by which a value is looked up: no encoding changes it."""
+    return text if text.isalnum() and text.isascii() else max(words_of(text), key=len, default="")
+
+
+@dataclass(slots=True, eq=False)
+class Received:
+    line: int
+    is_write: bool
+    status: int
+    route: Entity
+    carried: frozenset[tuple[Entity, str]]  # The small ids that its request sent.
+    handle: tuple[int, int]
+
+
+class ReplyStore:
+    """Replies wait on disk until some later request turns out to draw on them."""
+
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._parsed: OrderedDict[tuple[int, int], Reply] = OrderedDict()
+        self._size = 0
+
+    def put(self, exchange: Exchange) -> tuple[int, int]:
+        return self._spill.put((exchange.reply_headers, exchange.reply_body))
+
+    def get(self, received: Received) -> Reply:
+        if reply := self._parsed.get(received.handle):
+            self._parsed.move_to_end(received.handle)
+            return reply
+        headers, body = self._spill.get(received.handle)
+        reply = Reply(received.status, headers, body, dict(set_cookies(headers)))
+        self._parsed[received.handle] = reply
+        self._size += received.handle[1] + 20_000
+        while self._size > _CACHED_BYTES and len(self._parsed) > 1:
+            self._size -= self._parsed.popitem(last=False)[0][1] + 20_000
+        return reply
+
+
+def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
+    headers = (v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS)
+    data = to_bytes(" ".join(headers)) + b" " + exchange.reply_body[:_MAX_SEARCHED]
+    if b"\\" in data:
+        data += b" " + _ESCAPE.sub(b" ", data)
+    if b"%" in data:
+        data += b" ".join(map(unquote_to_bytes, re.findall(rb"%[\w%.-]+", data)))
+    if b"eyJ" in data:
+        for run in _BASE64_JSON.findall(data)[:20]:
+            data += b" " + base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + b"==")
+    return wanted.intersection(data.translate(_WORDS_ONLY).split())
+
+
+_UNSEARCHED_HEADERS = PLAIN_HEADERS - {"set-cookie"}
+
+
+class ReplyIndex:
+    def __init__(self) -> None:
+        self._by_word: dict[bytes, list[Received]] = {}
+
+    def add(self, received: Received, words: set[bytes]) -> None:
+        for word in words:
+            holders = self._by_word.setdefault(word, [])
+            holders.append(received)
+            if len(holders) > 2 * _REMEMBERED:
+                # The first is where a distinctive value was issued, so it always stays.
+                writes = [holder for holder in holders[1:] if holder.is_write]
+                reads = [holder for holder in holders[1:] if not holder.is_write]
+                holders.remove(max(writes, reads, key=len)[0])
+
+    def holding(self, word: str) -> list[Received]:
+        """Oldest first."""
+        return self._by_word.get(word.encode(), [])

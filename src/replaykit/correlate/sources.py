@@ -1,0 +1,77 @@
+"""Where a value comes from at replay. Each of these is the source of a `Hole`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from replaykit.fields.extract import Extractor
+from replaykit.fields.node import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How to take a value out of a reply."""
+
+    name: str
+    extractor: Extractor
+    where: tuple[tuple[str, Value], ...] = ()
+    near: Value | None = None
+    secret: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    line: int
+    recipe: Recipe
+
+
+@dataclass(frozen=True, slots=True)
+class Fresh:
+    """Made anew in each pass. Equal captured values share an ordinal."""
+
+    name: str
+    kind: str
+    ordinal: int
+    like: str  # A stand-in, which gives the shape; "" for a plain UUID.
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    name: str
+    format: str
+    offset_ms: int
+    anchor: str
+    ordinal: int
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    origin: str  # As captured; it identifies the service.
+    part: str  # origin, host or hostname
+
+
+@dataclass(frozen=True, slots=True)
+class Seeded:
+    seed: str
+    column: str
+    row: int
+
+
+@dataclass(frozen=True, slots=True)
+class Filler:
+    size: int
+    format: str
+
+
+def is_numeric(source: object) -> bool:
+    """Whether the value arrives as a JSON number."""
+    if isinstance(source, Link):
+        return source.recipe.extractor.type in ("int", "number")
+    if isinstance(source, Fresh):
+        return source.kind == "number"
+    return isinstance(source, Clock) and source.format.startswith("epoch")

@@ -1,0 +1,145 @@
+"""Which exchanges are worth replaying. Each one that is not is counted, with its reason."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from replaykit.detect.values import is_ip
+from replaykit.traffic.account import Account
+from replaykit.traffic.exchange import Exchange, Flag, header
+
+_STATIC_PATH = re.compile(
+    r"\.(?:css|m?js|map|png|jpe?g|gif|svg|webp|avif|ico|bmp|woff2?|ttf|otf|eot|mp[34]|webm|wasm"
+    r"|webmanifest)\Z",
+    re.IGNORECASE,
+)
+_STATIC_TYPE = re.compile(r"image/|font/|audio/|video/|text/css|\w+/(?:x-)?(?:javascript|font)")
+_APP_WORD = re.compile(rb"(?<=[\"'`/])[a-z][\w-]{2,30}(?=[\"'`/?])")
+_MAX_APP_WORDS = 100_000
+_MAX_SITES = 10_000
+_SECOND_LEVELS = frozenset("ac co com edu gov net org".split())
+
+
+@dataclass(frozen=True)
+class Selection:
+    keep_all: bool = False  # Static assets, cache hits and third parties too.
+    since_us: int | None = None
+    until_us: int | None = None
+    hosts: Sequence[str] = ()  # These three hold glob patterns.
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+
+def host_of(origin: str) -> str:
+    """The host name or address of an origin, without its port."""
+    authority = origin.partition("//")[2]
+    return authority[1:].partition("]")[0] if authority[:1] == "[" else authority.partition(":")[0]
+
+
+@lru_cache(maxsize=4096)
+def site_of(origin: str) -> str:
+    """What the hosts of one organisation share: shop.example.co.uk is in example.co.uk."""
+    host = host_of(origin)
+    if "." not in host or is_ip(host):
+        return "an internal host"
+    labels = host.split(".")
+    return ".".join(labels[-3 if labels[-2] in _SECOND_LEVELS and len(labels[-1]) == 2 else -2 :])
+
+
+def _globs(patterns: Sequence[str], flags: int = 0) -> re.Pattern[str] | None:
+    return re.compile("|".join(map(fnmatch.translate, patterns)), flags) if patterns else None
+
+
+def _path_globs(patterns: Sequence[str]) -> re.Pattern[str] | None:
+    """`/api` also stands for everything under it."""
+    return _globs([*patterns, *(pattern.rstrip("/") + "/*" for pattern in patterns)])
+
+
+class Selector:
+    """Judges each exchange as it is read, and whole hosts once everything has been seen."""
+
+    def __init__(self, selection: Selection, account: Account) -> None:
+        self._selection, self._account = selection, account
+        self._hosts = _globs(selection.hosts, re.IGNORECASE)
+        self._include = _path_globs(selection.include)
+        self._exclude = _path_globs(selection.exclude)
+        self._origins: Counter[str] = Counter()
+        self._clients: set[str] = set()
+        self._signed_in: set[str] = set()
+        self._first_page: tuple[int, str] | None = None
+        self._lookups: set[str] = set()
+        # Quoted words in the app's scripts: its own vocabulary, and so no user's data.
+        self.app_words: set[str] = set()
+
+    def select(self, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+        narrowed = self._selection not in (Selection(), Selection(keep_all=True))
+        keep_all, left_out = self._selection.keep_all, self._account.left_out
+        for exchange in exchanges:
+            path = exchange.target.partition("?")[0]
+            reason = self._unwanted(exchange, path) if narrowed else ""
+            if not reason and self._is_static(exchange, path) and not keep_all:
+                reason = "static_asset"
+            if not reason and exchange.flags & Flag.FROM_CACHE and not keep_all:
+                reason = "cache_hit"
+            if reason:
+                left_out[reason] += 1
+                continue
+            if not exchange.flags & Flag.FROM_LOG:
+                self._note_host(exchange)
+            yield exchange
+
+    def _unwanted(self, exchange: Exchange, path: str) -> str:
+        since, until = self._selection.since_us, self._selection.until_us
+        if (since and exchange.start_us < since) or (until and exchange.start_us >= until):
+            return "outside_time_range"
+        if self._hosts and not (
+            self._hosts.match(host_of(exchange.origin))
+            or self._hosts.match(exchange.origin.partition("//")[2])
+        ):
+            return "other_host"
+        if path and self._include and not self._include.match(path):
+            return "path_filter"
+        return "path_filter" if self._exclude and self._exclude.match(path) else ""
+
+    def _is_static(self, exchange: Exchange, path: str) -> bool:
+        if exchange.method not in ("GET", "HEAD"):
+            return False
+        by_name = "." in path and _STATIC_PATH.search(path[-14:]) is not None
+        if not exchange.reply_headers:
+            return by_name or bool(exchange.flags & Flag.STATIC)
+        media_type = header(exchange.reply_headers, "content-type").lower()
+        if by_name and "javascript" in media_type and len(self.app_words) < _MAX_APP_WORDS:
+            self.app_words.update(map(bytes.decode, _APP_WORD.findall(exchange.reply_body)))
+        if media_type.startswith("application/json"):  # An API may be about files: /files/a.png
+            return bool(exchange.flags & Flag.STATIC)
+        return by_name or bool(exchange.flags & Flag.STATIC or _STATIC_TYPE.match(media_type))
+
+    def _note_host(self, exchange: Exchange) -> None:
+        if exchange.protocol == "udp" and exchange.origin.endswith((":53", ":5353")):
+            self._lookups.add(exchange.origin)
+        if exchange.protocol != "http" or len(self._origins) > _MAX_SITES:
+            return
+        self._origins[exchange.origin] += 1
+        if len(self._clients) < 2:
+            self._clients.add(exchange.client)
+        if header(exchange.headers, "authorization"):
+            self._signed_in.add(site_of(exchange.origin))
+        if exchange.status == 200 and "html" in header(exchange.reply_headers, "content-type"):
+            page = exchange.start_us, exchange.origin
+            self._first_page = min(self._first_page or page, page)
+
+    def unwanted_origins(self) -> dict[str, str]:
+        """The origins to leave out, with the reason. Call it after `select` has finished."""
+        if self._selection.keep_all or self._hosts or not self._origins:
+            return {}
+        unwanted = dict.fromkeys(self._lookups, "name_lookup")
+        if len(self._clients) > 1:  # Captured at a server, so every host is its own.
+            return unwanted
+        main = site_of((self._first_page or (0, self._origins.most_common(1)[0][0]))[1])
+        ours = {main, *self._signed_in}
+        return unwanted | {o: "third_party" for o in self._origins if site_of(o) not in ours}

@@ -1,0 +1,105 @@
+"""The privacy policy: the user's own decisions about fields, which come before any evidence."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from replaykit.sanitize.survey import Field
+from replaykit.workload.documents import FILLED, VERSION, read_document
+from replaykit.workload.grammar import DATA_FILE
+from replaykit.workload.mistakes import Mistake
+from replaykit.workload.shapes import About, Choice, ListOf, Record, Text
+
+
+@dataclass(frozen=True)
+class Rule:
+    action: str
+    field: re.Pattern[str] | None = None
+    route: re.Pattern[str] | None = None
+    value: re.Pattern[str] | None = None
+    file: str = ""
+    column: str = ""
+    why: str = ""
+
+    def covers(self, field: Field) -> bool:
+        """A field is matched by its whole address, or by any ending of it, such as its name."""
+        if self.route and field.scope and not self.route.fullmatch(field.scope):
+            return False
+        if field.address.endswith("<key>") and self.field and "<key>" not in self.field.pattern:
+            return False
+        return self.field is None or self.field.search(field.address) is not None
+
+
+def _glob(pattern: str) -> str:
+    return ".*".join(map(re.escape, pattern.split("*")))
+
+
+def _field(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|[.>]){_glob(pattern)}(?:\[\])*\Z", re.IGNORECASE)
+
+
+def _route(pattern: str) -> re.Pattern[str]:
+    return re.compile(_glob(f"* {pattern}" if pattern.startswith("/") else pattern), re.IGNORECASE)
+
+
+def _value(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"correct it: {error.msg}") from None
+
+
+def _rule(line: int, **keys: Any) -> Rule:
+    if "field" not in keys and "value" not in keys:
+        raise Mistake("this rule matches nothing", line, "add field: or value:")
+    if (keys["action"] == "map") != ("file" in keys and "column" in keys):
+        raise Mistake("file and column go with action: map", line, "give all three, or neither")
+    return Rule(**keys)
+
+
+_RULE = Record(
+    _rule,
+    {
+        "field": About(Text(convert=_field), "an address or its ending; * stands for any text"),
+        "route": About(Text(convert=_route), "such as POST /api/orders/*"),
+        "value": About(Text(None, "a regular expression", _value), "must match the whole value"),
+        "action": About(Choice("keep", "drop", "replace", "map", "input"), "what to do"),
+        "file": About(DATA_FILE, "for map: a CSV file in the workload's folder"),
+        "column": About(Text("[a-z_][a-z0-9_]*", "a name in lower case"), "for map: its column"),
+        "why": About(FILLED, "a note for reviewers"),
+    },
+    ("action",),
+)
+POLICY = Record(
+    lambda line, replaykit_privacy, rules=(): Policy(rules),
+    {"replaykit_privacy": VERSION, "rules": About(ListOf(_RULE), "the first that matches applies")},
+)
+
+
+class Policy:
+    def __init__(self, rules: tuple[Rule, ...] = ()) -> None:
+        self.rules = rules
+        self._by_field: dict[Field, list[Rule]] = {}
+        self._used: set[Rule] = set()
+
+    def rule_for(self, field: Field, text: str) -> Rule | None:
+        rules = self._by_field.get(field)
+        if rules is None:
+            rules = self._by_field[field] = [rule for rule in self.rules if rule.covers(field)]
+        for rule in rules:
+            if rule.value is None or rule.value.fullmatch(text):
+                self._used.add(rule)
+                return rule
+        return None
+
+    def unused(self) -> list[int]:
+        """The positions, from 1, of rules that matched no value."""
+        return [number for number, rule in enumerate(self.rules, 1) if rule not in self._used]
+
+
+def load_privacy_policy(path: Path) -> Policy:
+    policy: Policy = read_document(path, "privacy", POLICY)
+    return policy

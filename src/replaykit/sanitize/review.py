@@ -1,0 +1,132 @@
+"""The privacy report: what was done to each field and why, and every value that stayed."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from replaykit.errors import InputError
+from replaykit.files import read_text
+from replaykit.sanitize.evidence import Evidence
+
+VERSION = 1
+_SAMPLED = 2048
+_KEPT_LISTED = 100
+_SHOWN_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class FieldReview:
+    field: str
+    actions: dict[str, list[str]]  # What was done, with the reasons.
+    distinct_before: int
+    distinct_after: int
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class KeptValues:
+    field: str
+    evidence: str
+    values: list[str]
+    more: bool  # Whether there are further values than those listed.
+
+
+@dataclass(frozen=True)
+class Review:
+    fields: list[FieldReview]
+    kept: list[KeptValues]  # Weakest evidence first.
+
+    def as_dict(self) -> dict[str, object]:
+        return {"replaykit_review": VERSION, **asdict(self)}
+
+
+@dataclass(slots=True)
+class Tally:
+    """One field's decisions. Past a few thousand values, distinct counts come from a sample."""
+
+    actions: set[tuple[str, str]] = field(default_factory=set)
+    kept: dict[Evidence, set[str]] = field(default_factory=dict)
+    sample: dict[int, int] = field(default_factory=dict)
+    mask: int = 0
+
+    def note(self, action: str, why: str, original: str, result: object) -> None:
+        self.actions.add((action, why))
+        digest = zlib.crc32(original.encode("utf-8", "replace"))
+        if not digest & self.mask:
+            self.sample[digest] = hash(result)
+            if len(self.sample) > _SAMPLED:
+                self.mask = self.mask * 2 + 1
+                self.sample = {old: new for old, new in self.sample.items() if not old & self.mask}
+
+    def keep(self, text: str, evidence: Evidence) -> None:
+        self.note("kept", evidence.reason, text, text)
+        listed = self.kept.setdefault(evidence, set())
+        if len(listed) <= _KEPT_LISTED:
+            listed.add(text)
+
+
+def build_review(tallies: dict[str, Tally]) -> Review:
+    fields, kept = [], []
+    for name, tally in sorted(tallies.items()):
+        actions: dict[str, list[str]] = {}
+        for action, why in sorted(tally.actions):
+            actions.setdefault(action, []).append(why)
+        scale = tally.mask + 1
+        before, after = len(tally.sample), len(set(tally.sample.values()))
+        fields.append(FieldReview(name, actions, before * scale, after * scale, scale > 1))
+        for evidence, values in tally.kept.items():
+            listed = sorted(values)[:_KEPT_LISTED]
+            if evidence is not Evidence.NO_CONTENT:
+                entry = KeptValues(name, evidence.reason, listed, len(values) > len(listed))
+                # Among equals, values come before the names of fields.
+                kept.append((name.endswith("<key>") and evidence > 1, evidence, entry))
+    return Review(fields, [entry for *_, entry in sorted(kept, key=lambda item: item[:2])])
+
+
+def load_review(path: Path) -> Review:
+    try:
+        stored = json.loads(read_text(path, "privacy report"))
+        if stored["replaykit_review"] > VERSION:
+            raise InputError("the privacy report is of a newer version", str(path), "upgrade")
+        return Review(
+            [FieldReview(**entry) for entry in stored["fields"]],
+            [KeptValues(**entry) for entry in stored["kept"]],
+        )
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            "this is not a privacy report",
+            str(path),
+            "import the capture again, or delete the file",
+        ) from None
+
+
+def _shown(values: list[str], limit: int | None) -> str:
+    texts = [json.dumps(value[:_SHOWN_LENGTH], ensure_ascii=False) for value in values[:limit]]
+    return ", ".join(texts + ["..."] * (len(values) > len(texts)))
+
+
+def review_lines(review: Review, limit: int | None) -> list[str]:
+    """With a limit, fields that were left alone are only counted, and long lists are cut."""
+    changed = [entry for entry in review.fields if set(entry.actions) != {"kept"}]
+    fields = review.fields if limit is None else changed[:limit]
+    width = min(44, max((len(entry.field) for entry in [*fields, *review.kept[:limit]]), default=0))
+    lines = [f"Fields: {len(review.fields)}, of which {len(changed)} changed"]
+    for entry in fields:
+        about = "~" * entry.estimated
+        counts = f"{about}{entry.distinct_before:,} -> {about}{entry.distinct_after:,}"
+        done = "; ".join(f"{action} ({', '.join(why)})" for action, why in entry.actions.items())
+        lines.append(f"  {entry.field:<{width}}  {counts:>9}  {done}")
+    if len(fields) < len(changed):
+        lines.append(f"  and {len(changed) - len(fields)} more")
+    if review.kept:
+        lines.append("Kept as captured, weakest evidence first")
+    for kept in review.kept[:limit]:
+        lines.append(
+            f"  {kept.field:<{width}}  {_shown(kept.values, limit and 5)}  ({kept.evidence})"
+        )
+    if limit and len(review.kept) > limit:
+        lines.append(f"  and {len(review.kept) - limit} more; `inspect --fields` lists all")
+    return lines

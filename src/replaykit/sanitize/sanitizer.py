@@ -1,0 +1,98 @@
+"""Carrying out the verdicts, and keeping the record of them for the review and the final scan."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from replaykit.detect.inner import kind_of
+from replaykit.detect.names import Role
+from replaykit.fields.node import Form, Node
+from replaykit.sanitize.evidence import Evidence
+from replaykit.sanitize.judge import Judge
+from replaykit.sanitize.policy import Policy
+from replaykit.sanitize.review import Review, Tally, build_review
+from replaykit.sanitize.scan import FinalScan, leak_error
+from replaykit.sanitize.standard_headers import mask_standard_header
+from replaykit.sanitize.standins.table import StandIns
+from replaykit.sanitize.survey import Field, Survey
+from replaykit.spill import Spill
+
+_WORD = re.compile(r"[^\W_]+")
+_MAX_HIDDEN_WORDS = 200_000
+
+
+class Sanitizer:
+    def __init__(
+        self, key: bytes, policy: Policy, app_words: Collection[str], spill: Spill
+    ) -> None:
+        self.policy = policy
+        self.stand_ins = StandIns(key, spill.folder)
+        self.survey = Survey(spill)
+        self.judge = Judge(self.survey, self.stand_ins, app_words)
+        self.scan = FinalScan(spill)
+        self._tallies: dict[str, Tally] = {}
+        self._of_field: dict[Field, tuple[str, Tally]] = {}
+        # Keys and path words that turned out to be data. They also stand in addresses.
+        self._hidden_words: set[str] = set()
+
+    def label(self, address: str) -> str:
+        """An address or a route, safe to print."""
+        return _WORD.sub(lambda word: "*" if word[0] in self._hidden_words else word[0], address)
+
+    def is_hidden_word(self, text: str) -> bool:
+        return not self._hidden_words.isdisjoint(_WORD.findall(text))
+
+    def _record(self, field: Field) -> tuple[str, Tally]:
+        if not (record := self._of_field.get(field)):
+            scope = f" of {field.scope}" if field.address.startswith("path.") else ""
+            name = self.label(field.address + scope)
+            record = self._of_field[field] = name, self._tallies.setdefault(name, Tally())
+        return record
+
+    def keep(self, field: Field, node: Node, evidence: Evidence) -> str:
+        self._record(field)[1].keep(node.text, evidence)
+        self.scan.allow(node.text)
+        return node.text
+
+    def hide(self, field: Field, node: Node, action: str, why: str, result: object) -> None:
+        """Note a value that must not be written, whatever takes its place."""
+        text = node.text
+        names_a_place = node.form is Form.KEY or (
+            node.form is Form.SEGMENT and text in self.judge.route_words
+        )
+        if names_a_place and len(self._hidden_words) < _MAX_HIDDEN_WORDS:
+            self._hidden_words.update(word for word in _WORD.findall(text) if not word.isdigit())
+        name, tally = self._record(field)
+        tally.note(action, why, text, result)
+        if node.form is not Form.BINARY:
+            self.scan.hide(text, name)
+
+    def stand_in(self, text: str, role: Role) -> str:
+        made = self.stand_ins.replace(text, kind_of(text), role)
+        self.scan.allow(made)
+        return made
+
+    def replace(self, field: Field, node: Node, why: str = "") -> str:
+        made = self.stand_in(node.text, field.role)
+        # Short values are too common to search for, so each is checked in its own position.
+        if made == node.text and len(made.strip("0.-")) > 2 and any(map(str.isalnum, made)):
+            raise leak_error(self._record(field)[0], "its own position")
+        self.hide(field, node, "replaced", why or self.judge.why_not(field, node), made)
+        return made
+
+    def standard_header(self, field: Field, node: Node) -> str:
+        def replace(token: str) -> str:
+            return self.replace(field, node.inner(token, 0, 0), "foreign to the header's grammar")
+
+        masked = mask_standard_header(node.address, node.text, replace)
+        if masked == node.text:
+            return self.keep(field, node, Evidence.GRAMMAR)
+        self.scan.allow(masked)
+        return masked
+
+    def review(self) -> Review:
+        merged: dict[str, Tally] = {}
+        for name, tally in self._tallies.items():
+            merged.setdefault(self.label(name), tally)
+        return build_review(merged)

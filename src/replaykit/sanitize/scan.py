@@ -1,0 +1,145 @@
+"""The last check before anything is written: is any hidden original in the output?"""
+
+from __future__ import annotations
+
+import base64
+import html
+import re
+import zlib
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import unquote_plus
+
+from replaykit.detect.inner import kind_of
+from replaykit.detect.values import Kind
+from replaykit.detect.words import is_vocabulary
+from replaykit.errors import InputError
+from replaykit.spill import Spill, SpillList
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# An original is known by a run of up to this many of its words, so it is found inside other text
+# and whatever punctuation or letter case it is written with.
+_RUN = 4
+_TELLING_WORD = 12
+_MULTIPLIER, _MASK = 1_000_003, (1 << 64) - 1
+_MAX_LAYERS = 4
+_WORD = re.compile(r"[^\W_]+")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{11,}")
+_READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{8,}")
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+# These have so few values that a stand-in may hold one by chance. They are checked by position.
+_SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINATE, Kind.VERSION})
+
+
+def _fingerprint(text: str) -> int | None:
+    if len(text) < 6 or kind_of(text) in _SMALL_SPACES:
+        return None
+    words = _WORD.findall(text[:2000].casefold())
+    longest = max(words, key=len, default="")
+    if len(longest) >= _TELLING_WORD and not longest.isalpha():
+        words = [longest]
+    else:
+        first = max(0, min(words.index(longest) - 1, len(words) - _RUN)) if words else 0
+        words = words[first : first + _RUN]
+        if sum(map(len, words)) < 6 or is_vocabulary(" ".join(words)):
+            return None
+    total = 0
+    for word in words:
+        total = (total * _MULTIPLIER + hash(word)) & _MASK
+    return total
+
+
+def _unwrapped(run: str) -> str:
+    data = base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==")
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = zlib.decompressobj(31).decompress(data, 16 << 20)
+        except zlib.error:
+            return ""
+    return "\n".join(_READABLE.findall(data.decode(errors="replace")))
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The text, then what each layer of escapes and base64 hides."""
+    for _ in range(_MAX_LAYERS):
+        yield text
+        encoded = "\n".join(
+            line for line in text.split("\n") if "%" in line or "\\" in line or "&" in line
+        )
+        plain = _ESCAPE.sub(lambda m: chr(int(m[1] or m[2] or "20", 16)), encoded)
+        plain = html.unescape(unquote_plus(plain))
+        runs = (run for run in set(_BASE64.findall(text)) if not (run.islower() or run.isdigit()))
+        text = "\n".join([plain if plain != encoded else "", *map(_unwrapped, runs)]).strip()
+        if not text:
+            return
+
+
+def _runs_of(text: str) -> NDArray[np.uint64]:
+    import numpy as np
+
+    words = _WORD.findall("\n".join(_readings(text)).casefold())
+    single = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
+    runs = [single]
+    for size in range(1, _RUN):
+        runs.append(runs[-1][:-1] * np.uint64(_MULTIPLIER) + single[size:])
+    return np.concatenate(runs)
+
+
+class FinalScan:
+    def __init__(self, spill: Spill) -> None:
+        self._fingerprints, self._places = array("Q"), array("L")
+        self._place_numbers: dict[str, int] = {}
+        self._allowed: SpillList[str] = SpillList(spill)
+        self._sorted: NDArray[np.uint64] | None = None
+        self._found: dict[int, str] = {}
+
+    def hide(self, original: str, place: str) -> None:
+        if (fingerprint := _fingerprint(original)) is not None:
+            self._fingerprints.append(fingerprint)
+            self._places.append(self._place_numbers.setdefault(place, len(self._place_numbers)))
+
+    def allow(self, text: str) -> None:
+        """A stand-in, or a value that was kept on evidence: what it holds is no leak."""
+        if len(text) >= 6 and not (text.isdigit() and len(text) < 9):
+            self._allowed.append(text, 50 + len(text))
+
+    def read(self, text: str, output: str) -> None:
+        """Search a piece of the output. Call it only after the last `hide`."""
+        if self._fingerprints:
+            self._found.update(dict.fromkeys(self._matches(text), output))
+
+    def _matches(self, text: str) -> Iterable[int]:
+        import numpy as np
+
+        if self._sorted is None:
+            self._sorted = np.unique(np.frombuffer(self._fingerprints, np.uint64))
+        runs = _runs_of(text)
+        nearest = np.searchsorted(self._sorted, runs).clip(max=len(self._sorted) - 1)
+        return map(int, runs[self._sorted[nearest] == runs])
+
+    def finish(self) -> None:
+        batch: set[str] = set()
+        for text in self._allowed if self._found else ():
+            batch.add(text)
+            if len(batch) > 10_000:
+                self._excuse(batch)
+        self._excuse(batch)
+        for fingerprint, output in self._found.items():
+            place = list(self._place_numbers)[self._places[self._fingerprints.index(fingerprint)]]
+            raise leak_error(place, output)
+
+    def _excuse(self, texts: set[str]) -> None:
+        for fingerprint in self._matches("\n".join(texts)) if texts else ():
+            self._found.pop(fingerprint, None)
+        texts.clear()
+
+
+def leak_error(place: str, output: str) -> InputError:
+    return InputError(
+        f"a captured value of {place} would appear in {output}, so nothing was written",
+        fix="in a policy (--policy), `keep` that field if it is harmless, or `drop` its other use",
+    )

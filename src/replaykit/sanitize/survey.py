@@ -1,0 +1,119 @@
+"""Counting, for each field, the people who send each value."""
+
+from __future__ import annotations
+
+import sqlite3
+from dataclasses import dataclass, field
+
+from replaykit.detect.names import Role, field_role
+from replaykit.fields.node import Form, Node
+from replaykit.sanitize.evidence import CROWD
+from replaykit.spill import Spill
+from replaykit.traffic.exchange import to_bytes, to_text
+
+_MAX_PENDING = 60_000  # Values that are still short of a crowd; beyond this they go to disk.
+_MAX_FIELDS = 60_000
+_KEYS_SAMPLED = 64
+_SHARED_BY_ROUTES = ("header.", "cookie.")
+
+
+@dataclass(slots=True, eq=False)
+class Field:
+    number: int
+    scope: str  # The route, or "" for a header or cookie, which all routes share.
+    address: str
+    role: Role
+    people: set[int] = field(default_factory=set)  # No more than a crowd of them.
+    pending: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    crowd: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=set)  # A sample, if the field's values are keys.
+    small_ids: set[str] = field(default_factory=set)
+
+
+def _role(node: Node) -> Role:
+    role = field_role(node.name, node.parent)
+    if node.form is Form.SEGMENT:
+        return role if role is Role.SENSITIVE else Role.ID
+    return role
+
+
+class Survey:
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._fields: dict[tuple[str, str, str], Field] = {}
+        self.fields: list[Field] = []
+        self._pending = 0
+        self._disk: sqlite3.Connection | None = None
+
+    def field(self, scope: str, node: Node) -> Field:
+        if node.address.startswith(_SHARED_BY_ROUTES):
+            scope = ""
+        key = scope, node.address, node.name
+        if found := self._fields.get(key):
+            return found
+        role = _role(node)
+        if len(self.fields) >= _MAX_FIELDS:  # Keys that are data can make fields without end.
+            key = scope, "*.<key>" if node.form is Form.KEY else "*", role.name
+            if found := self._fields.get(key):
+                return found
+        found = self._fields[key] = Field(len(self.fields), scope, key[1], role)
+        self.fields.append(found)
+        return found
+
+    def note_key(self, field: Field, key: str) -> None:
+        if len(field.keys) < _KEYS_SAMPLED:
+            field.keys.add(key)
+
+    def count(self, field: Field, text: str | None, person: int) -> bool:
+        """Count one use; None is a value that no crowd could save. True if more uses could matter."""
+        if len(field.people) < CROWD:
+            field.people.add(person)
+        if text is None or text in field.crowd:
+            return len(field.people) < CROWD
+        senders = field.pending.get(text)
+        if senders is None:
+            field.pending[text] = (person,)
+            self._pending += 1
+            if self._pending > _MAX_PENDING:
+                self._flush()
+        elif person not in senders:
+            if len(senders) + 1 < CROWD:
+                field.pending[text] = (*senders, person)
+            else:
+                del field.pending[text]
+                field.crowd.add(text)
+                self._pending -= 1
+                return False
+        return True
+
+    def is_shared(self, number: int, text: str) -> bool:
+        """Whether a value is too widely sent to be one client's invention."""
+        field = self.fields[number]
+        is_code = field.role is Role.ID and len(field.pending.get(text, ())) > 1
+        return is_code or text in field.crowd
+
+    def _flush(self) -> None:
+        self._disk = self._disk or self._spill.database("CREATE TABLE use (field, value, person)")
+        for each in self.fields:
+            self._disk.executemany(
+                "INSERT INTO use VALUES (?, ?, ?)",
+                (
+                    (each.number, to_bytes(text), person)
+                    for text, senders in each.pending.items()
+                    for person in senders
+                ),
+            )
+            each.pending.clear()
+        self._pending = 0
+
+    def finish(self) -> None:
+        if not self._disk:
+            return
+        self._flush()
+        crowds = self._disk.execute(
+            "SELECT field, value FROM use GROUP BY field, value "
+            "HAVING count(*) >= ?1 AND count(DISTINCT person) >= ?1",
+            (CROWD,),
+        )
+        for number, value in crowds:
+            self.fields[number].crowd.add(to_text(value))

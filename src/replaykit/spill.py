@@ -1,0 +1,127 @@
+"""Private scratch storage, so that an import never holds a capture in memory."""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from replaykit.errors import InputError
+from replaykit.traffic.exchange import to_bytes
+
+_PREFIX = "replaykit-spill-"
+Item = TypeVar("Item")
+
+
+class Spill:
+    """A folder that only its owner can read, and the files opened in it."""
+
+    def __init__(self, folder: Path, closing: contextlib.ExitStack) -> None:
+        self.folder, self._closing = folder, closing
+        self._blobs = closing.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        self._size = 0
+
+    def put(self, value: object) -> tuple[int, int]:
+        """Store nested builtins; the result is the handle that `get` takes."""
+        data = marshal.dumps(value)  # type: ignore[arg-type]
+        self._blobs.seek(self._size)
+        self._blobs.write(data)
+        self._size += len(data)
+        return self._size - len(data), len(data)
+
+    def get(self, handle: tuple[int, int]) -> Any:
+        self._blobs.seek(handle[0])
+        return marshal.loads(self._blobs.read(handle[1]))
+
+    def database(self, schema: str) -> sqlite3.Connection:
+        descriptor, path = tempfile.mkstemp(dir=self.folder)
+        os.close(descriptor)
+        connection = self._closing.enter_context(contextlib.closing(sqlite3.connect(path)))
+        connection.executescript(f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; {schema}")
+        return connection
+
+
+@contextlib.contextmanager
+def spilling() -> Iterator[Spill]:
+    _clear_abandoned()
+    try:
+        with contextlib.ExitStack() as closing:
+            scratch = tempfile.TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-")
+            yield Spill(Path(closing.enter_context(scratch)), closing)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(
+            f"cannot use temporary files: {getattr(error, 'strerror', None) or error}",
+            tempfile.gettempdir(),
+            "free some space there, or point TMPDIR at a disk with room for the capture",
+        ) from None
+
+
+def _clear_abandoned() -> None:
+    """Remove what a killed import left behind."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
+        import psutil
+
+        owner = folder.name.removeprefix(_PREFIX).partition("-")[0]
+        if owner.isdigit() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class SpillList(Generic[Item]):
+    """Nested builtins, appended and then read in order, any number of times."""
+
+    def __init__(self, spill: Spill, batch_bytes: int = 256 << 10) -> None:
+        self._spill, self._batch_bytes = spill, batch_bytes
+        self._handles: list[tuple[int, int]] = []
+        self._batch: list[Item] = []
+        self._weight = 0
+
+    def append(self, item: Item, weight: int = 256) -> None:
+        self._batch.append(item)
+        self._weight += weight
+        if self._weight >= self._batch_bytes:
+            self.flush()
+
+    def flush(self) -> None:
+        self._handles.append(self._spill.put(self._batch))
+        self._batch, self._weight = [], 0
+
+    def __iter__(self) -> Iterator[Item]:
+        for handle in self._handles:
+            yield from self._spill.get(handle)
+        yield from self._batch
+
+
+class SpillMap(Generic[Item]):
+    """Text to nested builtins. The first entries stay in memory and the rest go to SQLite."""
+
+    def __init__(self, spill: Spill, in_memory: int = 50_000) -> None:
+        self._spill, self._room = spill, in_memory
+        self._memory: dict[str, Item] = {}
+        self._disk: sqlite3.Connection | None = None
+        self._filter = bytearray()  # Spares most misses a query.
+
+    def get(self, key: str) -> Item | None:
+        found = self._memory.get(key)
+        if found is not None or not self._disk or not self._filter[hash(key) % len(self._filter)]:
+            return found
+        row = self._disk.execute("SELECT item FROM map WHERE key = ?", (to_bytes(key),)).fetchone()
+        return marshal.loads(row[0]) if row else None
+
+    def put(self, key: str, item: Item) -> None:
+        if len(self._memory) < self._room or key in self._memory:
+            self._memory[key] = item
+            return
+        if not self._disk:
+            self._disk = self._spill.database(
+                "CREATE TABLE map (key PRIMARY KEY, item) WITHOUT ROWID"
+            )
+            self._filter = bytearray(4 << 20)
+        self._filter[hash(key) % len(self._filter)] = 1
+        row = to_bytes(key), marshal.dumps(item)  # type: ignore[arg-type]
+        self._disk.execute("INSERT OR REPLACE INTO map VALUES (?, ?)", row)
