@@ -100,6 +100,7 @@ def _inputs(
         if name.startswith(INPUT_PREFIX) and value  # CI sets a secret that it lacks to nothing.
     }
     given |= {name.lower(): value for name, value in variables.items()}
+    given = {name: "" for name, each in workload.inputs.items() if each.optional} | given
     if missing := [name for name in workload.inputs if name not in given and name not in account]:
         options = " ".join(f"--var {name}=..." for name in missing)
         fix = f"add {options}, or set {INPUT_PREFIX}{missing[0].upper()}"

@@ -232,7 +232,8 @@ WORKLOAD = Record(
         "profiles": About(MapOf(LOAD, _LABEL), "named sets of load options, for --profile"),
         "overridable": About(OVERRIDABLE, "the options that a runner may set; others are locked"),
         "input": About(
-            MapOf(Record(model.Input, {"secret": FLAG, "about": TEXT})), "supplied at run time"
+            MapOf(Record(model.Input, {"secret": FLAG, "about": TEXT, "optional": FLAG})),
+            "supplied at run time",
         ),
         "seed": About(MapOf(_SEED), "data that must exist in the target before the run"),
         "datasets": About(MapOf(MapOf(DATA_FILE), _LABEL), "other seed files, for --dataset"),

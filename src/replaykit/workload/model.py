@@ -107,6 +107,7 @@ class Service(Located):
 class Input(Located):
     secret: bool = field(default=False, metadata=_ASIDE)
     about: str = field(default="", metadata=_ASIDE)
+    optional: bool = field(default=False, metadata=_ASIDE)  # Empty unless it is given.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,8 +200,15 @@ class Action(Located):
         raise NotImplementedError
 
     def counts_as(self) -> tuple[str, str]:
-        """(`methods`, an HTTP method) or (`messages`, a protocol), for `inspect`."""
+        """(`methods`, an HTTP method) or (`messages`, a protocol), for `inspect`.
+
+        An empty protocol stands for that of its service.
+        """
         raise NotImplementedError
+
+    def message_count(self, times: int) -> int:
+        """The requests or messages that go out when the step is performed this often."""
+        return times
 
     def sent(self) -> Iterator[Field]:
         """Every value that is sent."""

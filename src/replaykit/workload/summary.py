@@ -73,11 +73,13 @@ def overrides(workload: Workload) -> dict[str, str]:
 
 def summarize(workload: Workload) -> dict[str, Any]:
     counts = step_counts(workload)
-    totals = {"methods": Counter[str](), "messages": Counter(dict.fromkeys(_MESSAGE_PROTOCOLS, 0))}
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    totals["messages"].update(dict.fromkeys(_MESSAGE_PROTOCOLS, 0))
     endpoints: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for chain, step in workload.steps():
         group, name = step.action.counts_as()
-        totals[group][name] += counts[chain.name, step.id]
+        sent = step.action.message_count(counts[chain.name, step.id])
+        totals[group][name or workload.services[step.service].protocol] += sent
         endpoints[step.service][step.action.summary()] += counts[chain.name, step.id]
     timeline = workload.timeline
     return {

@@ -13,6 +13,10 @@ from replaykit.workload.model import Service, Step
 # services whose `http_version` is 2. URL schemes are listed in `replay.targets.SCHEMES`.
 _DRIVERS: Final = {
     "HttpAction": ("http1", "Http1Driver"),
+    "RedisAction": ("redis", "RedisDriver"),
+    "PostgresAction": ("postgres", "PostgresDriver"),
+    "RawAction": ("raw", "RawDriver"),
+    "DnsAction": ("raw", "DnsDriver"),
 }
 
 

@@ -1,0 +1,164 @@
+"""What each argument of a Redis command is: a word of the protocol, a key, or data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from replaykit.fields.node import is_identifier
+
+COMMAND_NAME: Final = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
+KEY, FIELD, SCRIPT, VALUE = "key", "field", "script", "value"
+
+# Each letter is one argument: k a key or a channel, v a value, m a member, f a field (which names
+# the value after it), s a score, n a count, an index or a TTL, w a word of the protocol,
+# x a script, h a script's name or hash, i a stream entry's id, t a moment, g a group or a consumer.
+# What follows `*` repeats, `#` is a count and that many keys, and `o` is options: where it
+# stands, each word that _OPTIONS lists is taken with its own arguments.
+_LAYOUTS: Final = {
+    "*k": "get del unlink exists mget touch watch type ttl pttl persist strlen incr decr getdel "
+    "hgetall hkeys hvals hlen llen smembers scard sinter sunion sdiff sinterstore sunionstore "
+    "sdiffstore zcard xlen pfcount pfmerge rename renamenx rpoplpush dump keys expiretime "
+    "subscribe psubscribe ssubscribe unsubscribe punsubscribe sunsubscribe blpop brpop bzpopmin "
+    "bzpopmax brpoplpush",
+    "kvo": "set setnx getset append publish spublish lpos",
+    "*kv": "mset msetnx",
+    "knv": "setex psetex setrange lset lrem",
+    "kno": "expire pexpire hscan sscan zscan",
+    "kto": "expireat pexpireat",
+    "ko": "getex sort sort_ro",
+    "k*n": "incrby decrby incrbyfloat getrange lrange ltrim lindex lpop rpop spop srandmember "
+    "zpopmin zpopmax zremrangebyrank move",
+    "k*v": "lpush rpush lpushx rpushx",
+    "kwvv": "linsert",
+    "kkwwn": "lmove blmove",
+    "k*m": "sadd srem sismember smismember zrem zscore zmscore pfadd geopos geohash getbit",
+    "kmn": "setbit",
+    "kmo": "zrank zrevrank",
+    "kkm": "smove",
+    "kko": "copy",
+    "k*fv": "hset hmset hsetnx",
+    "k*f": "hget hmget hdel hexists hstrlen",
+    "kfn": "hincrby hincrbyfloat",
+    "ko*sm": "zadd",
+    "knm": "zincrby",
+    "ksso": "zrange zrevrange zrangebyscore zrevrangebyscore zcount zremrangebyscore",
+    "k#o": "zunionstore zinterstore zdiffstore",
+    "#o": "zunion zinter zdiff sintercard lmpop zmpop",
+    "n#o": "blmpop bzmpop",
+    "no": "scan select hello",
+    "x#*v": "eval eval_ro",
+    "h#*v": "evalsha evalsha_ro fcall fcall_ro",
+    "koi*fv": "xadd",
+    "kiio": "xrange xrevrange",
+    "kg*i": "xack",
+    "k*i": "xdel",
+    "o": "xread xreadgroup flushall flushdb",
+    "wkgio": "xgroup",
+    "w*k": "object memory xinfo pubsub",
+    "wk*k": "bitop",
+    "*w": "info config command latency slowlog cluster",
+    "wo": "client",
+    "*n": "wait swapdb",
+    "wx": "script",
+    "kwvo": "json.set",
+    "k*w": "json.get json.del",
+}
+_LAYOUT: Final = {name: layout for layout, names in _LAYOUTS.items() for name in names.split()}
+_OPTIONS: Final = {
+    **dict.fromkeys(
+        """nx xx gt lt ch incr get keepttl persist withscores withscore rev byscore bylex asc desc
+        alpha left right min max async sync replace noack nomkstream mkstream novalues on off yes
+        no optin optout bcast noloop sum ~ = m km mi ft withdist withcoord any""".split(),
+        "",
+    ),
+    **dict.fromkeys("ex px count block rank db maxlen aggregate".split(), "n"),
+    **dict.fromkeys(("match", "by", "store", "prefix"), "k"),
+    "exat": "t",
+    "pxat": "t",
+    "limit": "nn",
+    "group": "gg",
+    "type": "w",
+    "minid": "i",
+    "lib-name": "w",
+    "lib-ver": "w",
+    "setname": "v",
+    "streams": "",
+}
+_NAMES: Final = {"k": KEY, "m": "member_id", "s": "score", "x": SCRIPT, "t": "expires_at"}
+_NAMES.update(i="entry_id", g="group", v=VALUE, f=FIELD)
+_BLOCKING: Final = frozenset("blpop brpop bzpopmin bzpopmax brpoplpush".split())
+_COUNT: Final = re.compile(r"[-+(]?(?:\d{1,9}(?:\.\d{1,6})?|inf)|~|=|(?i:sum|min|max)")
+_WORD: Final = re.compile(r"[A-Za-z$.*][\w$.*()\[\];-]{0,63}|v?\d{1,3}(?:\.\d{1,3}){0,3}")
+_FIXED: Final = {
+    "n": _COUNT,
+    "w": _WORD,
+    "h": re.compile(r"[0-9a-fA-F]{40}|[A-Za-z_]\w{0,63}"),
+    "s": re.compile(r"\(?[-+]?(?:\d{1,3}|inf)|[-+]"),
+    "i": re.compile(r"[-+*$>]|0(?:-0)?"),
+}
+
+
+def argument_names(words: Sequence[str]) -> list[str | None]:
+    """For each word, None if it belongs to the protocol, else the name that its value goes by."""
+    command = words[0].lower()
+    if command == "auth":
+        return [None, *["username"] * (len(words) - 2), "password"][: len(words)]
+    names: list[str | None] = [None]
+    field = VALUE
+    for letter, word in zip(_letters(command, words), words[1:], strict=False):
+        if letter == "o" or (letter in _FIXED and _FIXED[letter].fullmatch(word)):
+            names.append(None)
+        else:
+            names.append(field if letter == "v" else _NAMES.get(letter, VALUE))
+        if letter == "f":
+            field = word if is_identifier(word) else VALUE
+    names += [VALUE] * (len(words) - len(names))
+    if command in _BLOCKING and _COUNT.fullmatch(words[-1]):
+        names[-1] = None
+    return names
+
+
+def _letters(command: str, words: Sequence[str]) -> Iterator[str]:
+    """A letter for each argument in turn; `o` stands for an option's own word."""
+    head, _, repeated = _LAYOUT.get(command, "ko").partition("*")
+    if command == "script" and len(words) > 1 and words[1].lower() != "load":
+        head, repeated = "w", "h"
+    at = 1
+    for position, letter in enumerate(head):
+        if letter == "o":
+            run = _options(words, at, to_the_end=position == len(head) - 1 and not repeated)
+        elif letter == "#":
+            count = words[at] if at < len(words) else ""
+            run = "n" + "k" * min(int(count), len(words)) if _is_count(count) else "v"
+        else:
+            run = letter
+        yield from run
+        at += len(run)
+    while repeated:
+        yield from repeated
+
+
+def _is_count(word: str) -> bool:
+    return word.isascii() and word.isdigit() and len(word) < 8
+
+
+def _options(words: Sequence[str], start: int, to_the_end: bool) -> str:
+    run = ""
+    while (at := start + len(run)) < len(words):
+        word = words[at].lower()
+        if word == "streams":
+            half = (len(words) - at) // 2
+            return run + "o" + "k" * half + "i" * half
+        if word in _OPTIONS:
+            is_approximate = word in ("maxlen", "minid") and words[at + 1 : at + 2] in (
+                ["~"],
+                ["="],
+            )
+            run += "o" + "o" * is_approximate + _OPTIONS[word]
+        elif to_the_end:
+            run += "v"
+        else:
+            break
+    return run

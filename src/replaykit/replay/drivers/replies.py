@@ -1,0 +1,58 @@
+"""Checking and capturing from the replies of Redis, PostgreSQL, TCP and UDP."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+
+from replaykit.fields.extract import compile_extractor
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.replay.pieces import has_cell
+from replaykit.replay.probe import StepFailed, mismatch
+from replaykit.replay.session import Session
+from replaykit.replay.values import Values, optional_slot
+from replaykit.traffic.exchange import to_text
+from replaykit.workload.model import Step
+from replaykit.workload.steps.messages import ANY_ERROR, NO_ERROR, MessageCapture, describe_errors
+
+
+def check_errors(accepted: tuple[str, ...], codes: Collection[str]) -> None:
+    """Only the code is reported, since an error's text can quote data."""
+    if not codes and NO_ERROR not in accepted:
+        raise mismatch(describe_errors(accepted), "no error")
+    for code in () if ANY_ERROR in accepted else codes:
+        if code not in accepted:
+            raise mismatch(describe_errors(accepted), f"error {code}")
+
+
+class Captures:
+    def __init__(self, values: Values, step: Step, captures: Mapping[str, MessageCapture]) -> None:
+        self._step_id = step.id
+        self._extractors = {name: _compile(values, step, each) for name, each in captures.items()}
+
+    def take(self, session: Session, body: Callable[[], bytes]) -> None:
+        """`body` is called only if this step, or this row of a timeline, keeps something."""
+        reply = None
+        for name, extract in self._extractors.items():
+            if session.wants(name):
+                reply = reply or Reply(200, (), body(), {})
+                try:
+                    session.keep(self._step_id, name, extract(reply, session))
+                except NotFound as error:
+                    expected = f"a value to capture as {name}"
+                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None
+
+
+def _compile(
+    values: Values, step: Step, capture: MessageCapture
+) -> Callable[[Reply, Session], object]:
+    extract, span = compile_extractor(capture.extractor), capture.span
+    where = [(key, values.value(t), optional_slot(step, t)) for key, t in capture.where.items()]
+
+    def take(reply: Reply, session: Session) -> object:
+        if span is None:
+            return extract(reply, {k: get(session) for k, get, s in where if has_cell(session, s)})
+        if len(reply.body) < span.at + span.length:
+            raise NotFound(f"the reply has {len(reply.body)} bytes")
+        return to_text(reply.body[span.at : span.at + span.length])
+
+    return take
