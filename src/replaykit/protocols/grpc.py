@@ -45,3 +45,18 @@ def encode(messages: Iterable[bytes], encoding: str = "") -> bytes:
     compressed = encoding not in ("", "identity")
     payloads = (compress(message, encoding) for message in messages)
     return b"".join(_PREFIX.pack(compressed, len(payload)) + payload for payload in payloads)
+
+
+# Each status, in the order of its code, with the HTTP status that means the same.
+HTTP_STATUSES = {
+    "OK": 200, "CANCELLED": 499, "UNKNOWN": 500, "INVALID_ARGUMENT": 400, "DEADLINE_EXCEEDED": 504,
+    "NOT_FOUND": 404, "ALREADY_EXISTS": 409, "PERMISSION_DENIED": 403, "RESOURCE_EXHAUSTED": 429,
+    "FAILED_PRECONDITION": 400, "ABORTED": 409, "OUT_OF_RANGE": 400, "UNIMPLEMENTED": 501,
+    "INTERNAL": 500, "UNAVAILABLE": 503, "DATA_LOSS": 500, "UNAUTHENTICATED": 401,
+}  # fmt: skip
+_NAMES = {str(code): name for code, name in enumerate(HTTP_STATUSES)}
+
+
+def status_name(code: str) -> str:
+    """The name for a value of `grpc-status`."""
+    return _NAMES.get(code, "UNKNOWN")

@@ -100,14 +100,14 @@ class Reader:
         if (kind == _CONTINUATION) != (self._opening is not None):
             raise ProtocolError("an HTTP/2 header block is interrupted")
         if kind == _DATA:
-            return Data(stream, None if self._holed else _unpadded(payload, flags), ends)
+            return Data(stream, None if self._holed else unpadded(payload, flags), ends)
         if kind == _RESET:
             return Reset(stream)
         if kind == _HEADERS:
             self._opening = HeaderBlock(stream, (), ends, self._began)
-            payload = _unpadded(payload, flags)[5 if flags & _PRIORITY else 0 :]
+            payload = unpadded(payload, flags)[5 if flags & _PRIORITY else 0 :]
         elif kind == _PUSH_PROMISE:
-            payload = _unpadded(payload, flags)
+            payload = unpadded(payload, flags)
             self._opening = HeaderBlock(int.from_bytes(payload[:4]), (), False, self._began)
             payload = payload[4:]
         if self._opening is None:
@@ -138,7 +138,7 @@ def looks_like_frames(data: bytes) -> bool:
     return position == len(data) > 0
 
 
-def _unpadded(payload: bytes, flags: int) -> bytes:
+def unpadded(payload: bytes, flags: int) -> bytes:
     if not flags & _PADDED:
         return payload
     if not payload or payload[0] >= len(payload):

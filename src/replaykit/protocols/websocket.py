@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Iterator
 from enum import IntEnum
@@ -12,6 +13,7 @@ from replaykit.protocols.errors import ProtocolError
 MAX_MESSAGE = 32 << 20
 _FINAL, _COMPRESSED, _RESERVED, _MASKED = 0x80, 0x40, 0x30, 0x80
 _DEFLATE_TAIL = b"\0\0\xff\xff"
+_ENVELOPE = re.compile(rb"((?:\d{1,2}(?:/[\w/-]{0,60},)?\d{0,9})?)([{\[].*[}\]])(\x1e?)", re.DOTALL)
 
 
 class Opcode(IntEnum):
@@ -138,3 +140,9 @@ def _extent(data: bytes | bytearray, position: int) -> tuple[int, int]:
 def _masked(data: bytes, mask: bytes) -> bytes:
     key = (mask * (len(data) // 4 + 1))[: len(data)]
     return (int.from_bytes(data) ^ int.from_bytes(key)).to_bytes(len(data))
+
+
+def split_envelope(data: bytes) -> tuple[bytes, bytes, bytes]:
+    """What stands before and after a message's JSON: Socket.IO's `42`, or SignalR's separator."""
+    found = _ENVELOPE.fullmatch(data)
+    return (found[1], found[2], found[3]) if found else (b"", data, b"")

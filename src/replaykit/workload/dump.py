@@ -14,7 +14,9 @@ SCHEMA_HINT = "# yaml-language-server: $schema=workload.schema.json"
 _FLOW_WIDTH = 100
 _MAX_SIMPLE_KEY = 512  # bytes; well below the length at which YAML needs a `?` before a key
 # Under these, each field has a line of its own, so that a change to one is a one-line diff.
-_PAYLOAD_KEYS = frozenset({"json", "form", "query", "headers", "header_sets", "cookies"})
+_PAYLOAD_KEYS = frozenset({
+    "json", "form", "query", "headers", "header_sets", "cookies", "message", "messages", "protobuf",
+})  # fmt: skip
 # Sections with one line for each entry, however short the whole would be.
 _LISTING_KEYS = frozenset({
     "source", "services", "profiles", "overridable", "input", "seed", "datasets", "gen", "now",
@@ -84,7 +86,7 @@ def _block(value: Any, indent: int, path: tuple[Any, ...]) -> Iterator[str]:
 
 def _in_payload(path: tuple[Any, ...]) -> bool:
     for key in path if path[0] in ("services", "chains") else ():
-        if key in ("expect", "capture", "row"):
+        if key in ("wait_for", "expect", "capture", "row"):
             return False
         if key in _PAYLOAD_KEYS:
             return True

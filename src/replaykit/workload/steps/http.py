@@ -82,6 +82,33 @@ class HttpExpect(Located):
     contains: tuple[Template, ...] = ()
     not_contains: tuple[Template, ...] = ()
 
+    def fields(self) -> Iterator[Field]:
+        for path, value in self.json.items():
+            yield from json_fields("expect", value, self.line, path)
+        yield from (Field("expect", name, value) for name, value in self.headers.items())
+        yield from (Field("expect", "contains", value) for value in self.contains)
+        yield from (Field("expect", "not_contains", value) for value in self.not_contains)
+        for route in self.redirect:
+            yield Field("expect", "redirect", Template((route,), self.line))
+
+    def phrases(self) -> list[str]:
+        size = self.size or Size()
+        phrases = (
+            self.status and "status " + " or ".join(map(str, self.status)),
+            self.redirect and "a redirect to " + " or ".join(self.redirect),
+            self.content_type,
+            self.outline and "has " + " ".join(self.outline),
+            not self.graphql_errors and "no GraphQL errors",
+            self.no_html and f"no element {self.no_html}",
+            size.min is not None and f"at least {size.min} bytes",
+            size.max is not None and f"at most {size.max} bytes",
+            *(f"{path} is {values.json_text(value)}" for path, value in self.json.items()),
+            *(f"header {name} is {value}" for name, value in self.headers.items()),
+            *(f"contains {json.dumps(str(value))}" for value in self.contains),
+            *(f"does not contain {json.dumps(str(value))}" for value in self.not_contains),
+        )
+        return [phrase for phrase in phrases if phrase and isinstance(phrase, str)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class HttpCapture(Capture):
@@ -157,32 +184,10 @@ class HttpAction(Action):
         yield from pair_fields("cookie", chain.cookies)
 
     def expected(self) -> Iterator[Field]:
-        expect = self.expect
-        for path, value in expect.json.items():
-            yield from json_fields("expect", value, expect.line, path)
-        yield from (Field("expect", name, value) for name, value in expect.headers.items())
-        yield from (Field("expect", "contains", value) for value in expect.contains)
-        yield from (Field("expect", "not_contains", value) for value in expect.not_contains)
-        for route in expect.redirect:
-            yield Field("expect", "redirect", Template((route,), expect.line))
+        return self.expect.fields()
 
     def expectations(self) -> list[str]:
-        expect, size = self.expect, self.expect.size or Size()
-        phrases = (
-            "status " + " or ".join(map(str, expect.status)),
-            expect.redirect and "a redirect to " + " or ".join(expect.redirect),
-            expect.content_type,
-            expect.outline and "has " + " ".join(expect.outline),
-            not expect.graphql_errors and "no GraphQL errors",
-            expect.no_html and f"no element {expect.no_html}",
-            size.min is not None and f"at least {size.min} bytes",
-            size.max is not None and f"at most {size.max} bytes",
-            *(f"{path} is {values.json_text(value)}" for path, value in expect.json.items()),
-            *(f"header {name} is {value}" for name, value in expect.headers.items()),
-            *(f"contains {json.dumps(str(value))}" for value in expect.contains),
-            *(f"does not contain {json.dumps(str(value))}" for value in expect.not_contains),
-        )
-        return [phrase for phrase in phrases if phrase and isinstance(phrase, str)]
+        return self.expect.phrases()
 
     def files(self) -> tuple[str, ...]:
         return (self.body_file,) if self.body_file else ()
@@ -249,7 +254,7 @@ _STATUS = Text(
 )
 _JSON_STYLE = ListOf(Choice("spaced", "indent2", "indent4", "ascii"), or_one=True)
 _TEMPLATES = ListOf(values.TEMPLATE, or_one=True)
-_EXPECT = Record(
+EXPECT = Record(
     HttpExpect,
     {
         "status": About(ListOf(_STATUS, or_one=True, filled=True), "such as 200, 2xx or success"),
@@ -266,7 +271,7 @@ _EXPECT = Record(
     },
     ("status",),
 )
-_CAPTURE = Record(
+CAPTURE = Record(
     _capture,
     {
         **dict.fromkeys((*_SOURCES, "attribute", "regex", "url_param", "then_json"), shapes.TEXT),
@@ -304,8 +309,8 @@ _ACTION = Record(
         "compress": Choice("gzip", "deflate", "br", "zstd"),
         "body_missing": About(shapes.FLAG, "the capture did not hold this request's body"),
         "read_for": About(values.POSITIVE_DURATION, "stop reading a stream after this long"),
-        "expect": About(_EXPECT, "what the reply must be, such as {status: 200}"),
-        "capture": About(MapOf(_CAPTURE), "values from the reply, for later steps"),
+        "expect": About(EXPECT, "what the reply must be, such as {status: 200}"),
+        "capture": About(MapOf(CAPTURE), "values from the reply, for later steps"),
     },
     ("http", "expect"),
     at_most_one_of=_BODIES,

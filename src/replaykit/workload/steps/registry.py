@@ -1,5 +1,14 @@
 """Every kind of step. A new protocol adds its module's KIND here."""
 
-from replaykit.workload.steps import http, postgres, raw, redis
+from replaykit.workload.steps import grpc, http, postgres, raw, redis, websocket
 
-STEP_KINDS = (http.KIND, redis.KIND, postgres.KIND, raw.KIND, raw.DNS_KIND)
+STEP_KINDS = (
+    http.KIND,
+    grpc.KIND,
+    websocket.OPEN_KIND,
+    websocket.MESSAGE_KIND,
+    redis.KIND,
+    postgres.KIND,
+    raw.KIND,
+    raw.DNS_KIND,
+)
