@@ -55,9 +55,10 @@ def summary_lines(imported: Imported) -> list[str]:
     lines += "", *review_lines(imported.review, _FIELDS_SHOWN), ""
     lines += (f"warning: {warning}" for warning in account.warnings)
     inputs = "".join(f" --var {name}=..." for name in workload.inputs)
+    sessions = _counted(imported.sessions, "session")
+    people = _counted(imported.people, "person", "people")
     return [
         *lines,
-        f"Wrote {workload.path}: {_counted(steps, 'step')}, {_counted(imported.sessions, 'session')}, "
-        f"{_counted(imported.people, 'person', 'people')}. Review it, then run:",
+        f"Wrote {workload.path}: {_counted(steps, 'step')}, {sessions}, {people}. To replay it:",
         f"  replaykit replay {shlex.quote(str(workload.path))} --target URL{inputs}",
     ]

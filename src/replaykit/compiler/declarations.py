@@ -79,7 +79,10 @@ class Declarations:
             case Seeded():
                 return Ref("seed", (source.seed, source.column, f"n{source.row}"), hole.filters)
             case Joined():
-                entry = {"from": self.template(source.pieces), "apply": list(hole.filters[:1])}
+                entry: Document = {
+                    "from": self.template(source.pieces),
+                    "apply": list(hole.filters[:1]),
+                }
                 base = "basic_auth" if name.lower() == "authorization" else "encoded"
                 return Ref(
                     "derive", self._declare("derive", str(entry), base, entry), hole.filters[1:]

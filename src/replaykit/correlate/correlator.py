@@ -139,7 +139,7 @@ class Correlator:
         return bool(line)
 
     def source(self, node: Node, role: Role, kept: bool, common: bool) -> Value | None:
-        """What stands for a leaf at replay. `kept`: it could stay; `common`: many people send it."""
+        """What stands for a leaf at replay. If `kept` it could stay; if `common`, many send it."""
         text, session = node.text, self._session
         if target := self._target(node):
             return target
@@ -164,7 +164,7 @@ class Correlator:
         if not kept and kind in _TIME_KINDS:
             sent_us = None if session is self._stateless else self._exchange.start_us
             clock = clock_for(node, kind, role, sent_us, self._origin_us, self._exchange.start_us)
-            return clock and (Hole(clock),)
+            return (Hole(clock),) if clock else None
         return None
 
     def container_source(self, node: Node, role: Role) -> Value | None:
@@ -203,7 +203,7 @@ class Correlator:
             return not node.text.isdigit() or role is not Role.NONE
         if node.text in self._session.unlinked:
             return False
-        (hole, *_) = self._session.own[node.text]
+        hole = self._session.own[node.text][0]
         is_input = isinstance(hole, Hole) and isinstance(hole.source, Input)
         return not is_input or node.name.lower() in ("user", "users", "u", "profile", "people")
 
@@ -261,7 +261,7 @@ class Correlator:
             if not invention or len(filters) < 2 or self._is_shared(invention, original):
                 return None
             value = self._fresh(original, invention, Role.NONE)
-        (hole, *rest) = value
+        hole, rest = value[0], value[1:]
         return (Hole(hole.source, filters),) if isinstance(hole, Hole) and not rest else None
 
     def _use(self, node: Node, kind: Kind, role: Role, kept: bool, common: bool) -> Use | None:
@@ -366,7 +366,8 @@ class Correlator:
         for part, _ in list(session.links)[-_RECENT_VALUES:]:
             if len(part) >= 6 and part in text:
                 yield part, follow(part, "", Need.DISTINCTIVE)
-        for label, number in _LABELLED_NUMBER.findall(text)[:4]:
+        # In a key, a small number is a position: `address_1`.
+        for label, number in () if node.form is Form.KEY else _LABELLED_NUMBER.findall(text)[:4]:
             yield number, follow(number, label, Need.SMALL_ID)
 
 

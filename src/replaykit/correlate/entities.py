@@ -46,7 +46,7 @@ def route_entity(segments: Sequence[str]) -> Entity:
 
 
 def entity_of(name: str, parent: str, route: Entity) -> Entity:
-    """`customer_id`, `customer`, and `id` under `customers` or at /customers, all name a customer."""
+    """`customer_id`, `customer`, and `id` under `customers` or at /customers name a customer."""
     if nouns := _nouns(name):
         return nouns
     owner = _nouns(parent)

@@ -91,7 +91,7 @@ def _likeliest_first(use: Use, holders: list[Received]) -> list[Received]:
     if use.need is Need.DISTINCTIVE and not _rotates(use):
         return holders
     if use.need is Need.SMALL_ID and not _rotates(use):
-        return sorted(reversed(holders), key=lambda received: not received.is_write)
+        return sorted(holders, key=lambda received: (not received.is_write, -received.line))
     return holders[::-1]
 
 
@@ -123,11 +123,14 @@ def _rank_small_id(use: Use, received: Received, offer: Offer) -> Rank:
     from_form = offer.place in (Place.INPUT, Place.CHOICE) and same_name
     named_alike = same_entity(use.entity, offer.entity) or not (use.entity or offer.entity)
     made_here = received.is_write and not offer.in_list and offer.is_id
+    is_open = may_refer_to(use.entity, offer.entity)
+    could_be_new = made_here and (is_open or len(use.text) > 2)
+    could_be_listed = offer.is_id and is_open and bool(use.entity)
     if named_alike and (offer.is_id or (use.is_id and offer.place is Place.FIELD)):
         level = _SURE if made_here else _LIKELY
     elif from_form:
         level = _LIKELY
-    elif (use.is_id and made_here and (len(use.text) > 2 or may_refer_to(use.entity, offer.entity))) or (use.is_id and offer.is_id and may_refer_to(use.entity, offer.entity) and use.entity):
+    elif use.is_id and (could_be_new or could_be_listed):
         level = _GUESS
     else:
         return ()

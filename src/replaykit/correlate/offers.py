@@ -198,7 +198,7 @@ class Search:
         if attribute == "content" and attributes.get("name") and is_safe_name(name):
             how = Extractor(html=f"meta{named}", attribute="content")
             return self._named(value, name, "", Place.META, how)
-        if not re.fullmatch(r"[a-z][\w-]*", attribute + tag) or attribute in ("class", "style"):
+        if not re.fullmatch(r"[a-z][\w-]*", attribute + tag) or attribute in _LAYOUT_ATTRIBUTES:
             return None
         place = Place.LINK if _URL_ATTRIBUTES.fullmatch(attribute) else Place.ATTRIBUTE
         how = Extractor(html=f"{tag}[{attribute}]", attribute=attribute)
@@ -275,6 +275,7 @@ class Search:
                 yield replace(self._named(value, name, "", Place.TEXT, by_context), is_part=True)
 
 
+_LAYOUT_ATTRIBUTES = frozenset("class style name for width height size maxlength tabindex".split())
 _CHOICE_TYPES = ("radio", "checkbox", "submit")
 
 

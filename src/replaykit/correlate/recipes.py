@@ -31,7 +31,7 @@ def _found(
 def recipe_for(
     offer: Offer, reply: Reply, own: Mapping[str, Value], secret: bool
 ) -> tuple[Recipe, bool] | None:
-    """The recipe, and whether it goes by position. `own` holds what this session made or was given."""
+    """The recipe, and whether it goes by position. `own` is what the session made or was given."""
     how = offer.extractor
     found = _found(how, reply)
     if offer.text not in found:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import codecs
+import contextlib
 import html
 import json
 import re
@@ -236,10 +237,8 @@ def _typed(value: object, wanted: str, from_json: bool) -> object:
     if wanted == "string" and isinstance(value, str):
         return value
     if wanted != "string" and isinstance(value, str) and not from_json:
-        try:
+        with contextlib.suppress(ValueError):
             value = int(value) if wanted == "int" else orjson.loads(value)
-        except ValueError:
-            pass
     if type(value) in {"int": (int,), "number": (int, float)}.get(wanted, ()):
         return value
     raise NotFound(f"the value is {type(value).__name__}, not {wanted}")

@@ -15,7 +15,7 @@ OPERATION = re.compile(
 
 @lru_cache(maxsize=512)
 def _literals(text: str) -> list[tuple[str, str, str, bool, int, int]] | None:
-    """Each literal's text, argument name, the name before that, whether it is a number, and span."""
+    """Each literal's text, its name and its owner's, whether it is a number, and its span."""
     from graphql import GraphQLError, TokenKind, parse
 
     try:

@@ -48,7 +48,7 @@ def base64_fields(node: Node) -> list[Node] | None:
     """Only what decodes to text, gzip or a file: most strings of this alphabet are not base64."""
     inner = _unwrapped(node, 0, len(node.text))
     if inner is None or inner.text.startswith(GZIP_MAGIC):
-        return inner and [inner]
+        return [inner] if inner else None
     if node.text.startswith(_FILE_MAGIC):
         inner.form = Form.BINARY
         return [inner]
@@ -59,7 +59,7 @@ def base64_fields(node: Node) -> list[Node] | None:
 def data_url_fields(node: Node, url: re.Match[str]) -> list[Node] | None:
     if inner := _unwrapped(node, *url.span(2)):
         inner.form, inner.media_type = Form.BODY, url[1]
-    return inner and [inner]
+    return [inner] if inner else None
 
 
 def gzip_fields(node: Node) -> list[Node] | None:

@@ -120,7 +120,7 @@ class Sessions:
         return self._start(exchange.client, exchange.start_us)
 
     def _marked(self, exchange: Exchange, identity: Identity, client: str) -> _Visit | None:
-        """A token that a reply issued is one visitor's. Any other may be shared, as API keys are."""
+        """A token that a reply issued is one visitor's. Others may be shared, as API keys are."""
         now = exchange.start_us
         for mark in identity.marks:
             if visit := self._live(mark.value, now):

@@ -146,6 +146,8 @@ def _is_data_in_sensitive_field(key: str) -> bool:
 
 def _looks_programmed(key: str) -> bool:
     words = list(split_words(key))
+    if not key.isascii():
+        return field_role(key) is not Role.NONE
     if any(is_name(word) and len(word) > 3 for word in words):
         return False
     if len(words) > 1:
@@ -157,7 +159,9 @@ def _names_a_field(field: Field, key: str) -> bool:
     """An unknown word is a field's name among other names, and data among other unknown words."""
     if _looks_programmed(key):
         return True
-    if key.istitle() and (is_name(key) or not any(map(str.istitle, field.keys - {key}))):
+    if not key.isascii() or (
+        key.istitle() and (is_name(key) or not any(map(str.istitle, field.keys - {key})))
+    ):
         return False
     known = sum(is_vocabulary(other) or _looks_programmed(other) for other in field.keys)
     if len(field.people) >= CROWD:

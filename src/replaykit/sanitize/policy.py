@@ -9,9 +9,9 @@ from typing import Any
 
 from replaykit.sanitize.survey import Field
 from replaykit.workload.documents import FILLED, VERSION, read_document
-from replaykit.workload.grammar import DATA_FILE
 from replaykit.workload.mistakes import Mistake
 from replaykit.workload.shapes import About, Choice, ListOf, Record, Text
+from replaykit.workload.values import DATA_FILE
 
 
 @dataclass(frozen=True)

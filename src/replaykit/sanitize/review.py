@@ -112,7 +112,8 @@ def review_lines(review: Review, limit: int | None) -> list[str]:
     """With a limit, fields that were left alone are only counted, and long lists are cut."""
     changed = [entry for entry in review.fields if set(entry.actions) != {"kept"}]
     fields = review.fields if limit is None else changed[:limit]
-    width = min(44, max((len(entry.field) for entry in [*fields, *review.kept[:limit]]), default=0))
+    names = [entry.field for entry in fields] + [kept.field for kept in review.kept[:limit]]
+    width = min(44, max(map(len, names), default=0))
     lines = [f"Fields: {len(review.fields)}, of which {len(changed)} changed"]
     for entry in fields:
         about = "~" * entry.estimated

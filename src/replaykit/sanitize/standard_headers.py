@@ -9,7 +9,8 @@ from replaykit.detect.values import holds_vetoed
 from replaykit.detect.words import is_vocabulary
 
 _TOKEN = re.compile(
-    r'(boundary="?[^";]+|bytes=[\d, -]+|charset=[\w-]+|(?:application|text|image|multipart)/[\w.+*-]+'
+    r'(boundary="?[^";]+|bytes=[\d, -]+|charset=[\w-]+'
+    r"|(?:application|text|image|multipart)/[\w.+*-]+"
     r"|[\w.-]+/v?\d{1,8}(?:[._]\d{1,6}){0,4}\b(?![@-])|rv:[\d.]+)"
     r'|[^\s;,()/="]+'
 )

@@ -65,7 +65,7 @@ class Survey:
             field.keys.add(key)
 
     def count(self, field: Field, text: str | None, person: int) -> bool:
-        """Count one use; None is a value that no crowd could save. True if more uses could matter."""
+        """Count one use (of None: a value that no crowd could save). True if more could matter."""
         if len(field.people) < CROWD:
             field.people.add(person)
         if text is None or text in field.crowd:

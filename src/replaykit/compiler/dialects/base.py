@@ -42,7 +42,7 @@ class Dialect(ABC):
     def outcome(self, exchange: Exchange) -> Outcome: ...
 
     def reply(self, exchange: Exchange) -> Exchange:
-        """The exchange as the correlator should search it: a reply of headers, JSON, HTML or text."""
+        """The exchange for the correlator to search: its reply as headers, JSON, HTML or text."""
         return exchange
 
     def merge(self, known: Outcome, new: Outcome) -> Outcome:

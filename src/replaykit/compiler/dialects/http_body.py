@@ -93,7 +93,8 @@ def _form(original: str, value: Value, inline: bool) -> tuple[BodyForm, list[Ite
 
 def _multipart(boundary: str, original: str, value: Value) -> tuple[BodyForm, list[Item]] | None:
     marked = Marked(value)
-    text, items, layout = marked.text, [], []
+    text, items = marked.text, []
+    layout: list[tuple[str, str | None]] = []
     for part in split_parts(text, boundary) or ():
         head = _PART_HEAD.fullmatch(text, part.head, part.head_end)
         if not head or f'name="{head[1]}"' not in original:

@@ -102,7 +102,7 @@ def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
 
 @lru_cache(maxsize=2048)
 def _outline(path: tuple[str | None, ...], keys: tuple[str, ...], uniform: bool) -> list[str]:
-    """Members of one type may be a map whose keys are data, so only well-known names count there."""
+    """Members of one type may be a map whose keys are data, so only known names count there."""
     known = [key for key in keys if is_web_vocabulary(key) or field_role(key) is not Role.NONE]
     if uniform and len(known) * 2 <= len(keys):
         return []
@@ -132,7 +132,7 @@ def _html_expectations(reply: Reply, exchange: Exchange) -> Document:
 
 
 def merge_outcomes(known: Outcome, new: Outcome) -> Outcome:
-    """Each expectation is kept if all the replies that it applies to agree. None marks a conflict."""
+    """An expectation stays if all the replies that it applies to agree. None marks a conflict."""
     merged = dict(known.expect)
     if merged["status"] != new.expect["status"]:
         merged["status"] = "recorded"

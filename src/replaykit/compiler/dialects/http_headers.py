@@ -30,7 +30,7 @@ def _names(pairs: Iterable[Pair]) -> list[str]:
 
 
 def share_headers(service: Document, steps: list[Document]) -> None:
-    """Each step arrives with all its headers as pairs, a ("Cookie", "") among them if it sent any."""
+    """Each step comes with all its headers as pairs, and ("Cookie", "") where it sent cookies."""
     exact = [step for step in steps if _repeats_a_name(step["headers"])]
     for step in exact:
         step["header_set"] = "none"
