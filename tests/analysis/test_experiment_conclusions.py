@@ -63,6 +63,11 @@ def test_a_ladder_has_its_shape(name):
         assert (ladder.confirmed, ladder.next_experiment) == (False, "hot-key")
 
 
+def test_the_shortest_ladder_has_a_shape():
+    assert concluded("ladder", *(arm(served(1, 8), k) for k in (1, 2, 4))).shape == "queue"
+    assert concluded("ladder", *(arm(LADDERS["retries"][0], k) for k in (1, 2, 4))).shape != "queue"
+
+
 def test_one_disturbed_trial_is_inconclusive_until_more_repeats_outvote_it():
     healthy = served(99, 8)
     few, many = arm(healthy, 1), arm(healthy, 16, repeats=2)

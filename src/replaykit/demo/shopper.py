@@ -18,6 +18,7 @@ from replaykit.demo.process import RunningShop
 from replaykit.files import write_file
 from replaykit.version import __version__
 
+CREATOR = "replaykit demo"
 HOST = "shop.example"
 CUSTOMER = "maya.lindqvist@mail.example"
 DELIVERY = {
@@ -35,6 +36,7 @@ class _Browser:
         self._connection = connection
         self._cookies = SimpleCookie()
         self.entries: list[dict[str, Any]] = []
+        self.secrets: dict[str, str] = {}
 
     def fetch(
         self, method: str, path: str, body: str = "", headers: dict[str, str] | None = None
@@ -50,6 +52,7 @@ class _Browser:
         if reply.status >= 400:
             raise RuntimeError(f"the shop answered {method} {path} with {reply.status}")
         self._cookies.load(reply.headers.get("Set-Cookie", ""))
+        self.secrets |= {f"{c.key} cookie": c.value for c in self._cookies.values()}
         self.entries.append(
             {
                 "startedDateTime": started.isoformat(timespec="milliseconds"),
@@ -109,6 +112,7 @@ def _sign_in(browser: _Browser, login: dict[str, str]) -> dict[str, str]:
     browser.fetch("POST", "/login", form, {"Content-Type": _FORM})
     browser.fetch("GET", "/account")
     token = json.loads(browser.fetch("POST", "/api/tokens"))["access_token"]
+    browser.secrets |= {"CSRF token": csrf_token, "bearer token": token}
     return {"Authorization": f"Bearer {token}"}
 
 
@@ -123,11 +127,12 @@ def _buy(browser: _Browser, bearer: dict[str, str]) -> None:
     browser.fetch("GET", f"/api/orders/{order['id']}", headers=bearer)
 
 
-def record_purchase(shop: RunningShop, har: Path) -> None:
-    """Sign in, place one order, and write what was said on the wire to `har`."""
+def record_purchase(shop: RunningShop, har: Path) -> dict[str, str]:
+    """Sign in, place one order, and write it all to `har`. Gives its private values, by name."""
     with contextlib.closing(shop.connect()) as connection:
         browser = _Browser(connection)
         _buy(browser, _sign_in(browser, shop.inputs))
-    creator = {"name": "replaykit demo", "version": __version__}
+    creator = {"name": CREATOR, "version": __version__}
     log = {"version": "1.2", "creator": creator, "entries": browser.entries}
     write_file(har, json.dumps({"log": log}, indent=1), mode=0o600)
+    return shop.inputs | browser.secrets | DELIVERY

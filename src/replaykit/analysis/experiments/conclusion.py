@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median
 
 from replaykit.analysis.experiments.difference import ahead_of, judge, material_ms
 from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind, Shape
@@ -66,10 +67,12 @@ def difference_found(experiment: Experiment) -> Finding:
 
 
 def is_settled(experiment: Experiment) -> bool:
-    """A slowdown that only just counts is worth more repeats, as is no answer."""
+    """No answer, a slowdown that only just counts, and a blurred shape need more repeats."""
     less, more = experiment.compared
     if difference_found(experiment) is Finding.CONTENTION:
         clear = judge(less, more, 1.5 * _material(experiment)) is Finding.CONTENTION
+        if experiment.kind is Kind.LADDER:
+            clear = clear and shape_of(experiment.arms) == shape_of(experiment.arms, median)
         return clear or len(more.trials) >= _REPEATS_FOR_A_CLOSE_CALL
     return difference_found(experiment) is Finding.NONE
 

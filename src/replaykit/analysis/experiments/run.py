@@ -119,7 +119,7 @@ class _Trials:
         return Work(requests, rate, widest)
 
     def _needs_more(self) -> bool:
-        measured = all(arm.latencies for arm in self._experiment.compared)
+        measured = all(arm.latencies for arm in self._experiment.arms)
         return measured and not is_settled(self._experiment)
 
     async def _repeat(self, arms: Sequence[tuple[Arm, Setup]], work: Work, times: int) -> None:

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 from replaykit.analysis.experiments.difference import QUEUEING_MS, ahead_of
 from replaykit.analysis.experiments.model import Arm, Shape
 
 
-def shape_of(rungs: Sequence[Arm]) -> tuple[Shape, int | None]:
-    """The shape, and for a cliff how many requests fit before it."""
+class _Rung(NamedTuple):
+    overlap: int
+    ms: float
+
+
+def shape_of(
+    arms: Sequence[Arm], pick: Callable[[Sequence[float]], float] = min
+) -> tuple[Shape, int | None]:
+    """The shape, and for a cliff how many requests fit before it.
+
+    `pick` chooses among an arm's repeats. Noise only adds time, so the fastest is the truest.
+    """
+    rungs = [_Rung(arm.overlap, pick(arm.latencies)) for arm in arms]
     # What one more request in flight costs, from each rung to the next.
-    slopes = [(b.latency_ms - a.latency_ms) / (b.overlap - a.overlap) for a, b in pairwise(rungs)]
+    slopes = [(b.ms - a.ms) / (b.overlap - a.overlap) for a, b in pairwise(rungs)]
     steepening = slopes[-1] > 1.35 * slopes[-2]
-    if (wave := _first_wave(rungs[-1])) and _level(rungs, wave):
+    if (wave := _first_wave(arms[-1])) and _level(rungs, wave):
         return Shape.CLIFF, wave
     for index in range(len(rungs) - 2, 0, -1):
         rung = rungs[index]
@@ -24,19 +36,20 @@ def shape_of(rungs: Sequence[Arm]) -> tuple[Shape, int | None]:
         settles = not steepening or index >= len(rungs) - 3
         if bends and settles and _level(rungs, rung.overlap):
             return Shape.CLIFF, rung.overlap
-    if slopes[-1] > 1.2 * slopes[-2] and slopes[-1] > 1.5 * _cost_per_request(rungs, rungs[-3]):
+    early = _cost_per_request(rungs, rungs[max(1, len(rungs) - 3)])
+    if slopes[-1] > 1.2 * slopes[-2] and slopes[-1] > 1.5 * early:
         return Shape.SUPERLINEAR, None
     return Shape.QUEUE, None
 
 
-def _cost_per_request(rungs: Sequence[Arm], rung: Arm) -> float:
-    return (rung.latency_ms - rungs[0].latency_ms) / (rung.overlap - 1)
+def _cost_per_request(rungs: Sequence[_Rung], rung: _Rung) -> float:
+    return (rung.ms - rungs[0].ms) / (rung.overlap - 1)
 
 
-def _level(rungs: Sequence[Arm], up_to: int) -> bool:
+def _level(rungs: Sequence[_Rung], up_to: int) -> bool:
     """Whether requests cost about as much at this overlap as they do alone."""
-    base, rung = rungs[0].latency_ms, [arm for arm in rungs if arm.overlap <= up_to][-1]
-    return rung.latency_ms - base <= 0.25 * base + QUEUEING_MS * ahead_of(rung.overlap)
+    base, rung = rungs[0].ms, [rung for rung in rungs if rung.overlap <= up_to][-1]
+    return rung.ms - base <= 0.25 * base + QUEUEING_MS * ahead_of(rung.overlap)
 
 
 def _first_wave(top: Arm) -> int | None:

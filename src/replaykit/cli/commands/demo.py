@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from replaykit.cli.load_options import new_results_folder
+from replaykit.errors import ExitCode
+
+
+def command(
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For its files (default: new, under replaykit-results)."),
+    ] = None,
+) -> None:
+    """See the whole path on a small shop: record, import, replay, and catch a slowdown.
+
+    It starts its own shops on 127.0.0.1, and sends traffic nowhere else.
+
+    \b
+    Example:
+      replaykit demo --out demo
+    """
+    from replaykit.demo.tour import DemoFailed, run_tour
+    from replaykit.reports.terminal import show
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the shops are stopped.
+    try:
+        report = run_tour(out or new_results_folder("demo"))
+    except DemoFailed as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(ExitCode.BUG) from None
+    show(f"Open the report: {report}\n")
