@@ -30,6 +30,8 @@ _PULSE_S: Final = 1.0
 # A shard stops by itself when it has not heard from the coordinator for this long.
 _LEASE_S: Final = 10.0
 _LONGEST_WAIT_FOR_A_THREAD_S: Final = 60.0
+# What Dask's client raises once its scheduler has gone.
+_DISCONNECTED: Final = (OSError, RuntimeError, KeyError, AttributeError)
 _TLS_FILES: Final = ("ca", "cert", "key")
 
 
@@ -82,7 +84,7 @@ class Cluster:
         self._waiting, self._launched_at = set(range(len(jobs))), time.monotonic()
 
     def tell(self, order: Start | Stop | Notice) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*_DISCONNECTED):
             for inbox in self._inboxes:
                 inbox.put(pickle.dumps(order))
 
@@ -92,21 +94,21 @@ class Cluster:
             # Losses are looked for first, so that a shard's last report is not overtaken.
             lost = self._pulse() if time.monotonic() > self._pulsed_at + _PULSE_S else []
             news: list[News] = [pickle.loads(data) for data in self._outbox.get(batch=True)]
-        except (OSError, RuntimeError, KeyError):  # The scheduler has gone.
+        except _DISCONNECTED:
             lost, news = list(range(len(self._tasks))), []
         self._waiting -= {number for number, _ in news}
         return news + [(number, Notice.GONE) for number in lost]
 
     def close(self) -> None:
         self.tell(Notice.GONE)
-        with contextlib.suppress(OSError, RuntimeError, TimeoutError):
-            if self._tasks:
-                _dask().wait([task for _, task in self._tasks], timeout=_PULSE_S)
-        with contextlib.suppress(OSError, RuntimeError):
+        deadline = time.monotonic() + _PULSE_S
+        while time.monotonic() < deadline and not all(task.done() for _, task in self._tasks):
+            time.sleep(POLL_S)
+        with contextlib.suppress(*_DISCONNECTED):
             for channel in (*self._inboxes, self._outbox) if self._inboxes else ():
                 channel.get(batch=True)
                 channel.close()
-        with contextlib.suppress(OSError, RuntimeError):
+        with contextlib.suppress(*_DISCONNECTED):
             self._client.close(timeout=_CONNECT_TIMEOUT_S)
 
     def _choose_workers(self, region: str | None) -> list[str]:

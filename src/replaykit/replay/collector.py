@@ -73,7 +73,6 @@ class Collector:
         self.reports: dict[int, Report] = {}
         self.lost: set[int] = set()
         self.started_at = 0.0  # In epoch seconds.
-        self.peak_in_flight = 0
         self.series: list[Tick] | StoredSeries = []
         self._plan, self._on_progress = plan, on_progress
         self._complete_before: list[float] = [0] * shards
@@ -172,7 +171,6 @@ class Collector:
         requests = part.latency.count
         self._recent.append(part)
         self._sent, self._failed = self._sent + requests, self._failed + part.failed
-        self.peak_in_flight = max(self.peak_in_flight, part.in_flight)
         return Tick(
             round(index * TICK_S, 1),
             requests,

@@ -83,7 +83,7 @@ class Executor:
         self.scheduled = False  # Whether the end of a pause is a due time that can be missed.
         self.last_wake = math.inf  # No session waits for a moment after this one.
         self.last_send = math.inf  # No step starts after this moment.
-        self.in_flight = 0
+        self.in_flight = self.peak_in_flight = 0
         self.tolerated = 0  # Failures of a kind that the workload's `failure.when` leaves out.
         self.drivers: dict[tuple[type[Driver], str], Driver] = {}
         self._tolerated_kinds = set(FAILURE_KINDS) - set(workload.failure.when)
@@ -112,6 +112,8 @@ class Executor:
         probe = Probe()
         failure = None
         self.in_flight += 1
+        if self.in_flight > self.peak_in_flight:
+            self.peak_in_flight = self.in_flight
         try:
             await step.perform(session, probe)
         except StepSkipped:

@@ -76,6 +76,7 @@ class Report:
     cpu_s: float
     busy_s: float  # How long its CPU was all but used up, warm-up aside.
     peak_memory_mb: float
+    peak_in_flight: int
     peak_sessions: int
     behind_s: float
     tolerated: int

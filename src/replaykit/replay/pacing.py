@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from replaykit.workload.model import Burst, Load
+
+# Rounding must not pull an arrival that is due exactly at a boundary into the stretch before it.
+_NUDGE: Final = 1e-7
 
 
 class Segment(NamedTuple):
@@ -86,9 +89,13 @@ class Pacer:
         if self._random:
             self._drawn += self._random.expovariate(1) * (requests_before - self._asked)
             self._asked, requests_before = requests_before, self._drawn
-        if self._burst is None:
-            return self._time_of(requests_before)
-        size, every = self._burst.size, self._burst.every
+        requests = requests_before + _NUDGE
+        return _NUDGE + (
+            self._with_bursts(requests, self._burst) if self._burst else self._time_of(requests)
+        )
+
+    def _with_bursts(self, requests_before: float, burst: Burst) -> float:
+        size, every = burst.size, burst.every
         while True:
             steady = requests_before - size * self._bursts_done
             moment = every * self._bursts_done

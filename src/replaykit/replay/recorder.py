@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
@@ -53,12 +53,13 @@ class Recorder:
         self._stats: defaultdict[int, Stats] = defaultdict(Stats)
         self._windows = (Window(), Window())
         self._failures: defaultdict[int, dict[object, Failure]] = defaultdict(dict)
-        self._buckets: Counter[int] = Counter()
-        self._statuses: Counter[int] = Counter()
+        self._buckets: dict[int, int] = {}
+        self._statuses: dict[int, int] = {}
         self._totals = np.zeros((3, cells))  # Requests, bytes out, bytes in.
         self._sums = np.zeros(cells * len(_BULK_PHASES))
         self._minima = np.full_like(self._sums, np.inf)
         self._maxima = np.zeros_like(self._sums)
+        np.unique(self._sums[:1])  # Its first call imports more of numpy, which would be lag.
 
     def window(self, moment: float) -> Window:
         return self._windows[moment < self.measured_from]
@@ -236,8 +237,9 @@ class Recorder:
         indexes = np.maximum((done - self.origin) / TICK_S, self.first_open_tick).astype(np.int64)
         for index in np.flatnonzero(np.bincount(indexes - indexes.min())) + indexes.min():
             chosen, tick = indexes == index, self.ticks[int(index)]
-            values, buckets = latency[chosen], Counter[int]()
-            _count(buckets, buckets_of(values))
+            values = latency[chosen]
+            distinct, counts = np.unique(buckets_of(values), return_counts=True)
+            buckets = dict(zip(distinct.tolist(), counts.tolist(), strict=True))
             figures = (float(values.sum()), float(values.min()), float(values.max()))
             tick.latency.merge(Histogram(buckets, *figures))
             tick.throttled += int(np.count_nonzero(status[chosen] == 429))
@@ -245,7 +247,7 @@ class Recorder:
             tick.lag_max_ms = max(tick.lag_max_ms, float(lag[chosen].max()))
 
 
-def _count(counter: Counter[int], keys: Ints) -> None:
+def _count(counter: dict[int, int], keys: Ints) -> None:
     distinct, counts = np.unique(keys, return_counts=True)
     so_far = counter.get
     for key, count in zip(distinct.tolist(), counts.tolist(), strict=True):

@@ -135,7 +135,7 @@ def _assemble(job: Job, collector: Collector) -> Result:
             scheduled=any(report.scheduled for report in reports),
             cpu_s=sum(report.cpu_s for report in reports),
             peak_memory_mb=sum(report.peak_memory_mb for report in reports),
-            peak_in_flight=collector.peak_in_flight,
+            peak_in_flight=sum(report.peak_in_flight for report in reports),
             peak_sessions=sum(report.peak_sessions for report in reports),
             samples=collector.health_samples(),
         ),

@@ -168,6 +168,7 @@ class _ShardRun:
             cpu_s=health.cpu_s,
             busy_s=health.busy_s,
             peak_memory_mb=health.peak_memory_mb,
+            peak_in_flight=self._executor.peak_in_flight,
             peak_sessions=player.peak_sessions,
             behind_s=player.behind_s,
             tolerated=self._executor.tolerated,

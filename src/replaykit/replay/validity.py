@@ -16,9 +16,8 @@ from replaykit.workload.template import Template
 from replaykit.workload.walk import reached
 
 _SHORTEST_SATURATION_S: Final = 1.8
-# (Milliseconds late, share of the scheduled requests that may be later than that.)
-_LATENESS_LIMITS: Final = ((20.0, 0.05), (100.0, 0.01))
-_FEWEST_LATE: Final = 5
+# Milliseconds late, then the share and the number of scheduled requests that may be later.
+_LATENESS_LIMITS: Final = ((20.0, 0.05, 25), (100.0, 0.01, 10))
 _NEGLIGIBLE_LAG: Final = 0.1  # Of the target's own p95.
 _DIAL_PHASES: Final = ("dns", "connect", "tls")
 _BODY_PLACES: Final = ("json", "form", "multipart", "text")
@@ -48,10 +47,10 @@ def reasons(
 def _lateness(window: Window) -> Iterator[Reason]:
     lag = window.total.phase(Phase.LAG)
     negligible = window.total.phase(Phase.RESPONSE).percentile(95) * _NEGLIGIBLE_LAG
-    for limit_ms, share in _LATENESS_LIMITS:
+    for limit_ms, share, number in _LATENESS_LIMITS:
         limit_ms = max(limit_ms, negligible)
         late = sum(count for ms, count in lag.points() if ms > limit_ms)
-        if late >= _FEWEST_LATE and late > lag.count * share:
+        if late > max(number, lag.count * share):
             yield Reason(
                 Invalid.GENERATOR_LATE,
                 f"the generator sent {late / lag.count:.1%} of scheduled requests over "

@@ -140,7 +140,7 @@ class Values:
         name, address = ref.names[0], ref.address
         match ref.source:
             case "got":
-                return lambda session: _captured(session, address)
+                return _captured(address)
             case "row":
                 return self._slot(name, encodes_path=ref.filters[:1] == ("path",))
             case "gen":
@@ -224,7 +224,7 @@ class Values:
         if not isinstance(cell, dict):
             return cell
         if "got" in cell:
-            return _captured(session, (cell["line"], cell["got"]))
+            return _captured((cell["line"], cell["got"]))(session)
         if "gen" in cell:
             name = cell["gen"]
             ordinal = session.pass_index * self.plan.cell_ordinals.get(name, 0) + cell["n"]
@@ -254,8 +254,11 @@ class Values:
         return members[0] if len(members) == 1 else "".join(map(as_text, members))
 
 
-def _captured(session: Session, key: object) -> object:
-    try:
-        return session.values[key]
-    except KeyError:
-        raise StepSkipped from None
+def _captured(key: object) -> Getter:
+    def get(session: Session) -> object:
+        try:
+            return session.values[key]
+        except KeyError:
+            raise StepSkipped from None
+
+    return get

@@ -17,7 +17,7 @@ class ShapeError(ValueError):
 
 
 @functools.cache
-def _stored_fields(kind: Any) -> dict[str, Any]:
+def stored_fields(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
     return {f.name: hints[f.name] for f in dataclasses.fields(kind) if f.metadata.get("stored", 1)}
 
@@ -31,7 +31,7 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if dataclasses.is_dataclass(value):
         kind: Any = type(value)
-        return {name: encode(getattr(value, name)) for name in _stored_fields(kind)}
+        return {name: encode(getattr(value, name)) for name in stored_fields(kind)}
     return value
 
 
@@ -58,7 +58,7 @@ def _decode(kind: Any, value: Any, path: str) -> Any:
             for key, item in value.items()
         }
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        known = ((name, hint) for name, hint in _stored_fields(kind).items() if name in value)
+        known = ((name, hint) for name, hint in stored_fields(kind).items() if name in value)
         return kind(**{name: _decode(hint, value[name], f"{path}.{name}") for name, hint in known})
     raise ShapeError(path)
 
@@ -71,8 +71,8 @@ def _decode_key(kind: Any, key: str, path: str) -> str | int:
     raise ShapeError(path)
 
 
-def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
-    """The JSON Schema of what `encode` writes. Dataclasses are added to `definitions`."""
+def schema_of(kind: Any, definitions: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The schema of what `encode` writes. Dataclasses are added to `definitions`."""
     origin, members = get_origin(kind), get_args(kind)
     if kind is Any:
         return {}
@@ -85,6 +85,6 @@ def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"type": "array", "prefixItems": items, "minItems": len(items), "items": False}
     if origin is dict:
         return {"type": "object", "additionalProperties": schema_of(members[1], definitions)}
-    properties = {name: schema_of(hint, definitions) for name, hint in _stored_fields(kind).items()}
+    properties = {name: schema_of(hint, definitions) for name, hint in stored_fields(kind).items()}
     definitions[kind.__name__] = {"type": "object", "properties": properties}
     return {"$ref": f"#/$defs/{kind.__name__}"}

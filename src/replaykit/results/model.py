@@ -186,7 +186,7 @@ class Generator:
     workers: int = 1
     scheduled: bool = False  # Whether any request had a due time to be late for.
     cpu_s: float = 0.0
-    peak_memory_mb: float = 0.0
+    peak_memory_mb: float = 0.0  # Each peak is the sum of the workers' own.
     peak_in_flight: int = 0
     peak_sessions: int = 0
     samples: list[GeneratorSample] = field(default_factory=list)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
+from replaykit.protocols.compression import compress
 from replaykit.replay.http.encoding import compile_pairs, header_value
 from replaykit.replay.json_writer import JsonWriter
 from replaykit.replay.pieces import Member, Piece, concat, transform, when_present
@@ -67,7 +68,5 @@ def compile_body(values: Values, step: Step, action: HttpAction, boundary: str) 
         return None
     piece = body.piece
     if encoding := action.compress:
-        from replaykit.protocols.compression import compress
-
         piece = transform(piece, lambda data: compress(data, encoding))
     return body._replace(piece=when_present(Member(piece, body.slot)))

@@ -10,6 +10,7 @@ import functools
 import math
 import re
 import time
+from collections.abc import Collection
 from typing import Final
 
 _MAX_COOKIES: Final = 500
@@ -53,11 +54,12 @@ def _covers(cookie_path: bytes, target: bytes) -> bool:
 
 
 class CookieJar:
-    __slots__ = ("_cookies", "_next_expiry", "_scoped")
+    __slots__ = ("_cookies", "_expiries", "_next_expiry", "_scoped")
 
     def __init__(self) -> None:
-        self._cookies: dict[tuple[bytes, bytes], tuple[bytes, float]] = {}  # By path and name.
-        self._next_expiry = math.inf
+        self._cookies: dict[tuple[bytes, bytes], bytes] = {}  # `name=value` by path and name.
+        self._expiries: dict[tuple[bytes, bytes], float] = {}
+        self._next_expiry = 0.0  # 0 while no cookie has one.
         self._scoped = False  # Whether any cookie has had a path other than the root.
 
     def store(self, set_cookie: bytes, target: bytes) -> None:
@@ -67,34 +69,43 @@ class CookieJar:
         if not equals:
             return
         path, max_age, expires = _parse_attributes(attributes)
-        path = path or target.partition(b"?")[0].rpartition(b"/")[0] or b"/"
+        if path != b"/":
+            path = path or target.partition(b"?")[0].rpartition(b"/")[0] or b"/"
+            self._scoped |= path != b"/"
+        key = (path, name.strip())
+        self._cookies[key] = b"%b=%b" % (key[1], value.strip())
         if max_age is not None:
             expires = time.time() + max_age if max_age > 0 else 0.0
-        self._cookies[path, name.strip()] = value.strip(), expires
-        if path != b"/":
-            self._scoped = True
-        if expires < self._next_expiry:
-            self._next_expiry = expires
+        if expires != math.inf:
+            self._expiries[key] = expires
+            self._next_expiry = max(min(self._expiries.values()), 1.0)
+        elif self._expiries:
+            self._expiries.pop(key, None)
         if len(self._cookies) > _MAX_COOKIES:
-            del self._cookies[next(iter(self._cookies))]
+            self._forget(next(iter(self._cookies)))
 
-    def pairs(self, target: bytes) -> list[tuple[bytes, bytes]]:
-        """The names and values to send to `target`: longest path first, then oldest first."""
-        if self._next_expiry != math.inf:
+    def to_send(self, target: bytes) -> Collection[bytes]:
+        """Each `name=value` for a request to `target`: longest path first, then oldest first."""
+        if self._next_expiry:
             self._expire()
         if not self._scoped:
-            return [(key[1], entry[0]) for key, entry in self._cookies.items()]
+            return self._cookies.values()
         keys = [key for key in self._cookies if _covers(key[0], target)]
         keys.sort(key=lambda key: -len(key[0]))
-        return [(key[1], self._cookies[key][0]) for key in keys]
+        return [self._cookies[key] for key in keys]
 
     def values(self) -> dict[bytes, bytes]:
         """Every cookie by name, whatever its path."""
         self._expire()
-        return {name: value for (_, name), (value, _) in self._cookies.items()}
+        return {name: pair[len(name) + 1 :] for (_, name), pair in self._cookies.items()}
 
     def _expire(self) -> None:
         moment = time.time()
         if self._next_expiry <= moment:
-            self._cookies = {key: kept for key, kept in self._cookies.items() if kept[1] > moment}
-            self._next_expiry = min((kept[1] for kept in self._cookies.values()), default=math.inf)
+            for key in [key for key, expiry in self._expiries.items() if expiry <= moment]:
+                self._forget(key)
+            self._next_expiry = min(self._expiries.values(), default=0.0)
+
+    def _forget(self, key: tuple[bytes, bytes]) -> None:
+        del self._cookies[key]
+        self._expiries.pop(key, None)

@@ -22,6 +22,8 @@ _has_dot_segment: Final = re.compile(rb"(?:^|/)(?:\.|%2[eE]){1,2}(?:/|$)").searc
 
 
 def header_value(value: object) -> bytes:
+    if type(value) is str and value.isprintable():
+        return value.encode()
     data = to_bytes(value)
     if _breaks_line(data):
         raise bad_value("a value that fits in a header", "one with a line break or NUL")

@@ -121,6 +121,8 @@ def _no_graphql_errors(reply: Reply, _: Session) -> None:
 
 
 def _no_html(selector: str) -> Check:
+    Reply(200, (), b"", {}).html()  # Loads the parser now, and not in the middle of the run.
+
     def check(reply: Reply, _: Session) -> None:
         if reply.html().css_first(selector) is not None:
             raise mismatch(f"a page without {selector}", "one with it")

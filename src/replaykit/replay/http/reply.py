@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final, NamedTuple
 
-from replaykit.fields.extract import compile_extractor
+import orjson
+
+from replaykit.fields.extract import Extractor, compile_extractor
+from replaykit.fields.jsonpath import simple_selectors
 from replaykit.fields.reply import NotFound, Reply
+from replaykit.protocols.compression import decompress
 from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.expect import (
     RedirectCheck,
@@ -33,8 +37,6 @@ Extract = Callable[[Reply, Session], object]
 
 def decoded_body(head: bytes, body: bytes) -> bytes:
     """The body without its Content-Encoding. Raises ProtocolError for damage or a bomb."""
-    from replaykit.protocols.compression import decompress
-
     encodings = header_values(head, head.lower(), b"\ncontent-encoding:")
     return decompress(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
 
@@ -53,6 +55,28 @@ def _compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extrac
         return extract(reply, siblings, anchor)
 
     return choose
+
+
+class _PlainCapture(NamedTuple):
+    """A scalar at a fixed place in JSON: most captures, and worth a short cut."""
+
+    address: str
+    selectors: tuple[Any, ...]
+    types: tuple[type, ...]
+
+
+def _plain_captures(step: Step, action: HttpAction) -> list[_PlainCapture]:
+    """The step's captures if all of them are plain, else none."""
+    plain = []
+    for name, capture in action.capture.items():
+        source = capture.extractor
+        is_bare = source == Extractor(json=source.json, type=source.type)
+        selectors = simple_selectors(source.json) if is_bare and source.json else None
+        if not selectors or capture.where or capture.near or set(map(type, selectors)) != {str}:
+            return []
+        types = {"string": (str,), "any": (str, int)}.get(source.type, (int,))
+        plain.append(_PlainCapture(f"got.{step.id}.{name}", selectors, types))
+    return plain
 
 
 class ReplyHandler:
@@ -82,6 +106,8 @@ class ReplyHandler:
             or any(not (source.header or source.cookie) for source in extractors)
         )
         self._reads_reply = bool(self._content_checks or self._value_checks or self._captures)
+        only_captures = not (self._content_checks or self._value_checks or values.workload.timeline)
+        self._plain_captures = _plain_captures(step, action) if only_captures else []
         self._needs_cookies = any(source.cookie for source in extractors)
         # Text is decoded by the charset in the headers; JSON is not.
         self._needs_headers = bool(
@@ -111,12 +137,27 @@ class ReplyHandler:
                 check_content_type(self._content_type, types[0] if types else b"")
         elif self._redirect and 300 <= status < 400 and status != 304:
             self._redirect(b"".join(header_values(head, lower, b"\nlocation:")[:1]), target)
-        if self._reads_reply:
+        if self._reads_reply and not (self._plain_captures and self._take_plain(session, body)):
             if body and lower.find(b"\ncontent-encoding:") >= 0:
                 body = decoded_body(head, body)
             headers = all_headers(head) if self._needs_headers else ()
             cookies = self._cookies(session, head, target) if self._needs_cookies else {}
             self._read(Reply(status, headers, body, cookies), session, has_content)
+
+    def _take_plain(self, session: Session, body: bytes) -> bool:
+        """False for anything unusual, which the general way then reads or explains."""
+        try:
+            document = orjson.loads(body)
+            for address, selectors, types in self._plain_captures:
+                value = document
+                for selector in selectors:
+                    value = value[selector]
+                if type(value) not in types:
+                    return False
+                session.values[address] = value
+        except (ValueError, LookupError, TypeError):
+            return False
+        return True
 
     def _accepted(self, recorded: int) -> frozenset[int]:
         return accepted_statuses(self._rules, recorded)

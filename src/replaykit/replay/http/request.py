@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from replaykit.replay.http.body import DEFAULT_BOUNDARY, Body, compile_body
@@ -79,8 +79,11 @@ class RequestTemplate:
             parts[1] = self._target(session)
         for position, render in self._renders:
             parts[position] = render(session)
-        if jar or self._cookies:
-            parts[self._cookie_at] = self._cookie_line(session, jar, parts[1])
+        cookies = () if jar is None else jar.to_send(parts[1])
+        if self._cookies:
+            cookies = self._with_fixed_cookies(session, cookies)
+        if cookies:
+            parts[self._cookie_at] = self._cookie_layout % b"; ".join(cookies)
         if self._body:
             parts[-1] = body = self._body(session)
             if self._length_at:
@@ -166,7 +169,7 @@ class RequestTemplate:
             pending = []
             prefix, position = to_bytes(str(header.name)) + b": ", len(self._parts)
             if header.key == "cookie":
-                self._cookie_at, self._cookie_prefix = position, prefix
+                self._cookie_at, self._cookie_layout = position, prefix + b"%b\r\n"
                 self._append(b"")
             elif header.key == "content-length":
                 self._length_at, self._length_layout = position, prefix + b"%d\r\n"
@@ -196,14 +199,10 @@ class RequestTemplate:
     def _length_line(self, body: bytes) -> bytes:
         return self._length_layout % len(body) if body or self._always_sized else b""
 
-    def _cookie_line(self, session: Session, jar: CookieJar | None, target: bytes) -> bytes:
-        held = jar.pairs(target) if jar else []
-        cookies = [b"%b=%b" % pair for pair in held]
-        if self._cookies:
-            fixed = [render(session) for render, slot in self._cookies if has_cell(session, slot)]
-            if held:
-                names = {name for name, _ in held}
-                single = (cookie for text in fixed for cookie in text.split(b"; "))
-                fixed = [cookie for cookie in single if cookie.partition(b"=")[0] not in names]
-            cookies = fixed + cookies
-        return b"%b%b\r\n" % (self._cookie_prefix, b"; ".join(cookies)) if cookies else b""
+    def _with_fixed_cookies(self, session: Session, held: Collection[bytes]) -> list[bytes]:
+        """The jar wins for a name that it holds."""
+        fixed = [render(session) for render, slot in self._cookies if has_cell(session, slot)]
+        if names := {cookie.partition(b"=")[0] for cookie in held}:
+            single = (cookie for text in fixed for cookie in text.split(b"; "))
+            fixed = [cookie for cookie in single if cookie.partition(b"=")[0] not in names]
+        return [*fixed, *held]
