@@ -38,7 +38,7 @@ _DEFAULT_LIKE: Final = {
 _AREAS: Final = tuple(
     str(decade * 10 + digit)
     for decade in (20, 21, 30, 31, 40, 41, 50, 51, 60, 61, 70, 71, 80, 81, 90, 91)
-    for digit in (2, 3, 4, 5, 6, 7, 8, 9)
+    for digit in range(2, 9)
 )
 
 
