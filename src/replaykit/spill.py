@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -92,9 +93,7 @@ class SpillList(Generic[Item]):
         self._batch, self._weight = [], 0
 
     def __iter__(self) -> Iterator[Item]:
-        for handle in self._handles:
-            yield from self._spill.get(handle)
-        yield from self._batch
+        return chain(chain.from_iterable(map(self._spill.get, self._handles)), self._batch)
 
 
 class SpillMap(Generic[Item]):

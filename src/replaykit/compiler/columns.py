@@ -42,7 +42,8 @@ class Column:
 
     def observe(self, item: Item) -> None:
         self.types.add(_type_of(item))
-        self.verbatim = self.verbatim or item.verbatim
+        if item.verbatim:
+            self.verbatim = True
         if not self.varies:
             first = self.first.cell
             self.varies = item.cell != first or repr(item.cell) != repr(first)  # True equals 1.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from replaykit.compiler.routes import Route
@@ -19,7 +19,7 @@ Document = dict[str, Any]
 class Item:
     """One place in a step, and what fills it."""
 
-    __slots__ = ("cell", "notes", "raw", "slot", "steps", "tree", "verbatim")
+    __slots__ = ("cell", "raw", "slot", "steps", "tree", "verbatim")
 
     def __init__(
         self, slot: Slot, tree: Tree, raw: Value | None = None, verbatim: bool = False
@@ -27,10 +27,9 @@ class Item:
         self.slot, self.tree = slot, tree
         self.raw = raw  # As it goes on the wire, in a section that replay percent-encodes.
         self.verbatim = verbatim  # Encoding `tree` would not give `raw` back.
-        self.notes: tuple[str, ...] = ()
         # Kept by the timeline, since one item may serve many rows.
         self.cell: Any = None
-        self.steps: set[object] | None = None
+        self.steps = 0  # A bit for each step that has seen it.
 
     def repeated(self, occurrence: int) -> Item:
         return Item((*self.slot[:2], occurrence), self.tree, self.raw, self.verbatim)
@@ -49,7 +48,7 @@ class Draft:
     variant: Hashable  # Requests of one route share a timeline step only if this is equal.
     items: list[Item]
     outcome: Outcome
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
 def numbered(items: list[Item]) -> list[Item]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from replaykit.compiler.capture import Capture
 from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.part_cache import PartCache
+from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.routes import Route
 from replaykit.compiler.seeds import SeedMaps
 from replaykit.correlate.foresight import Foresight, wanted_words
@@ -36,12 +36,15 @@ class FirstLook:
             route, parts = dialect.split(exchange, capture.routes)
             person, has_replies = people[session], not exchange.flags & Flag.FROM_LOG
             for part in parts:
-                key = part if part[0] in cache.SHARED else (route, part)
+                key = part if part[0] in SHARED_SECTIONS else (route, part)
                 if (sighting := cache.get(key)) is None:
                     sighting = self._see(part, route, dialect, exchange, session, line)
                     cache.put(key, part, sighting)
                 if pending := sighting[0]:
-                    pending[:] = [use for use in pending if count(use[0], use[1], person)]
+                    if len(pending) > 1:
+                        pending[:] = [use for use in pending if count(use[0], use[1], person)]
+                    elif not count(*pending[0], person):
+                        pending.clear()
                 if has_replies:
                     foresight.want(session, sighting[1])
             if has_replies and exchange.method == "GET" and 200 <= exchange.status < 300:

@@ -88,7 +88,11 @@ class InlineBuilder:
             draft, dialect = request.draft, request.dialect
             step = _action(request, self.declarations)
             dialect.name_words(step, draft.route)
-            step |= {"step": names.give(request.line, base), "notes": draft.notes, "capture": {}}
+            step |= {
+                "step": names.give(request.line, base),
+                "notes": list(draft.notes),
+                "capture": {},
+            }
             step["expect"] = dialect.expect(draft.outcome, self._is_hidden)
             service = self._services[request.exchange.origin]
             if service != chain_service:

@@ -16,7 +16,7 @@ from replaykit.compiler.bodies import supply_bodies
 from replaykit.compiler.capture import Capture
 from replaykit.compiler.dialects.registry import Dialects
 from replaykit.compiler.document import service_names, source_section, workload_document
-from replaykit.compiler.drafting import draft_requests
+from replaykit.compiler.drafting import Drafter
 from replaykit.compiler.first_look import FirstLook
 from replaykit.compiler.output import Output
 from replaykit.compiler.rewriter import Rewriter
@@ -129,7 +129,7 @@ class _Import:
         builder = self._builder(services)
         is_inline = isinstance(builder, inline.InlineBuilder)
         rewriter = Rewriter(sanitizer, correlator, self._seeds, account.caveats, is_inline)
-        for request in draft_requests(capture, people, rewriter, sanitizer.label, account):
+        for request in Drafter(rewriter, sanitizer.label, account).requests(capture, people):
             builder.add(request)
             if not request.line % 10_000:
                 self._progress("sanitizing", request.line, account.kept)

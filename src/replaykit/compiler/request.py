@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.draft import Document, Draft
 from replaykit.traffic.exchange import Exchange
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     line: int  # Its number among the kept exchanges, from 1.
     session: int
     person: int

@@ -45,6 +45,7 @@ class Rewriter:
     ) -> None:
         self._sanitizer, self.correlator, self._seeds = sanitizer, correlator, seeds
         self._caveats = caveats
+        self._names: set[str] = set()
         self.inline = inline  # Whether the workload will be chains, and not a timeline.
         self.scope = ""  # The route of the request at hand.
         self.notes: list[str] = []  # For the reviewer, about the request at hand.
@@ -84,7 +85,9 @@ class Rewriter:
 
     def allow_name(self, name: str) -> None:
         """A name that the protocol's own grammar carries, such as a header's, is no leak."""
-        self._sanitizer.scan.allow(name)
+        if name not in self._names:
+            self._names.add(name)
+            self._sanitizer.scan.allow(name)
 
     def _leaf(self, field: Field, node: Node) -> Value | None:
         sanitizer = self._sanitizer

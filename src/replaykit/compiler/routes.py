@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, singular
@@ -22,6 +23,11 @@ _MAX_SEGMENTS = 64
 _VALUE = re.compile(
     r"/(?!(?:[A-Za-z_.$~:-]++(?:\d{1,2}+(?:\.\d)?[A-Za-z_.:-]*+)?|2fa)(?:/|$))[^/]+"
 )
+
+
+@lru_cache(maxsize=16384)
+def _shape(path: str) -> str:
+    return _VALUE.sub("/*", path)
 
 
 @dataclass(slots=True, eq=False)
@@ -64,7 +70,7 @@ class Routes:
         self.words: set[str] = set()
 
     def observe(self, origin: str, path: str, session: int) -> None:
-        shape = origin, _VALUE.sub("/*", path)
+        shape = origin, _shape(path)
         if (sessions := self._sessions.get(shape)) is not None:
             if len(sessions) < _SESSIONS_REMEMBERED:
                 sessions.add(session)
@@ -96,7 +102,7 @@ class Routes:
             self._prune(child, word, is_route_word)
 
     def of(self, origin: str, method: str, path: str) -> Route:
-        key = origin, method, _VALUE.sub("/*", path)
+        key = origin, method, _shape(path)
         if route := self._by_shape.get(key):
             return route
         branch, segments = self._roots.get(origin, _Branch()), []

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,10 @@ from replaykit.compiler.steps import rounded, step_names
 from replaykit.correlate.sources import Link
 from replaykit.sanitize.scan import FinalScan
 from replaykit.spill import Spill, SpillList, SpillMap
-from replaykit.traffic.exchange import Flag
 from replaykit.workload.timeline import TimelineWriter, encode_row
 from replaykit.workload.units import format_duration
 
+_SLOT = attrgetter("slot")
 _MAX_NOTES = 6
 _SCANNED_AT_ONCE = 1 << 20
 
@@ -55,36 +56,35 @@ class TimelineBuilder:
         self._origin_us = 0
 
     def add(self, request: Request) -> None:
-        line, session, person, is_last, exchange, dialect, draft, depends = request
+        session, exchange, draft = request.session, request.exchange, request.draft
+        is_last = request.is_last
         step = self._steps.get((draft.route, draft.variant)) or self._add_step(request)
         step.count += 1
         self._step_of_line.append(step.number)
         self._is_kept.append(0)
         if draft.outcome is not step.latest and draft.outcome != step.latest:
-            step.outcome, step.latest = dialect.merge(step.outcome, draft.outcome), draft.outcome
+            step.outcome = step.dialect.merge(step.outcome, draft.outcome)
+            step.latest = draft.outcome
         if draft.notes and len(step.notes) < _MAX_NOTES:
             step.notes.update(dict.fromkeys(draft.notes))
         items = draft.items
-        slots = tuple([item.slot for item in items])
-        if (layout := step.layouts.get(slots)) is None:
+        if (layout := step.layouts.get(tuple(map(_SLOT, items)))) is None:
             items = numbered(items)
-            layout = step.layout(tuple(item.slot for item in items))
+            layout = step.layout(tuple(map(_SLOT, items)))
+        cells = []
         for item in items:
-            if item.steps is None or step not in item.steps:
+            if not item.steps >> step.number & 1:
                 self._observe(step, item)
+            cells.append(item.cell)
         start_us = exchange.start_us
         self._origin_us = self._origin_us or start_us
-        end_us = start_us + max(exchange.duration_us, 0)
-        if exchange.protocol != "http" or exchange.flags & Flag.ENDLESS:
-            end_us = start_us if exchange.protocol != "http" else 1 << 62
-        after = self._precedence.after(session, line, start_us, end_us, depends, is_last)
+        after = self._precedence.after(request)
         number, user = self._open_sessions.get(session), None
         if number is None:
             number = self._open_sessions[session] = self._sessions
-            self._sessions, user = number + 1, person
+            self._sessions, user = number + 1, request.person
         if is_last:
             del self._open_sessions[session]
-        cells = [item.cell for item in items]
         at_us = start_us - self._origin_us
         row = at_us, number, step.number, layout, cells, exchange.status, after, user, is_last
         self._rows.append(row, 300 + len(exchange.body))
@@ -112,10 +112,7 @@ class TimelineBuilder:
             column.sources |= cells.sources
             column.varies = column.varies or cells.varies
         column.observe(item)
-        if item.steps is None:
-            item.steps = {step}
-        else:
-            item.steps.add(step)
+        item.steps |= 1 << step.number
 
     def _got(self, link: Link) -> tuple[str, str]:
         """The step is named by its number until all steps are known."""
@@ -202,11 +199,11 @@ class TimelineBuilder:
                     written["user"] = user
                 if is_last:
                     written["last"] = True
-                text = encode_row(written)
                 if slots:
-                    unscanned += (encoded := encode_row(slots))
-                    text = b'%b,"row":%b}\n' % (text[:-1], encoded)
+                    written["row"] = slots
+                text = encode_row(written)
                 writer.write(text)
+                unscanned += text.partition(b'"row":')[2]
                 in_second = in_second + 1 if at_us // 1_000_000 == second else 1
                 second, peak = at_us // 1_000_000, max(peak, in_second)
                 if len(unscanned) > _SCANNED_AT_ONCE:

@@ -110,18 +110,19 @@ class Correlator:
         self._sessions[number] = session
         return session
 
-    def end(self, exchange: Exchange, is_last: bool) -> None:
-        """Take in the reply."""
+    def end(self, exchange: Exchange, is_last: bool) -> Collection[bytes]:
+        """Take in the reply. Returns those of its words that the session's requests use."""
         session = self._session
         if is_last:
             self._sessions.pop(session.number, None)
         if is_last or session is self._stateless:
-            return
+            return ()
         for name, _ in set_cookies(exchange.reply_headers):
             session.jar[name] = self._line
         if 300 <= exchange.status < 400:
             session.redirect = header(exchange.reply_headers, "location"), self._line
-        if exchange.status < 500 and (words := words_in_reply(exchange, session.wanted)):
+        words = words_in_reply(exchange, session.wanted) if exchange.status < 500 else set()
+        if words:
             received = Received(
                 self._line,
                 exchange.method not in _READS,
@@ -131,6 +132,7 @@ class Correlator:
                 self._store.put(exchange),
             )
             session.index.add(received, words)
+        return words
 
     def jar_holds(self, cookie: str) -> bool:
         """Whether a reply of this session set the cookie, so that replay will have its own."""
@@ -141,6 +143,8 @@ class Correlator:
     def source(self, node: Node, role: Role, kept: bool, common: bool) -> Value | None:
         """What stands for a leaf at replay. If `kept` it could stay; if `common`, many send it."""
         text, session = node.text, self._session
+        if session is self._stateless and (common or text.isdigit()) and len(text) < 6:
+            return None  # Most of a log: with no replies, a short number can only be itself.
         if target := self._target(node):
             return target
         kind = kind_of(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 _IDENTIFIER = re.compile(r"[$@_.:-]{0,2}[^\W\d][\w.:-]{0,63}")
@@ -93,6 +94,7 @@ class Joined(NamedTuple):
     pieces: Pieces
 
 
+@lru_cache(maxsize=4096)
 def is_identifier(key: str) -> bool:
     """Whether a key could be a name in a program, and so may stand in an address."""
     return _IDENTIFIER.fullmatch(key) is not None and not _LONG_DIGITS.search(key)
@@ -129,6 +131,10 @@ def splice(text: str, changes: Sequence[tuple[Node, Value | None]]) -> Value:
 
     None removes a member with its name and one separator.
     """
+    if len(changes) == 1 and isinstance(new := changes[0][1], str):
+        node = changes[0][0]
+        encoded = new if new.isdigit() and not node.escape.whole else node.escape.encode(new)
+        return text[: node.start] + encoded + text[node.end :]
     out: list[Value] = []
     at = 0
     for node, value in changes:

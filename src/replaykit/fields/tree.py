@@ -67,6 +67,8 @@ def _sniffed_fields(node: Node) -> list[Node] | None:
     if node.depth == 0 and node.address.startswith("header."):
         if found := _header_fields(node):
             return found
+    if text.startswith("http") and (url := URL.fullmatch(text)):
+        return url_fields(node, url)
     if (found := _document_fields(node)) is not None:
         return found
     if text.startswith("eyJ") and (token := wrappers.JWT.fullmatch(text)):

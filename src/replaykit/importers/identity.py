@@ -49,6 +49,17 @@ def _marks(name: str, value: str) -> list[Mark]:
     return []
 
 
+def agent_alone(headers: Headers) -> str | None:
+    """The user agent, if no header could say more about the visitor: as in most logs."""
+    agent = ""
+    for name, value in headers:
+        if name == "User-Agent":
+            agent = value
+        elif name != "Referer":
+            return None
+    return agent
+
+
 @lru_cache(maxsize=1024)
 def identify(headers: Headers) -> Identity:
     named = [(name.lower(), value) for name, value in headers]

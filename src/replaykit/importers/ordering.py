@@ -10,39 +10,46 @@ from operator import itemgetter
 from replaykit.spill import Spill, SpillList
 from replaykit.traffic.exchange import Exchange
 
-_RUN_BYTES = 12 << 20
+_BUFFER_BYTES = 12 << 20
 _BATCH_BYTES = 128 << 10
 _OVERHEAD = 400
 _START = itemgetter(0)
-
-
-def _weight(exchange: Exchange) -> int:
-    headers = len(exchange.headers) + len(exchange.reply_headers)
-    return _OVERHEAD + 100 * headers + len(exchange.body) + len(exchange.reply_body)
 
 
 class Ordered:
     """Can be read any number of times. Exchanges that start together keep their order."""
 
     def __init__(self, exchanges: Iterable[Exchange], spill: Spill) -> None:
+        self._spill = spill
         self._runs: list[SpillList[tuple[object, ...]]] = []
-        run: list[tuple[int, int, Exchange]] = []
+        self._latest_us = 1 << 63
+        buffer: list[tuple[int, int, Exchange]] = []
         total = 0
         for exchange in exchanges:
-            run.append((exchange.start_us, weight := _weight(exchange), exchange))
+            headers = len(exchange.headers) + len(exchange.reply_headers)
+            weight = _OVERHEAD + 100 * headers + len(exchange.body) + len(exchange.reply_body)
+            buffer.append((exchange.start_us, weight, exchange))
             total += weight
-            if total > _RUN_BYTES:
-                self._store(run, spill)
-                run, total = [], 0
-        self._store(run, spill)
+            if total > _BUFFER_BYTES:
+                # The latest few are held back, so a capture that is nearly in order is one run.
+                buffer.sort(key=_START)
+                cut = len(buffer) - len(buffer) // 5
+                self._store(buffer[:cut])
+                del buffer[:cut]
+                total = sum(weight for _, weight, _ in buffer)
+        self._store(sorted(buffer, key=_START))
 
-    def _store(self, run: list[tuple[int, int, Exchange]], spill: Spill) -> None:
-        stored: SpillList[tuple[object, ...]] = SpillList(spill, _BATCH_BYTES)
-        run.sort(key=_START)
-        for _, weight, exchange in run:
-            stored.append(tuple(exchange), weight)
-        stored.flush()
-        self._runs.append(stored)
+    def _store(self, entries: list[tuple[int, int, Exchange]]) -> None:
+        if not entries:
+            return
+        if entries[0][0] < self._latest_us:
+            self._runs.append(SpillList(self._spill, _BATCH_BYTES))
+        run = self._runs[-1]
+        for _, weight, exchange in entries:
+            run.append(tuple(exchange), weight)
+        run.flush()
+        self._latest_us = entries[-1][0]
 
     def __iter__(self) -> Iterator[Exchange]:
-        return map(partial(tuple.__new__, Exchange), heapq.merge(*self._runs, key=_START))
+        merged = self._runs[0] if len(self._runs) == 1 else heapq.merge(*self._runs, key=_START)
+        return map(partial(tuple.__new__, Exchange), merged)

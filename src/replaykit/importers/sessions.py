@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 
 from replaykit.detect.logins import Login, basic_login, find_login
 from replaykit.fields.http import set_cookies
-from replaykit.importers.identity import Identity, identify, issued_tokens, keyed_by, token_subject
+from replaykit.importers.identity import (
+    Identity,
+    agent_alone,
+    identify,
+    issued_tokens,
+    keyed_by,
+    token_subject,
+)
 from replaykit.importers.people import People
 from replaykit.traffic.exchange import Exchange, Flag, header
 
@@ -85,17 +92,13 @@ class Sessions:
         return visit
 
     def _by_evidence(self, exchange: Exchange) -> _Visit:
+        is_logged = exchange.flags & Flag.FROM_LOG
+        if is_logged and (agent := agent_alone(exchange.headers)) is not None:
+            return self._by_address(exchange, agent)
         identity, now = identify(exchange.headers), exchange.start_us
-        client = exchange.client
-        if exchange.flags & Flag.FROM_LOG and not identity.marks:
-            group: tuple[str, str] = client, identity.agent
-            visit = self._live(group, now)
-            if not visit or (exchange.user and visit.name and exchange.user != visit.name):
-                visit = self._visits[group] = self._by_name(exchange, group)
-            if exchange.user:
-                visit.name = exchange.user
-            return visit
-        client = identity.forwarded_for or client
+        if is_logged and not identity.marks:
+            return self._by_address(exchange, identity.agent)
+        client = identity.forwarded_for or exchange.client
         group = client, identity.agent
         visit = self._marked(exchange, identity, client)
         recognised = visit is not None
@@ -110,6 +113,15 @@ class Sessions:
             self.by.add("client and user agent")
         self._visits[group] = visit
         self._learn(visit, exchange, identity, login)
+        return visit
+
+    def _by_address(self, exchange: Exchange, agent: str) -> _Visit:
+        group = exchange.client, agent
+        visit = self._live(group, exchange.start_us)
+        if not visit or (exchange.user and visit.name and exchange.user != visit.name):
+            visit = self._visits[group] = self._by_name(exchange, group)
+        if exchange.user:
+            visit.name = exchange.user
         return visit
 
     def _by_name(self, exchange: Exchange, group: tuple[str, str]) -> _Visit:

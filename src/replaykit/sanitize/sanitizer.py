@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role
@@ -19,6 +20,7 @@ from replaykit.sanitize.survey import Field, Survey
 from replaykit.spill import Spill
 
 _WORD = re.compile(r"[^\W_]+")
+_RECENT_DECISIONS = 20_000
 _MAX_HIDDEN_WORDS = 200_000
 
 
@@ -35,6 +37,8 @@ class Sanitizer:
         self._of_field: dict[Field, tuple[str, Tally]] = {}
         # Keys and path words that turned out to be data. They also stand in addresses.
         self._hidden_words: set[str] = set()
+        self._recent: set[tuple[object, ...]] = set()
+        self.stand_in = lru_cache(maxsize=32768)(self._stand_in)
 
     def label(self, address: str) -> str:
         """An address or a route, safe to print."""
@@ -51,13 +55,25 @@ class Sanitizer:
         return record
 
     def keep(self, field: Field, node: Node, evidence: Evidence) -> str:
-        self._record(field)[1].keep(node.text, evidence)
-        self.scan.allow(node.text)
+        if self._is_news((field, node.text)):
+            self._record(field)[1].keep(node.text, evidence)
+            self.scan.allow(node.text)
         return node.text
+
+    def _is_news(self, decision: tuple[object, ...]) -> bool:
+        """Recording a decision twice does no harm, but takes time."""
+        if decision in self._recent:
+            return False
+        if len(self._recent) > _RECENT_DECISIONS:
+            self._recent.clear()
+        self._recent.add(decision)
+        return True
 
     def hide(self, field: Field, node: Node, action: str, why: str, result: object) -> None:
         """Note a value that must not be written, whatever takes its place."""
         text = node.text
+        if len(text) < 400 and not self._is_news((field, text, action)):
+            return
         names_a_place = node.form is Form.KEY or (
             node.form is Form.SEGMENT and text in self.judge.route_words
         )
@@ -68,13 +84,13 @@ class Sanitizer:
         if node.form is not Form.BINARY:
             self.scan.hide(text, name)
 
-    def stand_in(self, text: str, role: Role) -> str:
+    def _stand_in(self, text: str, role: Role) -> str:
         made = self.stand_ins.replace(text, kind_of(text), role)
         self.scan.allow(made)
         return made
 
     def replace(self, field: Field, node: Node, why: str = "") -> str:
-        made = self.stand_in(node.text, field.role)
+        made = (self.stand_in if len(node.text) < 100 else self._stand_in)(node.text, field.role)
         # Short values are too common to search for, so each is checked in its own position.
         if made == node.text and len(made.strip("0.-")) > 2 and any(map(str.isalnum, made)):
             raise leak_error(self._record(field)[0], "its own position")

@@ -87,7 +87,7 @@ class Http(Dialect):
             ):
                 items = _with_whole_query(items)
                 break
-        outcome = self.outcome(exchange)
+        outcome = http_expect.outcome_of(exchange)
         if not exchange.body and not exchange.flags & _SPECIAL_FLAGS:
             return Draft(route, _PLAIN, items, outcome)
         form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
@@ -175,7 +175,9 @@ class Http(Dialect):
             for written, captured in zip(
                 path, "/".join(route.segments).strip("/").split("/"), strict=False
             )
-            if written == captured != "*" and not _NAMELESS_WORDS.fullmatch(written)
+            if written == captured
+            and written not in ("", "*")
+            and not _NAMELESS_WORDS.fullmatch(written)
         ]
         if path != [""] and path[-1] not in (*words, "api", "index"):
             words[-1:] = [f"{''.join(words[-1:])}_id"]
@@ -196,6 +198,8 @@ def _named_items(section: str, name: str, value: Value | None, rewriter: Rewrite
     if section == "cookie" and not is_identifier(name):
         name = rewriter.literal(Node(name, "cookie.<key>", form=Form.KEY))
     rewriter.allow_name(name)
+    if isinstance(value, str) and value.isprintable():
+        return [Item((section, name, 0), value)]
     pieces = (value,) if isinstance(value, str) else value
     one_line = join([_LINE_BREAKS.sub(" ", p) if isinstance(p, str) else (p,) for p in pieces])
     return [Item((section, name, 0), one_line)]
