@@ -48,7 +48,7 @@ class Sent(NamedTuple):
     call: Call
     probe: Probe
     failure: StepFailed | None
-    began: float  # From here on, the generator was free to see the reply.
+    began: float  # Where its latency counts from.
 
     @property
     def latency_ms(self) -> float:
@@ -132,11 +132,18 @@ class Releaser:
     async def release(self, shots: Sequence[Shot], due: float = 0.0) -> list[Sent]:
         """Send them together at `due`, and wait for every reply."""
         await self._executor.clock.sleep_until(due)
-        replies = asyncio.gather(*map(self._send, shots))
+        began, replies = now(), asyncio.gather(*map(self._send, shots))
         await asyncio.sleep(0)
-        # No reply is read until the last request is written; that time is ours, not the target's.
+        # No reply is read until the last request is written, and reading takes about as long as
+        # writing did. A reply read by then may have been waiting for us, which is not latency.
         released = now()
-        return [sent._replace(began=max(sent.began, released)) for sent in await replies]
+        first_reads = released + (released - began)
+        return [
+            sent._replace(began=max(sent.began, released))
+            if sent.probe.done < first_reads
+            else sent
+            for sent in await replies
+        ]
 
     async def _send(self, shot: Shot) -> Sent:
         await self._executor.perform(self._compile(shot.call), _view(shot))

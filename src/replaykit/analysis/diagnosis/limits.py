@@ -12,6 +12,7 @@ from replaykit.results.model import TICK_S, Invalid, Phase
 
 _OVERLOADED = (Invalid.GENERATOR_SATURATED, Invalid.GENERATOR_RESOURCES)
 _OUTWEIGHS_DELAYS = 1e9
+_LATE = ((75, 15.0), (95, 75.0))  # A percentile of the sends, and how late it may be.
 _RETRANSMIT_MS = 900.0  # A lost SYN is sent again after a second.
 
 
@@ -20,8 +21,11 @@ def generator_saturated(run: Run) -> Cause | None:
     lag = result.measured.total.phase(Phase.LAG)
     cpu = median([sample.cpu for sample in result.generator.samples] or [0.0])
     # A few late sends are any shared machine's noise; the run's validity deals with those.
-    mostly_late = lag.count >= 20 and lag.percentile(75) > max(10.0, run.percentile(75) / 3)
-    if not (mostly_late or cpu >= 0.9 or any(r.code in _OVERLOADED for r in result.invalid)):
+    often_late = lag.count >= 20 and any(
+        lag.percentile(percent) > max(least_ms, run.percentile(percent) / 2)
+        for percent, least_ms in _LATE
+    )
+    if not (often_late or cpu >= 0.9 or any(r.code in _OVERLOADED for r in result.invalid)):
         return None
     evidence = [f"its busiest worker used {cpu:.0%} of a core, at {result.measured.rate:,.0f}/s"]
     if lag.count:

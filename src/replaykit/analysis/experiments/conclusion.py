@@ -30,10 +30,10 @@ _CONTENTION = {
     Kind.MIX: "{step} is slower beside {other}: the two share something.",
 }
 _NONE = {
-    Kind.OVERLAP: "{step} costs the same alone and with {overlap} requests at once.",
-    Kind.LADDER: "{step} costs the same alone and with up to {overlap} requests at once.",
-    Kind.HOT_KEY: "{step} costs the same on one record as on distinct records.",
-    Kind.MIX: "{step} costs the same alone and beside {other}.",
+    Kind.OVERLAP: "{step} is not materially slower with {overlap} requests at once than alone.",
+    Kind.LADDER: "{step} is not materially slower with up to {overlap} requests at once.",
+    Kind.HOT_KEY: "{step} is not materially slower on one record than on distinct records.",
+    Kind.MIX: "{step} is not materially slower beside {other} than alone.",
 }
 _PURPOSES = {
     Kind.LADDER: "to see how its cost grows with overlap",
@@ -99,6 +99,12 @@ def conclude(experiment: Experiment) -> None:
     if finding is Finding.NONE and doubt:
         finding = Finding.INCONCLUSIVE
     experiment.finding = finding
+    rates = sorted(arm.typical("rate") or 0 for arm in experiment.compared)
+    if rates[0] < 0.8 * rates[1]:
+        experiment.notes.append(
+            f"One arm reached only {number(rates[0])} requests a second, as a group waits for the "
+            "one before. With a lower --rate, all arms would keep the same pace."
+        )
     experiment.evidence = list(_evidence(experiment))
     names = {"step": experiment.step, "other": experiment.other_step}
     if finding is Finding.INCONCLUSIVE:

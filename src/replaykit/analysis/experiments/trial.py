@@ -54,15 +54,15 @@ async def run_trial(setup: Setup, work: Work, failures: Counter[str]) -> Trial:
         began = due = now()
         for first in range(0, count, setup.overlap):
             chosen = [each[first : first + setup.overlap] for each in shots]
-            own, others = await _release(setup, chosen, due)
+            own, others = await _release(setup, chosen, max(due, now()))
             groups.append(own)
             failures.update(describe_failure(sent) for sent in own + others if sent.failure)
             if all(sent.failure and sent.failure.kind == "timeout" for sent in own):
                 return _summary(groups, work.widest, 0.0)
-            # A group never meets the one before, so a backlog cannot pass for overlap.
-            due = max(due + period, now())
+            # A late group still waits for the one before, so a backlog cannot pass for overlap.
+            due += period
         await setup.subject.releaser.release([], due)
-        elapsed += due - began
+        elapsed += now() - began
         for supply, used in zip(supplies, shots, strict=True):
             supply.finish(used)
     return _summary(groups, work.widest, work.requests * len(supplies) / elapsed)
