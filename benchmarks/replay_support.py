@@ -1,5 +1,6 @@
 """Running a whole process, and reading what it cost."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.programs import REPLAYKIT
+from tests.support.programs import REPLAYKIT, ROOT
 
 PEERS = Path(__file__).parent / "replay_peers"
 
@@ -31,6 +32,7 @@ def measure(command):
 
 def replay(workload, url, *options):
     """result.json and the cost of a run in which no request failed."""
+    compileall.compile_dir(ROOT / "src", quiet=1)  # As installing it does.
     with tempfile.TemporaryDirectory() as out:
         cost = measure([*REPLAYKIT, "replay", workload, "--target", url, "--out", out, *options])
         stored = Path(out, "result.json")

@@ -35,9 +35,9 @@ def k6(url, seconds):
     with tempfile.TemporaryDirectory() as folder:
         summary = Path(folder, "summary.json")
         cost = measure(
-            ["k6", "run", "--no-usage-report", "--quiet", f"--address=127.0.0.1:{free_port()}", f"--vus={CONNECTIONS}",
-             f"--duration={seconds}s", f"--env=TARGET={url}", f"--summary-export={summary}",
-             PEERS / "chain.js"]
+            ["k6", "run", "--no-usage-report", "--quiet", f"--address=127.0.0.1:{free_port()}",
+             f"--vus={CONNECTIONS}", f"--duration={seconds}s", f"--env=TARGET={url}",
+             f"--summary-export={summary}", PEERS / "chain.js"]
         )  # fmt: skip
         metrics = json.loads(summary.read_text())["metrics"]
     assert metrics["checks"]["fails"] == 0, cost.output

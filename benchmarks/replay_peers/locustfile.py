@@ -2,11 +2,19 @@
 
 import uuid
 
+import gevent.ssl
 from locust import FastHttpUser, task
 
 
 class Buyer(FastHttpUser):
     insecure = True
+
+    @staticmethod
+    def ssl_context_factory(cafile=None):
+        """By default each user loads every public root certificate, which takes seconds."""
+        context = gevent.ssl.SSLContext(gevent.ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, gevent.ssl.CERT_NONE
+        return context
 
     @task
     def checkout(self):

@@ -1,18 +1,24 @@
-"""Playing inline chains: one task for each session."""
+"""Playing inline chains."""
 
 from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from typing import Final
 
+from replaykit.replay.clock import now
 from replaykit.replay.executor import UNFINISHED, Executor, Outcome
 from replaykit.replay.pacing import Pacer
 from replaykit.replay.plan import Shard
-from replaykit.replay.player import Player, Slots
+from replaykit.replay.player import Player
 from replaykit.replay.recorder import Recorder
 from replaykit.replay.session import Session
 from replaykit.workload.model import Chain, Workload
+
+Arrival = tuple[float, int]  # When it is due, and the session's index.
+
+_STANDBY: Final = 16  # Tasks kept waiting for the arrivals ahead.
 
 
 def one_pass(workload: Workload) -> list[Chain]:
@@ -30,7 +36,6 @@ class ChainPlayer(Player):
         self._chains = one_pass(executor.values.workload)
         super().__init__(executor, recorder, shard, len(self._chains))
         self._scripts = [(chain.user, executor.chains[chain.name]) for chain in self._chains]
-        self._slots = Slots(self.cap())
 
     def play_session(
         self, session: Session, due: float = 0.0, ready: float = 0.0
@@ -41,30 +46,64 @@ class ChainPlayer(Player):
     async def play_at_rate(self, tasks: asyncio.TaskGroup, passes: range, pacer: Pacer) -> None:
         lengths = {chain.name: len(chain.steps) for chain in self.workload.chains}
         before = [*itertools.accumulate((lengths[c.name] for c in self._chains), initial=0)]
-        for index in self.indexes(passes):
-            number, position = divmod(index, self.size)
-            due = self.origin + pacer.due((number - passes.start) * before[-1] + before[position])
-            if not await self.admit(due, self._slots):
-                return
-            tasks.create_task(self._arrive(index, due, max(due, self._slots.unblocked_at)))
+
+        def arrivals() -> Iterator[Arrival]:
+            for index in self.indexes(passes):
+                number, position = divmod(index, self.size)
+                requests = (number - passes.start) * before[-1] + before[position]
+                yield self.origin + pacer.due(requests), index
+
+        _Crew(self, tasks, arrivals()).hire()
 
     async def play_as_captured(self, tasks: asyncio.TaskGroup, number: int, origin: float) -> float:
-        def offset(index: int) -> float:
-            speed = self.executor.speed
-            return self._chains[index % self.size].start / speed if speed else 0.0
+        speed = self.executor.speed
+        offsets = [chain.start / speed if speed else 0.0 for chain in self._chains]
+        indexes = self.indexes(range(number, number + 1))
+        arrivals = sorted((origin + offsets[index % self.size], index) for index in indexes)
+        _Crew(self, tasks, iter(arrivals)).hire()
+        return max(offsets)
 
-        for index in sorted(self.indexes(range(number, number + 1)), key=offset):
-            due = origin + offset(index)
-            if not await self.admit(due, self._slots):
+
+class _Crew:
+    """Tasks that each take the next arrival, sleep until it is due, play it, and come back.
+
+    Waking the task that will send is quicker and cheaper than waking a pacer that starts one.
+    """
+
+    def __init__(
+        self, player: ChainPlayer, tasks: asyncio.TaskGroup, arrivals: Iterator[Arrival]
+    ) -> None:
+        self._player, self._tasks, self._arrivals = player, tasks, arrivals
+        self._vacancies = player.cap()
+        self._idle = 0
+        self._unblocked_at = 0.0  # Arrivals that were due before this moment waited for the cap.
+
+    def hire(self) -> None:
+        while self._vacancies and self._idle < _STANDBY:
+            self._vacancies -= 1
+            self._idle += 1
+            self._tasks.create_task(self._work())
+
+    async def _work(self) -> None:
+        player, executor = self._player, self._player.executor
+        for due, index in self._arrivals:
+            if due >= player.end:
                 break
-            tasks.create_task(self._arrive(index, due, max(due, self._slots.unblocked_at)))
-        return max(map(offset, range(self.size)))
-
-    async def _arrive(self, index: int, due: float, ready: float) -> None:
-        session, outcome = self.open_session(index), UNFINISHED
-        try:
-            times = (due, ready) if self.executor.scheduled else ()
-            outcome = await self.play_session(session, *times)
-        finally:
-            self.close_session(session, due, outcome)
-            self._slots.release()
+            if due > now():
+                await executor.clock.sleep_until(due)
+            if player.is_over(due):
+                break
+            self._idle -= 1
+            if self._vacancies and self._idle < _STANDBY:
+                self.hire()
+            times = (due, max(due, self._unblocked_at)) if executor.scheduled else ()
+            session, outcome = player.open_session(index), UNFINISHED
+            try:
+                outcome = await player.play_session(session, *times)
+            finally:
+                player.close_session(session, due, outcome)
+            if outcome:
+                await asyncio.sleep(0)  # It may have failed without ever letting others run.
+            if not self._idle:
+                self._unblocked_at = now()
+            self._idle += 1

@@ -84,7 +84,8 @@ class Clock:
     """All sleepers share one alarm. Make it inside the running loop, and close it."""
 
     def __init__(self) -> None:
-        self._new_future = asyncio.get_running_loop().create_future
+        self._loop = asyncio.get_running_loop()
+        self._closed = False
         self._sleepers: list[tuple[float, int, asyncio.Future[None]]] = []
         self._order = itertools.count()
         self._alarm = _best_alarm(self._ring)
@@ -92,13 +93,14 @@ class Clock:
 
     def sleep_until(self, moment: float) -> asyncio.Future[None]:
         """Resolves once `now()` has reached `moment`. It always yields to the loop."""
-        future: asyncio.Future[None] = self._new_future()
+        future: asyncio.Future[None] = self._loop.create_future()
         heapq.heappush(self._sleepers, (moment, next(self._order), future))
         if moment < self._alarm_at:
             self._set_alarm(moment)
         return future
 
     def close(self) -> None:
+        self._closed = True
         self._alarm.close()
 
     def _ring(self) -> None:
@@ -107,7 +109,13 @@ class Clock:
             future = heapq.heappop(sleepers)[2]
             if not future.done():
                 future.set_result(None)
-        self._set_alarm(sleepers[0][0] if sleepers else math.inf)
+        # Those just woken run first and may sleep again; the alarm is then set once for all.
+        self._alarm_at = -math.inf
+        self._loop.call_soon(self._reset_alarm)
+
+    def _reset_alarm(self) -> None:
+        if not self._closed:
+            self._set_alarm(self._sleepers[0][0] if self._sleepers else math.inf)
 
     def _set_alarm(self, moment: float) -> None:
         self._alarm_at = moment

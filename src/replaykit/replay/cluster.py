@@ -165,11 +165,12 @@ def _relay(name: str, number: int) -> None:
     first = next(map(pickle.loads, inbox.get(batch=True)), None)
     if not isinstance(first, tuple):
         return
+    job, files = first
     outbox.put(pickle.dumps((number, Notice.ALIVE)))
     news: queue.SimpleQueue[object] = queue.SimpleQueue()
     with (
         tempfile.TemporaryDirectory(prefix="replaykit-") as folder,
-        contextlib.closing(WorkerProcess(_unpack(*first, Path(folder)), news.put)) as process,
+        contextlib.closing(WorkerProcess(_unpack(job, files, Path(folder)), news.put)) as process,
     ):
         heard_at = time.monotonic()
         while time.monotonic() < heard_at + _LEASE_S:

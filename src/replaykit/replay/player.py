@@ -17,30 +17,9 @@ from replaykit.replay.recorder import Recorder
 from replaykit.replay.session import Session
 
 DEFAULT_CONCURRENCY: Final = 10_000
-# A pacer that is behind still lets replies be read this often.
-_ARRIVALS_PER_TURN: Final = 64
 # A closed loop must not spin on a target that refuses connections.
 _SHORTEST_FAILED_SESSION_S: Final = 0.005
 _PASSES_REMEMBERED: Final = 1024
-
-
-class Slots:
-    """A cap that one pacer takes from and many sessions give back to."""
-
-    def __init__(self, count: int) -> None:
-        self.free = count
-        self.unblocked_at = 0.0  # Arrivals that were due before this moment waited for a slot.
-        self._waiter: asyncio.Future[None] | None = None
-
-    async def wait(self) -> None:
-        self._waiter = asyncio.get_running_loop().create_future()
-        await self._waiter
-
-    def release(self) -> None:
-        self.free += 1
-        if self._waiter and not self._waiter.done():
-            self.unblocked_at = now()
-            self._waiter.set_result(None)
 
 
 class Player(ABC):
@@ -55,7 +34,6 @@ class Player(ABC):
         self.behind_s = 0.0  # How much of the schedule was given up when the run had to end.
         self.origin = 0.0
         self.end = math.inf
-        self._turn = 0
         self._pass_began: dict[int, float] = {}
 
     async def play(self, passes: range, origin: float, end: float) -> None:
@@ -119,22 +97,12 @@ class Player(ABC):
             counts.failed += outcome is FAILED
             counts.unfinished += outcome is UNFINISHED
 
-    async def admit(self, due: float, slots: Slots) -> bool:
-        """Wait until an arrival is due and has a slot. False when the run is over for it."""
-        if due >= self.end:
+    def is_over(self, due: float) -> bool:
+        """Whether it is too late to start an arrival, which is then noted as given up."""
+        if now() < self.executor.last_send:
             return False
-        self._turn += 1
-        if due > now():
-            await self.executor.clock.sleep_until(due)
-        elif self._turn % _ARRIVALS_PER_TURN == 0:
-            await asyncio.sleep(0)
-        if not slots.free:
-            await slots.wait()
-        if now() >= self.executor.last_send:
-            if self.executor.scheduled and self.executor.last_send > self.end:
-                self.behind_s = self.end - due
-            return False
-        slots.free -= 1
+        if self.executor.last_send > self.end:
+            self.behind_s = max(self.behind_s, self.end - due)
         return True
 
     async def _play_in_turn(self, passes: range) -> None:

@@ -14,14 +14,14 @@ from replaykit.replay.clock import now
 from replaykit.replay.executor import FAILED, PASSED, SKIPPED, UNFINISHED, Executor, Outcome
 from replaykit.replay.pacing import Pacer, has_rate, is_closed_loop
 from replaykit.replay.plan import Shard
-from replaykit.replay.player import DEFAULT_CONCURRENCY, Player, Slots
+from replaykit.replay.player import DEFAULT_CONCURRENCY, Player
 from replaykit.replay.recorder import Recorder
 from replaykit.replay.session import Row, Session
 from replaykit.workload.timeline import read_rows
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
 _ROWS_PER_PAGE: Final = 64
-_ROWS_PER_TURN: Final = 256
+_ROWS_PER_TURN: Final = 64  # A reader that is behind still lets replies be read this often.
 _ROWS_AHEAD_IN_A_SESSION: Final = 64
 # With no delays every row is due at once, and nobody wants a connection for each.
 _REQUESTS_WITHOUT_SCHEDULE: Final = 64
@@ -44,6 +44,25 @@ class _Visit:
 def _after(row: Row) -> Iterable[int]:
     after: int | Iterable[int] = row.get("after", ())
     return (after,) if isinstance(after, int) else after
+
+
+class _Slots:
+    """A cap that one pacer takes from and many rows give back to."""
+
+    def __init__(self, count: int) -> None:
+        self.free = count
+        self.unblocked_at = 0.0  # Arrivals that were due before this moment waited for a slot.
+        self._waiter: asyncio.Future[None] | None = None
+
+    async def wait(self) -> None:
+        self._waiter = asyncio.get_running_loop().create_future()
+        await self._waiter
+
+    def release(self) -> None:
+        self.free += 1
+        if self._waiter and not self._waiter.done():
+            self.unblocked_at = now()
+            self._waiter.set_result(None)
 
 
 class SessionStore:
@@ -77,7 +96,7 @@ class TimelinePlayer(Player):
         small = self._row_count <= _ROWS_KEPT_IN_MEMORY
         self._kept = list(read_rows(workload)) if small else None
         self._store = SessionStore(self._rows()) if is_closed_loop(self.load) else None
-        self._window = Slots(DEFAULT_CONCURRENCY)  # Rows that are due and not yet done.
+        self._window = _Slots(DEFAULT_CONCURRENCY)  # Rows that are due and not yet done.
         unpaced = not (executor.speed or has_rate(self.load))
         cap = shard.share(_REQUESTS_WITHOUT_SCHEDULE) if unpaced else self.cap()
         self._requests = asyncio.Semaphore(max(cap, 1))
@@ -137,12 +156,12 @@ class TimelinePlayer(Player):
         try:
             for position, row in enumerate(self._rows()):
                 index = first_index + row["session"]
-                if position % _ROWS_PER_TURN == 0 and shards > 1:
+                if position % _ROWS_PER_TURN == 0:
                     await asyncio.sleep(0)
                 if index % shards != own:
                     continue
                 due = due_of(position, row)
-                if not await self.admit(due, self._window):
+                if not await self._admit(due):
                     return False
                 if (visit := visits.get(index)) is None:
                     visit = visits[index] = _Visit(self.open_session(index), due)
@@ -158,6 +177,19 @@ class TimelinePlayer(Player):
                 visit.has_ended = True
                 visit.outcome = max(visit.outcome, PASSED if whole else UNFINISHED)
                 self._close_if_done(visit)
+        return True
+
+    async def _admit(self, due: float) -> bool:
+        """Wait until a row is due and there is room for it. False when the run is over for it."""
+        if due >= self.end:
+            return False
+        if due > now():
+            await self.executor.clock.sleep_until(due)
+        if not self._window.free:
+            await self._window.wait()
+        if self.is_over(due):
+            return False
+        self._window.free -= 1
         return True
 
     async def _play_streamed(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,8 @@ def command(
     Example:
       replaykit replay checkout.yaml --target https://staging.example --rate 200 --duration 2m
     """
+    # numpy would start a spinning thread on each core, for algebra that replay never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from replaykit.cli.conclude import check_gate, conclude
     from replaykit.replay.advice import before_run
     from replaykit.replay.progress import live_progress
