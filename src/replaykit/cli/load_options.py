@@ -72,6 +72,9 @@ class RunOptions:
         str | None,
         _option("MODE", "warm (default): sessions share them; cold: each opens its own."),
     ] = None
+    http_version: Annotated[
+        str | None, _option("1.1|2", "Force a version. Default: as captured, if it is offered.")
+    ] = None
     workers: Annotated[int | None, _option("N", "Processes that share the load.")] = None
     cluster: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = (
         None
@@ -146,6 +149,8 @@ class RunOptions:
 
         if self.key and not self.cert:
             raise InputError("--key needs --cert", fix="add the client certificate")
+        if self.http_version not in (None, "1.1", "2"):
+            raise InputError("--http-version takes 1.1 or 2", fix="leave it out to use either")
         load = resolve_load(workload, self.profile, self.overrides())
         found = resolve_targets(
             workload, targets, self.host or (), self.sni or (), self.allow_captured_host
@@ -157,6 +162,7 @@ class RunOptions:
             tls=Tls(self.ca, self.cert, self.key, self.insecure),
             random_seed=plan.random_seed if self.random_seed is None else self.random_seed % 2**63,
             traceparent=self.traceparent,
+            http_version=self.http_version,
             abort_on_errors=None if abort is None else _fraction(abort, "--abort-on-errors"),
             telemetry=self.telemetry,
             cluster=self.cluster,

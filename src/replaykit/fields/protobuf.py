@@ -17,7 +17,7 @@ from typing import Final, NamedTuple
 from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_bytes, to_text
 
-MAX_NESTING: Final = 30
+MAX_NESTING: Final = 15
 VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
 
 _MASK: Final = (1 << 64) - 1

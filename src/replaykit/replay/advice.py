@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from replaykit.replay.http_versions import fallbacks
 from replaykit.replay.messages import Report
 from replaykit.replay.pacing import has_rate, measured_duration, segments
 from replaykit.replay.plan import Plan
@@ -19,6 +20,7 @@ def before_run(workload: Workload, plan: Plan) -> Iterator[str]:
     for chain, step in workload.steps():
         for what, fix in step.action.caveats():
             yield f"{chain.name}.{step.id}: {what}; {fix}"
+    yield from fallbacks(workload, plan)
     if plan.tls.insecure and any(target.tls for target in plan.targets.values()):
         yield "--insecure: the target's certificate is not checked"
     people = 1 + max((chain.user or 0 for chain in workload.chains), default=0)

@@ -15,6 +15,7 @@ from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.clock import Clock, now
 from replaykit.replay.drivers import driver_class
 from replaykit.replay.drivers.base import Driver, Perform
+from replaykit.replay.http_versions import settle_versions
 from replaykit.replay.network import describe_error
 from replaykit.replay.plan import WHOLE, Plan, Shard
 from replaykit.replay.probe import Probe, StepFailed, StepSkipped, bad_value
@@ -76,7 +77,7 @@ class Executor:
     def __init__(
         self, workload: Workload, plan: Plan, run_id: str, observer: Observer, shard: Shard = WHOLE
     ) -> None:
-        self.values = Values(workload, plan, run_id, shard)
+        self.values = Values(workload, settle_versions(workload, plan), run_id, shard)
         self.observer = observer
         self.speed = 1.0 if plan.load.speed is None else plan.load.speed
         self.stops_on_failure = workload.failure.then == "stop_session"
@@ -192,7 +193,7 @@ class Executor:
 
     def _prepare(self, chain: Chain, step: Step) -> Perform:
         workload = self.values.workload
-        kind = driver_class(workload.services[step.service], step)
+        kind = driver_class(step, self.values.plan.http_versions.get(step.service, ""))
         if (kind, step.service) not in self.drivers:
             self.drivers[kind, step.service] = kind(self.values, step.service)
         try:

@@ -54,6 +54,8 @@ class Plan:
     tls: Tls = field(default_factory=Tls)
     random_seed: int = field(default_factory=lambda: secrets.randbits(32))
     traceparent: bool = False
+    http_version: str | None = None  # Forces "1.1" or "2" on every HTTP step.
+    http_versions: Mapping[str, str] = field(default_factory=dict)  # By service; a run settles it.
     debug: bool = False  # Drivers keep what was sent and what came, in `Probe.dialogue`.
     out: Path | None = None  # Where the series is written as it goes; None keeps it in memory.
     samples: bool = False  # Needs `out`.

@@ -24,6 +24,7 @@ class Probe:
     bytes_sent: int = 0
     bytes_received: int = 0
     dial: Dial | None = None  # Set by the dialer.
+    waited_to_connect: float = 0.0  # Seconds, for a connection that another step was opening.
     server_timing: bytes = b""  # The value of the Server-Timing header.
     trace_id: str = ""
     dialogue: tuple[bytes, bytes] | None = None  # What was sent and what came; only for --debug.

@@ -93,6 +93,8 @@ class Recorder:
             self._add_details(number, due, probe, failure is not None)
             if ready and probe.dial:
                 ready += sum(probe.dial[1:])  # Opening a connection is not lateness.
+        if ready:
+            ready += probe.waited_to_connect
         if failure is not None:
             self._add_failure(number, due, probe, failure)
         if self._keeps_samples:

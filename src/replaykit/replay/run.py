@@ -15,6 +15,7 @@ from replaykit.replay import advice, validity
 from replaykit.replay.collector import Collector, Progress
 from replaykit.replay.context import describe_run
 from replaykit.replay.executor import Observer, step_names
+from replaykit.replay.http_versions import settle_versions
 from replaykit.replay.messages import Job, Update
 from replaykit.replay.pacing import has_rate, is_closed_loop, segments
 from replaykit.replay.plan import Plan, Shard
@@ -38,7 +39,7 @@ def run(
     SIGINT and SIGTERM end the load, and give a result that is `interrupted`. An `observer` is
     told of each step, and needs a run in one process.
     """
-    run_id = secrets.token_hex(8)
+    run_id, plan = secrets.token_hex(8), settle_versions(workload, plan)
     with contextlib.ExitStack() as stack:
         cluster = None
         if plan.cluster:

@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 from replaykit.errors import InputError
 from replaykit.workload.model import Service, Workload
+from replaykit.workload.steps.grpc import GrpcAction
+from replaykit.workload.steps.http import HttpAction
 
 
 class Scheme(NamedTuple):
@@ -35,6 +37,7 @@ SCHEMES: Final = {
     "udp": Scheme("udp", None),
 }
 
+_WEB_KINDS: Final = {"ws": "ws", "wss": "ws", "grpc": "grpc", "grpcs": "grpc"}
 _NAMED: Final = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
 _HOST: Final = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 _AUTHORITY: Final = re.compile(rf"({_HOST.pattern}|\[[0-9a-fA-F:.]+\])(?::[0-9]{{1,5}})?", re.ASCII)
@@ -144,9 +147,10 @@ def resolve_targets(
     given: dict[tuple[str, str], Target] = {}
     for name, url in _split_names(urls, workload, "--target"):
         target = parse_target(url)
-        if given.setdefault((name, target.protocol), target) != target:
+        speaks = target.protocol if name else _WEB_KINDS.get(target.scheme, target.protocol)
+        if given.setdefault((name, speaks), target) != target:
             raise InputError(
-                f"two {target.protocol} targets are given for {name or 'the same services'}",
+                f"two {speaks} targets are given for {name or 'the same services'}",
                 "--target",
                 "write each as SERVICE=URL",
             )
@@ -155,7 +159,8 @@ def resolve_targets(
     host_of, sni_of = _names(hosts, workload, "--host"), _names(server_names, workload, "--sni")
     targets = {}
     for name, service in workload.services.items():
-        found = given.get((name, service.protocol)) or given.get(("", service.protocol))
+        bare = (given[key] for kind in _kinds(workload, name) if (key := ("", kind)) in given)
+        found = given.get((name, service.protocol)) or next(bare, None)
         if found is None:
             raise InputError(
                 f"service {name} has no target",
@@ -172,6 +177,16 @@ def resolve_targets(
             sni_override=sni_of.get(name, sni_of.get("", "")),
         )
     return targets
+
+
+def _kinds(workload: Workload, service: str) -> list[str]:
+    """The bare targets that can serve a service, the most fitting first."""
+    if (protocol := workload.services[service].protocol) != "http":
+        return [protocol]
+    actions = {type(step.action) for _, step in workload.steps() if step.service == service}
+    if HttpAction in actions:
+        return ["http", "ws", "grpc"]
+    return ["grpc", "http", "ws"] if GrpcAction in actions else ["ws", "http", "grpc"]
 
 
 def _matches(target: Target, pattern: str) -> bool:

@@ -73,8 +73,7 @@ def overrides(workload: Workload) -> dict[str, str]:
 
 def summarize(workload: Workload) -> dict[str, Any]:
     counts = step_counts(workload)
-    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    totals["messages"].update(dict.fromkeys(_MESSAGE_PROTOCOLS, 0))
+    totals = {"methods": Counter[str](), "messages": Counter(dict.fromkeys(_MESSAGE_PROTOCOLS, 0))}
     endpoints: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for chain, step in workload.steps():
         group, name = step.action.counts_as()

@@ -7,12 +7,16 @@ from typing import Final
 
 from replaykit.errors import InputError
 from replaykit.replay.drivers.base import Driver
-from replaykit.workload.model import Service, Step
+from replaykit.workload.model import Step
 
 # The class of a step's action, then the module and class of its driver. A key with "/2" serves
-# services whose `http_version` is 2. URL schemes are listed in `replay.targets.SCHEMES`.
+# services that are sent HTTP/2. URL schemes are listed in `replay.targets.SCHEMES`.
 _DRIVERS: Final = {
     "HttpAction": ("http1", "Http1Driver"),
+    "HttpAction/2": ("http2", "Http2Driver"),
+    "GrpcAction": ("grpc", "GrpcDriver"),
+    "WebSocketOpen": ("websocket", "WebSocketDriver"),
+    "WebSocketMessage": ("websocket", "WebSocketDriver"),
     "RedisAction": ("redis", "RedisDriver"),
     "PostgresAction": ("postgres", "PostgresDriver"),
     "RawAction": ("raw", "RawDriver"),
@@ -20,9 +24,9 @@ _DRIVERS: Final = {
 }
 
 
-def driver_class(service: Service, step: Step) -> type[Driver]:
+def driver_class(step: Step, http_version: str) -> type[Driver]:
     kind = type(step.action).__name__
-    entry = _DRIVERS.get(f"{kind}/{getattr(service, 'http_version', '')}") or _DRIVERS.get(kind)
+    entry = _DRIVERS.get(f"{kind}/{http_version}") or _DRIVERS.get(kind)
     if entry is None:
         raise InputError(f"step {step.id} is of a kind that this replaykit cannot replay")
     driver: type[Driver] = getattr(importlib.import_module(f"{__name__}.{entry[0]}"), entry[1])

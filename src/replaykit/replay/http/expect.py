@@ -140,13 +140,15 @@ def content_checks(expect: HttpExpect) -> Iterator[Check]:
         yield _no_html(expect.no_html)
 
 
-def _same(wanted: object, found: object) -> bool:
+def same_value(wanted: object, found: object) -> bool:
     if isinstance(wanted, Number):
         wanted = int(wanted) if wanted.lstrip("-").isdigit() else float(wanted)
     if isinstance(wanted, dict) and isinstance(found, dict):
-        return wanted.keys() == found.keys() and all(_same(v, found[k]) for k, v in wanted.items())
+        return wanted.keys() == found.keys() and all(
+            same_value(v, found[k]) for k, v in wanted.items()
+        )
     if isinstance(wanted, list) and isinstance(found, list):
-        return len(wanted) == len(found) and all(map(_same, wanted, found))
+        return len(wanted) == len(found) and all(map(same_value, wanted, found))
     return wanted == found and isinstance(wanted, bool) == isinstance(found, bool)
 
 
@@ -160,7 +162,7 @@ def _json_value(values: Values, path: str, node: Json) -> Check:
         if not found:
             raise mismatch(expected, "nothing there")
         value = wanted(session)
-        if not any(_same(value, candidate) for candidate in found):
+        if not any(same_value(value, candidate) for candidate in found):
             kind = _JSON_KINDS.get(type(found[0]), "number")
             raise mismatch(expected, "null" if found[0] is None else f"a different {kind}")
 

@@ -41,7 +41,7 @@ def decoded_body(head: bytes, body: bytes) -> bytes:
     return decompress(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
 
 
-def _compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extract:
+def compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extract:
     extract = compile_extractor(capture.extractor)
     if not capture.where and capture.near is None:
         return lambda reply, _: extract(reply)
@@ -96,7 +96,7 @@ class ReplyHandler:
         self._content_checks = list(content_checks(expect)) if whole else []
         self._value_checks = list(value_checks(values, expect))
         self._captures = [
-            (name, _compile_capture(values, step, capture))
+            (name, compile_capture(values, step, capture))
             for name, capture in action.capture.items()
         ]
         extractors = [capture.extractor for capture in action.capture.values()]

@@ -96,7 +96,9 @@ class RequestTemplate:
 
     def render(self, session: Session, probe: Probe | None = None) -> Request:
         """The request in parts, for another version of HTTP or for an export."""
-        wire, target = self.wire(session, probe or Probe())
+        return self.parts(*self.wire(session, probe or Probe()))
+
+    def parts(self, wire: bytes, target: bytes) -> Request:
         head, _, body = wire.partition(b"\r\n\r\n")
         lines = (line.partition(b": ") for line in head.split(b"\r\n")[1:])
         headers = [(name, value) for name, _, value in lines]

@@ -76,7 +76,10 @@ class WebSocketMessage(Action):
         return f"WebSocket {verb} {next(kinds, '')}".rstrip()
 
     def counts_as(self) -> tuple[str, str]:
-        return ("messages", "websocket") if self.sends else ("waits", "websocket")
+        return "messages", "websocket"
+
+    def message_count(self, times: int) -> int:
+        return times if self.sends else 0
 
     def sent(self) -> Iterator[Field]:
         yield from _socket_fields(self.socket)

@@ -1,0 +1,171 @@
+"""gRPC calls. `grpc-status` decides success; results show it as the HTTP status of its meaning."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Final
+
+from replaykit.fields.protobuf_reading import read_message
+from replaykit.fields.reply import NotFound
+from replaykit.protocols import grpc
+from replaykit.protocols.errors import ProtocolError
+from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
+from replaykit.replay.drivers.http2_connection import Stream
+from replaykit.replay.http.expect import accepted_statuses, same_value
+from replaykit.replay.http.head import header_values
+from replaykit.replay.http.reply import ReplyHandler
+from replaykit.replay.http.request import RequestTemplate
+from replaykit.replay.probe import Probe, StepFailed, bad_value, mismatch
+from replaykit.replay.protobuf import (
+    compile_field_capture,
+    compile_tree,
+    encode_message,
+    find_values,
+)
+from replaykit.replay.session import Session
+from replaykit.replay.values import Values
+from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.workload.filters import FILTERS
+from replaykit.workload.model import Chain, Step
+from replaykit.workload.steps.grpc import GrpcAction, GrpcExpect
+from replaykit.workload.steps.http import HttpCapture, Size
+from replaykit.workload.steps.protobuf import FieldCapture
+from replaykit.workload.values import json_text
+
+# Replay states these itself, whatever the service's shared headers say.
+_OWN_HEADERS: Final = (b"content-length", b"content-type", b"grpc-encoding", b"te")
+_MAX_TIMEOUT_MS: Final = 99_999_999
+_SHOWN_MESSAGES: Final = 20
+
+
+def _own_headers(action: GrpcAction) -> list[tuple[bytes, bytes]]:
+    headers = [(b"te", b"trailers"), (b"content-type", b"application/grpc")]
+    if action.compress:
+        headers.append((b"grpc-encoding", action.compress.encode()))
+    if action.deadline:
+        milliseconds = min(max(round(action.deadline * 1000), 1), _MAX_TIMEOUT_MS)
+        headers.append((b"grpc-timeout", b"%dm" % milliseconds))
+    return headers
+
+
+def _header(head: bytes, marker: bytes) -> str:
+    return to_text(b"".join(header_values(head, head, marker)[-1:]))
+
+
+def _replies(stream: Stream) -> list[bytes]:
+    encoding = _header(stream.head, b"\ngrpc-encoding:")
+    if not stream.left:
+        return grpc.decode(bytes(stream.body), encoding)
+    buffer = stream.body.copy()  # We may have left in the middle of a message.
+    return list(iter(lambda: grpc.take_message(buffer, encoding), None))
+
+
+def _shown(trees: object) -> bytes:
+    return to_bytes(str(FILTERS["json_value"](trees)))
+
+
+def _readable_reply(stream: Stream) -> bytes:
+    try:
+        body = _shown([read_message(message) for message in _replies(stream)[:_SHOWN_MESSAGES]])
+    except ProtocolError:
+        body = bytes(stream.body)
+    return stream.head and stream.head + stream.trailers + b"\r\n" + body
+
+
+class _ReplyHandler:
+    def __init__(self, values: Values, step: Step, action: GrpcAction, jar: str | None) -> None:
+        judged = "expect_mismatch" in values.workload.failure.when
+        self._expect = expect = action.expect if judged else GrpcExpect(status=("any",))
+        self._step_id = step.id
+        named = action.capture.items()
+        of_metadata = {name: each for name, each in named if isinstance(each, HttpCapture)}
+        self._metadata = ReplyHandler(
+            values, step, replace(action.request, capture=of_metadata), jar
+        )
+        self._captures = [
+            (name, compile_field_capture(values, step, each))
+            for name, each in named
+            if isinstance(each, FieldCapture)
+        ]
+        self._fields = [(path, node, values.tree(node)) for path, node in expect.fields.items()]
+        self.needs_body = bool(self._captures or self._fields or expect.messages)
+
+    def handle(self, session: Session, probe: Probe, target: bytes, stream: Stream) -> None:
+        head = stream.head + stream.trailers
+        status = self._check_status(session, probe, head, stream.left)
+        self._metadata.handle(session, probe, target, head, b"")
+        if not self.needs_body:
+            return
+        messages = _replies(stream)
+        if status == "OK":
+            self._check_messages(session, messages)
+        for name, take in self._captures:
+            if session.wants(name):
+                try:
+                    session.keep(self._step_id, name, take(messages, session))
+                except NotFound as error:
+                    expected = f"a value to capture as {name}"
+                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None
+
+    def _check_status(self, session: Session, probe: Probe, head: bytes, left: bool) -> str:
+        code, rules = _header(head, b"\ngrpc-status:"), self._expect.status
+        if not code and not (left and probe.status == 200):
+            got = f"HTTP status {probe.status} with no grpc-status"
+            raise StepFailed("protocol_error", "download", "a gRPC reply", got)
+        status = grpc.status_name(code or "0")
+        probe.status = grpc.HTTP_STATUSES[status]
+        if status in rules or "any" in rules:
+            return status
+        if "recorded" in rules:
+            recorded = session.row.get("status", 0) if session.row else 0
+            if probe.status in accepted_statuses(("recorded",), recorded):
+                return status
+            like = (name for name, same in grpc.HTTP_STATUSES.items() if same == recorded < 499)
+            rules = tuple(like) or ("OK",)
+        raise mismatch("status " + " or ".join(rules), f"status {status}")
+
+    def _check_messages(self, session: Session, messages: list[bytes]) -> None:
+        bounds, count = self._expect.messages or Size(), len(messages)
+        if bounds.min is not None and count < bounds.min:
+            raise mismatch(f"at least {bounds.min} messages", str(count))
+        if bounds.max is not None and count > bounds.max:
+            raise mismatch(f"at most {bounds.max} messages", str(count))
+        for path, node, get in self._fields:
+            wanted, found = get(session), find_values(messages, path)
+            # Protobuf leaves out a field that has its default value, and has no boolean on the wire.
+            wanted = int(wanted) if isinstance(wanted, bool) else wanted
+            found = [int(v) if isinstance(v, bool) else v for v in found] or [0, ""]
+            if not any(same_value(wanted, value) for value in found):
+                raise mismatch(f"{path} to be {json_text(node)}", "another value")
+
+
+class GrpcDriver(MultiplexingDriver):
+    def prepare(self, chain: Chain, step: Step) -> Perform:
+        action = step.action
+        assert isinstance(action, GrpcAction)
+        template = RequestTemplate(self.values, chain, step, action.request)
+        handler = _ReplyHandler(self.values, step, action, template.jar)
+        trees_of, own = compile_tree(self.values, step, action.messages), _own_headers(action)
+        replaced = {*_OWN_HEADERS, *(name for name, _ in own)}
+        debug, encoding = self.plan.debug, action.compress or ""
+
+        async def perform(session: Session, probe: Probe) -> None:
+            trees = trees_of(session) or []
+            if not isinstance(trees, list):
+                raise bad_value("a list of messages", "another kind of value")
+            body = grpc.encode([encode_message(t) for t in trees if t is not None], encoding)
+            request = template.render(session, probe)
+            metadata = [pair for pair in request.headers if pair[0].lower() not in replaced]
+            request = request._replace(headers=own + metadata)
+            block, keep_body = self.header_block(request), handler.needs_body or debug
+            stream = await self.pool.exchange(
+                session, probe, block, body, keep_body, action.read_for
+            )
+            if debug:
+                probe.dialogue = (readable(request, _shown(trees)), _readable_reply(stream))
+            if stream.failure:
+                raise stream.failure
+            handler.handle(session, probe, request.target, stream)
+
+        return perform

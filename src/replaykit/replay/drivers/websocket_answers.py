@@ -1,0 +1,158 @@
+"""Finding a step's answer among a socket's messages, however many pushes come between."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.protocols.websocket import split_envelope
+from replaykit.replay.clock import now
+from replaykit.replay.drivers.websocket_connection import Received, Socket
+from replaykit.replay.http.expect import Check, content_checks, value_checks
+from replaykit.replay.http.reply import compile_capture
+from replaykit.replay.probe import StepFailed
+from replaykit.replay.protobuf import compile_field_capture
+from replaykit.replay.session import Session
+from replaykit.replay.values import Values
+from replaykit.workload.model import Capture, Step
+from replaykit.workload.steps.http import HttpCapture, HttpExpect
+from replaykit.workload.steps.protobuf import FieldCapture
+from replaykit.workload.steps.websocket import WebSocketMessage
+
+# What came after a message in the capture may come before it at replay. Such older messages
+# count only once nothing newer has served for this long.
+_PATIENCE_S: Final = 1.0
+
+Take = Callable[[Reply, Session], object]
+
+
+class _Message(Reply):
+    """Its JSON may lie in an envelope."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(101, (), data, {})
+        inside = split_envelope(data)[1]
+        self._inside = None if inside == data else Reply(101, (), inside, {})
+
+    def json(self) -> object:
+        return self._inside.json() if self._inside else super().json()
+
+
+def _checks(values: Values, rules: HttpExpect | None) -> list[Check]:
+    return [*content_checks(rules), *value_checks(values, rules)] if rules else []
+
+
+def _compile_take(values: Values, step: Step, capture: Capture) -> Take:
+    if isinstance(capture, FieldCapture):
+        take = compile_field_capture(values, step, capture)
+        return lambda message, session: take([message.body], session)
+    assert isinstance(capture, HttpCapture)
+    return compile_capture(values, step, capture)
+
+
+class Answers:
+    """What one step waits for."""
+
+    def __init__(self, values: Values, step: Step, action: WebSocketMessage) -> None:
+        judged = "expect_mismatch" in values.workload.failure.when
+        self.step_id, self.timeout = step.id, values.workload.failure.timeout
+        self.waits = bool(action.wait_for or action.expect)
+        self.wanted = " and ".join(action.wait_for.phrases()) if action.wait_for else ""
+        self.selectors = _checks(values, action.wait_for)
+        self.checks = _checks(values, action.expect if judged else None)
+        self.takes = {n: _compile_take(values, step, each) for n, each in action.capture.items()}
+
+
+class Wait:
+    """One session's wait. `after` is the number of the last message before its own was sent."""
+
+    def __init__(self, answers: Answers, socket: Socket, session: Session, after: int) -> None:
+        self._answers, self._socket, self._session, self._after = answers, socket, session, after
+        self._unanswered = answers.waits
+        self._missing = {n: take for n, take in answers.takes.items() if session.wants(n)}
+        self._passed: list[Received] = []
+        self.used: list[Received] = []
+        self.last: Received | None = None  # The latest message that it looked at.
+
+    @property
+    def is_over(self) -> bool:
+        return not (self._unanswered or self._missing)
+
+    async def run(self) -> None:
+        if self.is_over:
+            return
+        began, timeout = now(), self._answers.timeout
+        patience = min(_PATIENCE_S, timeout / 2)
+        if await self._read_until(began + patience):
+            return
+        older = [message for message in self._socket.unread if message.number <= self._after]
+        if not self._offer(reversed(older)) and not await self._read_until(began + timeout):
+            raise self._failure()
+
+    async def _read_until(self, deadline: float) -> bool:
+        socket = self._socket
+        while True:
+            seen = max(self._after, self.last.number if self.last else 0)
+            fresh = [message for message in socket.unread if message.number > seen]
+            self.last = fresh[-1] if fresh else self.last
+            if self._offer(fresh):
+                return True
+            if socket.ended or now() >= deadline:
+                return False
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(deadline - now()):
+                    await socket.changed()
+
+    def _offer(self, messages: Iterable[Received]) -> bool:
+        """True once the step has all that it needs. Captures try the answer first."""
+        for received in messages:
+            if not self._unanswered:
+                self._capture(received)
+            elif self._is_answer(message := _Message(received.data)):
+                self._unanswered = False
+                self._use(received)
+                for check in self._answers.checks:
+                    check(message, self._session)
+                for candidate in (received, *reversed(self._passed)):
+                    self._capture(candidate)
+            elif self._missing:
+                self._passed = [*self._passed[-63:], received]
+            if self.is_over:
+                break
+        return self.is_over
+
+    def _is_answer(self, message: _Message) -> bool:
+        try:
+            for check in self._answers.selectors:
+                check(message, self._session)
+        except StepFailed as failure:
+            if failure.kind != "expect_mismatch":
+                raise
+            return False
+        return True
+
+    def _capture(self, received: Received) -> None:
+        message = _Message(received.data)
+        for name, take in [*self._missing.items()]:
+            with contextlib.suppress(NotFound):
+                self._session.keep(self._answers.step_id, name, take(message, self._session))
+                del self._missing[name]
+                self._use(received)
+
+    def _use(self, received: Received) -> None:
+        if received not in self.used:
+            self.used.append(received)
+            self._socket.take(received)
+
+    def _failure(self) -> StepFailed:
+        answers, ended = self._answers, self._socket.ended
+        got = ended or ("only other messages" if self.last else "none")
+        within = "" if ended else f" in {answers.timeout:g}s"
+        if not self._unanswered:
+            expected = f"a value to capture as {next(iter(self._missing))}{within}"
+            return StepFailed("capture_missing", "capture", expected, got)
+        expected = f"a message{within}" + (answers.wanted and f" where {answers.wanted}")
+        return StepFailed("protocol_error" if ended else "timeout", "first_byte", expected, got)
