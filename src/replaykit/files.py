@@ -17,8 +17,8 @@ from replaykit.errors import InputError
 MAX_TEXT_BYTES = 64 << 20
 
 
-def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
-    """A text file with any gzip layer, byte-order mark and CRLF undone. `what` names its kind."""
+def read_bytes(path: Path, what: str, limit: int) -> bytes:
+    """A file with any gzip layer undone. `what` names its kind."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -33,6 +33,12 @@ def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
         raise InputError(
             f"the {what} is larger than {limit >> 20} MiB", str(path), "check that it is a " + what
         )
+    return data
+
+
+def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
+    """A text file with any gzip layer, byte-order mark and CRLF undone. `what` names its kind."""
+    data = read_bytes(path, what, limit)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")

@@ -32,7 +32,7 @@ class Capture:
         spill: Spill,
     ) -> None:
         selector = Selector(selection, account)
-        self._ordered = Ordered(selector.select(exchanges), spill)
+        self._ordered = Ordered(dialects.web.recognise(selector.select(exchanges), account), spill)
         self._unwanted = selector.unwanted_origins()
         self._dialects, self._account = dialects, account
         self._session_of_row = array("i")

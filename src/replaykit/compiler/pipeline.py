@@ -14,6 +14,7 @@ from replaykit.compiler import inline
 from replaykit.compiler.advice import advise, nothing_kept
 from replaykit.compiler.bodies import supply_bodies
 from replaykit.compiler.capture import Capture
+from replaykit.compiler.dialects.protobuf import load_schema
 from replaykit.compiler.dialects.registry import Dialects
 from replaykit.compiler.document import service_names, source_section, workload_document
 from replaykit.compiler.drafting import Drafter
@@ -51,6 +52,7 @@ class ImportOptions:
     policy: Path | None = None
     bodies: Mapping[str, Path] = field(default_factory=dict)
     force: bool = False
+    descriptor_sets: Sequence[Path] = ()  # They name the fields of gRPC messages.
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,9 @@ class _Import:
     ) -> None:
         self._output, self._options, self._spill, self._progress = output, options, spill, progress
         self._account = account = Account()
+        dialects = Dialects(load_schema(options.descriptor_sets))
         exchanges = read_captures(paths, options.read, account, lambda *n: progress("reading", *n))
-        self._capture = Capture(exchanges, options.selection, Dialects(), account, spill)
+        self._capture = Capture(exchanges, options.selection, dialects, account, spill)
         key = options.key or secrets.token_bytes(32)
         self.sanitizer = Sanitizer(key, policy, self._capture.app_words, spill)
         self._sessions, self._seeds = Sessions(options.session_key), SeedMaps()

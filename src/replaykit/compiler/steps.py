@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from replaykit.compiler.draft import Document
 from replaykit.correlate.entities import slug
 
-_FIRST = ("step", "service", "notes", "count", "share", "think", "http", "query", "header_set")
+_FIRST = (
+    "step", "service", "notes", "count", "share", "think", "http", "grpc", "ws_open", "socket",
+    "query", "header_set",
+)  # fmt: skip
 _LAST = ("row", "expect", "capture")
 _OPTIONAL = frozenset({"notes", "query", "headers", "cookies", "json_style", "row", "capture"})
 

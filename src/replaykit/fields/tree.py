@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from replaykit.fields import wrappers
+from replaykit.fields import protobuf_text, wrappers
 from replaykit.fields.delimited import csv_fields
 from replaykit.fields.graphql_text import OPERATION, graphql_fields
 from replaykit.fields.json_text import is_json, json_fields, json_lines_fields
@@ -124,6 +124,8 @@ def _body_fields(node: Node) -> list[Node] | None:
     if len(text) <= MAX_BODY and node.depth <= MAX_DEPTH:
         if media_type.startswith("multipart/"):
             found = multipart_fields(node)
+        elif media_type == protobuf_text.MEDIA_TYPE:
+            found = protobuf_text.protobuf_fields(node)
         elif (found := _document_fields(node)) is not None:
             return found
         elif "json" in media_type or text.startswith('{"'):

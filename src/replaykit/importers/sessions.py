@@ -60,6 +60,8 @@ class Sessions:
             self._sweep(exchange.start_us)
         if exchange.protocol != "http":
             visit = self._by_key(("connection", exchange.connection), exchange, "connection")
+            if exchange.protocol == "websocket" and b"pass" in exchange.body.lower():
+                self._note_login(visit, self._login(exchange, visit))
         elif self._session_key and (key := keyed_by(exchange, self._session_key)):
             visit = self._by_key(("key", key), exchange, self._session_key)
             self._learn(visit, exchange, identify(exchange.headers), self._login(exchange, visit))

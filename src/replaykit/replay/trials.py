@@ -154,7 +154,8 @@ class Releaser:
         """A call's step may be an altered copy of the workload's."""
         step = call.step
         if id(step) not in self._compiled:
-            kind = driver_class(self._workload.services[step.service], step)
+            versions = self._executor.values.plan.http_versions
+            kind = driver_class(step, versions.get(step.service, ""))
             perform = self._executor.drivers[kind, step.service].prepare(call.chain, step)
             self._compiled[id(step)] = PreparedStep(0, call.name, step, perform)
         return self._compiled[id(step)]

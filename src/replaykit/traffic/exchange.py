@@ -8,6 +8,8 @@ from typing import Final, NamedTuple
 Headers = tuple[tuple[str, str], ...]
 
 UNKNOWN_DURATION: Final = -1
+_LATER_MESSAGES: Final = 63
+_LATER_MESSAGE_BYTES: Final = 256 << 10
 
 
 class Flag:
@@ -27,6 +29,8 @@ class Exchange(NamedTuple):
 
     gRPC calls and WebSocket upgrades are `http`. For `websocket`, `redis`, `postgres`, `tcp` and
     `udp`, `method` is the kind of message, and the bodies are what `protocols` decodes.
+    A WebSocket's `reply_body` is the first message that followed; `reply_headers` holds later
+    ones, each as its delay in microseconds and its text.
     """
 
     start_us: int  # Since the epoch; when the request began, not when it was logged.
@@ -54,6 +58,13 @@ def header(headers: Headers, lower_name: str) -> str:
         if name.lower() == lower_name:
             return value
     return ""
+
+
+def with_later_message(later: Headers, delay_us: int, data: bytes) -> Headers:
+    """A WebSocket's `reply_headers` with one more message, unless they hold enough."""
+    if len(later) >= _LATER_MESSAGES or len(data) > _LATER_MESSAGE_BYTES:
+        return later
+    return (*later, (str(max(delay_us, 0)), to_text(data)))
 
 
 def to_text(data: bytes) -> str:

@@ -55,6 +55,9 @@ def command(
     keylog: Annotated[
         Path | None, _option("FILE", "TLS secrets for a PCAP (SSLKEYLOGFILE).")
     ] = None,
+    descriptor_set: Annotated[
+        list[Path] | None, _option("FILE", "Protobuf descriptors, for gRPC field names.")
+    ] = None,
     format: Annotated[str | None, _option("NAME", f"Skip detection: {', '.join(FORMATS)}.")] = None,
     log_format: Annotated[
         str | None, _option("TEXT", "Your own nginx, Apache or Envoy format string.")
@@ -94,6 +97,7 @@ def command(
         policy=policy,
         bodies={route: Path(file) for route, file in parse.pairs("--body", body).items()},
         force=force,
+        descriptor_sets=descriptor_set or (),
     )
     with import_progress() as progress:
         imported = import_captures(captures, output, options, progress)

@@ -31,10 +31,7 @@ def _names(pairs: Iterable[Pair]) -> list[str]:
 
 def share_headers(service: Document, steps: list[Document]) -> None:
     """Each step comes with all its headers as pairs, and ("Cookie", "") where it sent cookies."""
-    exact = [step for step in steps if _repeats_a_name(step["headers"])]
-    for step in exact:
-        step["header_set"] = "none"
-        step["headers"] = [list(pair) for pair in step["headers"] if pair != ("Cookie", "")]
+    own_headers([step for step in steps if _repeats_a_name(step["headers"])])
     steps = [step for step in steps if "header_set" not in step]
     captured = [_names(step["headers"]) for step in steps]
     spellings = {name.lower(): name for step in steps for name, _ in step["headers"]}
@@ -57,6 +54,14 @@ def share_headers(service: Document, steps: list[Document]) -> None:
         service["header_sets"] = {name: dict(pairs) for name, pairs in sets.items()}
     if not in_order:
         service["header_order"] = ["Host", *(spellings[name] for name in common_order(captured))]
+
+
+def own_headers(steps: list[Document]) -> None:
+    """These steps send their own headers, and none of their service's."""
+    for step in steps:
+        pairs = [pair for pair in step["headers"] if pair != ("Cookie", "")]
+        step["header_set"] = "none"
+        step["headers"] = [list(pair) for pair in pairs] if _repeats_a_name(pairs) else dict(pairs)
 
 
 def _repeats_a_name(pairs: list[Pair]) -> bool:

@@ -8,7 +8,7 @@ from replaykit.importers.har.bodies import from_base64
 from replaykit.importers.har.loose import Json, number, text
 from replaykit.importers.times import SECOND_US
 from replaykit.traffic.account import Account
-from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, to_bytes
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, to_bytes, with_later_message
 
 _TEXT, _BINARY, _UNSTATED = 1, 2, -1
 
@@ -41,6 +41,9 @@ def message_exchanges(
         current = current or blank
         if not current.status:
             current = current._replace(reply_body=payload, duration_us=now - current.start_us)
+        else:
+            later = with_later_message(current.reply_headers, now - current.start_us, payload)
+            current = current._replace(reply_headers=later)
         current = current._replace(status=current.status + 1)
     if current:
         yield current

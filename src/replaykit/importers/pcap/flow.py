@@ -13,7 +13,7 @@ from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
 from replaykit.protocols.header_lines import HeaderLines
 from replaykit.protocols.message import Moment
-from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, Headers
 
 MAX_BODY: Final = 32 << 20
 MAX_REPLY_BODY: Final = 4 << 20
@@ -97,6 +97,7 @@ class Flow:
                 protocol=protocol,
                 connection=self.name,
                 body=bytes(turn.body),
+                reply_headers=turn.later,
                 reply_body=bytes(turn.reply),
             )
         )
@@ -111,6 +112,7 @@ class Turn:
     body: bytearray = field(default_factory=bytearray)
     reply: bytearray = field(default_factory=bytearray)
     replies: int = 0
+    later: Headers = ()  # Of a WebSocket: the messages after `reply`.
     flags: int = 0
     duration_us: int = UNKNOWN_DURATION
 

@@ -7,7 +7,7 @@ from replaykit.importers.pcap.flow import Conversation, Flow, Turn
 from replaykit.protocols.errors import ProtocolError
 from replaykit.protocols.message import Moment
 from replaykit.protocols.websocket import Decoder, Message, Opcode, looks_like_frames
-from replaykit.traffic.exchange import Flag
+from replaykit.traffic.exchange import Flag, with_later_message
 
 
 class WebSocket(Conversation):
@@ -68,6 +68,8 @@ class WebSocket(Conversation):
                 return  # It answers a message that was lost.
             self._turn = Turn(now, "listen")
         if self._turn.replies:
+            delay_us = now[0] - self._turn.began[0]
+            self._turn.later = with_later_message(self._turn.later, delay_us, message.data)
             self._turn.replies += 1
         else:
             self._turn.answer(message.data, now)

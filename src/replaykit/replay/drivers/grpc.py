@@ -133,7 +133,7 @@ class _ReplyHandler:
             raise mismatch(f"at most {bounds.max} messages", str(count))
         for path, node, get in self._fields:
             wanted, found = get(session), find_values(messages, path)
-            # Protobuf leaves out a field that has its default value, and has no boolean on the wire.
+            # On the wire a flag is a number, and a field with its default value is left out.
             wanted = int(wanted) if isinstance(wanted, bool) else wanted
             found = [int(v) if isinstance(v, bool) else v for v in found] or [0, ""]
             if not any(same_value(wanted, value) for value in found):

@@ -1,0 +1,204 @@
+"""gRPC calls as steps."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Final, NamedTuple
+
+from replaykit.compiler.dialects import http
+from replaykit.compiler.dialects.http_headers import own_headers, share_headers
+from replaykit.compiler.dialects.protobuf import (
+    ReplyKinds,
+    message_items,
+    written_message,
+    written_messages,
+)
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.routes import Route, Routes
+from replaykit.fields.http import Part, part_nodes, parts_after_path
+from replaykit.fields.protobuf_reading import Tree, read_message
+from replaykit.fields.protobuf_schema import Schema
+from replaykit.fields.protobuf_text import MEDIA_TYPE, as_json
+from replaykit.fields.tree import MAX_BODY
+from replaykit.protocols import grpc
+from replaykit.protocols.errors import ProtocolError
+from replaykit.traffic.account import Account
+from replaykit.traffic.exchange import Exchange, Flag, header, to_bytes
+from replaykit.workload.units import format_duration
+
+VERSION: Final = "grpc"  # Of a decoded call, whose bodies are then JSON.
+
+_CONTENT_TYPES: Final = ("application/grpc", "application/grpc+proto")
+_METHOD: Final = re.compile(r"/[A-Za-z_][\w.]{0,200}/([A-Za-z_]\w{0,100})", re.ASCII)
+_READS: Final = re.compile(
+    r"(?:Batch)?(?:Get|List|Search|Find|Query|Lookup|Read|Fetch|Watch|Check|Describe|Count)"
+    r"(?![a-z]|.*(?:Token|Session))"
+)
+_LOGS_IN: Final = re.compile(r"log_?[io]n|sign_?in|authenticate", re.IGNORECASE)
+_TIMEOUT: Final = re.compile(r"(\d{1,8})([HMSmun])", re.ASCII)
+_SECONDS: Final = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
+_STEP_KEY_HEADERS: Final = ("content-type", "grpc-encoding", "grpc-timeout")
+_COMPRESSIONS: Final = ("gzip", "deflate", "zstd")
+_MAX_REPLIES: Final = 200
+_MAX_STREAM_SECONDS: Final = 5
+_UNREADABLE: Final = Item(("unreadable", "", 0), None)
+
+
+class Variant(NamedTuple):
+    is_stream: bool
+    compress: str
+    read_for: int
+
+
+class Grpc(http.Http):
+    def __init__(self, schema: Schema, kinds: ReplyKinds) -> None:
+        super().__init__()
+        self._schema, self._kinds = schema, kinds
+        self.mixed_origins: set[str] = set()  # Those that serve plain HTTP too.
+
+    def decoded(self, exchange: Exchange, account: Account) -> Exchange | None:
+        """The call with JSON for bodies, so that sessions, logins and links are found as in HTTP.
+
+        None if it is no call, or is one that cannot be read.
+        """
+        method = _METHOD.fullmatch(exchange.target)
+        media_type = header(exchange.headers, "content-type").partition(";")[0].strip().lower()
+        if not method or media_type not in _CONTENT_TYPES or exchange.flags & Flag.BODY_MISSING:
+            return None
+        types = self._schema.methods.get(exchange.target, ("", ""))
+        try:
+            encoding = header(exchange.headers, "grpc-encoding")
+            messages = grpc.decode(exchange.body, encoding, MAX_BODY // 8)
+            trees = [read_message(message, self._schema, types[0]) for message in messages]
+        except ProtocolError:
+            account.caveats["grpc_call_unreadable"] += 1
+            return None
+        if self._schema.methods and not types[0]:
+            account.caveats["grpc_method_not_in_descriptor_set"] += 1
+        if len(trees) > 1:
+            account.caveats["grpc_stream_sent_at_once"] += 1
+        elif trees and not types[0] and _LOGS_IN.search(method[1]):
+            trees = [_with_login_names(trees[0])]
+        code = header(exchange.reply_headers, "grpc-status")
+        metadata = (pair for pair in exchange.headers if pair[0] != "content-type")
+        return exchange._replace(
+            method="GET" if _READS.match(method[1]) else "POST",
+            version=VERSION,
+            headers=(*metadata, ("content-type", MEDIA_TYPE)),
+            body=to_bytes(as_json(trees[0] if len(trees) == 1 else trees)),
+            status=grpc.HTTP_STATUSES[grpc.status_name(code)] if code else exchange.status,
+            reply_body=self._reply_view(exchange, types[1], account),
+        )
+
+    def _reply_view(self, exchange: Exchange, type: str, account: Account) -> bytes:
+        buffer, encoding = (
+            bytearray(exchange.reply_body),
+            header(exchange.reply_headers, "grpc-encoding"),
+        )
+        trees: list[Tree] = []
+        try:
+            while len(trees) < _MAX_REPLIES and buffer:
+                if (message := grpc.take_message(buffer, encoding, MAX_BODY)) is None:
+                    break
+                trees.append(read_message(message, self._schema, type))
+        except ProtocolError:
+            account.caveats["grpc_reply_unreadable"] += 1
+        if not trees or (key := self._kinds.key_of(exchange.target)) is None:
+            return b""
+        shown = self._kinds.view(trees if len(trees) > 1 else trees[0], (key,))
+        return to_bytes(as_json({key: shown}))
+
+    def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
+        """A method's name is the app's own, so it needs no evidence."""
+
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        # Without field names, a method's name would mislead about what its ids are the ids of.
+        named = exchange.target in self._schema.methods
+        segments = exchange.target.split("/", -1 if named else 1)
+        parts = parts_after_path(exchange, "")
+        sent = [part for part in parts if part[1].lower() not in _STEP_KEY_HEADERS]
+        return routes.named(exchange.origin, "POST", tuple(segments)), sent
+
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        if part[0] != "body":
+            return super().items(part, rewriter)
+        rewriter.allow_name(rewriter.scope)
+        rewriter.allow_name(" . ".join(re.findall(r'"(\w+)\(\d+\)[\w ]*":', part[2])))
+        items = message_items(part[2], rewriter.text(part[2], part_nodes(part)))
+        return [_UNREADABLE] if items is None else items
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        encoding = header(exchange.headers, "grpc-encoding")
+        seconds = min(_MAX_STREAM_SECONDS, max(1, exchange.duration_us // 1_000_000))
+        variant = Variant(
+            exchange.body.startswith(b"["),
+            encoding if encoding in _COMPRESSIONS else "",
+            seconds if exchange.flags & Flag.ENDLESS else 0,
+        )
+        notes = ["its messages are sent at once, not at their captured times"] * variant.is_stream
+        if _UNREADABLE in items:
+            items, notes = [i for i in items if i is not _UNREADABLE], ["its message is sent empty"]
+        return Draft(route, variant, items, self.outcome(exchange), notes)
+
+    def outcome(self, exchange: Exchange) -> Outcome:
+        status = grpc.status_name(header(exchange.reply_headers, "grpc-status") or "0")
+        if grpc.HTTP_STATUSES[status] >= 499:
+            status = "OK"  # That was the incident.
+        expected = ["OK", status] if status == "RESOURCE_EXHAUSTED" else status
+        return Outcome({"status": expected}, {"deadline": _deadline(exchange)})
+
+    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+        deadlines = known.hints["deadline"], new.hints["deadline"]
+        expect = known.expect if known.expect == new.expect else {"status": "recorded"}
+        return Outcome(expect, {"deadline": min(deadlines) and max(deadlines)})
+
+    def expect(self, outcome: Outcome, is_hidden: Callable[[str], bool]) -> Document:
+        return outcome.expect | outcome.hints
+
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        assert isinstance(variant, Variant)
+        step = super().action(route, http.Variant(), fields)
+        if variant.is_stream:
+            step["messages"] = written_messages(fields)
+        else:
+            step["message"] = written_message(fields)
+        read_for = variant.read_for and format_duration(variant.read_for)
+        extras = {"compress": variant.compress, "read_for": read_for}
+        return step | {key: value for key, value in extras.items() if value}
+
+    def capture(self, entry: Document) -> Document:
+        if "header" in entry or "cookie" in entry:
+            return entry
+        # A value inside a longer text is found by a pattern, which then runs on each field.
+        return self._kinds.field_capture(entry) or entry
+
+    def name_words(self, action: Document, route: Route) -> list[str]:
+        return ["/".join(route.segments).rpartition("/")[2]]
+
+    def finish_service(self, service: Document, steps: list[Document]) -> None:
+        if service.get("captured_from") in self.mixed_origins:
+            own_headers(steps)
+        else:
+            share_headers(service, steps)
+        for step in steps:
+            step["grpc"] = step.pop("http").partition(" /")[2]
+            if deadline := step["expect"].pop("deadline"):
+                step["deadline"] = format_duration(deadline)
+
+
+def _deadline(exchange: Exchange) -> int:
+    """Clients send the time that is left, so it is rounded up to what they will have asked for."""
+    found = _TIMEOUT.fullmatch(header(exchange.headers, "grpc-timeout"))
+    return max(1, math.ceil(int(found[1]) * _SECONDS[found[2]] - 0.2)) if found else 0
+
+
+def _with_login_names(message: Tree) -> Tree:
+    """A login's first two strings are its user name and its password."""
+    texts = [key for key, value in message.items() if key.isdigit() and isinstance(value, str)]
+    names = dict(zip(texts, ("username", "password"), strict=False)) if len(texts) > 1 else {}
+    return {f"{names[key]}({key})" if key in names else key: v for key, v in message.items()}

@@ -1,0 +1,275 @@
+"""WebSocket upgrades and messages as steps."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Final, NamedTuple
+
+from replaykit.compiler.dialects import http, http_expect
+from replaykit.compiler.dialects import websocket_turns as turns
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items
+from replaykit.compiler.dialects.http_headers import own_headers
+from replaykit.compiler.dialects.protobuf import ReplyKinds, message_items, written_message
+from replaykit.compiler.dialects.websocket_sockets import Sockets
+from replaykit.compiler.dialects.websocket_turns import Echo, Habits, Kind, Message
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.routes import Route, Routes
+from replaykit.fields.http import Part, part_nodes
+from replaykit.fields.jsonpath import write_json_path
+from replaykit.fields.node import Node
+from replaykit.fields.protobuf import encode
+from replaykit.fields.protobuf_reading import read_message
+from replaykit.fields.protobuf_text import MEDIA_TYPE, as_json
+from replaykit.fields.tree import children
+from replaykit.fields.wrappers import UNREADABLE
+from replaykit.protocols.errors import ProtocolError
+from replaykit.protocols.websocket import split_envelope
+from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
+from replaykit.workload.template import escape
+
+VERSION: Final = "websocket"  # Of an upgrade.
+
+_SOCKET_SLOT: Final = ("socket", "socket", 0)
+_COUNTED: Final = "application/json; id=counter"
+_OWN_HEADERS: Final = ("sec-websocket-version",)
+_MAX_COUNTER: Final = 6  # Digits.
+
+
+def is_upgrade(exchange: Exchange) -> bool:
+    return exchange.method == "GET" and header(exchange.headers, "upgrade").lower() == "websocket"
+
+
+def _protobuf(data: bytes) -> dict[str, object] | None:
+    if not UNREADABLE.search(to_text(data)) and not data.startswith(b"\n"):
+        return None
+    try:
+        tree = read_message(data)
+    except ProtocolError:
+        return None
+    return tree if encode(tree) == data else None
+
+
+class WebSocketOpen(http.Http):
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__()
+        self._sockets = sockets
+
+    def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
+        super().observe(exchange, routes, session)
+        self._sockets.opened(exchange, session)
+
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        route, parts = super().split(exchange, routes)
+        return route, [part for part in parts if part[1].lower() not in _OWN_HEADERS]
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        items = super().draft(exchange, route, items, inline).items
+        socket = Item(_SOCKET_SLOT, self._sockets.name(exchange))
+        # A variant of its own, since the route may serve plain requests too.
+        return Draft(route, VERSION, [*items, socket], self.outcome(exchange))
+
+    def outcome(self, exchange: Exchange) -> Outcome:
+        status = exchange.status
+        return http_expect.status_outcome(status if 400 <= status < 499 else 101)
+
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        return {"socket": dict(fields)[_SOCKET_SLOT]} | super().action(
+            route, http.Variant(), fields
+        )
+
+    def name_words(self, action: Document, route: Route) -> list[str]:
+        return ["open", *super().name_words(action, route)[1:]]
+
+    def finish_service(self, service: Document, steps: list[Document]) -> None:
+        own_headers(steps)
+        for step in steps:
+            step["ws_open"] = step.pop("http").partition(" ")[2]
+
+
+class Variant(NamedTuple):
+    body: BodyForm | None  # None only listens.
+    binary: bool
+    answer: Kind | None
+    echo: str | None  # Where the answer repeats a value: a JSON path, or "" for anywhere.
+    by_echo_alone: bool
+
+
+class WebSocketMessages(Dialect):
+    protocol = "http"
+
+    def __init__(self, sockets: Sockets, kinds: ReplyKinds) -> None:
+        self._sockets, self._kinds = sockets, kinds
+        self._habits: defaultdict[str, Habits] = defaultdict(Habits)
+
+    def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
+        sent = turns.read(exchange.body)
+        self._sockets.sent(exchange, sent.document)
+        kind = None if exchange.method == "listen" else sent.kind
+        self._habits[exchange.origin].observe(kind, turns.server_messages(exchange))
+
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        if exchange.method == "listen":
+            return routes.named(exchange.origin, "LISTEN"), []
+        if exchange.method == "binary" and (tree := _protobuf(exchange.body)):
+            return routes.named(exchange.origin, "SEND"), [("body", MEDIA_TYPE, as_json(tree))]
+        prefix, data, suffix = split_envelope(exchange.body)
+        sent = turns.read(exchange.body)
+        if sent.document is None:
+            prefix, data, suffix = b"", exchange.body, b""
+        counted = self._sockets.counts_calls(exchange)
+        parts = [("body", _COUNTED if counted else "", to_text(data))]
+        parts += [
+            (name, "", to_text(t)) for name, t in (("prefix", prefix), ("suffix", suffix)) if t
+        ]
+        return routes.named(exchange.origin, "SEND", ("", str(sent.kind.value))), parts
+
+    def nodes(self, part: Part) -> list[Node]:
+        section, media_type, raw = part
+        if section != "body":  # Of an envelope, only Socket.IO's namespace could be data.
+            start, end = raw.find("/") + 1, raw.find(",")
+            return [Node(raw[start:end], "namespace", start=start, end=end)] if end > start else []
+        if raw.isdigit() and len(raw) < 3:  # The packet types of Engine.IO.
+            return []
+        roots = part_nodes(part)
+        if media_type != _COUNTED:
+            return roots
+        return [node for node in children(roots[0]) or roots if not _is_counter(node)]
+
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        section, media_type, raw = part
+        value = rewriter.text(raw, self.nodes(part))
+        if section != "body":
+            return [Item((section, section, 0), value)]
+        if media_type == MEDIA_TYPE:
+            return [Item(FORM_SLOT, BodyForm("protobuf")), *(message_items(raw, value) or ())]
+        return body_items("", raw, value, rewriter.inline)
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
+        items = [item for item in items if item.slot != FORM_SLOT]
+        answer, echo = self._answer(exchange)
+        echoed = _value_at(items, echo.sent) if echo else None
+        if echoed is None:
+            echo = None
+        else:
+            items.append(Item(("member" if echo and echo.sent else "echo", "/echo", 0), echoed))
+        counted = bool(echo and echo.sent == ("id",) and self._sockets.counts_calls(exchange))
+        variant = Variant(
+            form,
+            exchange.method == "binary" and form.kind != "protobuf" if form else False,
+            answer and answer.kind,
+            echo and echo.answered,
+            bool(echo and (counted or turns.is_call_id(echo))),
+        )
+        items = [Item(_SOCKET_SLOT, self._sockets.name(exchange)), *items]
+        return Draft(route, variant, items, Outcome(turns.rules_for(answer.kind) if answer else {}))
+
+    def _answer(self, exchange: Exchange) -> tuple[Message | None, Echo | None]:
+        replies, habits = turns.server_messages(exchange), self._habits[exchange.origin]
+        if exchange.method == "listen":
+            return habits.answer(None, replies), None
+        sent = turns.read(exchange.body)
+        for reply in replies:
+            if echo := turns.echo_in(sent, reply):
+                return reply, echo
+        return habits.answer(sent.kind, replies), None
+
+    def outcome(self, exchange: Exchange) -> Outcome:
+        return Outcome({})
+
+    def expect(self, outcome: Outcome, is_hidden: Callable[[str], bool]) -> Document:
+        return {key: rule for key, rule in outcome.expect.items() if not is_hidden(str(rule))}
+
+    def reply(self, exchange: Exchange) -> Exchange:
+        """Every message that followed, by kind; or the only one, if that is plain text."""
+        replies = turns.server_messages(exchange)
+        counted = self._sockets.counts_calls(exchange)
+        by_key: dict[str, list[object]] = {}
+        for reply in replies:
+            tree = None if reply.document is not None else _protobuf(reply.data)
+            if (key := self._kinds.key_of(MEDIA_TYPE if tree else reply.kind)) is None:
+                continue
+            document = self._kinds.view(tree, (key,)) if tree else reply.document
+            if counted and isinstance(document, dict) and not tree:
+                document = {name: value for name, value in document.items() if name != "id"}
+            if document is not None:
+                by_key.setdefault(key, []).append(document)
+        view = {key: each[0] if len(each) == 1 else {"*": each} for key, each in by_key.items()}
+        body = to_bytes(as_json(view)) if view else b"\n".join(reply.data for reply in replies)
+        return exchange._replace(reply_headers=(), reply_body=body)
+
+    def capture(self, entry: Document) -> Document:
+        if spelled := self._kinds.field_capture(entry):
+            return spelled
+        if "json" not in entry:
+            return entry
+        kind, selectors = self._kinds.split(entry["json"])
+        if selectors[:2] == (None, None):  # One of several messages of its kind.
+            selectors, entry = selectors[2:], {k: v for k, v in entry.items() if k != "pick"}
+        spelled = entry | {"json": write_json_path(selectors)}
+        if len(selectors) == 1 and isinstance(kind, Kind) and isinstance(kind.key, str):
+            spelled["where"] = {kind.key: kind.value} | entry.get("where", {})
+        return spelled
+
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        assert isinstance(variant, Variant)
+        own = [(slot, value) for slot, value in fields if slot[1] != "/echo"]
+        named = {section: value for (section, _, _), value in own}
+        step = {"ws": named["socket"], "prefix": named.get("prefix")}
+        if form := variant.body:
+            step |= _body(form, own, named)
+        step |= {"suffix": named.get("suffix"), "binary": variant.binary or None}
+        if variant.answer is not None:
+            echoed = next((value for slot, value in fields if slot[1] == "/echo"), None)
+            by_echo = {"json": {variant.echo: echoed}} if variant.echo else {"contains": echoed}
+            step["wait_for"] = {} if variant.echo is None else by_echo
+            step["by_echo_alone"] = variant.by_echo_alone
+        return {key: value for key, value in step.items() if value is not None}
+
+    def name_words(self, action: Document, route: Route) -> list[str]:
+        word = route.segments[-1] if route.segments else ""
+        written = f"{action.get('json')} {action.get('text')}"
+        return [route.method, word] if word and word in written else [route.method]
+
+    def finish_service(self, service: Document, steps: list[Document]) -> None:
+        """An answer that carries the call's id is checked for its kind; any other is known by it."""
+        for step in steps:
+            kind, by_echo_alone = step.pop("expect"), step.pop("by_echo_alone", False)
+            if kind and by_echo_alone:
+                step["expect"] = kind
+            elif kind:
+                echo = step["wait_for"]
+                both = kind.get("json", {}) | echo.get("json", {})
+                step["wait_for"] = kind | echo | ({"json": both} if both else {})
+
+
+def _is_counter(node: Node) -> bool:
+    return node.address == "json.id" and node.text.isdigit() and len(node.text) <= _MAX_COUNTER
+
+
+def _body(form: BodyForm, fields: Sequence[tuple[Slot, Any]], named: Document) -> Document:
+    if form.kind == "protobuf":
+        return {"protobuf": written_message(fields)}
+    if form.kind == "text":
+        return {"text": named["text"]}
+    members = {escape(name): value for (section, name, _), value in fields if section == "member"}
+    return {"json": named.get("json", members), "json_style": list(form.style)}
+
+
+def _value_at(items: list[Item], path: turns.Path) -> Tree:
+    """What is sent at a place in the message; None if rewriting left no such place."""
+    members = {item.slot[1]: item.tree for item in items if item.slot[0] == "member"}
+    tree = next((item.tree for item in items if item.slot[0] in ("json", "text")), members)
+    try:
+        for key in path:
+            tree = tree[key] if isinstance(tree, dict | list) else None
+    except (LookupError, TypeError):
+        return None
+    return None if isinstance(tree, dict | list) else tree

@@ -1,0 +1,167 @@
+"""Telling the answer to a WebSocket message from the pushes that happened to follow it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, Final, NamedTuple
+
+from replaykit.correlate.entities import is_id_name, is_safe_name
+from replaykit.detect.inner import is_random
+from replaykit.fields.jsonpath import write_json_path
+from replaykit.fields.reply import NotFound, Reply
+from replaykit.protocols.websocket import split_envelope
+from replaykit.sanitize.evidence import is_plain
+from replaykit.traffic.exchange import Exchange, to_bytes, to_text
+from replaykit.workload.steps.websocket import KIND_KEYS
+
+PROMPT_US: Final = 1_000_000
+_MAX_ECHO_DEPTH: Final = 4
+_MAX_OUTLINE: Final = 3
+_MAX_KINDS: Final = 10_000
+_ANSWERS_TO: Final = ("reply_to", "replyTo", "in_reply_to", "request_id", "requestId", "ref", "ack")
+_ENGINE_IO_PING: Final = b"2"
+
+Path = tuple[str | int, ...]
+
+
+class Kind(NamedTuple):
+    """What a message is, in words that are no one's data. With nothing set, any message."""
+
+    key: str | int | None = None  # The member that says so.
+    value: str | int = ""  # Its value; with no key, the whole of a short text.
+    outline: tuple[str, ...] = ()
+
+
+class Message(NamedTuple):
+    data: bytes
+    document: Any  # None unless it is JSON.
+    kind: Kind
+    delay_us: int = 0
+
+
+class Echo(NamedTuple):
+    """A value that the answer repeats. An empty `sent` path stands for the whole text."""
+
+    sent: Path
+    answered: str  # A JSON path.
+
+
+def read(data: bytes, delay_us: int = 0) -> Message:
+    try:
+        document = Reply(101, (), split_envelope(data)[1], {}).json()
+    except NotFound:
+        document = None
+    document = document if isinstance(document, dict | list) else None
+    return Message(data, document, _kind(data, document), delay_us)
+
+
+def server_messages(exchange: Exchange) -> list[Message]:
+    first = [(exchange.duration_us, exchange.reply_body)] if exchange.status else []
+    later = [(int(delay), to_bytes(text)) for delay, text in exchange.reply_headers]
+    return [read(data, delay) for delay, data in first + later if data != _ENGINE_IO_PING]
+
+
+def _is_label(value: object) -> bool:
+    if isinstance(value, str):
+        return 0 < len(value) < 40 and " " not in value and is_plain(value)
+    return type(value) is int and 0 <= value < 100
+
+
+def _kind(data: bytes, document: Any) -> Kind:
+    if isinstance(document, dict):
+        key = next((key for key in KIND_KEYS if _is_label(document.get(key))), None)
+        names = (name for name in document if name.isidentifier() and is_safe_name(name))
+        return Kind(key, document[key]) if key else Kind(outline=tuple(sorted(names)))
+    if isinstance(document, list):
+        # Socket.IO names its event first, and Phoenix fourth.
+        index = 3 if len(document) == 5 and isinstance(document[4], dict) else 0
+        named = document and isinstance(document[index], str) and _is_label(document[index])
+        return Kind(index, document[index]) if named else Kind()
+    text = to_text(data[:40])
+    return Kind(value=text) if text.isalpha() and _is_label(text) else Kind()
+
+
+def rules_for(kind: Kind) -> dict[str, Any]:
+    """A kind as `wait_for` and `expect` spell it."""
+    if kind.key is not None:
+        return {"json": {write_json_path([kind.key]): kind.value}}
+    if kind.outline:
+        return {"outline": [write_json_path([name]) for name in kind.outline[:_MAX_OUTLINE]]}
+    return {"contains": kind.value} if kind.value else {}
+
+
+def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, str | int]]:
+    if isinstance(value, dict) and len(path) < _MAX_ECHO_DEPTH:
+        for key, member in value.items():
+            if is_safe_name(key):
+                yield from _leaves(member, (*path, key))
+    elif isinstance(value, list) and not path:
+        for index, member in enumerate(value[:5]):
+            yield from _leaves(member, (index,))
+    elif type(value) in (str, int):
+        yield path, value
+
+
+def is_call_id(echo: Echo) -> bool:
+    """Whether only the answer would carry it, whatever the answer is."""
+    name = str(echo.sent[-1]) if len(echo.sent) == 1 else ""
+    return name.lower().replace("_", "") in ("ref", "seq", "requestid", "reqid", "invocationid")
+
+
+def echo_in(sent: Message, reply: Message) -> Echo | None:
+    """The value of `sent` that best shows `reply` to be about it."""
+    if sent.document is None:
+        return Echo((), "") if len(sent.data) > 3 and sent.data in reply.data else None
+    ranked = []
+    for answered, value in _leaves(reply.document):
+        for path, own in _leaves(sent.document):
+            if own != value or value == sent.kind.value:
+                continue
+            echo = Echo(path, write_json_path(answered))
+            same_place = path == answered or (path == ("id",) and answered[0] in _ANSWERS_TO)
+            is_id = same_place and (is_call_id(echo) or is_id_name(str(path[-1])))
+            is_unique = isinstance(value, str) and is_random(value)
+            if is_id or is_unique:
+                ranked.append(((is_call_id(echo), is_id and path == ("id",), is_unique), echo))
+    return max(ranked, key=lambda each: each[0])[1] if ranked else None
+
+
+class Habits:
+    """What follows what on one origin's sockets, over the whole capture."""
+
+    def __init__(self) -> None:
+        self._sent: Counter[Kind | None] = Counter()  # None is the opening of a socket.
+        self._unanswered: set[Kind | None] = set()
+        self._follows: defaultdict[Kind, Counter[Kind | None]] = defaultdict(Counter)
+        self._repeated: set[Kind] = set()
+        self._late: set[Kind] = set()
+
+    def observe(self, sent: Kind | None, replies: list[Message]) -> None:
+        if len(self._sent) + len(self._follows) > _MAX_KINDS:
+            return
+        self._sent[sent] += 1
+        if not replies:
+            self._unanswered.add(sent)
+        self._late.update(reply.kind for reply in replies if reply.delay_us > PROMPT_US)
+        for kind, count in Counter(reply.kind for reply in replies).items():
+            self._follows[kind][sent] += 1
+            if count > 1:
+                self._repeated.add(kind)
+
+    def answer(self, sent: Kind | None, replies: list[Message]) -> Message | None:
+        """Of the replies that are no pushes, the one that is most peculiar to `sent`."""
+        answers = [reply for reply in replies if self._answers(reply.kind, sent)]
+        return min(answers, key=lambda reply: self._rank(reply.kind, sent), default=None)
+
+    def _rank(self, kind: Kind, sent: Kind | None) -> tuple[bool, int]:
+        return self._follows[kind][sent] < self._sent[sent], len(self._follows[kind])
+
+    def _answers(self, kind: Kind, sent: Kind | None) -> bool:
+        causes = self._follows.get(kind)
+        if not causes or kind in self._repeated:
+            return False
+        if all(count == self._sent[cause] for cause, count in causes.items()):
+            return kind not in self._late or causes[sent] > 1
+        # One of several possible answers, such as a result or an error.
+        return len(causes) == 1 and kind not in self._late and sent not in self._unanswered
