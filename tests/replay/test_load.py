@@ -1,5 +1,6 @@
 """Schedules, shards and validity, on real sockets."""
 
+import sys
 import threading
 import time
 from collections import Counter
@@ -7,6 +8,7 @@ from collections import Counter
 import pytest
 
 from replaykit.errors import InputError
+from replaykit.replay import health
 from replaykit.replay.advice import before_run
 from replaykit.replay.plan import Plan
 from replaykit.results.lines import read_samples
@@ -214,3 +216,31 @@ def test_target_telemetry_is_kept_apart(tmp_path):
     found = {metric.name: (metric.kind, metric.points[0][1]) for metric in result.target_metrics}
     assert found == {'jobs{q="a} b"}': ("counter", 4), "pool": ("gauge", 1.5)}
     assert result.measured.total.sent == 1
+
+
+def test_a_target_that_dies_has_failed_and_the_run_is_valid(tmp_path):
+    def die_at_the_third(_):
+        if len(server.seen) < 3:
+            return reply()
+        server.shutdown()
+        return server.socket.close()
+
+    with raw_server(die_at_the_third) as server:
+        result = play(write_workload(tmp_path, ONE), server.url, concurrency=1, iterations=6)
+    assert result.measured.errors_by("kind") == {"protocol_error": 1, "connect_error": 3}
+    assert result.valid
+
+
+@pytest.mark.parametrize(("duration", "saturated"), [(1.2, False), (2.5, True)])
+def test_only_lasting_cpu_use_is_saturation(tmp_path, monkeypatch, duration, saturated):
+    monkeypatch.setattr(health, "BUSY_CPU", 0.0)
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, ONE), server.url, rate=4, duration=duration)
+    assert (Invalid.GENERATOR_SATURATED in codes(result)) == saturated
+
+
+def test_plain_asyncio_serves_where_uvloop_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvloop", None)
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, TWO, GENS), server.url, rate=200, iterations=5)
+    assert result.measured.total.statuses == {"200": 10}

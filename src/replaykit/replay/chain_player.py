@@ -18,7 +18,8 @@ from replaykit.workload.model import Chain, Workload
 
 Arrival = tuple[float, int]  # When it is due, and the session's index.
 
-_STANDBY: Final = 16  # Tasks kept waiting for the arrivals ahead.
+# Tasks kept waiting for the arrivals ahead. With many, a hiccup sets off a storm of connections.
+_STANDBY: Final = 4
 
 
 def one_pass(workload: Workload) -> list[Chain]:

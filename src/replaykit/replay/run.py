@@ -26,6 +26,7 @@ from replaykit.results.model import Generator, Result, Window
 from replaykit.workload.model import Workload
 
 MAX_WORKERS: Final = 256
+MAX_SESSIONS_PER_WORKER: Final = 200_000
 
 
 def run(
@@ -79,7 +80,11 @@ def _shard_count(plan: Plan, default: int) -> int:
     cap = load.concurrency if has_rate(load) else None
     if is_closed_loop(load):
         cap = int(max(segment.last for segment in segments(load)))
-    return min(load.workers or default, cap or MAX_WORKERS)
+    count = min(load.workers or default, cap or MAX_WORKERS)
+    if (cap or 0) > count * MAX_SESSIONS_PER_WORKER:
+        what = f"--concurrency is at most {MAX_SESSIONS_PER_WORKER:,} for each worker"
+        raise InputError(what, fix="lower it, or add --workers")
+    return count
 
 
 class _InProcess:
