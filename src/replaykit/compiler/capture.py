@@ -32,6 +32,7 @@ class Capture:
         spill: Spill,
     ) -> None:
         selector = Selector(selection, account)
+        exchanges = dialects.prepare(exchanges, account)
         self._ordered = Ordered(dialects.web.recognise(selector.select(exchanges), account), spill)
         self._unwanted = selector.unwanted_origins()
         self._dialects, self._account = dialects, account

@@ -69,6 +69,8 @@ def workload_document(
             entry["http_version"] = "2"
     for (service, dialect), steps in body.steps.items():
         dialect.finish_service(entries[service], steps)
+        prefix = f"{service}_" if len(entries) > 1 else ""
+        declarations.sections["input"] |= dialect.login(entries[service], prefix)
         for step in steps:
             tidy(step)
     declared = declarations.sections

@@ -243,6 +243,8 @@ class Correlator:
         exchange, session = self._exchange, self._session
         if exchange.status == 401 or node.form is not Form.TEXT:
             return None
+        if exchange.protocol in ("redis", "postgres"):  # A token that they store is data.
+            return None
         if role is not Role.CREDENTIAL and len(node.text) < 16:
             return None
         has_credentials = session.logs_in or any(

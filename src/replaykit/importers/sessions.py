@@ -88,8 +88,10 @@ class Sessions:
         if not (visit := self._live(key, exchange.start_us)):
             visit = self._visits[key] = self._start(exchange.client, exchange.start_us)
             self.by.add(label)
-            if exchange.protocol != "http":
-                # One address is a pool of connections that serves many people.
+            if exchange.protocol in ("redis", "postgres"):
+                # A pool spreads one customer's values over its connections, so they are no crowd.
+                visit.name = "the application"
+            elif exchange.protocol == "websocket":
                 visit.held["", "connection"] = exchange.connection
         return visit
 

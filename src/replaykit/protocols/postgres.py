@@ -145,6 +145,12 @@ def decode_error(payload: bytes) -> dict[bytes, bytes]:
     return {field[:1]: field[1:] for field in payload.split(b"\0") if field}
 
 
+def sqlstate(payload: bytes) -> str:
+    """The code of an ErrorResponse; that of an internal error if it has none."""
+    code = decode_error(payload).get(b"C", b"")
+    return code.decode() if re.fullmatch(rb"[0-9A-Z]{5}", code) else "XX000"
+
+
 def looks_like_query(data: bytes) -> bool:
     """Whether bytes from the middle of a connection begin a query or an extended batch."""
     if data[:2] not in (b"Q\0", b"P\0", b"B\0"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
@@ -11,6 +11,7 @@ from replaykit.compiler.rewriter import Rewriter
 from replaykit.compiler.routes import Route, Routes
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node
+from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
 
@@ -18,6 +19,17 @@ class Dialect(ABC):
     """An exchange splits into parts, a part opens into nodes, and a rewritten part gives items."""
 
     protocol: str  # Of its services.
+
+    def prepare(self, exchange: Exchange, account: Account) -> Iterable[Exchange]:
+        """For a protocol with state: it sees each connection in order, before any filter.
+
+        It may rewrite an exchange, hold it back, or count it as left out.
+        """
+        return (exchange,)
+
+    def held_back(self) -> Iterable[Exchange]:
+        """What `prepare` still holds when the capture ends."""
+        return ()
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:  # noqa: B027
         """A first sight of each exchange, before any route is asked for."""
@@ -66,6 +78,10 @@ class Dialect(ABC):
     def name_words(self, action: Document, route: Route) -> list[str]:
         """The verb of the step's name, then its other words, the most telling last."""
         return [route.method]
+
+    def login(self, service: Document, prefix: str) -> Document:
+        """Add to a service how it logs in, and give the inputs for that, named after `prefix`."""
+        return {}
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:  # noqa: B027
         """Move what the steps share to their service."""

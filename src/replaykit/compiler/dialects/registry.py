@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http import Http
+from replaykit.compiler.dialects.postgres import Postgres
+from replaykit.compiler.dialects.raw import Raw
+from replaykit.compiler.dialects.redis import Redis
 from replaykit.compiler.dialects.web import WebDialects
 from replaykit.fields.protobuf_schema import Schema
+from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
 
@@ -17,7 +23,21 @@ class Dialects:
         self._by_protocol: dict[str, Dialect] = {
             "http": Http(),
             "websocket": self.web.messages,
+            "redis": Redis(),
+            "postgres": Postgres(),
+            "tcp": Raw("tcp"),
+            "udp": Raw("udp"),
         }
+
+    def prepare(self, exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
+        """The exchanges as their dialects want to see them again."""
+        for exchange in exchanges:
+            if exchange.protocol != "http" and (dialect := self.of(exchange)):
+                yield from dialect.prepare(exchange, account)
+            else:
+                yield exchange
+        for dialect in self._by_protocol.values():
+            yield from dialect.held_back()
 
     def of(self, exchange: Exchange) -> Dialect | None:
         """None leaves the exchange out."""

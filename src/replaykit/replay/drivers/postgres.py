@@ -165,12 +165,13 @@ class PostgresDriver(ChannelDriver[PostgresChannel]):
         def extended(session: Session) -> _Rendered:
             text, named = sql(session), name(session)
             parse = Parse(named, text, operation.types).encode()
-            if not operation.execute:
+            if not operation.execute and operation.portal is None:
                 return _Rendered([Message(b"D", b"S%b\0" % named).encode()], text, named, parse)
             given = (get(session) for get in params)
             cells = tuple([None if value is None else to_bytes(value) for value in given])
             bind = Bind(cursor := portal(session), named, (), cells).encode()
-            return _Rendered([bind, *_execute(cursor, limit)], text, named, parse)
+            execution = _execute(cursor, limit) if operation.execute else []
+            return _Rendered([bind, *execution], text, named, parse)
 
         return simple if is_simple else extended
 

@@ -11,7 +11,7 @@ from typing import Final
 
 from replaykit.protocols import postgres
 from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.postgres import Message
+from replaykit.protocols.postgres import Message, sqlstate
 from replaykit.protocols.postgres_login import Login, LoginError
 from replaykit.replay.drivers.channel import Channel
 from replaykit.replay.network import describe_error
@@ -41,11 +41,6 @@ class Answer:
     tag: bytes = b""  # Of the last statement that completed.
     kept: list[Message] = field(default_factory=list)  # Columns, rows, tags and errors.
     kept_bytes: int = 0
-
-
-def sqlstate(payload: bytes) -> str:
-    code = postgres.decode_error(payload).get(b"C", b"")
-    return code.decode() if re.fullmatch(rb"[0-9A-Z]{5}", code) else "XX000"
 
 
 class PostgresChannel(Channel):

@@ -30,6 +30,7 @@ class _Stream(Channel):
     def __init__(self) -> None:
         super().__init__()
         self._buffer = bytearray()
+        self.has_leftovers = False
 
     def forget(self) -> None:
         """Drop what is left of earlier replies."""
@@ -127,15 +128,16 @@ class RawDriver(_SocketDriver):
         framing = action.framing or getattr(self.service, "framing", Framing())
         reply_framing = expect.framing or framing
         # Without framing nothing says where a reply ends, so its tail may still be there.
-        forgets = bool(action.parts) and reply_framing == Framing()
+        leaves_some = expect.more or reply_framing == Framing()
         opening = as_render(self.values.piece(expect.starts_with) if expect.starts_with else b"")
         needles = [as_render(self.values.piece(needle)) for needle in expect.contains]
         first_bytes = bytes.fromhex(expect.starts_with_hex)
         separator = reply_framing.delimiter.encode("latin-1")
 
         async def receive(stream: _Stream, _: bytes, probe: Probe) -> bytes:
-            if forgets:
+            if action.parts and stream.has_leftovers:
                 stream.forget()
+            stream.has_leftovers = leaves_some and expect.replies > 0
             replies = [await stream.receive(reply_framing, probe) for _ in range(expect.replies)]
             return separator.join(replies)
 

@@ -49,6 +49,9 @@ def _in_string(value: object) -> bytes:
 def _literal(value: object) -> bytes:
     if value is None:
         return b"NULL"
+    if isinstance(value, list):  # The members of IN (...), where "17" stays a string.
+        members = (b"'%b'" % _in_string(v) if type(v) is str else _literal(v) for v in value)
+        return b", ".join(members) or b"NULL"
     data = _in_string(value)
     return data if isinstance(value, bool) or _NUMBER.fullmatch(data) else b"'%b'" % data
 

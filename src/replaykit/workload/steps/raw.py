@@ -39,6 +39,7 @@ class Part(Located):
 @dataclass(frozen=True, kw_only=True)
 class RawExpect(Located):
     replies: int = 1
+    more: bool = False
     framing: Framing | None = None  # None: as the step's.
     timeout: float | None = None
     starts_with_hex: str = ""
@@ -83,7 +84,7 @@ class RawAction(Action):
     def caveats(self) -> Iterator[tuple[str, str]]:
         if any(part.kind == "hex" and len(str(part.value)) > 32 for part in self.parts):
             yield (
-                "sends raw bytes, which cannot be checked for private data",
+                "sends raw bytes, which no check can show to be clean",
                 "review them yourself",
             )
 
@@ -172,6 +173,7 @@ _EXPECT = Record(
     RawExpect,
     {
         "replies": About(shapes.COUNT, "the messages to wait for; 1 unless given"),
+        "more": About(shapes.FLAG, "more may follow, and is dropped when the next step sends"),
         "framing": About(_FRAMING, "how the reply ends, if not as the message that is sent"),
         "timeout": values.POSITIVE_DURATION,
         "starts_with_hex": _HEX,

@@ -1,0 +1,170 @@
+"""What Redis, PostgreSQL, TCP and UDP share: a message is a fixed shape with values in it.
+
+A dialect's `prepare` reads each message once and stores it, as a `Shaped`, in the exchange.
+Messages of one shape share a timeline step, so the YAML grows only with distinct shapes.
+"""
+
+from __future__ import annotations
+
+import json
+import marshal
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, Final, NamedTuple
+
+from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
+from replaykit.compiler.rewriter import Rewriter
+from replaykit.compiler.routes import Route, Routes
+from replaykit.fields.http import Part
+from replaykit.fields.node import Form, Node, Value, is_identifier
+from replaykit.fields.number import Number
+from replaykit.traffic.exchange import Exchange
+from replaykit.workload.filters import JSON_NUMBER
+from replaykit.workload.steps.messages import NO_ERROR
+from replaykit.workload.template import escape
+
+MARK: Final = "\0"  # Where a value stands in a shape. A dialect may give \1 and \2 a meaning.
+MARKS: Final = re.compile("([\0-\2])")
+KEPT: Final = "kept"  # The kind of a value that belongs to the protocol, such as a TTL.
+
+_FORMS: Final = {"number": Form.NUMBER, "key": Form.KEY, "bytes": Form.BINARY}
+_PLAIN_INTEGER: Final = re.compile(r"0|-?[1-9][0-9]{0,15}")
+
+
+class Shaped(NamedTuple):
+    verb: str
+    subject: str  # The table or kind of key that it is about.
+    shape: str  # The step's own keys and `expect` as JSON, with a mark for each value.
+    values: list[Part]
+
+    def stored_in(self, exchange: Exchange, reads: bool, reply: bytes = b"") -> Exchange:
+        """The correlator takes nothing that a GET sends for newly made."""
+        body = marshal.dumps(tuple(self))
+        return exchange._replace(method="GET" if reads else "POST", body=body, reply_body=reply)
+
+
+def value_part(kind: str, address: str, name: str, text: str, parent: str = "") -> Part:
+    """kind: text, number, key, bytes, KEPT, or one of the dialect's own."""
+    return f"{kind} {address}", f"{parent}{MARK}{name}", text
+
+
+def expected_errors(codes: Sequence[str], may_pass: Callable[[str], object]) -> Document:
+    """A recorded error is expected again, unless load or older data caused it."""
+    accepted = sorted(set(codes))
+    if all(map(may_pass, accepted)):
+        accepted.insert(0, NO_ERROR)
+    return {"error": accepted if len(accepted) > 1 else accepted[0]}
+
+
+def fill(shape: Any, values: Iterator[Any], put: Callable[[list[str], list[Any]], Any]) -> Any:
+    """`put` gets one text, split so that its marks are at the odd places, and their values."""
+    if isinstance(shape, dict):
+        return {key: fill(item, values, put) for key, item in shape.items()}
+    if isinstance(shape, list):
+        return [fill(item, values, put) for item in shape]
+    if shape == MARK:
+        return next(values)
+    if not isinstance(shape, str):
+        return shape
+    pieces = MARKS.split(shape)
+    return put(pieces, [next(values) for _ in pieces[1::2]])
+
+
+@lru_cache(maxsize=4)
+def _shaped(body: bytes) -> Shaped:
+    return Shaped(*marshal.loads(body))
+
+
+@lru_cache(maxsize=1024)
+def _outcome(shape: str) -> Outcome:
+    return Outcome(json.loads(shape)["expect"])
+
+
+class MessageDialect(Dialect):
+    def __init__(self) -> None:
+        self._routes: dict[tuple[str, str, str], Route] = {}
+        self._allowed: set[str] = set()
+
+    def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
+        verb, subject, shape, values = _shaped(exchange.body)
+        key = exchange.origin, verb, subject
+        if key not in self._routes:
+            self._routes[key] = Route(exchange.origin, verb, ("", subject))
+        return self._routes[key], [("shape", "", shape), *values]
+
+    def nodes(self, part: Part) -> list[Node]:
+        kind, _, address = part[0].partition(" ")
+        if kind in ("shape", KEPT):
+            return []
+        parent, _, name = part[1].partition(MARK)
+        form = _FORMS.get(kind, Form.TEXT)
+        return self.opened(kind, Node(part[2], address, name, parent, form, 0, len(part[2])))
+
+    def opened(self, kind: str, node: Node) -> list[Node]:
+        """The values in a node whose kind is the dialect's own; else the node itself."""
+        return [node]
+
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        kind, text = part[0].partition(" ")[0], part[2]
+        if kind in ("shape", KEPT) and text not in self._allowed and not text.isdigit():
+            self._allowed.add(text)
+            rewriter.allow_name(text.replace("\\u000", " "))
+        if kind == "shape":
+            return []
+        name = part[1].partition(MARK)[2]
+        slot = kind, self.slot_name(part[0].partition(" ")[2], name), 0
+        return [Item(slot, self.tree(kind, text, rewriter.text(text, self.nodes(part))))]
+
+    def slot_name(self, address: str, name: str) -> str:
+        """It is written in the workload, so it may hold no captured value."""
+        return address.rpartition(".")[2].strip("[]<>*") or "value"
+
+    def tree(self, kind: str, original: str, value: Value) -> Tree:
+        if not isinstance(value, str):
+            return value
+        is_number = (JSON_NUMBER if kind == "number" else _PLAIN_INTEGER).fullmatch(value)
+        return Number(value) if is_number else value
+
+    def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        return Draft(route, (_shaped(exchange.body).shape,), items, self.outcome(exchange))
+
+    def outcome(self, exchange: Exchange) -> Outcome:
+        return _outcome(_shaped(exchange.body).shape)
+
+    def action(
+        self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
+    ) -> Document:
+        """A variant starts with its shape."""
+        assert isinstance(variant, tuple)
+        shape = json.loads(variant[0])
+        del shape["expect"]
+        action: Document = fill(shape, (value for _, value in fields), self._template)
+        return action
+
+    def _template(self, pieces: list[str], values: list[Any]) -> str:
+        written = [escape(piece) for piece in pieces]
+        written[1::2] = map(self.spelled, pieces[1::2], values)
+        return "".join(written)
+
+    def spelled(self, mark: str, value: Any) -> str:
+        """A value, which is a template already, as it stands at a mark."""
+        return str(value)
+
+    def capture(self, entry: Document) -> Document:
+        return {key: value for key, value in entry.items() if key != "near"}
+
+
+def label(name: str) -> str:
+    """A name as it may stand in an address."""
+    return name if is_identifier(name) else "*"
+
+
+def login_inputs(service: Document, prefix: str, keys: Sequence[str]) -> Document:
+    service.update({key: f"<<input.{prefix}{key}>>" for key in keys})
+    about = "needed only if the target asks for it and its URL does not give it"
+    return {
+        prefix + key: {"secret": key == "password", "optional": True, "about": about}
+        for key in keys
+    }

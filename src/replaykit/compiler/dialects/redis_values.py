@@ -1,0 +1,120 @@
+"""The values in a Redis command: the parts of its keys, its fields and its data."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from replaykit.compiler.dialects.message import KEPT, MARK, label, value_part
+from replaykit.detect.inner import kind_of
+from replaykit.detect.names import Role, field_role, split_words
+from replaykit.detect.values import Kind, holds_vetoed
+from replaykit.detect.words import is_name, is_vocabulary
+from replaykit.fields.http import Part
+from replaykit.fields.node import Node
+from replaykit.fields.redis_commands import FIELD, KEY, SCRIPT, VALUE, argument_names
+
+# An IPv6 address and a time hold colons of their own.
+_SEGMENT: Final = re.compile(
+    r"(?<![^:{])(?:(?:[0-9a-fA-F]{1,4}::?){3,7}[0-9a-fA-F]{1,4}|[0-9a-fA-F]{4}:[0-9a-fA-F:]*::\w+"
+    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?Z?)(?![^:}])|https?://.*|[^:{}|*]+",
+    re.DOTALL,
+)
+_PREFIXED: Final = re.compile(r"([A-Za-z]+(?:[_.-][a-z]+)*)([_./#-])([^@]+)", re.DOTALL)
+_WORD: Final = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,39}\d?")
+_COUNTER_WORDS: Final = frozenset("id ids next seq sequence counter count last global".split())
+_PRIVATE: Final = (Role.PERSONAL, Role.SENSITIVE, Role.PASSWORD)
+_LUA_TEXT: Final = re.compile(
+    r"""--[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\[\[.*?\]\]|\d{7,}"""
+)
+_MAX_SEGMENTS: Final = 16
+
+
+def command_shape(words: list[str], values: list[Part]) -> list[str]:
+    """The command with a mark for each value. The values are added to `values`."""
+    shape, owner = [words[0]], ""
+    for word, name in zip(words[1:], argument_names(words)[1:], strict=True):
+        if name == KEY:
+            written, owner = _key_shape(word, values)
+            shape.append(written)
+            continue
+        if name is None and not word[-1:].isdigit():
+            shape.append(word)
+            continue
+        shape.append(MARK)
+        if name is None:
+            values.append(value_part(KEPT, "redis.number", "", word))
+        elif name == SCRIPT:
+            values.append(value_part("script", "redis.script", "", word))
+        elif name == FIELD and _WORD.fullmatch(word):
+            values.append(value_part("key", "redis.field.<key>", owner, word))
+        else:
+            # A plain value goes by the last word of its key, as in user:17:email.
+            called = (owner or name) if name == VALUE else name
+            values.append(value_part("text", f"redis.{label(name)}", called, word, owner))
+    return shape
+
+
+def _key_shape(key: str, values: list[Part]) -> tuple[str, str]:
+    """The key with a mark for each part, and the last word of its prefix."""
+    spans = _segments(key)
+    written, at, word = "", 0, ""
+    for number, (start, end) in enumerate(spans):
+        text, follows_data = key[start:end], number and not values[-1][0].startswith("key")
+        is_last = number == len(spans) - 1
+        is_prefix = _WORD.fullmatch(text) and (
+            (not number and not is_last)
+            or (is_vocabulary(text) and (follows_data or not _names_data(word, is_last)))
+        )
+        if is_prefix:
+            values.append(value_part("key", "redis.prefix.<key>", "", word := text))
+        else:
+            name = (
+                f"{word}_id" if word and kind_of(text) is Kind.INTEGER and _owns_ids(word) else word
+            )
+            values.append(value_part("text", "redis.key[]", name, text))
+        written, at = written + key[at:start] + MARK, end
+    return written + key[at:], word
+
+
+def _names_data(word: str, is_last: bool) -> bool:
+    return bool(word) and (is_last or field_role(word) in _PRIVATE)
+
+
+def _owns_ids(word: str) -> bool:
+    return field_role(word) not in _PRIVATE
+
+
+def _segments(key: str) -> list[tuple[int, int]]:
+    spans = [segment.span() for segment in _SEGMENT.finditer(key)]
+    if len(spans) > _MAX_SEGMENTS or not key.isprintable():
+        return [(0, len(key))]
+    if spans == [(0, len(key))] and (prefixed := _PREFIXED.fullmatch(key)):
+        has_digits = any(map(str.isdigit, prefixed[3]))
+        if is_vocabulary(prefixed[1]) and has_digits and kind_of(key) is not Kind.UUID:
+            return [prefixed.span(1), prefixed.span(3)]
+    return spans
+
+
+def subject_of(key: str) -> str:
+    """What a counter counts: `order` for next:order:id."""
+    words = [word.lower() for word in split_words(key[:200])]
+    nouns = [w for w in words if w.isalpha() and w not in _COUNTER_WORDS and is_vocabulary(w)]
+    return nouns[-1] if nouns else ""
+
+
+def script_nodes(script: Node) -> list[Node]:
+    """A script is the app's code, and EVALSHA needs it unchanged. Only what looks private goes."""
+    found = []
+    for token in _LUA_TEXT.finditer(script.text):
+        edge = 1 if token[0][0] in "'\"" else 2 if token[0][0] in "-[" else 0
+        start, end = token.start() + edge, token.end() - (0 if token[0][0] == "-" else edge)
+        text = script.text[start:end]
+        names = edge == 1 and any(len(w) > 3 and _is_only_a_name(w) for w in split_words(text))
+        if names or holds_vetoed(text):
+            found.append(script.inner(text, start, end))
+    return found
+
+
+def _is_only_a_name(word: str) -> bool:
+    return is_name(word) and not is_vocabulary(word)
