@@ -91,3 +91,11 @@ def test_the_format_follows_the_file_name_and_the_runs_data_is_safe(tmp_path):
     assert replaykit("report", tmp_path, "-o", tmp_path / "summary.json").returncode == 0
     assert json.loads((tmp_path / "summary.json").read_text())["requests"]["failed"] == 1
     assert replaykit("report", tmp_path, "-o", tmp_path / "result.json").returncode == 2
+
+
+@pytest.mark.parametrize(("scale", "hinted"), [(0.01, True), (1, False)])
+def test_an_inconclusive_comparison_says_what_would_decide_it(scale, hinted):
+    candidate = [run(scale * noise) for noise in (0.8, 1.2, 0.9, 1.1)]
+    text = report("terminal", *compare([run(scale)] * 4, candidate, paired=True))
+    assert "run again with --pairs" in text
+    assert ("ignore_under" in text) == hinted

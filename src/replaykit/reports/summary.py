@@ -132,6 +132,13 @@ def comparison_footnotes(comparison: Comparison) -> Iterator[str]:
             yield f"It needs about {counted(more, 'more pair')}: run again with --pairs {total}."
         else:
             yield f"It needs about {counted(more, 'more run')} on each side."
+    undecided = [c for c in comparison.changes if c.decides and c.outcome == "inconclusive"]
+    if comparison.verdict == "inconclusive" and undecided and all(map(_is_slight, undecided)):
+        yield "Under 1 ms is in doubt; a policy can allow that with regression.ignore_under."
+
+
+def _is_slight(change: Change) -> bool:
+    return change.unit == "ms" and bool(change.likely) and change.baseline * change.likely[1] < 1
 
 
 def failure_heading(failure: Failure) -> str:
