@@ -200,7 +200,9 @@ def test_log_warnings_line_up_with_pauses_and_lose_their_values(layout, tmp_path
     def line(s, text):
         return layout.format(s=s, epoch=int(MONDAY.timestamp()) + s, text=text)
 
-    lines = [line(s, f"compacting for ada{s}@mail.example took {s}0ms") for s in (2, 5, 8)]
+    lines = [
+        line(s, f"compacting for Ada Byrne ada{s}@mail.example took {s}0ms") for s in (2, 5, 8)
+    ]
     lines += [line(4, "disk is filling"), "ERROR with no time", "2026-03-02T00:00:02Z INFO fine"]
     log = tmp_path / "app.log.gz"
     log.write_bytes(gzip.compress("\r\n".join(lines).encode("utf-8-sig")))

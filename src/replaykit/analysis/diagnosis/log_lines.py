@@ -6,6 +6,7 @@ import contextlib
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -54,8 +55,14 @@ class LogWarning:
     @property
     def message(self) -> str:
         """Plain words only: a log's values may be personal, and would keep like lines apart."""
-        words = _QUOTED.sub("*", _json_message(self.text) or self.text).split()
-        masked = " ".join(word if _PLAIN_WORD.fullmatch(word) else "*" for word in words)
+        text = unicodedata.normalize("NFC", _json_message(self.text) or self.text)
+        words = _QUOTED.sub("*", text).split()
+        # Once the sentence is under way, a capital letter is likely to start a name.
+        opening = next((n for n, w in enumerate(words) if w.isalpha() and not w.isupper()), 0)
+        masked = " ".join(
+            word if _PLAIN_WORD.fullmatch(word) and (n <= opening or not word.istitle()) else "*"
+            for n, word in enumerate(words)
+        )
         return re.sub(r"\*(?: \*)+", "*", masked).removeprefix("* ")[:_LONGEST_MESSAGE]
 
 
