@@ -1,1 +1,71 @@
-"""Turn captured traffic into a sanitized, reviewable load test with a verdict for CI."""
+"""Turn captured traffic into a sanitized, reviewable load test with a verdict for CI.
+
+The names here are the public API. Each is imported on first use, so that commands start quickly.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from replaykit.version import __version__
+
+if TYPE_CHECKING:
+    from replaykit.analysis.decision import Decision
+    from replaykit.analysis.gate import gate
+    from replaykit.analysis.policy_file import load_policy, policy_for
+    from replaykit.api import replay_workload
+    from replaykit.compiler.pipeline import Imported, ImportOptions, import_captures
+    from replaykit.errors import ExitCode, InputError
+    from replaykit.importers.filters import Selection
+    from replaykit.importers.options import ReadOptions
+    from replaykit.replay.network import Tls
+    from replaykit.results.model import Result
+    from replaykit.results.store import load_result
+    from replaykit.workload.load import load_workload
+    from replaykit.workload.model import Load, Workload
+
+__all__ = [
+    "Decision",
+    "ExitCode",
+    "ImportOptions",
+    "Imported",
+    "InputError",
+    "Load",
+    "ReadOptions",
+    "Result",
+    "Selection",
+    "Tls",
+    "Workload",
+    "__version__",
+    "gate",
+    "import_captures",
+    "load_policy",
+    "load_result",
+    "load_workload",
+    "policy_for",
+    "replay_workload",
+]
+
+_HOMES = {
+    "analysis.decision": ("Decision",),
+    "analysis.gate": ("gate",),
+    "analysis.policy_file": ("load_policy", "policy_for"),
+    "api": ("replay_workload",),
+    "compiler.pipeline": ("Imported", "ImportOptions", "import_captures"),
+    "errors": ("ExitCode", "InputError"),
+    "importers.filters": ("Selection",),
+    "importers.options": ("ReadOptions",),
+    "replay.network": ("Tls",),
+    "results.model": ("Result",),
+    "results.store": ("load_result",),
+    "workload.load": ("load_workload",),
+    "workload.model": ("Load", "Workload"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

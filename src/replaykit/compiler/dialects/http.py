@@ -36,6 +36,7 @@ class Variant(NamedTuple):
     compress: str = ""
     body_missing: bool = False
     read_for: int = 0
+    empty_query: bool = False
 
 
 _PLAIN = Variant()
@@ -51,11 +52,9 @@ class Http(Dialect):
         routes.observe(exchange.origin, exchange.target.partition("?")[0], session)
 
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
-        path, mark, query = exchange.target.partition("?")
+        path, _, query = exchange.target.partition("?")
         route = routes.of(exchange.origin, exchange.method, path)
         parts = parts_after_path(exchange, query)
-        if mark and not query:
-            parts.insert(0, ("query", "", ""))
         if slots := route.slots if exchange.flags & Flag.FROM_LOG else route.uncertain:
             segments = path.split("/")
             return route, [("path", name, segments[index]) for index, name in slots] + parts
@@ -88,7 +87,8 @@ class Http(Dialect):
                 items = _with_whole_query(items)
                 break
         outcome = http_expect.outcome_of(exchange)
-        if not exchange.body and not exchange.flags & _SPECIAL_FLAGS:
+        empty_query = exchange.target.find("?") == len(exchange.target) - 1
+        if not (exchange.body or exchange.flags & _SPECIAL_FLAGS or empty_query):
             return Draft(route, _PLAIN, items, outcome)
         form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
         items = [item for item in items if item.slot != FORM_SLOT]
@@ -101,6 +101,7 @@ class Http(Dialect):
             encoding if form and encoding in _COMPRESSIONS else "",
             bool(exchange.flags & Flag.BODY_MISSING and not form),
             seconds if exchange.flags & Flag.ENDLESS else 0,
+            empty_query,
         )
         return Draft(route, variant, items, outcome)
 
@@ -138,6 +139,7 @@ class Http(Dialect):
         for name, value in sections.get("path", ()):
             segments[int(name.partition("/")[0])] = value
         whole_query = "".join(f"?{value}" for _, value in sections.get("whole_query", ()))
+        whole_query += "?" * variant.empty_query
         step = {
             "http": f"{route.method} {'/'.join(segments)}{whole_query}",
             "query": _pairs(sections.get("query", [])),

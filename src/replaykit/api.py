@@ -1,0 +1,40 @@
+"""Replaying from Python. The rest of the API is gathered in the package's `__init__`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from replaykit.replay.network import Tls
+from replaykit.replay.plan import make_plan
+from replaykit.replay.run import run
+from replaykit.replay.targets import resolve_targets
+from replaykit.results.model import Result
+from replaykit.results.store import save_result
+from replaykit.workload.model import Load, Workload
+from replaykit.workload.options import resolve_load
+
+
+def replay_workload(
+    workload: Workload,
+    targets: str | Sequence[str],
+    load: Load | None = None,
+    *,
+    profile: str | None = None,
+    inputs: Mapping[str, str] | None = None,
+    accounts: Path | None = None,
+    tls: Tls | None = None,
+    out: Path | None = None,
+) -> Result:
+    """Run a workload and measure it; `gate` then judges the result.
+
+    Each target is `URL` or `SERVICE=URL`, and `load` overrides the workload's own. Whatever the
+    command line refuses with exit 2 raises InputError, before any connection opens.
+    """
+    found = resolve_targets(workload, [targets] if isinstance(targets, str) else targets)
+    plan = make_plan(workload, resolve_load(workload, profile, load), found, inputs, accounts)
+    result = run(workload, replace(plan, tls=tls or plan.tls, out=out))
+    if out:
+        save_result(result, out)
+    return result

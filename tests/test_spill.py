@@ -1,0 +1,31 @@
+import stat
+
+import pytest
+
+from replaykit.importers import ordering
+from replaykit.spill import SpillMap, spilling
+from replaykit.traffic.exchange import Exchange
+
+
+def test_the_folder_is_private_and_gone_after_an_error():
+    with pytest.raises(ZeroDivisionError), spilling() as spill:
+        assert stat.S_IMODE(spill.folder.stat().st_mode) == 0o700
+        raise ZeroDivisionError
+    assert not spill.folder.exists()
+
+
+def test_a_map_holds_more_than_fits_in_memory():
+    with spilling() as spill:
+        table = SpillMap(spill, in_memory=3)
+        for number in [*range(10), 1, 8]:
+            table.put(f"key \udcff{number}", (number, table.get(f"key \udcff{number}") is None))
+        found = [table.get(f"key \udcff{number}") for number in range(11)]
+    assert found == [*((number, number not in (1, 8)) for number in range(10)), None]
+
+
+def test_sorting_on_disk_is_stable_across_runs(monkeypatch):
+    monkeypatch.setattr(ordering, "_BUFFER_BYTES", 4000)
+    exchanges = [Exchange(n * 7919 % 50, n, 0, "", "", "GET", "/", (), 200) for n in range(500)]
+    with spilling() as spill:
+        ordered = ordering.Ordered(exchanges, spill)
+        assert list(ordered) == list(ordered) == sorted(exchanges)
