@@ -148,7 +148,7 @@ def test_open_loops_send_exact_counts_with_the_warm_up_apart(tmp_path, load, war
 
 
 def test_a_closed_loop_follows_its_stages(tmp_path):
-    stages = (Stage(concurrency=1, duration=0.2), Stage(concurrency=3, duration=1))
+    stages = (Stage(concurrency=1, duration=0.6), Stage(concurrency=3, duration=1))
     with raw_server(overlap := Overlap(0.1)) as server:
         result = play(write_workload(tmp_path, ONE), server.url, stages=stages)
     assert overlap.most == 3 and server.seen[1].at - server.seen[0].at > 0.05

@@ -25,6 +25,7 @@ _ROWS_PER_TURN: Final = 64  # A reader that is behind still lets replies be read
 _ROWS_AHEAD_IN_A_SESSION: Final = 64
 # With no delays every row is due at once, and nobody wants a connection for each.
 _REQUESTS_WITHOUT_SCHEDULE: Final = 64
+_ROWS_AHEAD_WITHOUT_SCHEDULE: Final = 512
 
 
 @dataclass(slots=True)
@@ -96,8 +97,9 @@ class TimelinePlayer(Player):
         small = self._row_count <= _ROWS_KEPT_IN_MEMORY
         self._kept = list(read_rows(workload)) if small else None
         self._store = SessionStore(self._rows()) if is_closed_loop(self.load) else None
-        self._window = _Slots(DEFAULT_CONCURRENCY)  # Rows that are due and not yet done.
         unpaced = not (executor.speed or has_rate(self.load))
+        # Rows that are due and not yet done.
+        self._window = _Slots(_ROWS_AHEAD_WITHOUT_SCHEDULE if unpaced else DEFAULT_CONCURRENCY)
         cap = shard.share(_REQUESTS_WITHOUT_SCHEDULE) if unpaced else self.cap()
         self._requests = asyncio.Semaphore(max(cap, 1))
 

@@ -43,8 +43,8 @@ def decode(kind: type[T], value: object) -> T:
 def _decode(kind: Any, value: Any, path: str) -> Any:
     if kind is Any or (type(value) is kind and kind in (str, bool)):
         return value
-    if kind is int and type(value) is int and value >= 0:
-        return value
+    if kind is int and type(value) in (int, float) and value >= 0 and value % 1 == 0:
+        return int(value)
     if kind is float and type(value) in (int, float) and math.isfinite(value):
         return float(value)
     origin, members = get_origin(kind), get_args(kind)

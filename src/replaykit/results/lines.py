@@ -42,7 +42,7 @@ class Sample:
 
 def check_version(document: object, marker: str, what: str, where: Path) -> None:
     version = document.get(marker) if isinstance(document, dict) else None
-    if type(version) is not int or version < 1:
+    if not isinstance(version, int | float) or version < 1:
         raise InputError(
             f"this is not a replaykit {what}", str(where), "name a folder that replay --out wrote"
         )
