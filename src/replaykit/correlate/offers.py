@@ -31,6 +31,8 @@ PLAIN_HEADERS = frozenset(
     x-frame-options x-content-type-options referrer-policy strict-transport-security
     access-control-allow-origin access-control-allow-headers access-control-allow-methods""".split()
 )
+# Marks JSON that was made from another encoding. No pattern in its text would match at replay.
+VIEW_HEADER = ("content-type", "application/x.replaykit.view")
 _URL_ATTRIBUTES = re.compile(r"href|action|formaction|src|(?:data-)?hx-\w+|data-.*(?:url|href|src)")
 
 
@@ -75,7 +77,8 @@ class Search:
                 found = [offer for offer in found if offer.text == self._exact] or found
                 if len(found) > _MAX_OFFERS:
                     break
-        if self._exact and all(offer.text != self._exact for offer in found):
+        is_view = VIEW_HEADER in self._reply.headers
+        if self._exact and not is_view and all(offer.text != self._exact for offer in found):
             found += self._in_text(self._reply.text(), Extractor(body=True), self._exact)
         return found
 

@@ -25,11 +25,15 @@ def field_name(label: Label, value: object) -> str:
 
     By convention that is field 1. Elsewhere a small or round number is likelier an amount.
     """
-    if label.name or type(value) is not int:
+    first = value[0] if isinstance(value, list) and value else value
+    if label.name or isinstance(first, dict):
         return label.name or str(label.number)
-    if label.number == 1:
-        return "id"
-    return f"{label.number}_id" if value > 100 and value % 50 else f"f{label.number}"
+    is_number = type(first) is int or (isinstance(first, str) and first.isdecimal())
+    if label.number == 1 and is_number:
+        return "resource_id"
+    if type(value) is int and value > 100 and value % 50:
+        return f"resource_{label.number}_id"
+    return f"field_{label.number}"
 
 
 def protobuf_fields(node: Node) -> list[Node] | None:

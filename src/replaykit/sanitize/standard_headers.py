@@ -19,7 +19,7 @@ _KNOWN_WORDS = frozenset(
     """khtml gecko linux ubuntu fedora debian macintosh intel iphone ipad android chromium chrome
     google microsoft edge opera brave safari firefox msie trident cros aarch darwin pixel nexus
     samsung googlebot bingbot headlesschrome macos xmlhttprequest zstd sdch cors iframe
-    permessage""".split()
+    permessage chttp""".split()
 )
 
 

@@ -18,6 +18,7 @@ from replaykit.compiler.dialects.protobuf import (
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
 from replaykit.compiler.rewriter import Rewriter
 from replaykit.compiler.routes import Route, Routes
+from replaykit.correlate.offers import VIEW_HEADER
 from replaykit.fields.http import Part, part_nodes, parts_after_path
 from replaykit.fields.protobuf_reading import Tree, read_message
 from replaykit.fields.protobuf_schema import Schema
@@ -90,6 +91,7 @@ class Grpc(http.Http):
             headers=(*metadata, ("content-type", MEDIA_TYPE)),
             body=to_bytes(as_json(trees[0] if len(trees) == 1 else trees)),
             status=grpc.HTTP_STATUSES[grpc.status_name(code)] if code else exchange.status,
+            reply_headers=(VIEW_HEADER, *exchange.reply_headers),
             reply_body=self._reply_view(exchange, types[1], account),
         )
 
@@ -172,9 +174,6 @@ class Grpc(http.Http):
         return step | {key: value for key, value in extras.items() if value}
 
     def capture(self, entry: Document) -> Document:
-        if "header" in entry or "cookie" in entry:
-            return entry
-        # A value inside a longer text is found by a pattern, which then runs on each field.
         return self._kinds.field_capture(entry) or entry
 
     def name_words(self, action: Document, route: Route) -> list[str]:

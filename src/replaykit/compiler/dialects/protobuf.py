@@ -95,7 +95,7 @@ class ReplyKinds:
         shown = {}
         for key, value in tree.items():
             label = parse_label(key)._replace(packed=False)
-            name = field_name(label, value[0] if isinstance(value, list) and value else value)
+            name = field_name(label, value)
             name = name if is_safe_name(name) else str(label.number)
             if self._labels.setdefault((*path, name), str(label)) != str(label):
                 name += "_"  # Without a schema, one field may read as text here and bytes there.

@@ -17,6 +17,7 @@ from replaykit.compiler.dialects.websocket_turns import Echo, Habits, Kind, Mess
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
 from replaykit.compiler.rewriter import Rewriter
 from replaykit.compiler.routes import Route, Routes
+from replaykit.correlate.offers import VIEW_HEADER
 from replaykit.fields.http import Part, part_nodes
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.node import Node
@@ -158,13 +159,12 @@ class WebSocketMessages(Dialect):
             echo = None
         else:
             items.append(Item(("member" if echo and echo.sent else "echo", "/echo", 0), echoed))
-        counted = bool(echo and echo.sent == ("id",) and self._sockets.counts_calls(exchange))
         variant = Variant(
             form,
             exchange.method == "binary" and form.kind != "protobuf" if form else False,
             answer and answer.kind,
             echo and echo.answered,
-            bool(echo and (counted or turns.is_call_id(echo))),
+            bool(echo and echo.is_call_id),
         )
         items = [Item(_SOCKET_SLOT, self._sockets.name(exchange)), *items]
         return Draft(route, variant, items, Outcome(turns.rules_for(answer.kind) if answer else {}))
@@ -174,8 +174,15 @@ class WebSocketMessages(Dialect):
         if exchange.method == "listen":
             return habits.answer(None, replies), None
         sent = turns.read(exchange.body)
-        for reply in replies:
-            if echo := turns.echo_in(sent, reply):
+        counted = self._sockets.counts_calls(exchange)
+        echoes = [(r, echo) for r in replies if (echo := turns.echo_in(sent, r, counted))]
+        for reply, echo in echoes:
+            if echo.is_call_id:
+                return reply, echo._replace(is_call_id=len(echoes) == 1)
+        # A room's pushes repeat its id too, so any other echo has to be a habit.
+        for reply, echo in echoes:
+            is_alone = sum(other.kind == reply.kind for other, _ in echoes) == 1
+            if is_alone and habits.always_follows(reply.kind, sent.kind):
                 return reply, echo
         return habits.answer(sent.kind, replies), None
 
@@ -201,7 +208,7 @@ class WebSocketMessages(Dialect):
                 by_key.setdefault(key, []).append(document)
         view = {key: each[0] if len(each) == 1 else {"*": each} for key, each in by_key.items()}
         body = to_bytes(as_json(view)) if view else b"\n".join(reply.data for reply in replies)
-        return exchange._replace(reply_headers=(), reply_body=body)
+        return exchange._replace(reply_headers=(VIEW_HEADER,) if view else (), reply_body=body)
 
     def capture(self, entry: Document) -> Document:
         if spelled := self._kinds.field_capture(entry):
@@ -239,7 +246,7 @@ class WebSocketMessages(Dialect):
         return [route.method, word] if word and word in written else [route.method]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
-        """An answer that carries the call's id is checked for its kind; any other is known by it."""
+        """An answer with the call's id is checked for its kind; any other is known by its kind."""
         for step in steps:
             kind, by_echo_alone = step.pop("expect"), step.pop("by_echo_alone", False)
             if kind and by_echo_alone:

@@ -20,6 +20,10 @@ _MAX_ECHO_DEPTH: Final = 4
 _MAX_OUTLINE: Final = 3
 _MAX_KINDS: Final = 10_000
 _ANSWERS_TO: Final = ("reply_to", "replyTo", "in_reply_to", "request_id", "requestId", "ref", "ack")
+_CALL_IDS: Final = (
+    "ref", "requestid", "reqid", "callid", "invocationid", "correlationid", "nonce", "cid",
+    "clientmsgid", "clientmessageid",
+)  # fmt: skip
 _ENGINE_IO_PING: Final = b"2"
 
 Path = tuple[str | int, ...]
@@ -45,6 +49,7 @@ class Echo(NamedTuple):
 
     sent: Path
     answered: str  # A JSON path.
+    is_call_id: bool = False  # Only the answer carries it, whatever the answer is.
 
 
 def read(data: bytes, delay_us: int = 0) -> Message:
@@ -103,27 +108,30 @@ def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, str | int]]:
         yield path, value
 
 
-def is_call_id(echo: Echo) -> bool:
-    """Whether only the answer would carry it, whatever the answer is."""
-    name = str(echo.sent[-1]) if len(echo.sent) == 1 else ""
-    return name.lower().replace("_", "") in ("ref", "seq", "requestid", "reqid", "invocationid")
+def _is_call_id(path: Path) -> bool:
+    return str(path[-1]).lower().replace("_", "") in _CALL_IDS
 
 
-def echo_in(sent: Message, reply: Message) -> Echo | None:
+def echo_in(sent: Message, reply: Message, id_counts_calls: bool) -> Echo | None:
     """The value of `sent` that best shows `reply` to be about it."""
     if sent.document is None:
         return Echo((), "") if len(sent.data) > 3 and sent.data in reply.data else None
+    places: dict[str | int, list[Path]] = {}
+    for path, value in _leaves(sent.document):
+        if value != sent.kind.value:
+            places.setdefault(value, []).append(path)
     ranked = []
     for answered, value in _leaves(reply.document):
-        for path, own in _leaves(sent.document):
-            if own != value or value == sent.kind.value:
-                continue
-            echo = Echo(path, write_json_path(answered))
-            same_place = path == answered or (path == ("id",) and answered[0] in _ANSWERS_TO)
-            is_id = same_place and (is_call_id(echo) or is_id_name(str(path[-1])))
-            is_unique = isinstance(value, str) and is_random(value)
-            if is_id or is_unique:
-                ranked.append(((is_call_id(echo), is_id and path == ("id",), is_unique), echo))
+        is_unique = isinstance(value, str) and is_random(value)
+        is_prose = isinstance(value, str) and " " in value and len(value) > 7
+        for path in places.get(value, ()):
+            is_own_id = path == ("id",)
+            same_place = path == answered or (is_own_id and answered[0] in _ANSWERS_TO)
+            numbers_it = _is_call_id(path) or (is_own_id and id_counts_calls)
+            is_call_id = numbers_it and (same_place or is_unique)
+            rank = is_call_id, is_unique, is_prose, same_place and is_id_name(str(path[-1]))
+            if any(rank):
+                ranked.append((rank, Echo(path, write_json_path(answered), is_call_id)))
     return max(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
@@ -154,8 +162,11 @@ class Habits:
         answers = [reply for reply in replies if self._answers(reply.kind, sent)]
         return min(answers, key=lambda reply: self._rank(reply.kind, sent), default=None)
 
+    def always_follows(self, kind: Kind, sent: Kind | None) -> bool:
+        return kind in self._follows and self._follows[kind][sent] == self._sent[sent]
+
     def _rank(self, kind: Kind, sent: Kind | None) -> tuple[bool, int]:
-        return self._follows[kind][sent] < self._sent[sent], len(self._follows[kind])
+        return not self.always_follows(kind, sent), len(self._follows[kind])
 
     def _answers(self, kind: Kind, sent: Kind | None) -> bool:
         causes = self._follows.get(kind)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable, Iterable
 from typing import Final
 
@@ -13,7 +14,7 @@ from replaykit.replay.clock import now
 from replaykit.replay.drivers.websocket_connection import Received, Socket
 from replaykit.replay.http.expect import Check, content_checks, value_checks
 from replaykit.replay.http.reply import compile_capture
-from replaykit.replay.probe import StepFailed
+from replaykit.replay.probe import StepFailed, mismatch
 from replaykit.replay.protobuf import compile_field_capture
 from replaykit.replay.session import Session
 from replaykit.replay.values import Values
@@ -25,6 +26,8 @@ from replaykit.workload.steps.websocket import WebSocketMessage
 # What came after a message in the capture may come before it at replay. Such older messages
 # count only once nothing newer has served for this long.
 _PATIENCE_S: Final = 1.0
+# An error where an answer was due ends the wait early, instead of at the timeout.
+_ERROR: Final = re.compile(rb'\{\s*"(?:(?:type|event|status)"\s*:\s*"error"|error"\s*:\s*["{])')
 
 Take = Callable[[Reply, Session], object]
 
@@ -73,6 +76,7 @@ class Wait:
         self._answers, self._socket, self._session, self._after = answers, socket, session, after
         self._unanswered = answers.waits
         self._missing = {n: take for n, take in answers.takes.items() if session.wants(n)}
+        self._was_refused = False
         self._passed: list[Received] = []
         self.used: list[Received] = []
         self.last: Received | None = None  # The latest message that it looked at.
@@ -89,8 +93,12 @@ class Wait:
         if await self._read_until(began + patience):
             return
         older = [message for message in self._socket.unread if message.number <= self._after]
-        if not self._offer(reversed(older)) and not await self._read_until(began + timeout):
-            raise self._failure()
+        if self._offer(reversed(older)):
+            return
+        while not self._was_refused and not self._socket.ended and now() < began + timeout:
+            if await self._read_until(min(now() + patience, began + timeout)):
+                return
+        raise self._failure()
 
     async def _read_until(self, deadline: float) -> bool:
         socket = self._socket
@@ -98,6 +106,7 @@ class Wait:
             seen = max(self._after, self.last.number if self.last else 0)
             fresh = [message for message in socket.unread if message.number > seen]
             self.last = fresh[-1] if fresh else self.last
+            self._was_refused |= any(_ERROR.match(message.data) for message in fresh)
             if self._offer(fresh):
                 return True
             if socket.ended or now() >= deadline:
@@ -149,10 +158,13 @@ class Wait:
 
     def _failure(self) -> StepFailed:
         answers, ended = self._answers, self._socket.ended
+        condition = answers.wanted and f" where {answers.wanted}"
+        if self._was_refused:
+            return mismatch(f"an answer{condition}", "an error message")
         got = ended or ("only other messages" if self.last else "none")
         within = "" if ended else f" in {answers.timeout:g}s"
         if not self._unanswered:
             expected = f"a value to capture as {next(iter(self._missing))}{within}"
             return StepFailed("capture_missing", "capture", expected, got)
-        expected = f"a message{within}" + (answers.wanted and f" where {answers.wanted}")
+        expected = f"a message{within}{condition}"
         return StepFailed("protocol_error" if ended else "timeout", "first_byte", expected, got)
