@@ -103,8 +103,7 @@ class Wait:
     async def _read_until(self, deadline: float) -> bool:
         socket = self._socket
         while True:
-            seen = max(self._after, self.last.number if self.last else 0)
-            fresh = [message for message in socket.unread if message.number > seen]
+            fresh = socket.unread_after(self.last.number if self.last else self._after)
             self.last = fresh[-1] if fresh else self.last
             self._was_refused |= any(_ERROR.match(message.data) for message in fresh)
             if self._offer(fresh):

@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 from collections import deque
+from itertools import takewhile
 from typing import Final, NamedTuple, cast
 
 from replaykit.protocols.errors import ProtocolError
@@ -61,6 +62,9 @@ class Socket(asyncio.Protocol):
         """Wait for the reply to the upgrade, a message or the end."""
         self._changed.clear()
         await self._changed.wait()
+
+    def unread_after(self, number: int) -> list[Received]:
+        return [*takewhile(lambda message: message.number > number, reversed(self.unread))][::-1]
 
     def take(self, message: Received) -> None:
         if message in self.unread:

@@ -1,0 +1,149 @@
+"""The HTTP/2 driver against nginx, and its codec against h2's server."""
+
+import contextlib
+import os
+import socket
+from collections import Counter
+
+import h2.config
+import h2.connection
+import h2.events
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from replaykit.protocols.errors import ProtocolError
+from replaykit.protocols.http2_client import Client, encode_header
+from replaykit.replay.network import Tls
+from tests.support.certificates import make_certificates
+from tests.support.nginx import SHOP_LOCATIONS, running_nginx
+from tests.support.raw_server import play, raw_server, write_workload
+
+HTTP2 = 'http_version: "2"'
+PLAIN = "- {step: plain, http: GET /plain, expect: {status: 200, json: {$.ok: true}}}"
+TOGETHER = "- parallel:\n" + "".join(
+    f"  {PLAIN.replace('plain,', f's{n},', 1)}\n" for n in range(6)
+)
+
+
+def served(folder, steps, field, *, server="", service=HTTP2, plan=None, nginx=None, **load):
+    """The result, and how often nginx logged each value of `field`."""
+    log, options = folder / "access.log", {"listen": "http2"} | (nginx or {})
+    with running_nginx(SHOP_LOCATIONS + server, log=log, log_format=field, **options) as url:
+        result = play(write_workload(folder, steps, service=service), url, plan=plan, **load)
+    return result, Counter(log.read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("listen", "service", "forced", "version"),
+    [
+        ("http2", HTTP2, None, "HTTP/2.0"),
+        ("", HTTP2, None, "HTTP/1.1"),
+        ("http2", "", None, "HTTP/1.1"),
+        ("http2", "", "2", "HTTP/2.0"),
+        ("http2", HTTP2, "1.1", "HTTP/1.1"),
+    ],
+)
+def test_alpn_chooses_unless_a_version_is_forced(tmp_path, listen, service, forced, version):
+    certificates = make_certificates(tmp_path)
+    result, log = served(
+        tmp_path,
+        PLAIN,
+        "$server_protocol",
+        service=service,
+        plan={"tls": Tls(ca=certificates.ca), "http_version": forced},
+        nginx={"listen": listen, "certificate": certificates.server},
+        iterations=3,
+    )
+    assert (result.measured.total.failed, log) == (0, {version: 3})
+
+
+def test_forcing_http2_on_a_server_without_it_fails_plainly(tmp_path):
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, PLAIN), server.url, plan={"http_version": "2"})
+    assert [f.got for f in result.measured.failures] == ["the target does not speak HTTP/2"]
+
+
+@pytest.mark.parametrize(("connections", "count"), [("warm", 1), ("cold", 4)])
+def test_steps_that_start_together_share_a_connection(tmp_path, connections, count):
+    load = {"iterations": 4, "concurrency": 1, "connections": connections}
+    _, log = served(tmp_path, TOGETHER, "$connection", **load)
+    assert (len(log), log.total()) == (count, 24)
+
+
+@pytest.mark.parametrize("limit", ["keepalive_requests 4;", "http2_max_concurrent_streams 2;"])
+def test_goaway_and_stream_limits_lose_and_double_nothing(tmp_path, limit):
+    result, log = served(tmp_path, TOGETHER, "$status", server=limit, iterations=20, concurrency=3)
+    assert (result.measured.total.failed, log) == (0, {"200": 120})
+
+
+def test_bodies_larger_than_every_window_pass_both_ways(tmp_path):
+    (tmp_path / "big.bin").write_bytes(content := os.urandom(20 << 20))
+    files = f"""client_max_body_size 0; location /files/ {{
+        root {tmp_path}; dav_methods PUT; create_full_put_path on;
+        client_body_temp_path {tmp_path}/t;
+    }}"""
+    steps = f"""
+        - {{step: put, http: PUT /files/a, body_file: big.bin, expect: {{status: 201}}}}
+        - {{step: get, http: GET /files/a, expect: {{status: 200, size: {{min: {len(content)}}}}}}}
+    """
+    result, _ = served(tmp_path, steps, "$status", server=files)
+    assert result.measured.total.failed == 0
+    assert (tmp_path / "files/a").read_bytes() == content
+
+
+def test_a_slow_reply_times_out_and_a_stream_is_left(tmp_path):
+    (tmp_path / "slow").write_bytes(bytes(1 << 20))
+    steps = """
+        - {step: stream, http: GET /slow, read_for: 100ms, expect: {status: 200}}
+        - {step: whole, http: GET /slow, expect: {status: 200}}
+    """
+    path = write_workload(tmp_path, steps, top="failure: {timeout: 2s}", service=HTTP2)
+    with running_nginx(f"root {tmp_path}; limit_rate 20k;", listen="http2") as url:
+        result = play(path, url)
+    assert [(f.step, f.kind) for f in result.measured.failures] == [("c.whole", "timeout")]
+
+
+def test_a_target_that_is_down_is_unreachable(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        result = play(write_workload(tmp_path, PLAIN, service=HTTP2), url)
+    assert [f.kind for f in result.measured.failures] == ["connect_error"]
+
+
+class Heard(list):
+    def __getattr__(self, name):
+        return lambda *details: self.append((name, *details))
+
+
+@given(st.integers(1, 400), st.integers(0, 40_000))
+def test_the_codec_talks_to_h2_however_bytes_are_split(size, header_size):
+    heard, value = Heard(), b"v" * header_size
+    client = Client(heard)
+    server = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+    server.initiate_connection()
+    pairs = [(b":method", b"GET"), (b":scheme", b"http"), (b":authority", b"a"), (b":path", b"/")]
+    pairs.append((b"long", value))
+    stream = client.request(b"".join(encode_header(*pair) for pair in pairs), b"")
+    events = server.receive_data(client.take_output())
+    assert [e.headers for e in events if isinstance(e, h2.events.RequestReceived)] == [pairs]
+    server.send_headers(stream, [(":status", "103")])
+    server.send_headers(stream, [(":status", "200"), ("a", "b")])
+    server.send_data(stream, b"body", pad_length=7)
+    server.send_headers(stream, [("c", "d")], end_stream=True)
+    wire = server.data_to_send()
+    for start in range(0, len(wire), size):
+        client.feed(wire[start : start + size])
+    assert [event[2] for event in heard[1:]] == [
+        (103, b""), (200, b"a: b\r\n"), b"body", (0, b"c: d\r\n"),
+    ]  # fmt: skip
+
+
+@given(st.lists(st.tuples(st.integers(0, 10), st.integers(0, 255), st.binary(max_size=20))))
+def test_any_frames_are_taken_or_refused(frames):
+    client = Client(heard := Heard())
+    with contextlib.suppress(ProtocolError):
+        for kind, flags, payload in [(4, 0, b""), *frames]:
+            client.feed(len(payload).to_bytes(3) + bytes([kind, flags, 0, 0, 0, 0]) + payload)
+    assert heard[0] == ("on_settings",)
