@@ -31,6 +31,9 @@ def import_progress() -> Iterator[Progress | None]:
         yield update
 
 
+_TARGETS = {"http": "URL", "postgres": "postgres://USER:PASSWORD@HOST/DATABASE"}
+
+
 def _counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
@@ -54,11 +57,14 @@ def summary_lines(imported: Imported) -> list[str]:
         lines.append(f"Clock: {', '.join(clock)}")
     lines += "", *review_lines(imported.review, _FIELDS_SHOWN), ""
     lines += (f"warning: {warning}" for warning in account.warnings)
-    inputs = "".join(f" --var {name}=..." for name in workload.inputs)
+    needed = (name for name, each in workload.inputs.items() if not each.optional)
+    inputs = "".join(f" --var {name}=..." for name in needed)
+    protocols = dict.fromkeys(service.protocol for service in workload.services.values())
+    targets = " ".join(f"--target {_TARGETS.get(p, f'{p}://HOST:PORT')}" for p in protocols)
     sessions = _counted(imported.sessions, "session")
     people = _counted(imported.people, "person", "people")
     return [
         *lines,
         f"Wrote {workload.path}: {_counted(steps, 'step')}, {sessions}, {people}. To replay it:",
-        f"  replaykit replay {shlex.quote(str(workload.path))} --target URL{inputs}",
+        f"  replaykit replay {shlex.quote(str(workload.path))} {targets}{inputs}",
     ]

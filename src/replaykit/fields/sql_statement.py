@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -22,6 +23,7 @@ _KEYWORDS: Final = _RESETS | frozenset(
     distinct true false interval date timestamp time zone at with without escape default only
     varying precision limit offset first next row symmetric unique check""".split()
 )
+_UNRESERVED: Final = frozenset("first next zone date time timestamp interval precision row".split())
 _COMPARISONS: Final = frozenset({"=", "<", ">", "<=", ">=", "<>", "!=", "as"})
 _BEFORE_CODE: Final = frozenset("limit offset first next interval zone escape by".split())
 _CODE_TYPES: Final = re.compile(r"reg(?:class|type|proc\w*|config|namespace)|interval|jsonpath")
@@ -46,6 +48,7 @@ _TEXT_SEARCH: Final = re.compile(r"\w*to_ts(?:vector|query)|ts_headline")
 _CATALOG: Final = re.compile(
     r"information_schema|pg_(?:class|type|namespace|attribute|index|constraint|proc|tables|enum)"
 )
+_CATALOG_SOURCES: Final = ("pg_", "information_schema", "(", "lateral", "unnest", "generate_")
 _SETTINGS: Final = re.compile(
     r"search_path|time|timezone|datestyle|intervalstyle|names|client_\w+|extra_float_digits|jit"
     r"|\w+_timeout|\w*work_mem|\w*transaction\w*|enable_\w+|synchronous_commit|bytea_output"
@@ -86,8 +89,10 @@ class _Group:
 
     opener: str  # The word before it.
     column: str
-    is_row: bool = False
+    clause: str
+    names: list[str] | None  # Of its members in turn, if it is a row of values.
     position: int = 0
+    members: list[str] = field(default_factory=list)  # The columns that it lists.
 
 
 def is_setting(name: str) -> bool:
@@ -109,6 +114,7 @@ class _Reader:
         self._groups: list[_Group] = []
         self._column = self._assigned = self._clause = self._table = ""
         self._in_between = False
+        self._closed: _Group | None = None
 
     def read(self) -> Statement:
         result, words = self._result, self._words
@@ -117,7 +123,7 @@ class _Reader:
         if result.verb == "with":
             writes = (verb for verb in ("insert", "update", "delete") if verb in result.words)
             result.verb = next(writes, "select")
-        in_catalog = result.verb == "select" and any(map(_CATALOG.fullmatch, result.words))
+        in_catalog = result.verb == "select" and self._reads_only_the_catalog()
         at, index = 0, -1
         for token in self._all:
             start, pieces = token.start, list[str | Literal]()
@@ -139,16 +145,22 @@ class _Reader:
         result.pieces.append(self._sql[at:])
         return result
 
+    def _reads_only_the_catalog(self) -> bool:
+        words = self._words
+        sources = [b for a, b in itertools.pairwise(words) if a in ("from", "join")]
+        others = [name for name in sources if not name.startswith(_CATALOG_SOURCES)]
+        return not others and any(map(_CATALOG.fullmatch, words)) and ";" not in words[:-5]
+
     def _step(self, index: int, token: Token) -> None:
         words, groups = self._words, self._groups
         word, before = words[index], words[index - 1]
         if token.kind == "mark" and word != ";":
             if word in ("(", "["):
-                is_row = self._clause == "values" and before in ("values", ",")
-                groups.append(_Group(before, self._column, is_row and not self._in_row()))
+                groups.append(_Group(before, self._column, self._clause, self._row_names(index)))
                 self._name_by_position()
             elif word in (")", "]") and groups:
-                self._column = groups.pop().column or self._column
+                self._closed = closed = groups.pop()
+                self._column, self._clause = closed.column or self._column, closed.clause
             elif word == "," and groups:
                 groups[-1].position += 1
                 self._column = groups[-1].column
@@ -157,7 +169,7 @@ class _Reader:
                 self._column = ""
             elif word == "=" and self._clause == "set":
                 self._assigned = self._column
-        elif token.kind == "name" or word not in _KEYWORDS:
+        elif token.kind == "name" or word not in _KEYWORDS or self._is_used_as_a_name(index):
             self._identifier(index, token)
         elif word == "and" and self._in_between:
             self._in_between = False
@@ -170,6 +182,20 @@ class _Reader:
         else:
             self._in_between |= word == "between"
 
+    def _is_used_as_a_name(self, index: int) -> bool:
+        before, word, after = (self._words[index + offset] for offset in (-1, 0, 1))
+        is_compared = after in ("=", "like", "ilike", "in") and before != "::"
+        return word in _UNRESERVED and (is_compared or self._in_column_list())
+
+    def _row_names(self, index: int) -> list[str] | None:
+        """For a bracket that opens a row of VALUES, or the right side of (a, b) = (1, 2)."""
+        words = self._words
+        if self._clause == "values" and words[index - 1] in ("values", ",") and not self._in_row():
+            return self._result.columns
+        is_paired = words[index - 1] in _COMPARISONS and words[index - 2] == ")"
+        closed = self._closed
+        return closed.members if is_paired and closed and len(closed.members) > 1 else None
+
     def _identifier(self, index: int, token: Token) -> None:
         words, result = self._words, self._result
         name = token.text.strip('"')
@@ -180,23 +206,27 @@ class _Reader:
             self._table = name
             result.table = result.table or name
             result.columns = []
+        elif before == "as" and words[index - 2] == self._table.lower() != "":
+            self._table = name  # The list of columns follows its alias.
         elif self._in_column_list():
             result.columns.append(name)
             self._column = name
         elif words[index + 1] != "(" and not self._in_row() and name.lower() not in _VERBS:
             self._column = name
+            if self._groups:
+                self._groups[-1].members.append(name)
 
     def _in_column_list(self) -> bool:
         follows_table = bool(self._groups) and self._groups[-1].opener == self._table.lower()
         return follows_table and self._clause not in ("values", "where", "on", "from")
 
     def _in_row(self) -> bool:
-        return any(group.is_row for group in self._groups)
+        return any(group.names is not None for group in self._groups)
 
     def _name_by_position(self) -> None:
-        group, columns = self._groups[-1], self._result.columns
-        if group.is_row:
-            self._column = columns[group.position] if group.position < len(columns) else ""
+        group = self._groups[-1]
+        if group.names is not None:
+            self._column = "".join(group.names[group.position : group.position + 1])
 
     def _is_negated(self, index: int, token: Token) -> bool:
         if token.kind != "number" or self._sql[token.start - 1 : token.start] != "-" or index < 2:
@@ -230,7 +260,8 @@ class _Reader:
     def _is_code(self, index: int, group: _Group | None, kind: str) -> bool:
         words = self._words
         before, after = words[index - 1], words[index + 1]
-        if before in _BEFORE_CODE or (before == "," and self._clause == "by" and not group):
+        is_ordinal = before == "," and self._clause == "by" and kind == "number" and not group
+        if before in _BEFORE_CODE or is_ordinal:
             return True
         if after in ("::", "as") and _CODE_TYPES.fullmatch(words[index + 2]):
             return True

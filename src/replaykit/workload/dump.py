@@ -108,7 +108,7 @@ def _inline(value: Any, used: int, path: tuple[Any, ...]) -> str | None:
         return None
     text = _flow(value)
     is_pair = len(value) == 2 and path[-1] is None and isinstance(value, list | tuple)
-    is_order = path[-1] == "header_order"
+    is_order = path[-1] == "header_order" or path[-2:] == ("redis", None) or path[-1] == "redis"
     return text if used + len(text) < _FLOW_WIDTH or is_pair or is_order else None
 
 

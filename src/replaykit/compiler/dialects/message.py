@@ -163,7 +163,7 @@ def label(name: str) -> str:
 
 def login_inputs(service: Document, prefix: str, keys: Sequence[str]) -> Document:
     service.update({key: f"<<input.{prefix}{key}>>" for key in keys})
-    about = "needed only if the target asks for it and its URL does not give it"
+    about = "unless the target's URL gives it"
     return {
         prefix + key: {"secret": key == "password", "optional": True, "about": about}
         for key in keys

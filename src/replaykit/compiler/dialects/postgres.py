@@ -38,6 +38,7 @@ from replaykit.traffic.exchange import Exchange, to_text
 from replaykit.workload.template import escape, parse_template
 
 _MAX_CONNECTIONS: Final = 20_000
+_MAX_INSERTED: Final = 300_000
 # Constraints, aborted transactions, deadlocks, resources, locks, cancellations and failures.
 _PASSING_ERRORS: Final = re.compile(r"(?:08|23|25|40|53|55|57|58|XX)...")
 # They could change who may log in, touch the server's files, or make it contact another host.
@@ -67,6 +68,7 @@ class Postgres(MessageDialect):
     def __init__(self) -> None:
         super().__init__()
         self._connections: dict[str, Connection] = {}
+        self._inserted: set[int] = set()  # Hashes of the values that the capture itself stored.
         self._settings: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     def prepare(self, exchange: Exchange, account: Account) -> Iterator[Exchange]:
@@ -78,7 +80,7 @@ class Postgres(MessageDialect):
             if exchange.method == "startup":
                 self._note_settings(exchange)
                 raise Unreplayable("login_that_replay_makes_anew")
-            yield _step(exchange, connection, account)
+            yield _step(exchange, connection, account, self._inserted)
         except (ProtocolError, SqlError):
             account.left_out["unreadable_sql"] += 1
         except Unreplayable as why:
@@ -128,7 +130,9 @@ class Postgres(MessageDialect):
         return ["_".join(verb), *filter(None, route.segments)]
 
 
-def _step(exchange: Exchange, connection: Connection, account: Account) -> Exchange:
+def _step(
+    exchange: Exchange, connection: Connection, account: Account, inserted: set[int]
+) -> Exchange:
     batch = connection.read(exchange)
     values: list[Part] = []
     calls = [_without_deallocate(call, connection) for call in batch.calls]
@@ -148,7 +152,15 @@ def _step(exchange: Exchange, connection: Connection, account: Account) -> Excha
     verb = main.verb or (calls[0].verb if calls else "sync")
     reads = all(each.verb in ("select", "show") and each.table for each in known)
     shaped = Shaped(verb.upper(), main.table, json.dumps(shape), values)
-    return shaped.stored_in(exchange, reads, _offered(batch, known))
+    data = {hash(text) for kind, _, text in values if not kind.startswith(KEPT)}
+    if main.verb == "insert" and len(inserted) < _MAX_INSERTED:
+        inserted.update(data, (hash(str(cell)) for row in batch.rows for cell in row.values()))
+    # A look-up finds the same row at replay only if the replay has stored it too.
+    is_lookup = any(each.verb == "select" and "where" in each.words for each in known)
+    finds_again = not is_lookup or (
+        main.table and not main.table.startswith("pg_") and data <= inserted
+    )
+    return shaped.stored_in(exchange, reads, _offered(batch) if finds_again else b"")
 
 
 def _without_deallocate(call: Call, connection: Connection) -> Call:
@@ -186,10 +198,9 @@ def _call_shape(call: Call, statement: Statement | None, values: list[Part]) -> 
     return shape | limit | ({} if call.verb == "execute" else {"execute": False})
 
 
-def _offered(batch: Batch, statements: list[Statement]) -> bytes:
-    """The rows that later steps may draw on. A look-up by a stand-in would find nothing."""
-    is_lookup = any(each.verb == "select" and "where" in each.words for each in statements)
-    if is_lookup or not batch.rows:
+def _offered(batch: Batch) -> bytes:
+    """The rows that later steps may draw on."""
+    if not batch.rows:
         return b""
     return as_json({"row": batch.rows[0]} if len(batch.rows) == 1 else {"rows": batch.rows})
 

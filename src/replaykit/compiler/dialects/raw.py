@@ -1,4 +1,4 @@
-"""TCP turns and UDP datagrams as steps: DNS by its fields, text by its words, the rest as filler."""
+"""TCP turns and UDP datagrams as steps: DNS by its fields, text by its words, the rest filler."""
 
 from __future__ import annotations
 

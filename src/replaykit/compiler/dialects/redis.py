@@ -30,7 +30,7 @@ from replaykit.traffic.exchange import Exchange, to_text
 
 # Beyond these, a timeline's step lists its commands, and the rows hold their arguments.
 _MAX_WRITTEN_COMMANDS: Final = 10
-_MAX_WRITTEN_ARGUMENTS: Final = 12
+_MAX_WRITTEN_WORDS: Final = 24
 _MAX_SHAPES: Final = 300
 _MAX_PIPELINE: Final = 10_000
 _MAX_CONNECTIONS: Final = 10_000
@@ -40,6 +40,9 @@ _ADMINISTRATION: Final = re.compile(
     r"(?:SHUTDOWN|REPLICAOF|SLAVEOF|MIGRATE|FAILOVER|P?SYNC|REPLCONF|MONITOR|DEBUG|MODULE|ACL"
     r"|SENTINEL|RESTORE) .*|CONFIG (?!GET).*|CLIENT (?:KILL|PAUSE|REPLY)|FUNCTION RESTORE"
     r"|CLUSTER (?!INFO|NODES|SLOTS|SHARDS).*"
+)
+_ANY_NUMBER: Final = re.compile(
+    r"H?MGET|MSET|[HX]?DEL|UNLINK|EXISTS|[LR]PUSH|(?:[SZ]|PF)ADD|[SZ]REM"
 )
 _BLOCKS: Final = re.compile(r"B[LRZ]\w*(?:POP|MOVE)\w*|XREAD\w*")
 _MAKES_ID: Final = frozenset({"INCR", "INCRBY", "HINCRBY", "XADD"})
@@ -191,6 +194,8 @@ def _step(pipeline: list[Sent]) -> Exchange:
     shapes = [command_shape(words, values) for _, words, _ in pipeline]
     first, last = pipeline[0][0], pipeline[-1][0]
     errors = [(code, e.method) for e, _, reply in pipeline for code in redis_errors(reply)]
+    # Older servers do not know CLIENT SETINFO, and clients take no notice.
+    errors += [("ERR", "CLIENT") for _, words, _ in pipeline if words[:2] == ["CLIENT", "SETINFO"]]
     firm = {code for code, name in errors if name not in _HANDSHAKE}
     expect = expected_errors(
         [code for code, _ in errors], lambda c: c not in firm or _PASSING_ERRORS.fullmatch(c)
@@ -209,8 +214,10 @@ def _step(pipeline: list[Sent]) -> Exchange:
 def _is_short(shape: str) -> bool:
     words = json.loads(shape)["redis"]
     commands = words if isinstance(words[0], list) else [words]
-    longest = max(map(len, commands))
-    return len(commands) <= _MAX_WRITTEN_COMMANDS and longest <= _MAX_WRITTEN_ARGUMENTS
+    return len(commands) <= _MAX_WRITTEN_COMMANDS and all(
+        len(command) <= (4 if _ANY_NUMBER.fullmatch(command[0]) else _MAX_WRITTEN_WORDS)
+        for command in commands
+    )
 
 
 def _joined(pieces: list[str], values: list[Any]) -> Any:

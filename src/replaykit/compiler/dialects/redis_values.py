@@ -24,6 +24,7 @@ _PREFIXED: Final = re.compile(r"([A-Za-z]+(?:[_.-][a-z]+)*)([_./#-])([^@]+)", re
 _WORD: Final = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,39}\d?")
 _COUNTER_WORDS: Final = frozenset("id ids next seq sequence counter count last global".split())
 _PRIVATE: Final = (Role.PERSONAL, Role.SENSITIVE, Role.PASSWORD)
+_TELLING: Final = (*_PRIVATE, Role.CREDENTIAL, Role.USERNAME, Role.FREE_TEXT)
 _LUA_TEXT: Final = re.compile(
     r"""--[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\[\[.*?\]\]|\d{7,}"""
 )
@@ -50,7 +51,7 @@ def command_shape(words: list[str], values: list[Part]) -> list[str]:
             values.append(value_part("key", "redis.field.<key>", owner, word))
         else:
             # A plain value goes by the last word of its key, as in user:17:email.
-            called = (owner or name) if name == VALUE else name
+            called = owner if name == VALUE and field_role(owner) in _TELLING else name
             values.append(value_part("text", f"redis.{label(name)}", called, word, owner))
     return shape
 

@@ -23,7 +23,7 @@ from replaykit.workload.template import Ref
 
 _EVENT: Final = re.compile(rb"[*>][34]\r\n\$\d+\r\n([ps]?(?:message|subscribe|unsubscribe))\r\n")
 _REFUSALS: Final = frozenset({"NOAUTH", "WRONGPASS"})
-_NO_PASSWORD_NEEDED: Final = re.compile(rb"without any password|no password is set")
+_NO_PASSWORD_NEEDED: Final = re.compile(rb"-ERR .*(?:without any password|no password is set)")
 # After one of these a connection is no longer like a new one.
 _STATEFUL: Final = re.compile(r"SELECT|HELLO|CLIENT|WATCH|AUTH|RESET|READONLY|QUIT|.*SUBSCRIBE")
 
@@ -121,7 +121,7 @@ class RedisDriver(ChannelDriver[_RedisChannel]):
 
     async def _open_with(self, channel: _RedisChannel, name: str, wire: bytes) -> None:
         (reply,) = await channel.ask(_Batch([name], wire, False), Probe(), self.timeout)
-        if _NO_PASSWORD_NEEDED.search(reply):
+        if _NO_PASSWORD_NEEDED.match(reply):
             self._needs_password = False
         elif codes := _error_codes([reply], False):
             raise _refused(f"{codes[0]} for {name}")
@@ -194,7 +194,8 @@ def _error_codes(replies: list[bytes], has_transaction: bool) -> list[str]:
     """EXEC reports the errors of its commands inside its own reply."""
     codes = []
     for reply in replies:
-        if reply[0] in b"-!" or (has_transaction and b"\r\n-" in reply):
+        may_hold_one = reply[0] in b"-!" or (has_transaction and b"\r\n-" in reply)
+        if may_hold_one and not _NO_PASSWORD_NEEDED.match(reply):
             codes += redis_errors(resp.decode(reply))
     return codes
 

@@ -21,6 +21,7 @@ from replaykit.workload.template import Ref, Template
 
 _MARK = "\0"  # No statement can hold it, so it stands for a reference while SQL is tokenized.
 _GLUED = re.compile(r"""[\w$.'"\0]""")
+_ERASING = re.compile(r"(?:^|;)\s*(?:truncate|drop\s+(?:table|schema))\b", re.IGNORECASE)
 _MAX_PARAMETERS = 65535
 
 
@@ -103,6 +104,10 @@ class PostgresAction(Action):
         rows = [] if self.expect.rows is None else [f"{self.expect.rows} rows"]
         return [messages.describe_errors(self.expect.error), *rows]
 
+    def caveats(self) -> Iterator[tuple[str, str]]:
+        if any(_ERASING.search(str(operation.sql)) for operation in self.operations):
+            yield "erases a table of the target", "remove it, unless the target is yours alone"
+
 
 def spots(sql: Template) -> list[Spot]:
     """One for each reference. Raises SqlError for a place where a value could become code."""
@@ -169,7 +174,8 @@ def _action(line: int, sql: Template | tuple[Operation, ...], **keys: Any) -> Po
     if isinstance(sql, Template):
         operations: tuple[Operation, ...] = (Operation(line=line, sql=sql, **extended),)
     elif extended:
-        raise Mistake(f'"{[*extended][0]}" belongs to one statement', line, "move it into the list")
+        what = f'"{next(iter(extended))}" belongs to one statement'
+        raise Mistake(what, line, "move it into the list")
     else:
         operations = sql
     is_simple = isinstance(sql, Template) and not extended and "sync" not in keys
