@@ -113,7 +113,7 @@ def _split(
 
 def _nginx_slot(match: re.Match[str]) -> _Slot:
     name = match[1] or match[2]
-    shapes = {"time_local": r"\S+ [+-]\d{4}", "time_iso8601": r"\S{25}", "is_args": r"\??"}
+    shapes = {"time_local": r"\S+ [+-]\d{4}", "time_iso8601": r"\S{20,32}", "is_args": r"\??"}
     shape = _LIST if name.startswith("upstream_") else shapes.get(name, "")
     rank = list(NGINX_VARIABLES).index(name) if name in NGINX_VARIABLES else 0
     return _Slot(nginx_field(name), shape, rank=rank)
