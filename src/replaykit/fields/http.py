@@ -7,7 +7,7 @@ from functools import lru_cache
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY
 from replaykit.fields.urls import pair_nodes, segment_node
-from replaykit.protocols.compression import decompress
+from replaykit.protocols.compression import decompress, sole_compression
 from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import Exchange, Headers, header, to_text
 
@@ -61,7 +61,7 @@ def parts_after_path(exchange: Exchange, query: str) -> list[Part]:
 
 def body_part(exchange: Exchange) -> Part:
     body, media_type = exchange.body, header(exchange.headers, "content-type")
-    if encoding := header(exchange.headers, "content-encoding"):
+    if encoding := sole_compression(header(exchange.headers, "content-encoding")):
         try:
             body = decompress(body, encoding, MAX_BODY)
         except ProtocolError:

@@ -11,9 +11,17 @@ from replaykit.fields.urls import pair_names
 _BOUNDARY = re.compile(r'boundary=(?:"([^"]+)"|([^;\s]+))', re.IGNORECASE)
 _BLANK_LINE = re.compile(r"(?:\A|\r?\n)\r?\n")
 _HEADER = re.compile(r"^([\w-]+):[ \t]*([^\r\n]*)", re.MULTILINE)
+_LINE = re.compile(r"[^\r\n]+")
 _PARAMETER = re.compile(r';\s*([\w*-]+)=(?:"((?:[^"\\]|\\.)*)"|([^;\r\n]*))')
 _QUOTED = Escape(lambda text: re.sub(r'["\r\n]', lambda c: f"%{ord(c[0]):02X}", text))
-_FRAMING_HEADERS = frozenset({"content-type", "content-transfer-encoding", "content-length"})
+# A line that only frames a part, and so holds no value.
+_FRAMING = re.compile(
+    r"content-type:\s*(?:application|audio|font|image|message|model|multipart|text|video)/[\w.+-]+"
+    r'(?:; ?charset="?[\w-]+"?|; ?boundary=[^;]+)*'
+    r"|content-transfer-encoding:\s*(?:[78]bit|binary|base64|quoted-printable)"
+    r"|content-length:\s*\d+",
+    re.IGNORECASE,
+)
 
 
 class Part(NamedTuple):
@@ -40,6 +48,8 @@ def split_parts(text: str, boundary: str) -> list[Part] | None:
         if not blank:
             return None
         head = opening.end()
+        if not all(map(_HEADER.fullmatch, _LINE.findall(text, head, head + blank.start()))):
+            return None  # A folded or stray line would be passed over, and so kept.
         parts.append(Part(head, head + blank.start(), head + blank.end(), closing.start()))
     return parts
 
@@ -58,7 +68,7 @@ def _part_fields(node: Node, part: Part) -> list[Node]:
         header = line[1].lower()
         if header == "content-type":
             media_type = line[2]
-        elif header == "content-disposition":
+        if header == "content-disposition":
             for parameter in _PARAMETER.finditer(text, *line.span(2)):
                 group = parameter.lastindex or 0
                 field = node.inner(parameter[group], *parameter.span(group), _QUOTED)
@@ -69,7 +79,7 @@ def _part_fields(node: Node, part: Part) -> list[Node]:
                 else:
                     field.address, field.name, is_file = address + ".<filename>", "filename", True
                 found.append(field)
-        elif header not in _FRAMING_HEADERS:
+        elif not _FRAMING.fullmatch(line[0].rstrip()):
             field = node.inner(line[2], *line.span(2))
             field.address, field.name = f"{place}.<{header}>", header
             found.append(field)

@@ -43,6 +43,15 @@ def compress(data: bytes, encoding: str) -> bytes:
     return data
 
 
+def sole_compression(encoding: str) -> str:
+    """The one compression that a Content-Encoding names; "" for none, several or a stray word."""
+    try:
+        (layer,) = _layers(encoding)
+    except (ProtocolError, ValueError):
+        return ""
+    return layer
+
+
 def _layers(encoding: str) -> list[str]:
     names = (name.strip().removeprefix("x-") for name in encoding.lower().split(","))
     layers = [name for name in names if name not in ("", "identity")]

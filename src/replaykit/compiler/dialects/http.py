@@ -18,16 +18,15 @@ from replaykit.fields.http import Part, part_nodes, parts_after_path
 from replaykit.fields.multipart import boundary_of
 from replaykit.fields.node import Form, Node, Value, is_identifier, join
 from replaykit.fields.urls import PAIR
+from replaykit.protocols.compression import sole_compression
 from replaykit.traffic.exchange import Exchange, Flag, header
 from replaykit.workload.template import escape
 from replaykit.workload.units import format_duration
 
-_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LINE_BREAKS = re.compile("[\r\n\0]")
 _NAMELESS_WORDS = re.compile(r"api|rest|v\d.*|index|php|html?|json")
 _MAX_STREAM_SECONDS = 5
-_JAR = Item(("jar", "", 0), None)
 _SPECIAL_FLAGS = Flag.BODY_MISSING | Flag.ENDLESS
 
 
@@ -66,7 +65,7 @@ class Http(Dialect):
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
         section, name, raw = part
         if section == "cookie" and rewriter.correlator.jar_holds(name):
-            return [_JAR]
+            return [Item(("jar", "", 0), None)]
         nodes = part_nodes(part)
         if section in ("header", "cookie"):
             return _named_items(section, name, rewriter.value(nodes[0]), rewriter)
@@ -94,11 +93,11 @@ class Http(Dialect):
         items = [item for item in items if item.slot != FORM_SLOT]
         if form and form.kind == "multipart":
             items = self._without_boundary(exchange, route, items)
-        encoding = header(exchange.headers, "content-encoding").lower()
+        encoding = sole_compression(header(exchange.headers, "content-encoding"))
         seconds = min(_MAX_STREAM_SECONDS, max(1, exchange.duration_us // 1_000_000))
         variant = Variant(
             form,
-            encoding if form and encoding in _COMPRESSIONS else "",
+            encoding if form else "",
             bool(exchange.flags & Flag.BODY_MISSING and not form),
             seconds if exchange.flags & Flag.ENDLESS else 0,
             empty_query,
@@ -233,7 +232,7 @@ def _parts(form: BodyForm, sections: dict[str, list[tuple[str, Any]]]) -> list[D
         part = {
             "name": escape(name),
             "filename": filenames.get(str(index)),
-            "content_type": media_type,
+            "content_type": media_type and escape(media_type),
         }
         parts.append(
             {key: value for key, value in part.items() if value is not None} | {"text": text}

@@ -17,6 +17,9 @@ _PART_HEAD = re.compile(
     r"(?:\r\nContent-Type: ([^\r\n]+))?"
 )
 _MAX_MEMBERS = 100
+_BOUNDARY = re.compile("[ -~]{1,200}")
+# Replay sends no `raw` value that holds one of these.
+_UNENCODED = re.compile(r"[\x00-\x20\x7f#]")
 
 
 class BodyForm(NamedTuple):
@@ -87,6 +90,8 @@ def _form(original: str, value: Value, inline: bool) -> tuple[BodyForm, list[Ite
         item = pair_item("form", pair, marked.restore(pair))
         if not item or pair.partition("=")[0] not in names or (inline and item.verbatim):
             return None
+        if _UNENCODED.search(pair):
+            return None
         items.append(item)
     return BodyForm("form"), items
 
@@ -99,11 +104,13 @@ def _multipart(boundary: str, original: str, value: Value) -> tuple[BodyForm, li
         head = _PART_HEAD.fullmatch(text, part.head, part.head_end)
         if not head or f'name="{head[1]}"' not in original:
             return None
+        if not isinstance(marked.restore(head[3] or ""), str):
+            return None
         if head[2] is not None:
             items.append(Item(("filename", f"{len(layout)}/filename", 0), marked.restore(head[2])))
         content = marked.restore(text[part.content : part.end])
         items.append(Item(("part", f"{len(layout)}/{head[1]}", 0), content))
         layout.append((head[1], head[3]))
-    if not layout or not text.startswith(f"--{boundary}\r\n"):
+    if not (layout and text.startswith(f"--{boundary}\r\n") and _BOUNDARY.fullmatch(boundary)):
         return None
     return BodyForm("multipart", parts=tuple(layout)), items
