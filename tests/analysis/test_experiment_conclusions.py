@@ -68,6 +68,13 @@ def test_the_shortest_ladder_has_a_shape():
     assert concluded("ladder", *(arm(LADDERS["retries"][0], k) for k in (1, 2, 4))).shape != "queue"
 
 
+def test_a_starved_machine_cannot_pass_for_contention():
+    few, many = arm(served(99, 8), 1), arm(served(99, 30), 16, lag_ms=12)
+    experiment = concluded("overlap", few, many)
+    assert (experiment.finding, "so busy" in experiment.conclusion) == ("inconclusive", True)
+    assert concluded("overlap", few, arm(served(1, 20), 16, lag_ms=12)).finding == "contention"
+
+
 def test_one_disturbed_trial_is_inconclusive_until_more_repeats_outvote_it():
     healthy = served(99, 8)
     few, many = arm(healthy, 1), arm(healthy, 16, repeats=2)

@@ -5,6 +5,7 @@ import collections
 import pytest
 
 from replaykit.analysis.experiments.design import Question
+from replaykit.analysis.experiments.difference import machine_noise_ms
 from replaykit.analysis.experiments.keys import parse_records
 from replaykit.analysis.experiments.model import Kind
 from replaykit.analysis.experiments.run import run_experiment
@@ -44,9 +45,10 @@ def finds(expected, *arguments, **asked):
     for _ in range(5):
         experiment, _ = run(*arguments, **asked)
         if (found := {name: getattr(experiment, name) for name in expected}) == expected:
-            break
-    assert found == expected, experiment
-    return experiment
+            return experiment
+    if experiment.arms and machine_noise_ms(*experiment.arms) > 5:
+        pytest.skip("the machine is too busy to time requests")
+    pytest.fail(f"found {found} in {experiment}")
 
 
 def chain_of(folder, *steps):

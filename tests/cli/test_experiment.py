@@ -12,7 +12,7 @@ from tests.support.shop import PRODUCT, running_shop
 
 @pytest.fixture(scope="module")
 def shop():
-    with running_shop("one_lock") as running:
+    with running_shop("retries") as running:
         yield running
 
 

@@ -49,6 +49,7 @@ class Sent(NamedTuple):
     probe: Probe
     failure: StepFailed | None
     began: float  # Where its latency counts from.
+    lag_s: float = 0.0  # From when its group was due until all of it was written.
 
     @property
     def latency_ms(self) -> float:
@@ -131,6 +132,7 @@ class Releaser:
 
     async def release(self, shots: Sequence[Shot], due: float = 0.0) -> list[Sent]:
         """Send them together at `due`, and wait for every reply."""
+        due = max(due, now())
         await self._executor.clock.sleep_until(due)
         began, replies = now(), asyncio.gather(*map(self._send, shots))
         await asyncio.sleep(0)
@@ -139,9 +141,10 @@ class Releaser:
         released = now()
         first_reads = released + (released - began)
         return [
-            sent._replace(began=max(sent.began, released))
-            if sent.probe.done < first_reads
-            else sent
+            sent._replace(
+                began=max(sent.began, released) if sent.probe.done < first_reads else sent.began,
+                lag_s=released - due,
+            )
             for sent in await replies
         ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from replaykit.analysis.experiments.difference import ahead_of, judge, material_ms
+from replaykit.analysis.experiments.difference import ahead_of, judge, machine_noise_ms, material_ms
 from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind, Shape
 from replaykit.analysis.experiments.shapes import shape_of
 from replaykit.analysis.figures import milliseconds as ms
@@ -108,10 +108,7 @@ def conclude(experiment: Experiment) -> None:
     experiment.evidence = list(_evidence(experiment))
     names = {"step": experiment.step, "other": experiment.other_step}
     if finding is Finding.INCONCLUSIVE:
-        noisy = "The repeats differ too much to show a slowdown or to rule one out."
-        experiment.conclusion = doubt or noisy
-        experiment.next_experiment = experiment.kind
-        experiment.next_step = "Run it again with a longer --duration, or a lower --rate."
+        _explain_noise(experiment, doubt)
         return
     if finding is Finding.NONE:
         overlap = experiment.compared[1].overlap
@@ -124,6 +121,18 @@ def conclude(experiment: Experiment) -> None:
         experiment.conclusion = _CONTENTION[experiment.kind].format(**names)
         _confirm(experiment)
     _advise(experiment)
+
+
+def _explain_noise(experiment: Experiment, doubt: str) -> None:
+    experiment.next_experiment = experiment.kind
+    noise = machine_noise_ms(*experiment.compared)
+    if not doubt and noise > _material(experiment):
+        experiment.conclusion = f"This machine is so busy that it could add {ms(noise)} by itself."
+        experiment.next_step = "Run it again on a quieter machine."
+    else:
+        noisy = "The repeats differ too much to show a slowdown or to rule one out."
+        experiment.conclusion = doubt or noisy
+        experiment.next_step = "Run it again with a longer --duration, or a lower --rate."
 
 
 def _described(arm: Arm) -> str:

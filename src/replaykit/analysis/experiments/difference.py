@@ -12,6 +12,9 @@ from replaykit.analysis.experiments.model import Arm, Finding
 QUEUEING_MS = 0.75
 _TIMER_MS = 1.0
 _SHARE = 0.2
+_USUAL_LAG_MS = 2.0
+_DELAYS_PER_LAG = 5
+_MANY_REPEATS = 5
 
 
 def material_ms(base_ms: float, ahead: float) -> float:
@@ -24,10 +27,30 @@ def ahead_of(overlap: int) -> float:
     return (overlap - 1) / 2
 
 
+def machine_noise_ms(*arms: Arm) -> float:
+    """The slowdown that a starved machine may explain, judged by the generator's own lateness."""
+    lag = max(arm.typical("lag_ms") or 0.0 for arm in arms)
+    return _DELAYS_PER_LAG * max(0.0, lag - _USUAL_LAG_MS)
+
+
 def judge(less: Arm, more: Arm, material: float) -> Finding:
-    if min(len(less.latencies), len(more.latencies)) < 2:
+    repeats = min(len(less.latencies), len(more.latencies))
+    if repeats < 2:
         return Finding.INCONCLUSIVE
-    (less_low, less_high), (more_low, more_high) = less.spread_ms, more.spread_ms
-    if more.latency_ms - less.latency_ms > material and more_low - less_high > material * 0.75:
+    if _is_slower(less, more, max(material, machine_noise_ms(less, more))):
         return Finding.CONTENTION
-    return Finding.NONE if more_high - less_low <= material else Finding.INCONCLUSIVE
+    # Contention is in every trial and noise in some, so of many repeats the calm ones decide.
+    calm = repeats >= _MANY_REPEATS and more.latencies[1] - less.latencies[0] <= material
+    ruled_out = calm or more.spread_ms[1] - less.spread_ms[0] <= material
+    return Finding.NONE if ruled_out else Finding.INCONCLUSIVE
+
+
+def _is_slower(less: Arm, more: Arm, by_ms: float) -> bool:
+    """On the whole, beyond the spread, and in nearly every round."""
+    rounds = zip(less.trials, more.trials, strict=False)
+    changes = sorted((slow.latency_ms or 0) - (fast.latency_ms or 0) for fast, slow in rounds)
+    return (
+        more.latency_ms - less.latency_ms > by_ms
+        and more.spread_ms[0] - less.spread_ms[1] > 0.75 * by_ms
+        and changes[len(changes) // _MANY_REPEATS] > 0.5 * by_ms
+    )

@@ -36,6 +36,7 @@ class Trial:
     latency_ms: float | None  # None when no request succeeded.
     overlap: float  # The most requests of the subject that were in flight at once.
     rate: float
+    lag_ms: float = 0.0  # How late the generator was in releasing a group, on average.
     acquire_ms: float | None = None
     hold_ms: float | None = None
     # The latency of a release's first request to end, then of its second, and so on.

@@ -94,6 +94,7 @@ def _summary(groups: Sequence[Sequence[Sent]], widest: int, rate: float) -> Tria
         latency_ms=fmean(map(_mean_ms, blocks)) if blocks else None,
         overlap=median(map(_most_in_flight, groups)),
         rate=rate,
+        lag_ms=fmean(group[0].lag_s for group in groups) * 1000,
         acquire_ms=_reported(blocks, _ACQUIRE),
         hold_ms=_reported(blocks, _HOLD),
         by_rank_ms=tuple(map(median_low, zip(*ranked, strict=True))),
