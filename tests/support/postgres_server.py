@@ -30,9 +30,11 @@ class PostgresServer(NamedTuple):
 
     def emptied(self, name, schema=""):
         """The name of a database that now holds only `schema`."""
-        with self.connect("postgres", autocommit=True) as connection:
-            with contextlib.suppress(psycopg.errors.DuplicateDatabase):
-                connection.execute(f"create database {name}")
+        with (
+            self.connect("postgres", autocommit=True) as connection,
+            contextlib.suppress(psycopg.errors.DuplicateDatabase),
+        ):
+            connection.execute(f"create database {name}")
         self.rows(name, f"drop schema public cascade; create schema public; {schema}")
         return name
 

@@ -115,7 +115,8 @@ def use_postgres(server, database, number=0):
         ).fetchone()
         note = f"Call {NAME}".replace("'", "\\'")
         connection.execute(
-            f"UPDATE orders SET status = 'paid', note = E'{note}' WHERE id = '{order}' /* {EMAIL} */"
+            f"UPDATE orders SET status = 'paid', note = E'{note}' "
+            f"WHERE id = '{order}' /* {EMAIL} */"
         )
         connection.commit()
         ids = ", ".join(str(7000 + n) for n in range(2 + number))

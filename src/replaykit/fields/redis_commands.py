@@ -13,7 +13,8 @@ KEY, FIELD, SCRIPT, VALUE = "key", "field", "script", "value"
 
 # Each letter is one argument: k a key or a channel, v a value, m a member, f a field (which names
 # the value after it), s a score, n a count, an index or a TTL, w a word of the protocol,
-# x a script, h a script's name or hash, i a stream entry's id, t a moment, g a group or a consumer.
+# x a script, h a script's name or hash, i a stream entry's id, t a moment, g a group or a consumer,
+# X a longitude, Y a latitude.
 # What follows `*` repeats, `#` is a count and that many keys, and `o` is options: where it
 # stands, each word that _OPTIONS lists is taken with its own arguments.
 _LAYOUTS: Final = {
@@ -37,12 +38,16 @@ _LAYOUTS: Final = {
     "kmn": "setbit",
     "kmo": "zrank zrevrank",
     "kkm": "smove",
-    "kko": "copy",
+    "kko": "copy geosearchstore zrangestore",
     "k*fv": "hset hmset hsetnx",
     "k*f": "hget hmget hdel hexists hstrlen",
     "kfn": "hincrby hincrbyfloat",
     "ko*sm": "zadd",
     "knm": "zincrby",
+    "ko*XYm": "geoadd",
+    "kXYno": "georadius georadius_ro",
+    "kmno": "georadiusbymember",
+    "kmmo": "geodist",
     "ksso": "zrange zrevrange zrangebyscore zrevrangebyscore zcount zremrangebyscore",
     "k#o": "zunionstore zinterstore zdiffstore",
     "#o": "zunion zinter zdiff sintercard lmpop zmpop",
@@ -70,7 +75,7 @@ _OPTIONS: Final = {
     **dict.fromkeys(
         """nx xx gt lt ch incr get keepttl persist withscores withscore rev byscore bylex asc desc
         alpha left right min max async sync replace noack nomkstream mkstream novalues on off yes
-        no optin optout bcast noloop sum ~ = m km mi ft withdist withcoord any""".split(),
+        no optin optout bcast noloop sum ~ = m km mi ft withdist withcoord withhash any""".split(),
         "",
     ),
     **dict.fromkeys("ex px count block rank db maxlen aggregate".split(), "n"),
@@ -81,15 +86,20 @@ _OPTIONS: Final = {
     "group": "gg",
     "type": "w",
     "minid": "i",
+    "fromlonlat": "XY",
+    "frommember": "m",
+    "byradius": "n",
+    "bybox": "nn",
+    "weights": "",
     "lib-name": "w",
     "lib-ver": "w",
     "setname": "v",
     "streams": "",
 }
 _NAMES: Final = {"k": KEY, "m": "member_id", "s": "score", "x": SCRIPT, "t": "expires_at"}
-_NAMES.update(i="entry_id", g="group", v=VALUE, f=FIELD)
+_NAMES.update(i="entry_id", g="group", v=VALUE, f=FIELD, X="longitude", Y="latitude")
 _BLOCKING: Final = frozenset("blpop brpop bzpopmin bzpopmax brpoplpush".split())
-_COUNT: Final = re.compile(r"[-+(]?(?:\d{1,9}(?:\.\d{1,6})?|inf)|~|=|(?i:sum|min|max)")
+_COUNT: Final = re.compile(r"[-+(]?(?:\d{1,9}(?:\.\d{1,17})?|inf)|~|=|(?i:sum|min|max)")
 _WORD: Final = re.compile(r"[A-Za-z$.*][\w$.*()\[\];-]{0,63}|v?\d{1,3}(?:\.\d{1,3}){0,3}")
 _FIXED: Final = {
     "n": _COUNT,

@@ -62,17 +62,19 @@ def test_pgbench_replays_with_no_failed_transaction(server, tmp_path, mode):
 def test_pipelines_cursors_and_code_survive(server, tmp_path):
     source, fresh = (server.emptied(name, SCHEMA) for name in ("source", "fresh"))
     quoted = NAME.replace("'", "''")
-    with recording(tmp_path / "in.pcap", server.port) as capture:
-        with server.connect(source, options="-c statement_timeout=9000") as connection:
-            with connection.pipeline():
-                insert = "INSERT INTO contacts (full_name) VALUES (%s)"
-                connection.cursor().executemany(insert, [[NAME], [None], [NAME]])
-            with connection.transaction(), connection.cursor("names") as cursor:
-                cursor.execute("SELECT * FROM contacts").fetchmany(2)
-            connection.execute(f"DO $$ BEGIN INSERT INTO contacts VALUES ('{quoted}'); END $$")
-            connection.execute(f"SELECT $x${NAME}$x$, B'1011', now() - interval '2 days', 1 -2")
-            connection.execute("INSERT INTO contacts SELECT current_setting('statement_timeout')")
-            connection.execute("ALTER USER legacy CONNECTION LIMIT 50")
+    with (
+        recording(tmp_path / "in.pcap", server.port) as capture,
+        server.connect(source, options="-c statement_timeout=9000") as connection,
+    ):
+        with connection.pipeline():
+            insert = "INSERT INTO contacts (full_name) VALUES (%s)"
+            connection.cursor().executemany(insert, [[NAME], [None], [NAME]])
+        with connection.transaction(), connection.cursor("names") as cursor:
+            cursor.execute("SELECT * FROM contacts").fetchmany(2)
+        connection.execute(f"DO $$ BEGIN INSERT INTO contacts VALUES ('{quoted}'); END $$")
+        connection.execute(f"SELECT $x${NAME}$x$, B'1011', now() - interval '2 days', 1 -2")
+        connection.execute("INSERT INTO contacts SELECT current_setting('statement_timeout')")
+        connection.execute("ALTER USER legacy CONNECTION LIMIT 50")
     result = imported(capture)
     assert result.account.left_out["server_administration"] == 1
     assert leaks(written(result.workload)) == []
@@ -86,13 +88,15 @@ def test_a_look_up_is_followed_only_if_replay_finds_the_row_again(server, tmp_pa
     restart = "alter sequence customers_id_seq restart 9000"
     source = server.emptied("source", f"{SCHEMA}; {older}; {restart}")
     find = "SELECT id FROM customers WHERE email = %s"
-    with recording(tmp_path / "in.pcap", server.port) as capture:
-        with server.connect(source) as connection:
-            connection.execute("INSERT INTO customers (email) VALUES (%s)", [EMAIL])
-            new = connection.execute(find, [EMAIL]).fetchone()
-            connection.execute("INSERT INTO orders (customer_id) VALUES (%s)", new)
-            old = connection.execute(find, ["older@mailbox.org"]).fetchone()
-            connection.execute("SELECT * FROM orders WHERE customer_id = %s", old)
+    with (
+        recording(tmp_path / "in.pcap", server.port) as capture,
+        server.connect(source) as connection,
+    ):
+        connection.execute("INSERT INTO customers (email) VALUES (%s)", [EMAIL])
+        new = connection.execute(find, [EMAIL]).fetchone()
+        connection.execute("INSERT INTO orders (customer_id) VALUES (%s)", new)
+        old = connection.execute(find, ["older@mailbox.org"]).fetchone()
+        connection.execute("SELECT * FROM orders WHERE customer_id = %s", old)
     fresh = server.emptied("fresh", SCHEMA)
     assert replay(imported(capture).workload, server.url(fresh)).failures == []
     assert server.rows(fresh, "select customer_id from orders") == [(1,)]

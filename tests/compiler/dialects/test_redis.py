@@ -74,14 +74,17 @@ def server_own(calls):
 
 def test_keys_keep_their_skew_and_scripts_their_hash(tmp_path):
     visits = {"kowalczyk": 9, "nakamura": 3, EMAIL: 1}
-    with running_redis() as server, recording(tmp_path / "in.pcap", server.port) as capture:
-        with server.client(protocol=3) as client:
-            bump = client.register_script("return redis.call('incr', KEYS[1]) -- count")
-            for user, count in visits.items():
-                for _ in range(count):
-                    bump([f"myapp:visits:{user}"])
-            client.eval(f'return "{NAME}"', 0)
-            client.config_set("maxmemory", "1gb")
+    with (
+        running_redis() as server,
+        recording(tmp_path / "in.pcap", server.port) as capture,
+        server.client(protocol=3) as client,
+    ):
+        bump = client.register_script("return redis.call('incr', KEYS[1]) -- count")
+        for user, count in visits.items():
+            for _ in range(count):
+                bump([f"myapp:visits:{user}"])
+        client.eval(f'return "{NAME}"', 0)
+        client.config_set("maxmemory", "1gb")
     result = imported(capture)
     assert result.account.left_out == {"server_administration": 1}
     with running_redis() as server, server.client(decode_responses=True) as client:

@@ -140,7 +140,7 @@ def _step(
     shapes = [_call_shape(*each, values) for each in zip(calls, statements, strict=True)]
     known = [statement for statement in statements if statement]
     main = next((each for each in known if each.table), known[0] if known else Statement())
-    shape = dict(shapes[0]) if len(shapes) == 1 and known else {"sql": shapes}
+    shape: Document = dict(shapes[0]) if len(shapes) == 1 and known else {"sql": shapes}
     if not batch.sync:
         shape["sync"] = False
     if batch.copy and known:

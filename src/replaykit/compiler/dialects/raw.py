@@ -34,6 +34,7 @@ _MAX_ARGUMENTS: Final = 6
 _METRIC: Final = re.compile(
     r"([\w.-]+):([-+]?[\d.]+)\|(?:c|g|ms|h|d)(?:\|@[\d.]{1,8})?(?:\|#(.*))?"
 )
+_TAG: Final = re.compile(r"([^,:]*):?([^,]*)")
 _PRIVATE: Final = (Role.PASSWORD, Role.CREDENTIAL, Role.PERSONAL, Role.SENSITIVE, Role.USERNAME)
 _ZONE: Final = re.compile(
     r"(?i)(?:^|\.)(?:(?:in-addr|ip6)\.arpa|(?:svc\.)?cluster\.local|[a-z]{2,3}|test|example|local"
@@ -172,7 +173,8 @@ def _words(message: Node, line: re.Match[str]) -> list[Node]:
     text, (start, end) = message.text, line.span()
     if metric := _METRIC.fullmatch(text, start, end):
         words = re.compile(r"[^.]+").finditer(text, *metric.span(1))
-        tags = [node(*metric.span(3), "tags")] if metric[3] else []
+        pairs = _TAG.finditer(text, *metric.span(3)) if metric[3] else ()
+        tags = [node(*tag.span(n), tag[1] * (n - 1)) for tag in pairs for n in (1, 2) if tag[n]]
         return [*(node(*word.span(), "") for word in words), node(*metric.span(2), "count"), *tags]
     verb = _VERB.match(text, start, end)
     if not verb or not (verb[1].isupper() or _verb_of(verb[1])):

@@ -13,6 +13,7 @@ from replaykit.detect.words import is_name, is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node
 from replaykit.fields.redis_commands import FIELD, KEY, SCRIPT, VALUE, argument_names
+from replaykit.fields.wrappers import GZIP_MAGIC, UNREADABLE
 
 # An IPv6 address and a time hold colons of their own.
 _SEGMENT: Final = re.compile(
@@ -42,9 +43,14 @@ def command_shape(words: list[str], values: list[Part]) -> list[str]:
         if name is None and not word[-1:].isdigit():
             shape.append(word)
             continue
+        if name == "entry_id" and words[0] == "XADD":  # Ids must rise, and stand-ins do not.
+            shape.append("*")
+            continue
         shape.append(MARK)
         if name is None:
             values.append(value_part(KEPT, "redis.number", "", word))
+        elif name == VALUE and UNREADABLE.search(word) and not word.startswith(GZIP_MAGIC):
+            values.append(value_part("bytes", "redis.value", name, word))
         elif name == SCRIPT:
             values.append(value_part("script", "redis.script", "", word))
         elif name == FIELD and _WORD.fullmatch(word):
@@ -70,9 +76,8 @@ def _key_shape(key: str, values: list[Part]) -> tuple[str, str]:
         if is_prefix:
             values.append(value_part("key", "redis.prefix.<key>", "", word := text))
         else:
-            name = (
-                f"{word}_id" if word and kind_of(text) is Kind.INTEGER and _owns_ids(word) else word
-            )
+            is_id = word and kind_of(text) is Kind.INTEGER and field_role(word) not in _PRIVATE
+            name = f"{word}_id" if is_id else word
             values.append(value_part("text", "redis.key[]", name, text))
         written, at = written + key[at:start] + MARK, end
     return written + key[at:], word
@@ -82,19 +87,21 @@ def _names_data(word: str, is_last: bool) -> bool:
     return bool(word) and (is_last or field_role(word) in _PRIVATE)
 
 
-def _owns_ids(word: str) -> bool:
-    return field_role(word) not in _PRIVATE
-
-
 def _segments(key: str) -> list[tuple[int, int]]:
     spans = [segment.span() for segment in _SEGMENT.finditer(key)]
     if len(spans) > _MAX_SEGMENTS or not key.isprintable():
         return [(0, len(key))]
-    if spans == [(0, len(key))] and (prefixed := _PREFIXED.fullmatch(key)):
-        has_digits = any(map(str.isdigit, prefixed[3]))
-        if is_vocabulary(prefixed[1]) and has_digits and kind_of(key) is not Kind.UUID:
-            return [prefixed.span(1), prefixed.span(3)]
-    return spans
+    return [part for span in spans for part in _split_prefix(key, *span)]
+
+
+def _split_prefix(key: str, start: int, end: int) -> list[tuple[int, int]]:
+    """As in cart_17 and views.page.17."""
+    found = _PREFIXED.fullmatch(key, start, end)
+    if found and any(map(str.isdigit, found[3])) and is_vocabulary(found[1]):
+        is_whole = kind_of(found[0]) is Kind.UUID or holds_vetoed(found[0]) > holds_vetoed(found[3])
+        if not is_whole:
+            return [found.span(1), found.span(3)]
+    return [(start, end)]
 
 
 def subject_of(key: str) -> str:

@@ -22,6 +22,7 @@ from replaykit.workload.steps.redis import Command, RedisAction
 from replaykit.workload.template import Ref
 
 _EVENT: Final = re.compile(rb"[*>][34]\r\n\$\d+\r\n([ps]?(?:message|subscribe|unsubscribe))\r\n")
+_ONE_LINE_REPLIES: Final = re.compile(rb"(?:[+:][^\r\n]*+\r\n)++")
 _REFUSALS: Final = frozenset({"NOAUTH", "WRONGPASS"})
 _NO_PASSWORD_NEEDED: Final = re.compile(rb"-ERR .*(?:without any password|no password is set)")
 # After one of these a connection is no longer like a new one.
@@ -49,7 +50,11 @@ class _RedisChannel(Channel):
         self.begin(batch.wire, probe, timeout)
         replies: list[bytes] = []
         while len(replies) < len(names):
-            for message in self._splitter.feed(await self.read(probe)):
+            data = await self.read(probe)
+            is_simple = not replies and self._splitter.is_idle and _ONE_LINE_REPLIES.fullmatch(data)
+            if is_simple and len(lines := data.splitlines(keepends=True)) == len(names):
+                return lines
+            for message in self._splitter.feed(data):
                 if len(replies) == len(names):
                     self.is_clean = False
                 elif self._answers(message, names[len(replies)]):
