@@ -113,3 +113,16 @@ def test_envelopes_logins_and_protobuf_are_read(tmp_path):
     assert (connect["text"], log_in["json"]["password"]) == ("40", "<<input.password>>")
     assert (event["prefix"], event["json"]) == ("42", ["invite", {"email": "<<gen.email>>"}])
     assert binary["protobuf"] == {1: 2, 2: "<<got.send_2.field_2>>", 3: "<<gen.email>>"}
+
+
+def test_stomp_keeps_its_grammar_and_loses_its_data(tmp_path):
+    (person,) = people(1)
+    body, hello = json.dumps({"name": person.name}), "CONNECT\naccept-version:1.2\n\n\0"
+    head = f"SEND\ndestination:/app/chat\nsender:{person.email}\ncontent-length:{len(body)}\n\n"
+    connect, send = steps_of(
+        tmp_path, (">", hello), ("<", "CONNECTED\nversion:1.2\n\n\0"), (">", f"{head}{body}\0")
+    )
+    assert (connect["text"], connect["wait_for"]) == (hello, {"contains": "CONNECTED"})
+    assert send["prefix"] == "SEND\ndestination:/app/chat\nsender:<<gen.sender>>\n\n"
+    assert (list(send["json"]), send["suffix"]) == (["name"], "\0")
+    assert not leaked([person], json.dumps(send).encode())

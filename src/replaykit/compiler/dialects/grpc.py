@@ -38,7 +38,9 @@ _READS: Final = re.compile(
     r"(?:Batch)?(?:Get|List|Search|Find|Query|Lookup|Read|Fetch|Watch|Check|Describe|Count)"
     r"(?![a-z]|.*(?:Token|Session))"
 )
-_LOGS_IN: Final = re.compile(r"log_?[io]n|sign_?in|authenticate", re.IGNORECASE)
+_ACCOUNT_CALL: Final = re.compile(
+    r"Log[IiOo]n|Sign[Ii]n|Authenticate|(?P<signs_up>Sign[Uu]p|Register(?:User|Account)?$)"
+)
 _TIMEOUT: Final = re.compile(r"(\d{1,8})([HMSmun])", re.ASCII)
 _SECONDS: Final = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 _STEP_KEY_HEADERS: Final = ("content-type", "grpc-encoding", "grpc-timeout")
@@ -81,8 +83,8 @@ class Grpc(http.Http):
             account.caveats["grpc_method_not_in_descriptor_set"] += 1
         if len(trees) > 1:
             account.caveats["grpc_stream_sent_at_once"] += 1
-        elif trees and not types[0] and _LOGS_IN.search(method[1]):
-            trees = [_with_login_names(trees[0])]
+        elif trees and not types[0] and (account_call := _ACCOUNT_CALL.search(method[1])):
+            trees = [_with_account_names(trees[0], signs_up=bool(account_call["signs_up"]))]
         code = header(exchange.reply_headers, "grpc-status")
         metadata = (pair for pair in exchange.headers if pair[0] != "content-type")
         return exchange._replace(
@@ -196,8 +198,8 @@ def _deadline(exchange: Exchange) -> int:
     return max(1, math.ceil(int(found[1]) * _SECONDS[found[2]] - 0.2)) if found else 0
 
 
-def _with_login_names(message: Tree) -> Tree:
-    """A login's first two strings are its user name and its password."""
+def _with_account_names(message: Tree, signs_up: bool) -> Tree:
+    """The user name is the first string; the password is a login's second, or a sign-up's last."""
     texts = [key for key, value in message.items() if key.isdigit() and isinstance(value, str)]
-    names = dict(zip(texts, ("username", "password"), strict=False)) if len(texts) > 1 else {}
+    names = {texts[0]: "username", texts[-1 if signs_up else 1]: "password"} if texts[1:] else {}
     return {f"{names[key]}({key})" if key in names else key: v for key, v in message.items()}

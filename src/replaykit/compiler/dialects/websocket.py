@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.dialects import http, http_expect
+from replaykit.compiler.dialects import websocket_envelopes as envelopes
 from replaykit.compiler.dialects import websocket_turns as turns
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items
@@ -53,6 +54,12 @@ def _protobuf(data: bytes) -> dict[str, object] | None:
     return tree if encode(tree) == data else None
 
 
+def _is_known_offer(part: Part) -> bool:
+    section, name, text = part
+    is_offer = section == "header" and name.lower() == "sec-websocket-protocol"
+    return is_offer and envelopes.are_known_subprotocols(text)
+
+
 class WebSocketOpen(http.Http):
     def __init__(self, sockets: Sockets) -> None:
         super().__init__()
@@ -65,6 +72,14 @@ class WebSocketOpen(http.Http):
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
         route, parts = super().split(exchange, routes)
         return route, [part for part in parts if part[1].lower() not in _OWN_HEADERS]
+
+    def nodes(self, part: Part) -> list[Node]:
+        return [] if _is_known_offer(part) else super().nodes(part)
+
+    def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
+        if _is_known_offer(part):
+            return [Item(("header", part[1], 0), part[2])]
+        return super().items(part, rewriter)
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         items = super().draft(exchange, route, items, inline).items
@@ -118,10 +133,10 @@ class WebSocketMessages(Dialect):
             return routes.named(exchange.origin, "LISTEN"), []
         if exchange.method == "binary" and (tree := _protobuf(exchange.body)):
             return routes.named(exchange.origin, "SEND"), [("body", MEDIA_TYPE, as_json(tree))]
-        prefix, data, suffix = split_envelope(exchange.body)
+        prefix, data, suffix = split_envelope(body := envelopes.without_length(exchange.body))
         sent = turns.read(exchange.body)
         if sent.document is None:
-            prefix, data, suffix = b"", exchange.body, b""
+            prefix, data, suffix = b"", body, b""
         counted = self._sockets.counts_calls(exchange)
         parts = [("body", _COUNTED if counted else "", to_text(data))]
         parts += [
@@ -131,9 +146,10 @@ class WebSocketMessages(Dialect):
 
     def nodes(self, part: Part) -> list[Node]:
         section, media_type, raw = part
-        if section != "body":  # Of an envelope, only Socket.IO's namespace could be data.
-            start, end = raw.find("/") + 1, raw.find(",")
-            return [Node(raw[start:end], "namespace", start=start, end=end)] if end > start else []
+        if section != "body":
+            return envelopes.envelope_nodes(raw)
+        if (frame := envelopes.stomp_nodes(raw)) is not None:
+            return frame
         if raw.isdigit() and len(raw) < 3:  # The packet types of Engine.IO.
             return []
         roots = part_nodes(part)
@@ -243,7 +259,7 @@ class WebSocketMessages(Dialect):
     def name_words(self, action: Document, route: Route) -> list[str]:
         word = route.segments[-1] if route.segments else ""
         written = f"{action.get('json')} {action.get('text')}"
-        return [route.method, word] if word and word in written else [route.method]
+        return [route.method, word] if word[:1].isalpha() and word in written else [route.method]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
         """An answer with the call's id is checked for its kind; any other is known by its kind."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
@@ -10,7 +11,7 @@ from replaykit.correlate.entities import is_id_name, is_safe_name
 from replaykit.detect.inner import is_random
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.protocols.websocket import split_envelope
+from replaykit.protocols.websocket import STOMP_HEAD, split_envelope
 from replaykit.sanitize.evidence import is_plain
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
 from replaykit.workload.steps.websocket import KIND_KEYS
@@ -69,7 +70,7 @@ def server_messages(exchange: Exchange) -> list[Message]:
 
 def _is_label(value: object) -> bool:
     if isinstance(value, str):
-        return 0 < len(value) < 40 and " " not in value and is_plain(value)
+        return 0 < len(value) < 40 and value.count(" ") < 2 and is_plain(value)
     return type(value) is int and 0 <= value < 100
 
 
@@ -83,8 +84,11 @@ def _kind(data: bytes, document: Any) -> Kind:
         index = 3 if len(document) == 5 and isinstance(document[4], dict) else 0
         named = document and isinstance(document[index], str) and _is_label(document[index])
         return Kind(index, document[index]) if named else Kind()
+    if re.match(STOMP_HEAD, data):
+        return Kind(value=data.split(maxsplit=1)[0].decode())
     text = to_text(data[:40])
-    return Kind(value=text) if text.isalpha() and _is_label(text) else Kind()
+    is_code = len(text) < 3 and text.isdecimal()
+    return Kind(value=text) if is_code or (text.isalpha() and _is_label(text)) else Kind()
 
 
 def rules_for(kind: Kind) -> dict[str, Any]:

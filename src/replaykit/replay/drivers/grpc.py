@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Final
 
 from replaykit.fields.protobuf_reading import read_message
-from replaykit.fields.reply import NotFound
 from replaykit.protocols import grpc
 from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.drivers.base import Perform
@@ -14,7 +13,7 @@ from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
 from replaykit.replay.http.expect import accepted_statuses, same_value
 from replaykit.replay.http.head import header_values
-from replaykit.replay.http.reply import ReplyHandler
+from replaykit.replay.http.reply import ReplyHandler, keep_captures
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.protobuf import (
@@ -100,13 +99,7 @@ class _ReplyHandler:
         messages = _replies(stream)
         if status == "OK":
             self._check_messages(session, messages)
-        for name, take in self._captures:
-            if session.wants(name):
-                try:
-                    session.keep(self._step_id, name, take(messages, session))
-                except NotFound as error:
-                    expected = f"a value to capture as {name}"
-                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None
+        keep_captures(session, self._step_id, self._captures, messages)
 
     def _check_status(self, session: Session, probe: Probe, head: bytes, left: bool) -> str:
         code, rules = _header(head, b"\ngrpc-status:"), self._expect.status

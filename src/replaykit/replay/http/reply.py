@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Final, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple, TypeVar
 
 import orjson
 
@@ -32,6 +32,7 @@ from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect
 
 MAX_DECODED_BYTES: Final = 32 << 20
 
+Answer = TypeVar("Answer")
 Extract = Callable[[Reply, Session], object]
 
 
@@ -77,6 +78,21 @@ def _plain_captures(step: Step, action: HttpAction) -> list[_PlainCapture]:
         types = {"string": (str,), "any": (str, int)}.get(source.type, (int,))
         plain.append(_PlainCapture(f"got.{step.id}.{name}", selectors, types))
     return plain
+
+
+def keep_captures(
+    session: Session,
+    step_id: str,
+    captures: Sequence[tuple[str, Callable[[Answer, Session], object]]],
+    answer: Answer,
+) -> None:
+    for name, extract in captures:
+        if session.wants(name):
+            try:
+                session.keep(step_id, name, extract(answer, session))
+            except NotFound as error:
+                expected = f"a value to capture as {name}"
+                raise StepFailed("capture_missing", "capture", expected, str(error)) from None
 
 
 class ReplyHandler:
@@ -184,10 +200,4 @@ class ReplyHandler:
                 check(reply, session)
         for check in self._value_checks:
             check(reply, session)
-        for name, extract in self._captures:
-            if session.wants(name):
-                try:
-                    session.keep(self._step_id, name, extract(reply, session))
-                except NotFound as error:
-                    expected = f"a value to capture as {name}"
-                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None
+        keep_captures(session, self._step_id, self._captures, reply)
