@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from replaykit.compiler.seeds import SeedMaps
 from replaykit.correlate.correlator import Correlator
@@ -12,6 +13,8 @@ from replaykit.detect.inner import STANDARD_HEADERS, kind_of, pieces
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
 from replaykit.detect.words import is_vocabulary
+from replaykit.fields.graphql_text import ENUM
+from replaykit.fields.json_text import member_of
 from replaykit.fields.node import Form, Hole, Node, Value, join, splice
 from replaykit.fields.tree import children
 from replaykit.sanitize.evidence import Evidence
@@ -52,8 +55,29 @@ class Rewriter:
 
     def text(self, raw: str, nodes: list[Node]) -> Value:
         """`raw` with its values rewritten. It is the same object if nothing changed."""
-        changes = [(node, new) for node in nodes if (new := self.value(node)) is not node.text]
+        if self._sanitizer.policy.drops:
+            nodes = list(self._with_dropped_members(raw, nodes))
+        changes = []
+        for node in nodes:
+            if (new := self.value(node)) is not node.text:
+                changes.append((node, new))
+            elif node.escape.whole:  # All that it encodes was kept, so its encoding is no leak.
+                self._sanitizer.scan.allow(raw[node.start : node.end])
         return splice(raw, changes) if changes else raw
+
+    def _with_dropped_members(self, raw: str, nodes: list[Node]) -> Iterator[Node]:
+        """A flag, an object or a list that the policy drops takes the place of what it holds."""
+        sanitizer, dropped_until = self._sanitizer, 0
+        for node in nodes:
+            if node.start < dropped_until:
+                continue
+            yield node
+            if member := member_of(raw, node):
+                field = sanitizer.survey.field(self.scope, member)
+                rule = sanitizer.policy.rule_for(field, member.text)
+                if rule and rule.action == "drop":
+                    dropped_until = member.end
+                    yield member
 
     def value(self, node: Node) -> Value | None:
         """What to send in a node's place; None if the policy drops it."""
@@ -67,6 +91,8 @@ class Rewriter:
             if node.text in field.crowd:
                 return sanitizer.keep(field, node, Evidence.CROWD)
             return sanitizer.standard_header(field, node)
+        if address.endswith(ENUM):
+            return self.literal(node)
         if (inner := children(node)) is not None:
             if whole := self.correlator.container_source(node, field.role):
                 return self._sourced(field, node, whole)
@@ -82,6 +108,10 @@ class Rewriter:
         if (evidence := self._sanitizer.judge.evidence(field, node)) is not None:
             return self._sanitizer.keep(field, node, evidence)
         return self._sanitizer.replace(field, node)
+
+    def name(self, section: str, name: str) -> str:
+        """What to call a header or a cookie."""
+        return self._sanitizer.name(section, name)
 
     def allow_name(self, name: str) -> None:
         """A name that the protocol's own grammar carries, such as a header's, is no leak."""
@@ -137,7 +167,9 @@ class Rewriter:
         for start, end, value in [*spans, (len(node.text), len(node.text), "")]:
             between = node.inner(node.text[at:start], at, start)
             plain = kept or (is_label and not is_private and is_vocabulary(between.text))
+            plain = plain and (kept or not self._sanitizer.judge.taint.covers(between.text))
             if plain or not any(map(str.isalnum, between.text)):
+                self._sanitizer.scan.allow(between.text)
                 out.append(between.text)
             else:
                 out.append(self._sanitizer.replace(field, between))
