@@ -49,6 +49,8 @@ class FirstLook:
                     foresight.want(session, sighting[1])
             if has_replies and exchange.method == "GET" and 200 <= exchange.status < 300:
                 foresight.was_read(session, (part[2] for part in parts if part[0] == "path"))
+            if exchange.reply_body:
+                self._sanitizer.hear_reply(exchange.reply_body)
             if is_last:
                 foresight.close(session)
             if not line % 10_000:

@@ -179,7 +179,12 @@ class _Import:
         )  # fmt: skip
         text = dump_document(document)
         report = json.dumps(review.as_dict(), indent=1) + "\n"
-        for allowed in (*services, output.workload.name, *account.warnings):
+        for allowed in (
+            *services,
+            *self._capture.routes.common,
+            output.workload.name,
+            *account.warnings,
+        ):
             sanitizer.scan.allow(allowed)
         sanitizer.scan.read(text, "the workload")
         sanitizer.scan.read(report, "the privacy report")

@@ -68,6 +68,7 @@ class Routes:
         self._by_shape: dict[tuple[str, str, str], Route] = {}
         self._routes: dict[tuple[str, str, tuple[str, ...]], Route] = {}
         self.words: set[str] = set()
+        self.common: set[str] = set()  # Those that stand on their senders' number alone.
 
     def observe(self, origin: str, path: str, session: int) -> None:
         shape = origin, _shape(path)
@@ -98,6 +99,7 @@ class Routes:
             if word not in kept:
                 branch.children.setdefault(ANY, _Branch()).absorb(branch.children.pop(word))
         self.words |= kept
+        self.common.update(word for word in kept if len(branch.children[word].people) >= CROWD)
         for word, child in branch.children.items():
             self._prune(child, word, is_route_word)
 

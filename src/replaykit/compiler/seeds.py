@@ -30,15 +30,14 @@ class SeedMaps:
         return bool(self._rows)
 
     def learn(self, rule: Rule, node: Node) -> None:
-        rows = self._rows.setdefault(rule.file, {})
-        rows.setdefault(node.text, len(rows))
-        self._columns.setdefault(rule.file, set()).add(rule.column)
+        self.hole(rule, node.text)
         meaning = entity_of(node.name, node.parent, frozenset()), rule
         if meaning not in (known := self._mapped.setdefault(node.text, [])):
             known.append(meaning)
 
     def hole(self, rule: Rule, text: str) -> Value:
         rows = self._rows.setdefault(rule.file, {})
+        self._columns.setdefault(rule.file, set()).add(rule.column)
         return (Hole(Seeded(_seed_name(rule.file), rule.column, rows.setdefault(text, len(rows)))),)
 
     def lookup(self, field: Field, node: Node) -> Value | None:

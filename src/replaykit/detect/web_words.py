@@ -50,6 +50,22 @@ WEB_WORDS = frozenset(
     """.split()
 )
 
+# What routes and fields are called in any trade. They say nothing about a person.
+ROUTE_WORDS = frozenset(
+    """
+    accept active add all approve archive archived assign attachment audit autocomplete batch browse
+    by cancel category change check clear close code comment complete confirm copy count create
+    current data default delete detail details disable document download draft duplicate enable
+    entry event expire export fetch file filter find finish form get help history home image import
+    inactive index interaction label last latest link list load log manage me merge mine move my new
+    next note open option order overview past pending preview primary print query queue read recent
+    record refill refresh register reject reminder remove renew reorder replace report request reset
+    resolve restore result review revoke save schedule search select send set setting share show
+    sign start state status stop submit suggest suggestion summary system template total transfer
+    type update upload validate verify version view
+    """.split()
+)
+
 LOCALE_CODES = frozenset(
     """
     af am ar az be bg bn bs ca cs cy da de el en es et eu fa fi fr ga gl gu he hi hr hu hy id is it

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from replaykit.detect import lexicon
 from replaykit.detect.names import fold, singular, split_words
+from replaykit.detect.sensitive_words import is_sensitive_word
 from replaykit.detect.web_words import (
     COMPOUND_ENDS,
     COMPOUND_STARTS,
@@ -25,6 +26,8 @@ _LONGEST_TEXT = 400
 _LATIN_LANGUAGES = ("de", "fr", "es", "pt", "it", "nl")
 _SUFFIXES = ("s", "es", "ed", "d", "ing", "er", "r", "able")
 _SMALL_NUMBER = re.compile(r"\d{1,3}|1024|2048|4096|8601|8859|1080")
+_UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
+_SPELLED_UMLAUT = re.compile("|".join(_UMLAUTS))
 _MANY_DIGITS = re.compile(r"(?:\d\D*){7}")
 
 
@@ -63,6 +66,41 @@ def is_vocabulary(text: str) -> bool:
     return all(_is_plain(piece) for piece in pieces) and not _is_full_name(text)
 
 
+def could_be_name(word: str) -> bool:
+    """Though it may be an everyday word as well."""
+    return fold(word) in lexicon.all_names()
+
+
+def is_east_asian_name(text: str) -> bool:
+    """A family name and a given name, which are written with nothing between them."""
+    return (
+        2 <= len(text) <= 6
+        and text[0] > "\u2e80"
+        and any(text[:size] in lexicon.all_names() for size in (1, 2, 3))
+    )
+
+
+def tells_health_or_belief(text: str) -> bool:
+    return any(is_sensitive_word(fold(word)) for word in split_words(text))
+
+
+def is_run_together(word: str) -> bool:
+    """Two everyday words, as in `shoppingcart`. Too loose a test for values; routes need it."""
+    if not (word.isascii() and word.isalpha() and word.islower() and len(word) <= _LONGEST_WORD):
+        return False
+    halves = ((word[:cut], word[cut:]) for cut in range(4, len(word) - 3))
+    return not is_name(word) and any(
+        (all(map(_is_compound_part, pair)) or all(map(_is_german_part, pair)))
+        and not all(map(could_be_name, pair))
+        and not any(map(is_sensitive_word, pair))
+        for pair in halves
+    )
+
+
+def _is_german_part(word: str) -> bool:
+    return len(word) > 4 and lexicon.frequency(word, "de") > 0 and not is_name(word)
+
+
 def _is_full_name(text: str) -> bool:
     """Mark King is a person, though each word is ordinary alone."""
     words = text.split()
@@ -72,7 +110,7 @@ def _is_full_name(text: str) -> bool:
 def _is_plain(piece: str) -> bool:
     if piece.isdigit():
         return _SMALL_NUMBER.fullmatch(piece) is not None
-    return is_word(piece) and not is_name(piece)
+    return is_word(piece) and not is_name(piece) and not is_sensitive_word(fold(piece))
 
 
 def _is_web_word(word: str) -> bool:
@@ -128,6 +166,9 @@ def _is_foreign(word: str) -> bool:
         return (
             len(word) > 3 and "\u0430" <= word[0] <= "\u044f" and lexicon.frequency(word, "ru") > 0
         )
+    if (umlauts := _SPELLED_UMLAUT.sub(lambda found: _UMLAUTS[found[0]], word)) != word:
+        if lexicon.frequency(umlauts, "de") and not is_name(umlauts):
+            return True
     # The Spanish dictionary lists no plurals.
     spanish = {word.removesuffix("s"), word.removesuffix("es")}
     return any(lexicon.frequency(word, language) for language in _LATIN_LANGUAGES) or any(

@@ -17,6 +17,7 @@ ASCII_STRING = Escape(lambda text: json.dumps(text)[1:-1], ("json",))
 NUMBER = Escape(str, ("number",))
 
 _TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?|(-?\d[\d.eE+-]*)|([\[{])|([\]}])')
+_BEFORE_STRUCTURE = re.compile(r'"\s*:\s*(?=[\[{tfn])')
 _SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 # In {"name": "diagnosis", "value": "asthma"}, the first member names the second.
 _NAMING_KEYS = frozenset({"name", "key", "k", "field", "label", "question", "attribute", "type"})
@@ -92,6 +93,18 @@ def json_fields(node: Node, start: int = 0, end: int | None = None) -> list[Node
         leaf.member = member
         found.append(leaf)
     return found
+
+
+def member_of(text: str, key: Node) -> Node | None:
+    """The value of a key of the JSON `text`, if it is one that has no node: a flag or a subtree."""
+    colon = _BEFORE_STRUCTURE.match(text, key.end) if key.escape in (STRING, ASCII_STRING) else None
+    if not colon or key.form is not Form.KEY:
+        return None
+    start, end = colon.end(), json.JSONDecoder().raw_decode(text, colon.end())[1]
+    address = key.address.removesuffix("<key>") + (key.text if is_identifier(key.text) else "*")
+    value = Node(text[start:end], address, key.text, key.name, start=start, end=end)
+    value.member = key.start - 1
+    return value
 
 
 def json_lines_fields(node: Node) -> list[Node] | None:

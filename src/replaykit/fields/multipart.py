@@ -57,7 +57,15 @@ def split_parts(text: str, boundary: str) -> list[Part] | None:
 def multipart_fields(node: Node) -> list[Node] | None:
     if (parts := split_parts(node.text, boundary_of(node.media_type))) is None:
         return None
+    heads = (node.text[part.head : part.head_end] for part in parts)
+    if not all(_HEADER.fullmatch(line) for head in heads for line in head.splitlines()):
+        return None  # What is not read must not be copied.
     return [field for part in parts for field in _part_fields(node, part)]
+
+
+def _parameter_value(node: Node, parameter: re.Match[str]) -> Node:
+    group = parameter.lastindex or 0
+    return node.inner(parameter[group], *parameter.span(group), _QUOTED)
 
 
 def _part_fields(node: Node, part: Part) -> list[Node]:
@@ -68,10 +76,14 @@ def _part_fields(node: Node, part: Part) -> list[Node]:
         header = line[1].lower()
         if header == "content-type":
             media_type = line[2]
+            for parameter in _PARAMETER.finditer(text, *line.span(2)):
+                if parameter[1].lower() not in ("charset", "boundary"):
+                    field = _parameter_value(node, parameter)
+                    field.address, field.name = place + ".<filename>", "filename"
+                    found.append(field)
         if header == "content-disposition":
             for parameter in _PARAMETER.finditer(text, *line.span(2)):
-                group = parameter.lastindex or 0
-                field = node.inner(parameter[group], *parameter.span(group), _QUOTED)
+                field = _parameter_value(node, parameter)
                 if parameter[1].lower() == "name":
                     key, name, parent = pair_names(field.text)
                     address = f"{place}.{key}"

@@ -53,7 +53,9 @@ def pair_nodes(raw: str, place: str, start: int = 0, depth: int = 0) -> list[Nod
     raw_key, equals, raw_value = raw.partition("=")
     key, middle = decode_pair(raw_key), start + len(raw_key)
     escape = PAIR if "%" in raw_key else LENIENT_PAIR
-    nodes = [Node(key, place + ".<key>", "", "", Form.KEY, start, middle, escape, depth)]
+    # With no value after it, it may be a value itself: `?jane`.
+    address = place + (".<key>" if equals else ".*.<key>")
+    nodes = [Node(key, address, "", "", Form.KEY, start, middle, escape, depth)]
     if equals:
         address, name, parent = pair_names(key)
         escape = PAIR if "%" in raw_value else LENIENT_PAIR

@@ -15,6 +15,7 @@ from replaykit.errors import InputError
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY, children
 from replaykit.files import read_text
+from replaykit.sanitize.review import load_review
 from replaykit.sanitize.suspects import HOLE, Suspect, suspects, text_suspects
 from replaykit.workload import walk
 from replaykit.workload.lint import Finding
@@ -32,7 +33,7 @@ _UNNAMED_PLACES = ("path", "text", "like", "derive", "capture")
 def audit_workload(workload: Workload) -> Iterator[Finding]:
     """Each finding names a place and never a value. `lint_workload` reports unreadable files."""
     seen: set[Finding] = set()
-    for check in (_literals, _remarks, _timeline, _body_files, _seed_files):
+    for check in (_literals, _remarks, _timeline, _body_files, _seed_files, _review):
         with suppress(InputError):
             for finding in check(workload):
                 if finding not in seen:
@@ -152,6 +153,16 @@ def _seed_files(workload: Workload) -> Iterator[Finding]:
         with suppress(InputError):
             path = data_path(workload, name)
             yield from _file_findings(path, read_text(path, "seed file"), "text/csv", "a seed file")
+
+
+def _review(workload: Workload) -> Iterator[Finding]:
+    """The privacy report lists the values that were kept, those that a policy kept too."""
+    if name := workload.source.get("review"):
+        path = data_path(workload, str(name))
+        for kept in load_review(path).kept:
+            for suspect in (found for value in kept.values for found in text_suspects(value)):
+                if suspect.is_certain:
+                    yield _finding(str(path), "the privacy report", suspect)
 
 
 def _file_findings(path: Path, text: str, media_type: str, place: str) -> Iterator[Finding]:

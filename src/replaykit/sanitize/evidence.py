@@ -6,21 +6,34 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from replaykit.detect.names import Role, split_words
+from replaykit.detect.names import Role, name_words, singular, split_words
 from replaykit.detect.values import Kind
-from replaykit.detect.web_words import WEB_WORDS
-from replaykit.detect.words import is_name, is_vocabulary
+from replaykit.detect.web_words import ROUTE_WORDS, WEB_WORDS
+from replaykit.detect.words import (
+    is_east_asian_name,
+    is_name,
+    is_vocabulary,
+    tells_health_or_belief,
+)
 
 CROWD = 5  # This many people sending a value in a field shows that it is no one's own.
 
 _MAX_ABBREVIATION = 4
 _ROUND = re.compile(r"-?[1-9]\d?0{2,6}|-?(?:1024|2048|4096|8192|1080|1280|1440|1920|20[1-4]\d)")
 _SMALL_DECIMAL = re.compile(r"-?(\d{1,5})\.\d{1,3}")
-_MEASURE = re.compile(r"[A-Za-z]{0,4}[-_.]?\d{1,4}(?:[A-Za-z]{1,4}|x\d{1,4})?|#[0-9a-fA-F]{3,6}")
+_UNIT = r"(?:[A-Za-z][a-z]{0,3}|[A-Z]{1,4}|[kKMGT]i?B)"
+_MEASURE = re.compile(rf"{_UNIT}?[-_.]?\d{{1,4}}(?:{_UNIT}|x\d{{1,4}})?|#[0-9a-fA-F]{{3,6}}")
+_EAST_ASIAN_WORD = re.compile("[\u3041-\u9fff\uac00-\ud7a3]{1,6}")
+_PLACEHOLDERS = frozenset("all any default new used refurbished control pending draft".split())
+_NOBODY = frozenset("me self current anonymous guest basic bearer".split())
+# These also name things that are no secret: `auth: basic`, `session: morning`, `account: savings`.
+_LOOSE_NAMES = frozenset("account auth authentication session".split())
+_FLAG_NAMES = _LOOSE_NAMES | frozenset("email mail mobile phone geo gps location ip log".split())
 _GRAMMAR = re.compile(
     r"(?:application|text|image|audio|video|font|multipart)/[a-z0-9.+*-]{1,80}"
     r"|(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|Etc)(?:/[A-Z][\w+-]+){1,2}"
-    r"|[a-z]{2,3}[-_][A-Z]{2}"
+    r"|[a-z]{2,3}(?:[-_][A-Z][a-z]{3})?[-_][A-Z]{2}|[a-z]{2}(?:-[a-z]{3,9}){1,2}-\d[a-f]?"
+    r"|(?:AWS4-)?(?:HMAC-)?SHA-?(?:1|256|384|512)|(?:HS|RS|ES|PS|S)(?:256|384|512)|aws4_request"
 )
 
 
@@ -49,7 +62,7 @@ _REASONS = {
     Evidence.WORD: "dictionary words that are not names",
     Evidence.SHORT_CODE: "a short code",
     Evidence.SMALL_NUMBER: "a small or round number",
-    Evidence.APP_WORD: "found in the app's own scripts",
+    Evidence.APP_WORD: "found in the app's own scripts or offered by its pages",
     Evidence.GRAMMAR: "part of a protocol or a standard",
     Evidence.ROUTE_WORD: "a word of a route",
     Evidence.SAME_ID: f"an id that {CROWD} or more people send in another field",
@@ -60,7 +73,22 @@ _REASONS = {
 
 
 def is_web_vocabulary(text: str) -> bool:
-    return all(word.lower() in WEB_WORDS for word in split_words(text))
+    words = map(str.lower, split_words(text))
+    return all(word in WEB_WORDS or singular(word) in ROUTE_WORDS for word in words)
+
+
+def is_placeholder(text: str, name: str, role: Role) -> bool:
+    """Whether a value is a setting, though its field's name suggests something private."""
+    if len(text) > 20 or role is Role.PASSWORD:
+        return False
+    word, head = text.lower(), "".join(name_words(name)[-1:])
+    if role is Role.SENSITIVE:
+        return word in _PLACEHOLDERS
+    if text == "1":
+        return head in _FLAG_NAMES
+    if head in _LOOSE_NAMES:
+        return word in _NOBODY or (text.isalpha() and word != "admin" and is_vocabulary(text))
+    return role is not Role.CREDENTIAL and (word in _PLACEHOLDERS or word in _NOBODY)
 
 
 @lru_cache(maxsize=16384)
@@ -77,6 +105,7 @@ def is_plain(text: str) -> bool:
         and short[0].isalpha()
         and len(short[0]) <= _MAX_ABBREVIATION
         and (len(short[0]) < 3 or not is_name(short[0]))
+        and not tells_health_or_belief(text)
     )
 
 
@@ -95,6 +124,8 @@ def weak_evidence(text: str, kind: Kind, role: Role) -> Evidence | None:
     spaces = 0 if role is Role.FREE_TEXT else 2
     if kind is Kind.WORDS and text.count(" ") <= spaces and is_plain(text):
         return Evidence.WORD
+    if role is Role.OPTION and _EAST_ASIAN_WORD.fullmatch(text):  # There is no dictionary to ask.
+        return None if is_east_asian_name(text) else Evidence.WORD
     if role is not Role.ID and len(text) <= 9 and _MEASURE.fullmatch(text):
         return None if is_name(text.rstrip("0123456789-_.")) else Evidence.SHORT_CODE
     return None

@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from functools import lru_cache
 
 from replaykit.detect.inner import STANDARD_HEADERS, kind_of
-from replaykit.detect.names import Role, field_role, split_words
+from replaykit.detect.names import Role
 from replaykit.detect.values import VETOED, Kind, holds_vetoed
-from replaykit.detect.words import is_name, is_vocabulary
-from replaykit.fields.node import Form, Node, is_identifier
-from replaykit.sanitize.evidence import CROWD, Evidence, is_plain, is_web_vocabulary, weak_evidence
+from replaykit.detect.words import is_name, is_run_together, is_vocabulary, tells_health_or_belief
+from replaykit.fields.graphql_text import ENUM
+from replaykit.fields.node import Form, Node
+from replaykit.sanitize.evidence import CROWD, Evidence, is_placeholder, is_plain, weak_evidence
+from replaykit.sanitize.keys import is_sensitive_data, names_a_field
 from replaykit.sanitize.standins.table import StandIns
 from replaykit.sanitize.survey import Field, Survey
+from replaykit.sanitize.taint import Taint
 
 _PRIVATE = frozenset({Role.PERSONAL, Role.SENSITIVE, Role.PASSWORD, Role.CREDENTIAL, Role.USERNAME})
+_SECRET = (Role.PASSWORD, Role.CREDENTIAL)
 _ID_KINDS = (Kind.INTEGER, Kind.CODE)
-_MAX_TAINTED = 100_000
+_ID_ROLES = (Role.ID, Role.USERNAME)
+_MAX_REMEMBERED = 100_000
 _MAX_COUNTED_LENGTH = 2000
+_LIST_OF_NAMES = re.compile(r"[-+]?([\w.]+)")
 _holds_vetoed = lru_cache(maxsize=8192)(holds_vetoed)
 
 
-def _vetoing_role(field: Field, kind: Kind) -> bool:
+def _vetoing_role(field: Field, node: Node, kind: Kind) -> bool:
+    if field.role not in _PRIVATE or is_placeholder(node.text, node.name, field.role):
+        return False
     # `user: 17` and `account: 3` are record ids.
-    return field.role in _PRIVATE and not (field.role is Role.USERNAME and kind is Kind.INTEGER)
+    return not (field.role is Role.USERNAME and kind is Kind.INTEGER)
 
 
 def _vetoing_value(text: str, kind: Kind) -> bool:
@@ -37,9 +46,12 @@ class Judge:
 
     def __init__(self, survey: Survey, stand_ins: StandIns, app_words: Collection[str]) -> None:
         self._survey, self._stand_ins, self._app_words = survey, stand_ins, app_words
-        self._tainted: set[str] = set()  # Words seen in personal fields.
         self._shared_ids: set[str] = set()
         self._private_ids: set[str] = set()
+        self._field_names: set[str] = set()
+        self.taint = Taint()
+        self.secrets: set[str] = set()  # Those whose stand-ins would not show that they are.
+        self.options: set[tuple[str, str]] = set()  # Names and values that the app's pages offer.
         self.route_words: Collection[str] = ()
 
     def hear(self, field: Field, node: Node) -> str | None:
@@ -47,7 +59,8 @@ class Judge:
         text = node.text
         if node.form is Form.KEY:
             self._survey.note_key(field, text)
-            if text.isidentifier() and len(text) < 16:
+            if len(text) < 16 and text.isalpha():
+                self._stand_ins.observe(text)
                 return text
         if node.form is Form.BINARY:
             return None
@@ -55,35 +68,44 @@ class Judge:
         kind = kind_of(text)
         if kind is Kind.INTEGER and len(text) < 4:
             field.small_ids.add(text)
-        if node.form is not Form.KEY and _vetoing_role(field, kind):
-            if kind is Kind.WORDS and len(self._tainted) < _MAX_TAINTED:
-                self._tainted.add(text.casefold())
+        if node.form is not Form.KEY and _vetoing_role(field, node, kind):
+            self.taint.note(text, kind, field.role)
+            if field.role in _SECRET and kind not in VETOED and len(self.secrets) < _MAX_REMEMBERED:
+                self.secrets.add(text[:_MAX_COUNTED_LENGTH])
             return None
+        if kind is Kind.EMAIL:
+            self.taint.note(text, kind, Role.PERSONAL)
         return None if _vetoing_value(text, kind) else text
 
     def settle(self) -> None:
-        """A record id stays in all its fields or in none."""
+        """A record id stays in all its fields or in none, and no stand-in equals one that stays."""
         self._survey.finish()
-        id_fields = [f for f in self._survey.fields if f.role in (Role.ID, Role.USERNAME)]
-        for field in id_fields:
-            self._shared_ids.update(text for text in field.crowd if kind_of(text) in _ID_KINDS)
-            if len(field.people) >= CROWD:
-                self._private_ids |= field.small_ids - field.crowd
-        small = {text for field in id_fields for text in field.small_ids}
-        for text in sorted(self._shared_ids | (small - self._private_ids)):
+        staying: set[str] = set()
+        for field in self._survey.fields:
+            if field.keys:
+                self._field_names.update(k for k in field.keys if self._names_a_field(field, k))
+            elif field.role in _ID_ROLES:
+                self._shared_ids.update(text for text in field.crowd if kind_of(text) in _ID_KINDS)
+                staying |= field.small_ids
+                if len(field.people) >= CROWD:
+                    self._private_ids |= field.small_ids - field.crowd
+            elif field.role is not Role.AMOUNT and (field.pending or field.small_ids - field.crowd):
+                staying.update(text for text in field.crowd if text.isdigit())
+        for text in sorted(self._shared_ids | (staying - self._private_ids)):
             self._stand_ins.reserve(text)
 
     def evidence(self, field: Field, node: Node) -> Evidence | None:
         """Why a leaf may stay as it is; None if it may not."""
         text = node.text
         if node.form is Form.KEY:
-            return self._key_evidence(field, text)
+            return self._key_evidence(field, node)
         if text in field.crowd:
-            return Evidence.CROWD
+            is_structure = field.role is Role.OPTION or text.isdigit() or text in self.route_words
+            return Evidence.CROWD if is_structure or not self.taint.is_sensitive(text) else None
         kind = kind_of(text)
         if kind in (Kind.EMPTY, Kind.BOOLEAN) or not any(map(str.isalnum, text)):
             return Evidence.NO_CONTENT
-        if node.form is Form.BINARY or _vetoing_role(field, kind):
+        if node.form is Form.BINARY or _vetoing_role(field, node, kind):
             return None
         if kind is Kind.DATE and node.name.lower().endswith("version"):
             return Evidence.GRAMMAR  # Some APIs name their versions by date.
@@ -92,15 +114,24 @@ class Judge:
                 return Evidence.SAME_ID
             if text in self._private_ids and field.role is not Role.NONE:
                 return None
-        if node.form is Form.SEGMENT and text in self.route_words and not self._is_tainted(text):
+        if node.form is Form.SEGMENT and text in self.route_words and not self.taint.covers(text):
             return Evidence.ROUTE_WORD
+        if _is_graphql_text(node) and not self.taint.names_somebody(text):
+            return Evidence.GRAMMAR
         if len(field.people) >= CROWD or node.address in STANDARD_HEADERS:
             return None
-        if _vetoing_value(text, kind) or self._is_tainted(text):
+        return self._evidence_among_few(field, node, kind)
+
+    def _evidence_among_few(self, field: Field, node: Node, kind: Kind) -> Evidence | None:
+        text = node.text
+        if _vetoing_value(text, kind) or self.taint.covers(text):
             return None
-        if text in self._app_words and not is_name(text):
+        if self._is_app_word(text) or ((node.name, text) in self.options and not is_name(text)):
             return Evidence.APP_WORD
-        return weak_evidence(text, kind, field.role)
+        if evidence := weak_evidence(text, kind, field.role):
+            return evidence
+        sort_key = _LIST_OF_NAMES.fullmatch(text) if field.role is Role.OPTION else None
+        return Evidence.IDENTIFIER if sort_key and sort_key[1] in self._field_names else None
 
     def why_not(self, field: Field, node: Node) -> str:
         kind = kind_of(node.text)
@@ -108,62 +139,43 @@ class Judge:
             return "a key that looks like data"
         if kind in VETOED:
             return f"looks like: {kind}"
-        if _vetoing_role(field, kind):
+        if _vetoing_role(field, node, kind):
             return f"the field's name says: {field.role}"
+        if node.text in field.crowd:
+            return "a sensitive field holds it too"
         if len(field.people) >= CROWD:
             return f"sent by fewer than {CROWD} people"
         return "no evidence that it is structural"
 
     def is_route_word(self, word: str) -> bool:
-        return is_plain(word) or (word in self._app_words and not is_name(word))
+        return is_plain(word) or self._is_app_word(word) or is_run_together(word)
 
-    def _is_tainted(self, text: str) -> bool:
-        return text.casefold() in self._tainted and not is_web_vocabulary(text)
+    def _is_app_word(self, text: str) -> bool:
+        return text in self._app_words and not is_name(text) and not tells_health_or_belief(text)
 
-    def _key_evidence(self, field: Field, key: str) -> Evidence | None:
-        if field.role is Role.SENSITIVE and _is_data_in_sensitive_field(key):
+    def _names_a_field(self, field: Field, key: str) -> bool:
+        return key in field.crowd or (not self.taint.covers(key) and names_a_field(field, key))
+
+    def _key_evidence(self, field: Field, node: Node) -> Evidence | None:
+        key = node.text
+        if field.role is Role.SENSITIVE and is_sensitive_data(node):
             return None
         if key in field.crowd:
             return Evidence.CROWD
         if not any(map(str.isalnum, key)) or (key.isdigit() and len(key) < 3):
             return Evidence.NO_CONTENT
-        if _vetoing_value(key, kind_of(key)):
-            return None
-        if self._is_tainted(key):
+        if _vetoing_value(key, kind_of(key)) or self.taint.names_somebody(key):
             return None
         if is_vocabulary(key):
-            return Evidence.WORD
-        if key in self._app_words and not is_name(key):
+            is_somebody = key.istitle() and "xml" not in node.address and self.taint.covers(key)
+            return None if is_somebody else Evidence.WORD
+        if self._is_app_word(key):
             return Evidence.APP_WORD
-        return Evidence.IDENTIFIER if is_identifier(key) and _names_a_field(field, key) else None
+        return Evidence.IDENTIFIER if names_a_field(field, key) else None
 
 
-@lru_cache(maxsize=4096)
-def _is_data_in_sensitive_field(key: str) -> bool:
-    """As in `"conditions": {"asthma": true}`."""
-    return not is_web_vocabulary(key) and field_role(key) is Role.NONE
-
-
-def _looks_programmed(key: str) -> bool:
-    words = list(split_words(key))
-    if not key.isascii():
-        return field_role(key) is not Role.NONE
-    if any(is_name(word) and len(word) > 3 for word in words):
-        return False
-    if len(words) > 1:
-        return any(is_vocabulary(word) and not word.isdigit() for word in words)
-    return len(key) <= 4 or field_role(key) is not Role.NONE
-
-
-def _names_a_field(field: Field, key: str) -> bool:
-    """An unknown word is a field's name among other names, and data among other unknown words."""
-    if _looks_programmed(key):
-        return True
-    if not key.isascii() or (
-        key.istitle() and (is_name(key) or not any(map(str.istitle, field.keys - {key})))
-    ):
-        return False
-    known = sum(is_vocabulary(other) or _looks_programmed(other) for other in field.keys)
-    if len(field.people) >= CROWD:
-        return known * 4 >= len(field.keys) * 3
-    return known * 2 >= len(field.keys)
+def _is_graphql_text(node: Node) -> bool:
+    """An operation's name has to match the one in the query, and an enum value the schema."""
+    return (node.name == "operationName" or node.address.endswith(ENUM)) and (
+        node.text.isidentifier()
+    )

@@ -28,7 +28,7 @@ class Rule:
         """A field is matched by its whole address, or by any ending of it, such as its name."""
         if self.route and field.scope and not self.route.fullmatch(field.scope):
             return False
-        if field.address.endswith("<key>") and self.field and "<key>" not in self.field.pattern:
+        if "<key>" in field.address and self.field and "<key>" not in self.field.pattern:
             return False
         return self.field is None or self.field.search(field.address) is not None
 
@@ -82,6 +82,7 @@ POLICY = Record(
 class Policy:
     def __init__(self, rules: tuple[Rule, ...] = ()) -> None:
         self.rules = rules
+        self.drops = any(rule.action == "drop" for rule in rules)
         self._by_field: dict[Field, list[Rule]] = {}
         self._used: set[Rule] = set()
 

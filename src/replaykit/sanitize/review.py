@@ -67,6 +67,14 @@ class Tally:
         if len(listed) <= _KEPT_LISTED:
             listed.add(text)
 
+    def absorb(self, other: Tally) -> None:
+        self.actions |= other.actions
+        self.mask |= other.mask
+        both = self.sample | other.sample
+        self.sample = {old: new for old, new in both.items() if not old & self.mask}
+        for evidence, values in other.kept.items():
+            self.kept.setdefault(evidence, set()).update(values)
+
 
 def build_review(tallies: dict[str, Tally]) -> Review:
     fields, kept = [], []
@@ -91,11 +99,13 @@ def load_review(path: Path) -> Review:
         stored = json.loads(read_text(path, "privacy report"))
         if stored["replaykit_review"] > VERSION:
             raise InputError("the privacy report is of a newer version", str(path), "upgrade")
-        return Review(
+        review = Review(
             [FieldReview(**entry) for entry in stored["fields"]],
             [KeptValues(**entry) for entry in stored["kept"]],
         )
-    except (ValueError, KeyError, TypeError, RecursionError):
+        review_lines(review, None)  # Whatever cannot be shown is not a report.
+        return review
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(
             "this is not a privacy report",
             str(path),

@@ -8,18 +8,21 @@ from functools import lru_cache
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role
+from replaykit.detect.values import holds_vetoed
 from replaykit.fields.node import Form, Node
-from replaykit.sanitize.evidence import Evidence
+from replaykit.sanitize.evidence import Evidence, is_web_vocabulary
 from replaykit.sanitize.judge import Judge
 from replaykit.sanitize.policy import Policy
+from replaykit.sanitize.replies import ReplyWords, offered_options
 from replaykit.sanitize.review import Review, Tally, build_review
 from replaykit.sanitize.scan import FinalScan, leak_error
 from replaykit.sanitize.standard_headers import mask_standard_header
-from replaykit.sanitize.standins.table import StandIns
+from replaykit.sanitize.standins.table import StandIns, stands_for_itself
 from replaykit.sanitize.survey import Field, Survey
 from replaykit.spill import Spill
 
 _WORD = re.compile(r"[^\W_]+")
+_NAME_PART = re.compile(r"[^._:]+")
 _RECENT_DECISIONS = 20_000
 _MAX_HIDDEN_WORDS = 200_000
 
@@ -38,14 +41,37 @@ class Sanitizer:
         # Keys and path words that turned out to be data. They also stand in addresses.
         self._hidden_words: set[str] = set()
         self._recent: set[tuple[object, ...]] = set()
+        self._reply_words = ReplyWords()
         self.stand_in = lru_cache(maxsize=32768)(self._stand_in)
+        self.name = lru_cache(maxsize=4096)(self._name)
+
+    def hear_reply(self, body: bytes) -> None:
+        """No stand-in may equal a name or an id that only a reply held."""
+        for word in self._reply_words.new_in(body):
+            self.stand_ins.observe(word)
+        self.judge.options.update(offered_options(body))
 
     def label(self, address: str) -> str:
         """An address or a route, safe to print."""
         return _WORD.sub(lambda word: "*" if word[0] in self._hidden_words else word[0], address)
 
     def is_hidden_word(self, text: str) -> bool:
-        return not self._hidden_words.isdisjoint(_WORD.findall(text))
+        """For text that is copied from a reply, such as the route of a redirect."""
+        is_hidden = not self._hidden_words.isdisjoint(_WORD.findall(text))
+        return is_hidden or self.judge.taint.covers(text)
+
+    def _name(self, section: str, name: str) -> str:
+        """A header's or a cookie's name, without the user's name or id that some hold."""
+
+        def mask(part: re.Match[str]) -> str:
+            if not (holds_vetoed(part[0]) or self.judge.taint.names_somebody(part[0])):
+                return part[0]
+            node = Node(part[0], f"{section}.<key>", form=Form.KEY)
+            return self.replace(self.survey.field("", node), node)
+
+        masked = _NAME_PART.sub(mask, name)
+        self.scan.allow(masked)
+        return masked
 
     def _record(self, field: Field) -> tuple[str, Tally]:
         if not (record := self._of_field.get(field)):
@@ -78,13 +104,16 @@ class Sanitizer:
             node.form is Form.SEGMENT and text in self.judge.route_words
         )
         if names_a_place and len(self._hidden_words) < _MAX_HIDDEN_WORDS:
-            self._hidden_words.update(word for word in _WORD.findall(text) if not word.isdigit())
+            words = _WORD.findall(text)
+            self._hidden_words.update(w for w in words if len(w) > 2 and not is_web_vocabulary(w))
         name, tally = self._record(field)
         tally.note(action, why, text, result)
         if node.form is not Form.BINARY:
             self.scan.hide(text, name)
 
     def _stand_in(self, text: str, role: Role) -> str:
+        if text in self.judge.secrets:  # Wherever it is met first, it gets a secret's stand-in.
+            role = Role.PASSWORD
         made = self.stand_ins.replace(text, kind_of(text), role)
         self.scan.allow(made)
         return made
@@ -92,7 +121,7 @@ class Sanitizer:
     def replace(self, field: Field, node: Node, why: str = "") -> str:
         made = (self.stand_in if len(node.text) < 100 else self._stand_in)(node.text, field.role)
         # Short values are too common to search for, so each is checked in its own position.
-        if made == node.text and len(made.strip("0.-")) > 2 and any(map(str.isalnum, made)):
+        if made == node.text and not stands_for_itself(made):
             raise leak_error(self._record(field)[0], "its own position")
         self.hide(field, node, "replaced", why or self.judge.why_not(field, node), made)
         return made
@@ -110,5 +139,6 @@ class Sanitizer:
     def review(self) -> Review:
         merged: dict[str, Tally] = {}
         for name, tally in self._tallies.items():
-            merged.setdefault(self.label(name), tally)
+            if (known := merged.setdefault(self.label(name), tally)) is not tally:
+                known.absorb(tally)
         return build_review(merged)

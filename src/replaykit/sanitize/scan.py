@@ -7,7 +7,7 @@ import html
 import re
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import unquote_plus
 
@@ -27,7 +27,11 @@ _RUN = 4
 _TELLING_WORD = 12
 _MULTIPLIER, _MASK = 1_000_003, (1 << 64) - 1
 _MAX_LAYERS = 4
+_SHORTEST = 6
+_TELLING_DIGITS = 7
+_MAX_SHORT_TEXTS = 100_000
 _WORD = re.compile(r"[^\W_]+")
+_WORD_OR_BREAK = re.compile(r"[^\W_]+|\n")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{11,}")
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{8,}")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
@@ -36,16 +40,16 @@ _SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINAT
 
 
 def _fingerprint(text: str) -> int | None:
-    if len(text) < 6 or kind_of(text) in _SMALL_SPACES:
+    if len(text) < _SHORTEST or kind_of(text) in _SMALL_SPACES:
         return None
-    words = _WORD.findall(text[:2000].casefold())
+    words = _WORD.findall(max(text[:2000].split("\n"), key=len).casefold())
     longest = max(words, key=len, default="")
     if len(longest) >= _TELLING_WORD and not longest.isalpha():
         words = [longest]
     else:
         first = max(0, min(words.index(longest) - 1, len(words) - _RUN)) if words else 0
         words = words[first : first + _RUN]
-        if sum(map(len, words)) < 6 or is_vocabulary(" ".join(words)):
+        if sum(map(len, words)) < _SHORTEST or is_vocabulary(" ".join(words)):
             return None
     total = 0
     for word in words:
@@ -78,15 +82,27 @@ def _readings(text: str) -> Iterator[str]:
             return
 
 
-def _runs_of(text: str) -> NDArray[np.uint64]:
+def _words_in(text: str) -> list[str]:
+    """Line breaks count as words, so that no run spans two unrelated values."""
+    return _WORD_OR_BREAK.findall("\n".join(_readings(text)).casefold())
+
+
+def _runs_of(words: list[str]) -> list[NDArray[np.uint64]]:
+    """For each length of run, the fingerprint of the one that starts at each word."""
     import numpy as np
 
-    words = _WORD.findall("\n".join(_readings(text)).casefold())
     single = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
     runs = [single]
     for size in range(1, _RUN):
         runs.append(runs[-1][:-1] * np.uint64(_MULTIPLIER) + single[size:])
-    return np.concatenate(runs)
+    return runs
+
+
+def _unexplained(words: list[str]) -> set[str]:
+    """The words of a run that nothing but a leak or an allowed text would put in the output."""
+    if sum(len(word) for word in words if word.isdigit()) >= _TELLING_DIGITS:
+        return {" ".join(words)}
+    return {word for word in words if len(word) > 2 and not is_vocabulary(word)}
 
 
 class FinalScan:
@@ -95,7 +111,8 @@ class FinalScan:
         self._place_numbers: dict[str, int] = {}
         self._allowed: SpillList[str] = SpillList(spill)
         self._sorted: NDArray[np.uint64] | None = None
-        self._found: dict[int, str] = {}
+        self._short: set[str] = set()
+        self._found: dict[int, tuple[str, set[str]]] = {}  # Where, and what has to be explained.
 
     def hide(self, original: str, place: str) -> None:
         if (fingerprint := _fingerprint(original)) is not None:
@@ -104,37 +121,50 @@ class FinalScan:
 
     def allow(self, text: str) -> None:
         """A stand-in, or a value that was kept on evidence: what it holds is no leak."""
-        if len(text) >= 6 and not (text.isdigit() and len(text) < 9):
-            self._allowed.append(text, 50 + len(text))
+        if len(text) >= _SHORTEST:
+            if not (text.isdigit() and len(text) < 9):
+                self._allowed.append(text, 50 + len(text))
+        elif len(self._short) < _MAX_SHORT_TEXTS:
+            self._short.add(text)
 
     def read(self, text: str, output: str) -> None:
         """Search a piece of the output. Call it only after the last `hide`."""
         if self._fingerprints:
-            self._found.update(dict.fromkeys(self._matches(text), output))
+            for fingerprint, run in self._matches(_words_in(text)):
+                if fingerprint not in self._found:
+                    self._found[fingerprint] = output, _unexplained(run)
 
-    def _matches(self, text: str) -> Iterable[int]:
+    def _matches(self, words: list[str]) -> Iterator[tuple[int, list[str]]]:
         import numpy as np
 
         if self._sorted is None:
             self._sorted = np.unique(np.frombuffer(self._fingerprints, np.uint64))
-        runs = _runs_of(text)
-        nearest = np.searchsorted(self._sorted, runs).clip(max=len(self._sorted) - 1)
-        return map(int, runs[self._sorted[nearest] == runs])
+        for size, runs in enumerate(_runs_of(words), 1):
+            nearest = np.searchsorted(self._sorted, runs).clip(max=len(self._sorted) - 1)
+            for start in np.flatnonzero(self._sorted[nearest] == runs).tolist():
+                yield int(runs[start]), words[start : start + size]
 
     def finish(self) -> None:
-        batch: set[str] = set()
+        """A run is no leak if an allowed text holds it, or if allowed texts hold all its words."""
+        batch = set(self._short)
         for text in self._allowed if self._found else ():
             batch.add(text)
             if len(batch) > 10_000:
                 self._excuse(batch)
         self._excuse(batch)
-        for fingerprint, output in self._found.items():
+        for fingerprint, (output, _) in self._found.items():
             place = list(self._place_numbers)[self._places[self._fingerprints.index(fingerprint)]]
             raise leak_error(place, output)
 
     def _excuse(self, texts: set[str]) -> None:
-        for fingerprint in self._matches("\n".join(texts)) if texts else ():
-            self._found.pop(fingerprint, None)
+        if self._found:
+            words = _words_in("\n".join(texts))
+            whole, known = {fingerprint for fingerprint, _ in self._matches(words)}, set(words)
+            self._found = {
+                fingerprint: (output, left)
+                for fingerprint, (output, unexplained) in self._found.items()
+                if fingerprint not in whole and (left := unexplained - known)
+            }
         texts.clear()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from replaykit.detect.inner import pieces
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.secrets import known_secret
 from replaykit.detect.spans import find_values
@@ -42,6 +43,20 @@ class Suspect(NamedTuple):
 
 
 def suspects(node: Node) -> Iterator[Suspect]:
+    for suspect in _suspects(node):
+        if suspect.is_certain or not _is_made_of_stand_ins(node):
+            yield suspect
+
+
+def _is_made_of_stand_ins(node: Node) -> bool:
+    """An import marks a whole value or each of its pieces, and not every run inside them."""
+    if is_stand_in(node.text):
+        return True
+    parts = pieces(node) if children(node) is None else None
+    return parts is not None and not any(any(suspects(part)) for part in parts)
+
+
+def _suspects(node: Node) -> Iterator[Suspect]:
     text = node.text
     if text.startswith("eyJ") and classify(text) is Kind.JWT and not is_stand_in(text):
         yield Suspect("a JSON Web Token", is_secret=True)

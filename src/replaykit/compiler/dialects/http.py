@@ -27,6 +27,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LINE_BREAKS = re.compile("[\r\n\0]")
 _NAMELESS_WORDS = re.compile(r"api|rest|v\d.*|index|php|html?|json")
 _MAX_STREAM_SECONDS = 5
+_LONG_POLL_US = 2_000_000
 _SPECIAL_FLAGS = Flag.BODY_MISSING | Flag.ENDLESS
 
 
@@ -87,6 +88,9 @@ class Http(Dialect):
                 break
         outcome = http_expect.outcome_of(exchange)
         empty_query = exchange.target.find("?") == len(exchange.target) - 1
+        if not exchange.status and _was_left_waiting(exchange):
+            exchange = exchange._replace(flags=exchange.flags | Flag.ENDLESS)
+            outcome = Outcome({"status": "any"})
         if not (exchange.body or exchange.flags & _SPECIAL_FLAGS or empty_query):
             return Draft(route, _PLAIN, items, outcome)
         form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
@@ -193,12 +197,19 @@ class Http(Dialect):
                 step.pop("json_style", None)
 
 
+def _was_left_waiting(exchange: Exchange) -> bool:
+    """A long poll that the client walked away from. In a log, no reply is the incident instead."""
+    is_long = exchange.duration_us >= _LONG_POLL_US or exchange.flags & Flag.ENDLESS
+    return bool(is_long) and exchange.method == "GET" and not exchange.flags & Flag.FROM_LOG
+
+
 def _named_items(section: str, name: str, value: Value | None, rewriter: Rewriter) -> list[Item]:
     if value is None or (section == "header" and not _HEADER_NAME.fullmatch(name)):
         return []
     if section == "cookie" and not is_identifier(name):
         name = rewriter.literal(Node(name, "cookie.<key>", form=Form.KEY))
-    rewriter.allow_name(name)
+    else:
+        name = rewriter.name(section, name)
     if isinstance(value, str) and value.isprintable():
         return [Item((section, name, 0), value)]
     pieces = (value,) if isinstance(value, str) else value

@@ -50,7 +50,7 @@ class Prose:
         self._is_fresh = lru_cache(maxsize=32_768)(self._holds_no_captured_word)
 
     def observe(self, text: str) -> None:
-        for run in set(_LETTERS.findall(text)):
+        for run in dict.fromkeys(_LETTERS.findall(text)):
             if self._add(fold(run)) and not (run.islower() or run.istitle()):
                 for word in split_words(run):
                     self._add(fold(word))

@@ -75,7 +75,7 @@ class StandIns:
             return BY_KIND[kind](text, Dice(digest))
         stand_in = self._ledger.get(digest)
         if stand_in is None:
-            if _stands_for_itself(text):
+            if stands_for_itself(text):
                 return text
             stand_in = self._choose(text, kind, role, Dice(digest))
             self._taken.add(stand_in)
@@ -103,10 +103,10 @@ class StandIns:
         if made in self._taken or (strict and self.was_captured(made)):
             return False
         space = self._integers.space(made)
-        return (space is None or space.is_spare(made)) and not _stands_for_itself(made)
+        return (space is None or space.is_spare(made)) and not stands_for_itself(made)
 
 
-def _stands_for_itself(text: str) -> bool:
+def stands_for_itself(text: str) -> bool:
     bare = re.sub(ESCAPED_PUNCTUATION, "", text) if "%" in text else text
     return all(map(is_punctuation, bare)) or _ZERO.fullmatch(text) is not None
 

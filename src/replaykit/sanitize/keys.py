@@ -1,0 +1,72 @@
+"""Whether a key that no dictionary knows is the name of a field, or somebody's data."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from replaykit.detect.names import Role, field_role, singular, split_words
+from replaykit.detect.words import (
+    is_east_asian_name,
+    is_name,
+    is_run_together,
+    is_vocabulary,
+    tells_health_or_belief,
+)
+from replaykit.fields.node import Node, is_identifier
+from replaykit.sanitize.evidence import CROWD, is_web_vocabulary
+from replaykit.sanitize.survey import Field
+
+# Programs spell these out: parameters, the members of a whole document, tags and aliases.
+_SPELLED_BY_CODE = re.compile(
+    r"(?:^|>)(?:query|form|multipart|graphql|json(?:\[\]|\.variables)?|xml[^>]*)\.<key>\Z"
+)
+
+
+def is_sensitive_data(node: Node) -> bool:
+    """For a key in a sensitive field: `"conditions": {"asthma": true}`, but not `{"onset": 3}`."""
+    is_map = singular(node.name.lower()) != node.name.lower() and "[].<key>" not in node.address
+    return _is_sensitive_data(node.text, is_map)
+
+
+@lru_cache(maxsize=4096)
+def _is_sensitive_data(key: str, is_map: bool) -> bool:
+    if tells_health_or_belief(key):
+        return True
+    return is_map and not is_web_vocabulary(key) and field_role(key) is Role.NONE
+
+
+def names_a_field(field: Field, key: str) -> bool:
+    """An unknown word is a field's name among other names, and data among other unknown words."""
+    if not is_identifier(key):
+        return False
+    if _looks_programmed(key):
+        return True
+    if _is_somebody(key, field):
+        return False
+    known = sum(is_vocabulary(other) or _looks_programmed(other) for other in field.keys)
+    if len(field.people) >= CROWD:
+        return key.isascii() and known * 4 >= len(field.keys) * 3
+    if _SPELLED_BY_CODE.search(field.address):
+        return known > 0 or "json" not in field.address.rpartition(">")[2]
+    return key.isascii() and known * 2 >= len(field.keys)
+
+
+def _is_somebody(key: str, field: Field) -> bool:
+    if is_east_asian_name(key) or any(len(w) > 3 and is_name(w) for w in split_words(key)):
+        return True
+    is_only_title = key.istitle() and not any(other[:1].isupper() for other in field.keys - {key})
+    return is_only_title and "xml" not in field.address
+
+
+@lru_cache(maxsize=4096)
+def _looks_programmed(key: str) -> bool:
+    words = list(split_words(key))
+    if not key.isascii():
+        return field_role(key) is not Role.NONE
+    if any(is_name(word) and len(word) > 3 for word in words):
+        return False
+    if len(words) > 1:
+        is_abbreviated = all(len(word) <= 4 for word in words)
+        return is_abbreviated or any(is_vocabulary(word) and not word.isdigit() for word in words)
+    return len(key) <= 4 or field_role(key) is not Role.NONE or is_run_together(key)
