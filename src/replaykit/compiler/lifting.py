@@ -95,7 +95,7 @@ _loads = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=i
 def _style_of(text: str) -> tuple[str, ...] | None:
     # Numbers are dumped as strings, which keeps their spelling; so quotes are left out of it.
     document, unquoted = _loads(text), text.replace('"', "")
-    is_ascii = text.isascii() and "\\u" in text
+    is_ascii = text.isascii() and "\\u" in text and "\\u007f" not in text  # Replay leaves DEL bare.
     for style, dumps in _STYLES.items():
         if dumps(document, ensure_ascii=is_ascii).replace('"', "") == unquoted:
             return (*style, "ascii") if is_ascii else style

@@ -55,6 +55,8 @@ def generator_for(node: Node, role: Role, write: Write) -> str | None:
     text = node.text
     if not text or node.form in (Form.BINARY, Form.ORIGIN) or len(text) > 300:
         return None
+    if node.form is Form.NUMBER and not re.fullmatch(r"\d+|\d\.\d+", text):
+        return None  # Another text of its shape might not be a number.
     in_body = not node.address.startswith(("header.", "cookie.", "path."))
     if node.form is Form.KEY:
         return "uuid" if write.creates and len(text) == 36 and is_random(text) else None

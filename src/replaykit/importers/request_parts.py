@@ -44,8 +44,8 @@ def encodable(text: str) -> str:
 
 
 def safe_target(target: str) -> str:
-    """Percent-encode what cannot stand in a request line, and nothing else."""
-    return _UNSAFE.sub(lambda unsafe: quote(to_bytes(unsafe[0])), target)
+    """Percent-encode what cannot stand in a request line. A fragment is left out."""
+    return _UNSAFE.sub(lambda unsafe: quote(to_bytes(unsafe[0])), target.partition("#")[0])
 
 
 @functools.lru_cache(maxsize=1024)
