@@ -82,3 +82,12 @@ def test_a_write_from_a_log_is_marked_and_can_be_given_a_body(tmp_path):
     assert request.header("content-type") == "application/json"
     with pytest.raises(InputError, match="no write without a body"):
         imported(tmp_path, log, bodies={"POST /carts": body})
+
+
+def test_long_polls_neither_hang_a_run_nor_time_out(tmp_path):
+    calls = [call("GET /poll", ms=50_000), call("GET /poll", at=50, ms=9000, status=0)]
+    result = imported(tmp_path, calls)
+    answered, abandoned = steps(result)
+    assert "read_for" not in answered
+    assert (abandoned["read_for"], abandoned["expect"]) == ("5s", {"status": "any"})
+    assert document(result)["failure"]["timeout"] == "2m"

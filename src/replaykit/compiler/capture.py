@@ -15,7 +15,7 @@ from replaykit.importers.ordering import Ordered
 from replaykit.importers.sessions import Sessions
 from replaykit.spill import Spill
 from replaykit.traffic.account import Account
-from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.exchange import Exchange, Flag
 
 _LEFT_OUT = -1
 
@@ -45,6 +45,7 @@ class Capture:
         self.http2: set[str] = set()
         self.session_count = 0
         self.start_us = 0
+        self.slowest_success_us = 0
 
     def group(self, sessions: Sessions, sample: float) -> Iterator[int]:
         """Assign every exchange to a session. Yields the count so far, now and then."""
@@ -76,6 +77,9 @@ class Capture:
             self.protocols[origin] = dialect.protocol
             self.start_us = self.start_us or exchange.start_us
         self.origins[origin] += 1
+        if exchange.duration_us > self.slowest_success_us and 200 <= exchange.status < 400:
+            if not exchange.flags & Flag.ENDLESS:
+                self.slowest_success_us = exchange.duration_us
         if exchange.version in ("2", "3"):
             self.http2.add(origin)
         dialect.observe(exchange, self.routes, session)

@@ -13,6 +13,7 @@ from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.importers.filters import host_of
 from replaykit.traffic.account import Account
+from replaykit.workload.units import format_duration
 
 _OVERRIDABLE = (
     "iterations", "speed", "rate", "concurrency", "duration", "warmup", "region", "dataset",
@@ -20,7 +21,13 @@ _OVERRIDABLE = (
 _FAILURES = (
     "connect_error", "tls_error", "timeout", "protocol_error", "expect_mismatch", "capture_missing",
 )  # fmt: skip
-_LEAST_TIMEOUT_SECONDS = 30
+_TIMEOUTS = (30, 60, 120, 300)
+
+
+def _timeout(slowest_success_us: int) -> str:
+    """Long enough for the capture's long polls and slow reports."""
+    enough = (seconds for seconds in _TIMEOUTS if seconds * 1e6 > 1.5 * slowest_success_us)
+    return format_duration(next(enough, _TIMEOUTS[-1]))
 
 
 def service_names(capture: Capture) -> dict[str, str]:
@@ -88,7 +95,7 @@ def workload_document(
         "derive": declared["derive"],
         "failure": {
             "when": list(_FAILURES),
-            "timeout": f"{_LEAST_TIMEOUT_SECONDS}s",
+            "timeout": _timeout(capture.slowest_success_us),
             "then": "continue" if body.timeline else "stop_session",
         },
         "timeline": body.timeline,
