@@ -1,6 +1,7 @@
 """From captures of TCP, UDP and DNS to what a fresh server receives."""
 
 import json
+import socket
 
 import pytest
 
@@ -53,6 +54,18 @@ def test_a_policy_keeps_unreadable_bytes(tmp_path, sessions):
     with running(Frames) as server:
         assert replay(result.workload, server.url).failures == []
     assert server.received.count(b"\x01\x02\xff" + NAME.encode()) == sessions
+
+
+@pytest.mark.parametrize("end", [b"\0", b"\n"])
+def test_the_delimiter_is_found(tmp_path, end):
+    def client(server):
+        with socket.create_connection(("127.0.0.1", server.port)) as sock:
+            sock.recv(100)
+            sock.sendall(b"STATUS" + end + b"QUIT" + end)
+
+    workload = imported(capture_of(Lines, client, 1, tmp_path)).workload
+    assert workload.services["tcp"].framing.delimiter == end.decode()
+    assert [step.action.summary() for _, step in workload.steps()][1:] == ["send STATUS QUIT"]
 
 
 @both_forms

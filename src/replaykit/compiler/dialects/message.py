@@ -27,6 +27,7 @@ from replaykit.workload.template import escape
 
 MARK: Final = "\0"  # Where a value stands in a shape. A dialect may give \1 and \2 a meaning.
 MARKS: Final = re.compile("([\0-\2])")
+SETTINGS: Final = "settings"  # In a shape: keys that are no templates, and hold no marks.
 KEPT: Final = "kept"  # The kind of a value that belongs to the protocol, such as a TTL.
 
 _FORMS: Final = {"number": Form.NUMBER, "key": Form.KEY, "bytes": Form.BINARY}
@@ -140,8 +141,9 @@ class MessageDialect(Dialect):
         assert isinstance(variant, tuple)
         shape = json.loads(variant[0])
         del shape["expect"]
+        settings: Document = shape.pop(SETTINGS, {})
         action: Document = fill(shape, (value for _, value in fields), self._template)
-        return action
+        return action | settings
 
     def _template(self, pieces: list[str], values: list[Any]) -> str:
         written = [escape(piece) for piece in pieces]

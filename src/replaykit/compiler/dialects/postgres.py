@@ -59,7 +59,8 @@ _ADVICE: Final = {
     "prepared_before_the_capture": "Some PostgreSQL statements were prepared before the capture "
     "began, so their SQL is unknown. Start capturing before the app opens its connections.",
 }
-_statement = lru_cache(maxsize=1024)(read_statement)
+_LONGEST_REMEMBERED: Final = 4096
+_remembered = lru_cache(maxsize=1024)(read_statement)
 
 
 class Postgres(MessageDialect):
@@ -128,6 +129,10 @@ class Postgres(MessageDialect):
     def name_words(self, action: Document, route: Route) -> list[str]:
         verb = ["prepare"] * (action.get("execute") is False) + [route.method]
         return ["_".join(verb), *filter(None, route.segments)]
+
+
+def _statement(sql: str) -> Statement:
+    return _remembered(sql) if len(sql) <= _LONGEST_REMEMBERED else read_statement(sql)
 
 
 def _step(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Final
 
-from replaykit.compiler.dialects.message import MARK, MessageDialect, Shaped, value_part
+from replaykit.compiler.dialects.message import MARK, SETTINGS, MessageDialect, Shaped, value_part
 from replaykit.compiler.draft import Document, Slot, Tree
 from replaykit.compiler.routes import Route
 from replaykit.detect.names import Role, field_role
@@ -69,7 +69,7 @@ class Raw(MessageDialect):
         }
         expect: Document = {"replies": len(awaited)}
         if framing != Framing():
-            shape["framing"] = _written(framing)
+            shape[SETTINGS] = {"framing": _written(framing)}
         if replies and reply_framing != framing:
             expect["framing"] = _written(reply_framing)
         if len(replies) > len(awaited):

@@ -117,7 +117,11 @@ class Redis(MessageDialect):
         return script_nodes(node) if kind == "script" else [node]
 
     def slot_name(self, address: str, name: str) -> str:
-        return name if is_vocabulary(name) and name.isascii() else super().slot_name(address, name)
+        return (
+            name
+            if name and name.isascii() and is_vocabulary(name)
+            else super().slot_name(address, name)
+        )
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         draft = super().draft(exchange, route, items, inline)
