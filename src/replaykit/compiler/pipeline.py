@@ -129,7 +129,7 @@ class _Import:
             lambda invention, text: sanitizer.survey.is_shared(invention.field, text),
         )  # fmt: skip
         services = service_names(capture)
-        builder = self._builder(services)
+        builder = self._builder(services, correlator)
         is_inline = isinstance(builder, inline.InlineBuilder)
         rewriter = Rewriter(sanitizer, correlator, self._seeds, account.caveats, is_inline)
         for request in Drafter(rewriter, sanitizer.label, account).requests(capture, people):
@@ -144,12 +144,18 @@ class _Import:
             }
         return self._write(builder, services, capture.people_among(people))
 
-    def _builder(self, services: Mapping[str, str]) -> inline.InlineBuilder | TimelineBuilder:
+    def _builder(
+        self, services: Mapping[str, str], correlator: Correlator
+    ) -> inline.InlineBuilder | TimelineBuilder:
         sanitizer, account = self.sanitizer, self._account
+
+        def is_hidden(text: str) -> bool:
+            return sanitizer.is_hidden_word(text) or correlator.varies(text)
+
         if self._capture.session_count <= inline.MAX_SESSIONS and account.kept <= inline.MAX_STEPS:
-            return inline.InlineBuilder(services, sanitizer.is_hidden_word)
+            return inline.InlineBuilder(services, is_hidden)
         return TimelineBuilder(
-            services, sanitizer.is_hidden_word, self._spill, sanitizer.scan, account.caveats,
+            services, is_hidden, self._spill, sanitizer.scan, account.caveats,
             self._output.timeline.name,
         )  # fmt: skip
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
 
 from replaykit.correlate.entities import slug
 from replaykit.correlate.foresight import Foresight
-from replaykit.detect.inner import kind_of
-from replaykit.detect.logins import Login
+from replaykit.correlate.memory import Memory
+from replaykit.correlate.sources import Input
+from replaykit.detect.inner import is_random, kind_of
+from replaykit.detect.logins import Login, signer_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
-from replaykit.fields.node import Node
+from replaykit.fields.node import Form, Hole, Node
+from replaykit.traffic.exchange import Exchange, header
 
 _MAX_TOKENS_REMEMBERED = 20_000
 _ANALYTICS_COOKIE = re.compile(
@@ -19,24 +21,43 @@ _ANALYTICS_COOKIE = re.compile(
 )
 # In a query or a body, `token` and `session_id` are as often data. These names never are.
 _CALLER_SECRET = re.compile(r"(?:api|app|access|auth|refresh|private|client)_?(?:key|token|secret)")
+_SCHEME_AND_TOKEN = re.compile(
+    r"""((?:[A-Za-z][A-Za-z-]{1,24}\ )?(?:[A-Za-z_]{2,24}=["']?)?)([\w.~+/|:-]{8,}={0,2})(["']?)""",
+    re.ASCII,
+)
+_OAUTH = re.compile(rb"\b(?:grant|response)_type\b")
 
 
-def login_inputs(
-    logins: Sequence[Login], session: int, foresight: Foresight
-) -> Iterator[tuple[str, str]]:
-    """Each captured user name and password with its input, unless the capture made the account."""
-    accepted = [login for login in logins if not login.refused]
-    has_form = any(not login.basic for login in accepted)
+def remember_logins(memory: Memory, foresight: Foresight) -> None:
+    """Each user name and password is an input, unless the capture itself made it up."""
+    accepted = [login for login in foresight.logins.get(memory.number, ()) if not login.refused]
+    memory.logs_in = any(not login.basic for login in accepted)
     for login in sorted(accepted, key=lambda login: login.basic):
-        prefix = "basic_" if login.basic and has_form else ""
-        new_user, new_password = map(foresight.invention, (login.username, login.password))
-        if new_password and (new_user or new_password.session == session):
-            if new_user or not login.username:
-                continue
-        elif login.password:
-            yield login.password, f"{prefix}password"
-        if login.username:
-            yield login.username, f"{prefix}username"
+        # Basic credentials beside a login form are a gateway's, or an OAuth client's.
+        prefix = "basic_" if login.basic and memory.logs_in else ""
+        new_user, new_password = _made_up(login, memory.number, foresight)
+        if login.password and not new_password:
+            memory.passwords.setdefault(login.password, (Hole(Input(f"{prefix}password")),))
+            memory.password_fields.add(login.field)
+        if login.username and not new_user:
+            memory.own.setdefault(login.username, (Hole(Input(f"{prefix}username")),))
+
+
+def _made_up(login: Login, session: int, foresight: Foresight) -> tuple[bool, bool]:
+    """Whether a sign-up chose the user name, and whether one chose the password."""
+    user, password = map(foresight.invention, (login.username, login.password))
+    new_password = bool(password and (user or password.session == session))
+    return bool(user and (new_password or foresight.sets_password(user.line))), new_password
+
+
+def is_basic(exchange: Exchange) -> bool:
+    return header(exchange.headers, "authorization")[:6].lower() == "basic "
+
+
+def scheme_and_token(node: Node) -> tuple[str, str, str] | None:
+    """What stands before a header's credential, the credential, and what stands after it."""
+    found = node.address.startswith("header.") and _SCHEME_AND_TOKEN.fullmatch(node.text)
+    return (found[1], found[2], found[3]) if found and found[1] else None
 
 
 class Inputs:
@@ -45,29 +66,49 @@ class Inputs:
         self._by_field: dict[str, str] = {}
         self._by_value: dict[str, str] = {}
 
-    def for_token(self, node: Node, role: Role, logs_in: bool, has_credentials: bool) -> str | None:
+    def for_token(self, node: Node, role: Role, exchange: Exchange, logs_in: bool) -> Input | None:
         """The input for a value that no reply issued, if that value authenticates the caller."""
-        kind = kind_of(node.text)
-        section, _, rest = node.address.partition(".")
-        if kind in (Kind.EMPTY, Kind.BOOLEAN) or ">" in rest:
+        text = node.text
+        if node.form is not Form.TEXT or exchange.status == 401:
             return None
-        if known := self._by_value.get(node.text):
-            return known
+        if exchange.protocol in ("redis", "postgres"):  # A token that they store is data.
+            return None
+        if node.name == "client_id" and _OAUTH.search(exchange.target.encode() + exchange.body):
+            self.about.setdefault("client_id", "the OAuth client")
+            return Input("client_id")
+        if (role is not Role.CREDENTIAL and len(text) < 16) or ">" in node.address:
+            return None
+        if known := self._by_value.get(text):
+            return Input(known)
         name = slug(node.name).removeprefix("x_")
-        if section in ("header", "cookie"):
-            authenticates = role is Role.CREDENTIAL or kind is Kind.JWT
-            # A cookie from before the session's own login is a leftover.
-            if section == "cookie" and (logs_in or _ANALYTICS_COOKIE.match(node.name)):
-                return None
-        else:
-            sole = not has_credentials and name in ("token", "key", "auth") and len(node.text) >= 16
-            authenticates = sole or (role is Role.CREDENTIAL and bool(_CALLER_SECRET.search(name)))
-        if not authenticates:
+        if not _authenticates(node, name, role, exchange, logs_in):
             return None
         if name not in self._by_field:
+            section = node.address.partition(".")[0]
             further = f"{section}_{name}" if name in self.about or name == "token" else name
             self._by_field[name] = further if self._by_field else "token"
             self.about[self._by_field[name]] = f"sent in {node.address}"
-        if len(self._by_value) < _MAX_TOKENS_REMEMBERED and len(node.text) >= 8:
-            self._by_value[node.text] = self._by_field[name]
-        return self._by_field[name]
+        if len(self._by_value) < _MAX_TOKENS_REMEMBERED and len(text) >= 8:
+            self._by_value[text] = self._by_field[name]
+        return Input(self._by_field[name])
+
+
+def _authenticates(node: Node, name: str, role: Role, exchange: Exchange, logs_in: bool) -> bool:
+    text, section = node.text, node.address.partition(".")[0]
+    kind = kind_of(text)
+    if kind in (Kind.EMPTY, Kind.BOOLEAN):
+        return False
+    if section == "cookie":  # One from before the session's own login is a leftover.
+        is_leftover = logs_in or _ANALYTICS_COOKIE.match(node.name)
+        return not is_leftover and (role is Role.CREDENTIAL or kind is Kind.JWT)
+    if section == "header" and (role is Role.CREDENTIAL or kind is Kind.JWT):
+        return not signer_of(header(exchange.headers, node.name.lower()))
+    if role is Role.CREDENTIAL and _CALLER_SECRET.search(name):
+        return True
+    # With nothing else to say who is calling, a long value under such a name must do so.
+    is_key = name in ("token", "key", "auth") or (
+        section == "header" and name.endswith("key") and role is not Role.NONCE and is_random(text)
+    )
+    others = ("authorization",) if section == "header" else ("authorization", "cookie")
+    alone = not logs_in and not any(sent.lower() in others for sent, _ in exchange.headers)
+    return is_key and alone and len(text) >= 16

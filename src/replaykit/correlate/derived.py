@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import lru_cache
 
 from replaykit.correlate.entities import slug
+from replaykit.correlate.memory import Memory
 from replaykit.correlate.sources import Clock
 from replaykit.detect.names import Role
 from replaykit.detect.times import parse_time
 from replaykit.detect.values import Kind
-from replaykit.fields.node import Node, is_identifier
+from replaykit.fields.node import Hole, Node, Value, is_identifier
 from replaykit.traffic.exchange import to_bytes
 from replaykit.workload.filters import FILTERS
 
@@ -54,18 +55,36 @@ def _digests(original: str) -> dict[object, tuple[str, ...]]:
 _ENCODINGS = ("hex", "base64", "base64url")
 
 
-def derivation(text: str, originals: Iterable[str]) -> tuple[str, tuple[str, ...]] | None:
-    """The original that `text` was computed from, and the filters that do it again."""
+def _filters(text: str, original: str) -> tuple[str, ...]:
+    """The filters that make `text` of `original`, if any do."""
+    if len(original) < 4 or original == text:
+        return ()
+    if len(original) == len(text):
+        for case in ("lower", "upper"):
+            if getattr(original, case)() == text:
+                return (case,)
+    if len(text) == 2 * len(original) and to_bytes(original).hex() == text:
+        return ("hex",)
     may_be_digest = len(text) in _DIGEST_LENGTHS and " " not in text
-    for original in originals:
-        if len(original) < 4 or original == text:
-            continue
-        if len(original) == len(text):
-            for case in ("lower", "upper"):
-                if getattr(original, case)() == text:
-                    return original, (case,)
-        if len(text) == 2 * len(original) and to_bytes(original).hex() == text:
-            return original, ("hex",)
-        if may_be_digest and (filters := _digests(original).get(text)):
-            return original, filters
+    return _digests(original).get(text, ()) if may_be_digest else ()
+
+
+def derived_value(
+    text: str, memory: Memory, upcoming: Callable[[str], Value | None]
+) -> Hole | None:
+    """A text that was computed from a known value. `upcoming` makes one that is yet to be sent."""
+    links = ((original, (Hole(link),)) for original, link in memory.recent_links())
+    for original, value in (*memory.recent(), *memory.passwords.items(), *links):
+        if (filters := _filters(text, original)) and (hole := _only_hole(value)):
+            return Hole(hole.source, filters)
+    # A PKCE challenge is the hash of a verifier that only a later request shows.
+    for original in memory.upcoming if len(text) in _DIGEST_LENGTHS else ():
+        if len(filters := _filters(text, original)) > 1 and (
+            hole := _only_hole(upcoming(original))
+        ):
+            return Hole(hole.source, filters)
     return None
+
+
+def _only_hole(value: Value | None) -> Hole | None:
+    return value[0] if value and len(value) == 1 and isinstance(value[0], Hole) else None

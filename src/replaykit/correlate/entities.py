@@ -20,10 +20,15 @@ _EMPTY_WORDS = frozenset(
     edges entry entries object objects list value values attributes fields input variables params
     content embedded hits source json api rest rpc graphql v add create new save edit update
     change delete remove get set show view detail details search find index all selected action by
-    post put do php html aspx""".split()
+    post put do php html aspx me my current insert one many bulk batch""".split()
 )
 _RELATIONS = frozenset("parent child target related reply resource entity before after".split())
 _ROLES = frozenset("assignee owner creator reviewer approver sender recipient watcher".split())
+_OPERATION = re.compile(
+    rb'"query"\s*:\s*"[^{"]{0,400}\{(?:\s|\\[nt])*(?:\w+:\s*)?(\w+)|<methodName>([\w.]+)'
+    rb'|\A(?=.{0,4000}"(?:jsonrpc|params)").{0,200}?"method"\s*:\s*"([\w./]+)"',
+    re.DOTALL,
+)
 VERSION_WORDS = frozenset("version revision rev etag sequence seq".split())
 
 
@@ -43,6 +48,13 @@ def route_entity(segments: Sequence[str]) -> Entity:
         if is_identifier(segment) and (nouns := _nouns(segment)):
             return nouns
     return frozenset()
+
+
+def subject_of(segments: Sequence[str], body: bytes) -> Entity:
+    """What a request is about: by its operation if it is GraphQL or RPC, or else by its path."""
+    operation = _OPERATION.search(body, 0, 4096) if body else None
+    name = next(filter(None, operation.groups()), b"").decode() if operation else ""
+    return _nouns(name) or route_entity(segments)
 
 
 def entity_of(name: str, parent: str, route: Entity) -> Entity:
@@ -87,6 +99,15 @@ def is_safe_name(name: str) -> bool:
         return False
     known = field_role(name) is not Role.NONE or len(name) <= 4
     return known or (len(words) > 1 and any(map(is_vocabulary, words)))
+
+
+@lru_cache(maxsize=8192)
+def is_control_name(name: str) -> bool:
+    """As `is_safe_name`, where a programmer chose the name: a form's control, a request's field."""
+    if is_safe_name(name):
+        return True
+    plain = re.fullmatch(r"[A-Za-z_@$][A-Za-z_@$.:\[\]-]{0,63}\d?", name)
+    return bool(plain) and not any(len(word) > 3 and is_name(word) for word in name_words(name))
 
 
 def slug(name: str) -> str:

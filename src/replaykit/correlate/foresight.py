@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from replaykit.correlate.entities import slug
+from replaykit.correlate.entities import Entity, slug
 from replaykit.correlate.inventions import Invention, Write, generator_for
 from replaykit.correlate.replies import words_of
 from replaykit.detect.inner import STANDARD_HEADERS
@@ -43,7 +43,8 @@ class Foresight:
         self._spill, self.logins = spill, logins
         self._open: dict[int, _Notes] = {}
         self._closed: dict[int, tuple[int, int]] = {}
-        self._inventions: SpillMap[tuple[str, str, int, int, int, int]] = SpillMap(spill)
+        self._inventions: SpillMap[tuple[str, str, int, int, int, int, Entity]] = SpillMap(spill)
+        self._password_lines: set[int] = set()
         self._count = 0
 
     def _notes(self, session: int) -> _Notes:
@@ -61,6 +62,8 @@ class Foresight:
     ) -> None:
         kind = generator_for(node, role, write)
         text = node.text
+        if role is Role.PASSWORD and "authorization" not in node.address:
+            self._password_lines.add(line)
         if kind is None or self._inventions.get(text):
             return
         notes = self._notes(session)
@@ -69,8 +72,9 @@ class Foresight:
             for login in self.logins.get(session, ())
         ):
             return
-        name = slug(node.name if is_identifier(node.name) else kind).removeprefix("x_")
-        self._inventions.put(text, (name, kind, self._count, session, line, field))
+        unnamed = "name" if kind == "text" else kind
+        name = slug(node.name if is_identifier(node.name) else unnamed).removeprefix("x_")
+        self._inventions.put(text, (name, kind, self._count, session, line, field, write.route))
         self._count += 1
         if len(notes.invented) < _MAX_INVENTIONS_LISTED:
             notes.invented.append(text)
@@ -83,6 +87,9 @@ class Foresight:
         """The words that its requests use, and the first values that it makes up."""
         handle = self._closed.pop(session, None)
         return self._spill.get(handle) if handle else (set(), [])
+
+    def sets_password(self, line: int) -> bool:
+        return line in self._password_lines
 
     def invention(self, text: str) -> Invention | None:
         found = self._inventions.get(text)

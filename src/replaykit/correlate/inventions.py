@@ -6,20 +6,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from replaykit.correlate.entities import Entity, entity_of, route_entity, same_entity
+from replaykit.correlate.entities import Entity, entity_of, same_entity, subject_of
 from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.names import Role, name_words
 from replaykit.detect.values import Kind
+from replaykit.fields.delimited import file_stem
 from replaykit.fields.node import Form, Node
-from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.exchange import Exchange, header
 
-_WRITES = frozenset({"POST", "PUT", "PATCH", "MKCOL"})
+_MAKES_ITS_TARGET = ("PUT", "MKCOL", "MKCALENDAR")
+_WRITES = frozenset({"POST", "PATCH", *_MAKES_ITS_TARGET})
 _READING_ROUTE = re.compile(
     r"search|quer(?:y|ies)|find|filter|lookup|validate|preview|suggest|events?/?$|track|metric|/logs?\b",
     re.IGNORECASE,
 )
 _GRAPHQL_QUERY = re.compile(rb'"query"\s*:\s*"(?:\s|\\n)*(?:query\b|\{)')
+_QUERIES = frozenset("q query search keyword term".split())
 _WRAPPERS = frozenset("data attributes input variables fields params payload record".split())
+_GIVES_AN_ID = re.compile(rb'(?:id|Id|ID|key|number|pk)"\s*:')
 _CONTACTS = {Kind.EMAIL: "email", Kind.PHONE: "phone"}
 
 
@@ -30,6 +34,7 @@ class Invention(NamedTuple):
     session: int
     line: int
     field: int  # Where it was first made up, by the survey's numbering.
+    entity: Entity  # What that request was about.
 
 
 class Write(NamedTuple):
@@ -39,15 +44,24 @@ class Write(NamedTuple):
     is_write: bool
     route: Entity
     made_segment: str  # The address of a segment that names a new thing: PUT /buckets/photos.
+    made: bool  # The reply says that something was created.
+    nameless: bool  # The reply gives no id, so the thing can be found again only by its text.
 
 
 def write_of(exchange: Exchange, segments: Sequence[str]) -> Write:
-    is_write = exchange.method in _WRITES or exchange.protocol != "http"
+    method, made = exchange.method, exchange.status == 201
+    is_write = method in _WRITES or exchange.protocol != "http"
     reads = _READING_ROUTE.search("/".join(segments[-2:])) or _GRAPHQL_QUERY.search(exchange.body)
-    made = ""
-    if exchange.method in ("PUT", "MKCOL") and exchange.status == 201:
-        made = f"path.{len(segments) - (1 if segments[-1] else 2)}"
-    return Write(is_write and not reads, is_write, route_entity(segments), made)
+    made_segment = ""
+    if method in _MAKES_ITS_TARGET and exchange.status < 300 and len(segments) > 1:
+        last = file_stem(exchange.target.partition("?")[0].rstrip("/").rpartition("/")[2])
+        only_if_new = header(exchange.headers, "if-none-match") == "*"
+        if made or only_if_new or (exchange.reply_headers and kind_of(last) is Kind.UUID):
+            made_segment = f"path.{len(segments) - (1 if segments[-1] else 2)}"
+    nameless = method == "POST" and bool(exchange.reply_headers)
+    nameless = nameless and not _GIVES_AN_ID.search(exchange.reply_body, 0, 4096)
+    subject = subject_of(segments, exchange.body)
+    return Write(is_write and (made or not reads), is_write, subject, made_segment, made, nameless)
 
 
 def generator_for(node: Node, role: Role, write: Write) -> str | None:
@@ -70,20 +84,31 @@ def generator_for(node: Node, role: Role, write: Write) -> str | None:
     if node.form is Form.SEGMENT and not node.depth:
         return _by_shape(node, kind) if node.address == write.made_segment else None
     if not in_body:
-        return None
+        is_custom = node.address.startswith("header.x-") and not node.depth
+        return "uuid" if is_custom and kind is Kind.UUID and role is not Role.CREDENTIAL else None
     if kind in (Kind.UUID, Kind.TOKEN) or role is Role.PASSWORD:
         return _by_shape(node, kind)
     if not write.creates:
         return None
     if kind in _CONTACTS:
         return _CONTACTS[kind]
+    if write.nameless and _describes_the_thing(node, role, write):
+        return "text"
     return _by_shape(node, kind) if _names_the_thing(node, kind, role, write) else None
 
 
 def _by_shape(node: Node, kind: Kind) -> str:
     if node.text.isdigit():
         return "number" if node.form is Form.NUMBER else "digits"
-    return {Kind.UUID: "uuid", **_CONTACTS}.get(kind, "text")
+    return "uuid" if kind_of(file_stem(node.text)) is Kind.UUID else _CONTACTS.get(kind, "text")
+
+
+def _describes_the_thing(node: Node, role: Role, write: Write) -> bool:
+    """The text of a to-do or a comment, which a later list will show beside its id."""
+    if " " not in node.text or "\n" in node.text or node.depth > 1 or node.name in _QUERIES:
+        return False
+    is_named_after_it = same_entity(entity_of(node.name, "", frozenset()), write.route)
+    return role is Role.FREE_TEXT or (role is Role.NONE and is_named_after_it)
 
 
 def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
@@ -98,7 +123,9 @@ def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     words = name_words(node.name)
     is_label = role is Role.LABEL or words == ("name",)
     is_own_code = role is Role.ID and (
-        kind is not Kind.WORDS or words[-1:] in (("slug",), ("key",))
+        kind is not Kind.WORDS
+        or words[-1:] in (("slug",), ("key",))
+        or (write.made and words == ("id",))
     )
     if not (is_label or is_own_code) or (is_number and len(node.text) < 6):
         return False

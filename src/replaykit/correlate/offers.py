@@ -5,15 +5,22 @@ from __future__ import annotations
 import html
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
-from replaykit.correlate.entities import Entity, entity_of, is_id_name, is_safe_name, route_entity
-from replaykit.correlate.patterns import context_pattern, path_pattern
+from replaykit.correlate.entities import (
+    Entity,
+    entity_of,
+    is_control_name,
+    is_id_name,
+    is_safe_name,
+    route_entity,
+)
+from replaykit.correlate.patterns import context_patterns, number_pattern, path_pattern
+from replaykit.correlate.places import Offer, Place
 from replaykit.fields.extract import DECODERS, Extractor, as_text, url_params, url_segments
 from replaykit.fields.json_text import MAX_NESTING
 from replaykit.fields.jsonpath import Selector, write_json_path
@@ -36,38 +43,20 @@ VIEW_HEADER = ("content-type", "application/x.replaykit.view")
 _URL_ATTRIBUTES = re.compile(r"href|action|formaction|src|(?:data-)?hx-\w+|data-.*(?:url|href|src)")
 
 
-class Place(IntEnum):
-    """From the most fragile to the most dependable."""
-
-    TEXT = 0
-    ATTRIBUTE = 1
-    LINK = 2
-    CHOICE = 3
-    META = 4
-    COOKIE = 5
-    HEADER = 6
-    FIELD = 7  # Of JSON or XML.
-    INPUT = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Offer:
-    text: str
-    name: str
-    entity: Entity
-    is_id: bool
-    place: Place
-    extractor: Extractor
-    in_list: bool = False
-    is_part: bool = False  # Of a URL or of another value.
-    owner: Any = None  # The JSON object or HTML element that holds it.
+class Wanted(NamedTuple):
+    word: str  # Every value that holds it is offered.
+    exact: str = ""  # A value that may also be cut out of a text.
+    name: str = ""  # What the request calls it.
 
 
 class Search:
-    """One reply, searched for the values that contain `word`. `exact` may also stand in text."""
+    """One reply, searched for one value. `is_data` knows the keys and segments that will change."""
 
-    def __init__(self, reply: Reply, route: Entity, word: str, exact: str | None) -> None:
-        self._reply, self._route, self._word, self._exact = reply, route, word, exact
+    def __init__(
+        self, reply: Reply, route: Entity, wanted: Wanted, is_data: Callable[[str], bool]
+    ) -> None:
+        self._reply, self._route, self._is_data = reply, route, is_data
+        self._word, self._exact, self._name = wanted
 
     def offers(self) -> list[Offer]:
         found: list[Offer] = []
@@ -77,9 +66,14 @@ class Search:
                 found = [offer for offer in found if offer.text == self._exact] or found
                 if len(found) > _MAX_OFFERS:
                     break
-        is_view = VIEW_HEADER in self._reply.headers
-        if self._exact and not is_view and all(offer.text != self._exact for offer in found):
+        if VIEW_HEADER in self._reply.headers:
+            return found
+        if self._exact and all(o.text != self._exact or o.place is Place.TEXT for o in found):
             found += self._in_text(self._reply.text(), Extractor(body=True), self._exact)
+        elif self._name and self._word.isdigit() and self._reply.body[:1] not in b"{[":
+            if regex := number_pattern(self._reply.text(), self._name, self._word):
+                how = Extractor(body=True, regex=regex)
+                found.append(self._named(self._word, self._name, "", Place.TEXT, how))
         return found
 
     def _wanted(self, text: str) -> bool:
@@ -100,50 +94,62 @@ class Search:
         start = reply.body[:400].lstrip().lower()
         try:
             if not start.startswith((b"<", b"\xef\xbb\xbf<")):
-                yield from self._json(reply.json(), (), None, None)
+                yield from self._json(_without_call_number(reply.json()), (), None)
             elif b"html" not in start and (start.startswith(b"<?xml") or b"xmlns" in start):
                 yield from self._xml(reply.xml()[0], "")
             else:
                 yield from self._html()
         except NotFound:
             if (text := reply.text()) == self._exact:
-                yield Offer(text, "", self._route, True, Place.TEXT, Extractor(body=True))
+                yield Offer(text, "", self._route, True, Place.FIELD, Extractor(body=True))
+            elif reply.body.lstrip()[:1] not in b"{[" and b'="' in reply.body:
+                yield from self._html()  # A fragment, or a page with a warning before it.
 
     def _json(
-        self, value: object, path: tuple[str | int, ...], owner: object, outer: Offer | None
+        self,
+        value: object,
+        path: tuple[str | int, ...],
+        outer: Offer | None,
+        holders: tuple[object, ...] = (),
     ) -> Iterator[Offer]:
+        """`outer` is the text that this JSON was decoded from."""
         if isinstance(value, dict | list):
             members = value.items() if isinstance(value, dict) else enumerate(value)
             for key, member in members if len(path) < MAX_NESTING else ():
                 if isinstance(member, dict | list) or self._wanted(str(member)):
-                    yield from self._json(member, (*path, key), value, outer)
+                    yield from self._json(member, (*path, key), outer, (*holders, value))
         elif value is not None and not isinstance(value, bool):
-            yield self._json_offer(value, path, owner, outer)
+            yield self._json_offer(value, path, outer, holders)
+
+    def _selector(self, key: str | int) -> Selector:
+        if isinstance(key, int) or (self._is_data(key) and not key.isalpha()):
+            return None
+        return key if (is_control_name if key == self._name else is_safe_name)(key) else None
 
     def _json_offer(
-        self, value: object, path: tuple[str | int, ...], owner: object, outer: Offer | None
+        self,
+        value: object,
+        path: tuple[str | int, ...],
+        outer: Offer | None,
+        holders: tuple[object, ...],
     ) -> Offer:
-        selectors: list[Selector] = [
-            key if isinstance(key, str) and is_safe_name(key) else None for key in path
-        ]
+        selectors = list(map(self._selector, path))
         parent, name = ["", "", *(key for key in selectors if isinstance(key, str))][-2:]
         written = write_json_path(selectors)
         kind = {int: "int", float: "number"}.get(type(value), "any")
-        how = (
-            replace(outer.extractor, then_json=written, type=kind)
-            if outer
-            else Extractor(json=written, type=kind)
+        entity, is_id = entity_of(name, parent, self._route), is_id_name(name) or name in _BARE_IDS
+        offer = Offer(
+            as_text(value), name, entity, is_id, Place.FIELD, Extractor(), None in selectors
         )
-        return Offer(
-            as_text(value),
-            name,
-            entity_of(name, parent, self._route),
-            is_id_name(name) or name in ("", "result"),
-            outer.place if outer else Place.FIELD,
-            how,
-            None in selectors,
-            outer is not None,
-            None if outer else owner,
+        if outer:
+            how = replace(outer.extractor, then_json=written, type=kind)
+            return replace(offer, place=outer.place, extractor=how, is_part=True)
+        items = [held for held, key in zip(holders[1:], selectors, strict=False) if key is None]
+        return replace(
+            offer,
+            extractor=Extractor(json=written, type=kind),
+            owner=holders[-1] if holders else None,
+            item=items[-1] if items else None,
         )
 
     def _xml(self, element: Element, parent: str, depth: int = 0) -> Iterator[Offer]:
@@ -170,7 +176,7 @@ class Search:
 
     def _content(self, element: LexborNode, text: str) -> Iterator[Offer]:
         attributes = element.attributes
-        if element.tag == "textarea" and is_safe_name(name := attributes.get("name") or "-"):
+        if element.tag == "textarea" and is_control_name(name := attributes.get("name") or "-"):
             yield self._named(text, name, "", Place.INPUT, Extractor(html_input=name))
         elif "json" in (media_type := attributes.get("type") or ""):
             key = attributes.get("id") or ""
@@ -191,16 +197,19 @@ class Search:
             holder = holder.parent
         name = holder.attributes.get("name") or attributes.get("property") or ""
         named = f"[name={json.dumps(name, ensure_ascii=False)}]"
-        if attribute == "value" and name and is_safe_name(name):
+        if attribute == "value" and name and is_control_name(name):
             is_choice = tag in ("option", "button") or attributes.get("type") in _CHOICE_TYPES
             if not is_choice or "selected" in attributes:
                 return self._named(value, name, "", Place.INPUT, Extractor(html_input=name))
             selector = f"select{named} option" if tag == "option" else f"{tag}{named}"
             how = Extractor(html=selector, attribute="value")
             return replace(self._named(value, name, "", Place.CHOICE, how), in_list=True)
-        if attribute == "content" and attributes.get("name") and is_safe_name(name):
+        if attribute == "content" and attributes.get("name") and is_control_name(name):
             how = Extractor(html=f"meta{named}", attribute="content")
             return self._named(value, name, "", Place.META, how)
+        if attribute == "value" and (key := attributes.get("id")) and is_control_name(key):
+            how = Extractor(html=f"{tag}[id={json.dumps(key)}]", attribute="value")
+            return self._named(value, key, "", Place.META, how)
         if not re.fullmatch(r"[a-z][\w-]*", attribute + tag) or attribute in _LAYOUT_ATTRIBUTES:
             return None
         place = Place.LINK if _URL_ATTRIBUTES.fullmatch(attribute) else Place.ATTRIBUTE
@@ -223,19 +232,16 @@ class Search:
                 if decodings:
                     yield decoded
                 if inner[:1] in ("{", "["):
-                    yield from self._json(json.loads(inner), (), None, decoded)
+                    yield from self._json(json.loads(inner), (), decoded)
             except (ValueError, RecursionError):
                 continue
         if self._exact and self._exact != text:
             for offer in self._in_text(text, how, self._exact):
                 yield replace(offer, name=offer.name or whole.name, owner=whole.owner)
-        elif numbered := re.fullmatch(r"([A-Za-z][A-Za-z_-]*[-_])(\d+)", text):
-            if is_safe_name(numbered[1]):  # As in id="todo-12".
-                entity = entity_of(numbered[1], "", self._route)
-                by_prefix = replace(how, regex=rf"^{numbered[1]}(\d+)$")
-                yield replace(
-                    part, text=numbered[2], entity=entity, is_id=True, extractor=by_prefix
-                )
+        elif (numbered := _NUMBERED.search(text)) and is_safe_name(numbered[2]):
+            entity = entity_of(numbered[2], "", self._route)
+            by_prefix = replace(how, regex=rf"\b{re.escape(numbered[1])}(\d+)".replace("\\-", "-"))
+            yield replace(part, text=numbered[3], entity=entity, is_id=True, extractor=by_prefix)
 
     def _url_parts(self, url: Offer) -> Iterator[Offer]:
         try:
@@ -246,15 +252,17 @@ class Search:
             if self._word not in segment:
                 continue
             if url.in_list and not url.extractor.json:
-                how = replace(url.extractor, regex=path_pattern(segments, index), decode=("url",))
-                how = replace(how, decode=()) if segment.isdigit() else how
+                regex = path_pattern(segments, index, self._is_data)
+                how = replace(
+                    url.extractor, regex=regex, decode=() if segment.isdigit() else ("url",)
+                )
             else:
                 how = replace(url.extractor, url_segment=-1 if segment is segments[-1] else index)
             entity = route_entity(segments[max(0, index - 2) : index])
             name = "_".join([*sorted(entity), "id"])
             yield replace(url, text=segment, name=name, entity=entity, is_id=True, extractor=how)
         for name, value in params:
-            if self._word in value and is_safe_name(name):
+            if self._word in value and is_control_name(name):
                 how = replace(url.extractor, url_param=name)
                 entity = entity_of(name, "", route_entity(segments))
                 yield replace(
@@ -272,14 +280,22 @@ class Search:
             value: (),
         }
         for spelling, decode in spellings.items():
-            if found := context_pattern(text, spelling):
-                name, regex = found
+            for name, regex in context_patterns(text, spelling, self._name):
                 by_context = replace(how, regex=regex, decode=decode)
                 yield replace(self._named(value, name, "", Place.TEXT, by_context), is_part=True)
 
 
 _LAYOUT_ATTRIBUTES = frozenset("class style name for width height size maxlength tabindex".split())
 _CHOICE_TYPES = ("radio", "checkbox", "submit")
+_BARE_IDS = ("", "result", "data")  # A reply may be no more than the new id.
+# As in id="todo-12" and onclick="removeTodo(12)".
+_NUMBERED = re.compile(r"""\b(([A-Za-z][A-Za-z_-]*)(?:[-_](?=\d+$)|\(["']?))(\d+)""")
+
+
+def _without_call_number(document: object) -> object:
+    if isinstance(document, dict) and "jsonrpc" in document:
+        return document | {"id": None}
+    return document
 
 
 def _decodings(text: str) -> Iterator[tuple[str, ...]]:

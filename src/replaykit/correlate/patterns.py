@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
-from replaykit.correlate.entities import is_safe_name
+from replaykit.correlate.entities import is_control_name, is_safe_name
 from replaykit.detect.words import is_vocabulary
 
+_MAX_SPOTS = 3
 _LABEL = re.compile(r"([A-Za-z_][\w-]{0,40})([^\w]{1,16})\Z", re.ASCII)
 _SHAPES = (r"\d", r"[0-9a-f]", r"[\w-]", r"[\w.~+/=-]")
 
@@ -16,36 +18,46 @@ def _quoted(text: str) -> str:
     return re.sub(r"\s+", r"\\s*", re.sub(r"[.^$*+?{}()\[\]\\|]", r"\\\g<0>", text))
 
 
-def path_pattern(segments: Sequence[str], index: int) -> str:
+def path_pattern(segments: Sequence[str], index: int, is_data: Callable[[str], bool]) -> str:
     """Matches links of the same route, and captures one segment."""
     parts = [
-        _quoted(segment) if is_vocabulary(segment) and not segment.isdigit() else "[^/]+"
+        _quoted(segment)
+        if is_vocabulary(segment) and not (segment[-1].isdigit() or is_data(segment))
+        else "[^/]+"
         for segment in segments
     ]
     parts[index] = r"(\d+)" if segments[index].isdigit() else "([^/?#]+)"
     return f"(?:^|/){'/'.join(parts)}/?(?:[?#]|$)"
 
 
-def context_pattern(text: str, spelling: str) -> tuple[str, str] | None:
-    """The name that stands before a value in a text, and a pattern that captures the value."""
-    spot = (
-        re.search(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", text)
-        if spelling in text
-        else None
-    )
-    if not spot:
-        return None
-    before, after = text[max(0, spot.start() - 60) : spot.start()], text[spot.end() :][:1]
+def number_pattern(text: str, name: str, number: str) -> str | None:
+    """Captures a small number that a script gives to `name`, as in `userId: 7`."""
+    label = rf"""\b{_quoted(name)}["']?\s*[:=]\s*["']?"""
+    is_there = is_control_name(name) and re.search(rf"{label}{re.escape(number)}\b", text)
+    return rf"{label}(\d+)" if is_there else None
+
+
+def context_patterns(text: str, spelling: str, expected: str) -> Iterator[tuple[str, str]]:
+    """Patterns that capture a value in a text, best first, each with the name that it goes by."""
+    spots = re.finditer(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", text)
     shape = next((shape for shape in _SHAPES if re.fullmatch(f"{shape}+", spelling)), None)
-    if after.strip() and after not in spelling and (after in "\"'<" or not shape):
-        group = f"([^{_quoted(after)}]+)"
-    else:
-        group = f"({shape}+)" if shape else r"(\S+)"
-    label = _LABEL.search(before)
-    if label and is_safe_name(label[1]):
-        return label[1], _quoted(label[0]) + group
-    if not before:
-        return "", f"^{group}"
-    if shape and len(spelling) >= 16:
-        return "", f"(?<!{shape})({shape}{{{len(spelling)}}})(?!{shape})"
-    return "", _quoted(before[-1]) + group
+    unlabelled = ""
+    for spot in islice(spots, _MAX_SPOTS) if spelling in text else ():
+        before, after = text[max(0, spot.start() - 60) : spot.start()], text[spot.end() :][:1]
+        if after.strip() and after not in spelling and (after in "\"'<" or not shape):
+            group = f"([^{_quoted(after)}]+)"
+        else:
+            group = f"({shape}+)" if shape else r"(\S+)"
+        label = _LABEL.search(before)
+        if label and (is_control_name if label[1] == expected else is_safe_name)(label[1]):
+            yield label[1], _quoted(label[0]) + group
+            # In `name: "nonce", value: "abc"`, the word before tells it from other values.
+            outer = _LABEL.search(before, 0, label.start())
+            if outer and is_vocabulary(outer[1]):
+                yield outer[1], _quoted(outer[0] + label[0]) + group
+        else:
+            unlabelled = unlabelled or (_quoted(before[-1]) if before else "^") + group
+    if shape and len(spelling) >= 16 and spelling in text and not unlabelled.startswith("^"):
+        yield "", f"(?<!{shape})({shape}{{{len(spelling)}}})(?!{shape})"
+    if unlabelled:
+        yield "", unlabelled

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
-from replaykit.correlate.entities import Entity
+from replaykit.correlate.entities import Entity, same_entity
 from replaykit.correlate.offers import PLAIN_HEADERS
 from replaykit.fields.http import set_cookies
 from replaykit.fields.reply import Reply
@@ -41,6 +41,10 @@ class Received:
     route: Entity
     carried: frozenset[tuple[Entity, str]]  # The small ids that its request sent.
     handle: tuple[int, int]
+
+    def repeats(self, entity: Entity, text: str) -> bool:
+        """Whether the reply may only be repeating an id that its request sent."""
+        return any(text == sent and same_entity(entity, of) for of, sent in self.carried)
 
 
 class ReplyStore:

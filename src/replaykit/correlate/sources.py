@@ -33,6 +33,7 @@ class Fresh:
     kind: str
     ordinal: int
     like: str  # A stand-in, which gives the shape; "" for a plain UUID.
+    entity: frozenset[str] = frozenset()  # What it is the name of.
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from replaykit.detect.inner import is_random, kind_of
@@ -28,7 +29,13 @@ _SIGNUP_WORDS = re.compile(
 )
 # Some logins ask for the user name first, and for the password in a second request.
 _FIRST_STEP = re.compile(r"(?:log[_-]?in|sign[_-]?in)(?:/identif\w+|/email)?/?$", re.IGNORECASE)
+_ACCOUNTS = ("users", "accounts", "customers", "members")
 _NEW_PASSWORD_WORDS = frozenset("new confirm confirmation repeat again retype verify".split())
+_SIGNATURE = re.compile(r"[\s,](?:\w*signature|response|mac)=", re.IGNORECASE)
+_SIGNER = re.compile(r'\b(?:username|keyId|credential|oauth_token|id)="?([^",/]+)', re.IGNORECASE)
+_PASSWORD_INPUT = re.compile(rb"""<input\b[^<>]{0,500}\btype=["']?password[^<>]{0,500}""", re.I)
+_INPUT_NAME = re.compile(rb"""\sname=["']?([^\s"'>]+)""", re.IGNORECASE)
+_MAX_PAGE_BYTES = 1 << 20
 _REFUSED = (400, 401, 403, 422)
 
 
@@ -38,6 +45,21 @@ class Login(NamedTuple):
     refused: bool = False
     basic: bool = False
     row: int = 0  # Of the first request that used it.
+    field: str = ""  # The password's.
+
+
+def signer_of(authorization: str) -> str:
+    """Who signed, if a header holds a signature of its request (Digest, OAuth 1, AWS, Hawk)."""
+    if "=" not in authorization[:-2] or not _SIGNATURE.search(authorization):
+        return ""
+    signer = _SIGNER.search(authorization)
+    return signer[1] if signer else "anonymous"
+
+
+def password_fields(page: bytes) -> frozenset[str]:
+    """The names of a page's password inputs, which may be as short as `p`."""
+    names = (_INPUT_NAME.search(tag) for tag in _PASSWORD_INPUT.findall(page, 0, _MAX_PAGE_BYTES))
+    return frozenset(to_text(name[1]) for name in names if name)
 
 
 def basic_login(exchange: Exchange) -> Login | None:
@@ -51,15 +73,15 @@ def basic_login(exchange: Exchange) -> Login | None:
     return Login(username, password, exchange.status == 401, basic=True)
 
 
-def _named_values(nodes: list[Node]) -> list[Node]:
+def _named_values(nodes: list[Node], fields: Collection[str]) -> list[Node]:
     """A password that happens to look like base64 or a URL is still one value."""
     found = []
     for node in nodes:
         if node.form is Form.KEY or not node.text:
             continue
-        is_secret = node.form is not Form.BODY and _role(node) is Role.PASSWORD
+        is_secret = node.form is not Form.BODY and _is_password(node, fields)
         inner = None if is_secret else children(node)
-        found += [node] if inner is None else _named_values(inner)
+        found += [node] if inner is None else _named_values(inner, fields)
     return found
 
 
@@ -67,17 +89,27 @@ def _role(node: Node) -> Role:
     return field_role(node.name, node.parent)
 
 
-def find_login(exchange: Exchange, signed_in: bool) -> Login | None:
-    """The credentials that a request logs in with, in its query or body."""
-    path, _, query = exchange.target.partition("?")
+def _is_password(node: Node, fields: Collection[str]) -> bool:
+    return node.name in fields or _role(node) is Role.PASSWORD
+
+
+def sent_values(exchange: Exchange, fields: Collection[str]) -> tuple[list[Node], list[Node]]:
+    """The values of a request's query and body, and the passwords among them."""
     if len(exchange.body) > MAX_LOGIN_BYTES:
-        return None
-    parts = [("query", "", pair) for pair in query.split("&")]
+        return [], []
+    parts = [("query", "", pair) for pair in exchange.target.partition("?")[2].split("&")]
     if exchange.body:
         parts.append(body_part(exchange))
-    values = _named_values([node for part in parts for node in part_nodes(part)])
+    values = _named_values([node for part in parts for node in part_nodes(part)], fields)
     values = [node for node in values if kind_of(node.text) is not Kind.BOOLEAN]
-    passwords = [node for node in values if _role(node) is Role.PASSWORD]
+    return values, [node for node in values if _is_password(node, fields)]
+
+
+def find_login(
+    exchange: Exchange, values: list[Node], passwords: list[Node], signed_in: bool
+) -> Login | None:
+    """The credentials that a request logs in with, among its `sent_values`."""
+    path = exchange.target.partition("?")[0]
     if not passwords and exchange.body and _FIRST_STEP.search(path):
         username = _username(values, None)
         return Login(username, "", exchange.status in _REFUSED) if username else None
@@ -91,7 +123,8 @@ def find_login(exchange: Exchange, signed_in: bool) -> Login | None:
     words = " ".join([*operations, passwords[0].parent, *graphql, path])
     if not _is_login(exchange, words, values, signed_in):
         return None
-    return Login(_username(values, passwords[0]), passwords[0].text, exchange.status in _REFUSED)
+    password, refused = passwords[0], exchange.status in _REFUSED
+    return Login(_username(values, password), password.text, refused, field=password.name)
 
 
 def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: bool) -> bool:
@@ -101,15 +134,16 @@ def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: boo
     if _LOGIN_WORDS.search(words) and not _SIGNUP_WORDS.search(ending):
         return not signed_in or not _SIGNUP_WORDS.search(words)
     identities = sum(_role(node) in (Role.PERSONAL, Role.USERNAME) for node in values)
-    creates = exchange.status == 201 or exchange.method != "POST" or ending.endswith("users")
+    creates = exchange.status == 201 or exchange.method != "POST" or ending.endswith(_ACCOUNTS)
     return not (signed_in or creates or identities > 1 or _SIGNUP_WORDS.search(words))
 
 
 def _username(values: list[Node], password: Node | None) -> str:
     others = [node for node in values if node is not password and node.form is Form.TEXT]
-    for node in others:
-        if _role(node) is Role.USERNAME:
-            return node.text
+    # Beside a user name, `account` is a tenant.
+    named = [node for node in others if _role(node) is Role.USERNAME]
+    if named:
+        return min(named, key=lambda node: "account" in node.name.lower()).text
     for node in others:
         if kind_of(node.text) in (Kind.EMAIL, Kind.PHONE):
             return node.text

@@ -79,19 +79,31 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def _has(holder: object, key: str, wanted: object) -> bool:
+    """`attributes.name` names a member of a member."""
+    if not isinstance(holder, dict):
+        return False
+    found = [holder[key]] if key in holder else select(holder, key.split("."))
+    return any(as_text(value) == as_text(wanted) for value in found)
+
+
 def _json_source(path: str) -> Callable[[Reply, Where], Found]:
-    find, selectors = compile_json_path(path), simple_selectors(path)
+    find, selectors = compile_json_path(path), simple_selectors(path) or ()
+    wildcards = [depth for depth, selector in enumerate(selectors[:-1], 1) if selector is None]
+    # A condition is on the object that holds the value, or else on the list item that it lies in.
+    depths = sorted({len(selectors) - 1, *wildcards[-1:]}, reverse=True)
 
     def source(reply: Reply, where: Where) -> Found:
         if not where or not selectors:
             return [(value, None) for value in find(reply.json())]
-        owners = [
-            owner
-            for owner in select(reply.json(), selectors[:-1])
-            if isinstance(owner, dict)
-            and all(key in owner and as_text(owner[key]) == as_text(v) for key, v in where.items())
-        ]
-        return [(value, None) for value in select(owners, (None, selectors[-1]))]
+        for depth in depths:
+            if holders := [
+                holder
+                for holder in select(reply.json(), selectors[:depth])
+                if all(_has(holder, key, value) for key, value in where.items())
+            ]:
+                return [(value, None) for value in select(holders, (None, *selectors[depth:]))]
+        return []
 
     return source
 

@@ -9,14 +9,16 @@ from typing import NamedTuple
 import orjson
 
 from replaykit.detect.inner import is_random
+from replaykit.detect.logins import signer_of
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.extract import DECODERS
 from replaykit.fields.http import cookie_pairs
 from replaykit.fields.wrappers import JWT
-from replaykit.traffic.exchange import Exchange, Headers, header, to_text
+from replaykit.traffic.exchange import Exchange, Headers, header, to_bytes, to_text
 
 _MAX_SCANNED = 32 << 10
-_ISSUED_TOKEN = re.compile(rb'[":=]([\w.~+/|-]{16,}={0,2})(?=["&]|$)')
+_ISSUED_TOKEN = re.compile(rb"""[":='>]([\w.~+/|:-]{16,}={0,2})(?=["&'<\\]|\s*$)""")
+_TOKEN_LABEL = re.compile(r"\A[A-Za-z_]+=(?=[^=])")
 _FORWARDING = ("x-forwarded-for", "x-real-ip", "cf-connecting-ip", "true-client-ip")
 
 
@@ -35,6 +37,11 @@ class Identity(NamedTuple):
     has_cookies: bool
 
 
+def _bare_token(value: str) -> str:
+    """Without `Bearer ` or `Token token=`."""
+    return _TOKEN_LABEL.sub("", value.rpartition(" ")[2]).strip('"')
+
+
 @lru_cache(maxsize=4096)
 def _marks(name: str, value: str) -> list[Mark]:
     if name == "cookie":
@@ -45,7 +52,7 @@ def _marks(name: str, value: str) -> list[Mark]:
             or is_random(text)
         ]
     if field_role(name) is Role.CREDENTIAL:
-        return [Mark(name, value.rpartition(" ")[2], True)]
+        return [Mark(name, signer_of(value) or _bare_token(value), True)]
     return []
 
 
@@ -85,13 +92,17 @@ def keyed_by(exchange: Exchange, name: str) -> str:
 def issued_tokens(exchange: Exchange) -> list[str]:
     """Long values in a reply that the visitor may come back with as credentials."""
     found = [
-        value.rpartition(" ")[2]
+        _bare_token(value)
         for name, value in exchange.reply_headers
         if field_role(name) is Role.CREDENTIAL and name.lower() != "set-cookie"
     ]
     body = exchange.reply_body
-    if exchange.method != "GET" or b"oken" in body[:_MAX_SCANNED]:
-        found += map(to_text, _ISSUED_TOKEN.findall(body, 0, _MAX_SCANNED)[:20])
+    if 300 <= exchange.status < 400:
+        body = to_bytes(header(exchange.reply_headers, "location"))
+    # Other long values may come first, so the search starts again where a token is named.
+    named = body.find(b"oken", 0, _MAX_SCANNED)
+    for start in {*([0] if exchange.method != "GET" else []), *([named] if named >= 0 else [])}:
+        found += map(to_text, _ISSUED_TOKEN.findall(body, start, _MAX_SCANNED)[:20])
     return found
 
 

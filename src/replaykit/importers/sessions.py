@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from replaykit.detect.logins import Login, basic_login, find_login
+from replaykit.detect.logins import Login, basic_login, find_login, password_fields, sent_values
 from replaykit.fields.http import set_cookies
 from replaykit.importers.identity import (
     Identity,
@@ -22,6 +23,7 @@ IDLE_MINUTES = 30
 _IDLE_US = IDLE_MINUTES * 60_000_000
 _SWEEP_EVERY = 20_000
 _MAX_KEYS = 150_000
+_MAX_CHOSEN = 20
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +39,9 @@ class _Visit:
     last_login: Login | None = None
     # A refused form is shown again with a 200, so only the retry that follows gives it away.
     unconfirmed: bool = False
+    password_fields: frozenset[str] = frozenset()  # Of the last page that had any.
+    # What it chose for new accounts. Logging in to one of them continues its journey.
+    chosen: frozenset[str] = frozenset()
 
 
 class Sessions:
@@ -49,6 +54,7 @@ class Sessions:
         self._open: dict[int, _Visit] = {}
         self._people = People()
         self._seen = self._row = 0
+        self._chosen: Sequence[str] = ()  # What the request at hand sends beside a new password.
         self.count = 0
         self.logins: dict[int, list[Login]] = {}
         self.by: set[str] = set()
@@ -150,9 +156,14 @@ class Sessions:
         return None
 
     def _login(self, exchange: Exchange, visit: _Visit | None) -> Login | None:
-        if exchange.body or "pass" in exchange.target:
-            return find_login(exchange, signed_in=bool(visit and visit.signed_in))
-        return None
+        self._chosen = ()
+        if not (exchange.body or "pass" in exchange.target):
+            return None
+        values, passwords = sent_values(exchange, visit.password_fields if visit else ())
+        login = find_login(exchange, values, passwords, bool(visit and visit.signed_in))
+        if passwords and not login:
+            self._chosen = [node.text for node in values[:_MAX_CHOSEN]]
+        return login
 
     def _learn(
         self, visit: _Visit, exchange: Exchange, identity: Identity, login: Login | None
@@ -170,6 +181,10 @@ class Sessions:
                     self._note_login(visit, basic_login(exchange))
         visit.name = exchange.user or visit.name
         self._note_login(visit, login)
+        if self._chosen and len(visit.chosen) < 10 * _MAX_CHOSEN:
+            visit.chosen = visit.chosen.union(self._chosen)
+        if exchange.reply_body[:1] not in b"{[" and b"password" in exchange.reply_body:
+            visit.password_fields = password_fields(exchange.reply_body) or visit.password_fields
         if login or exchange.method != "GET":
             visit.unconfirmed = bool(login) and _shows_form_again(exchange)
         for name, value in set_cookies(exchange.reply_headers):
@@ -232,7 +247,7 @@ _NOBODY = _Visit(-1, "", 0, -(1 << 62))
 
 def _shows_form_again(exchange: Exchange) -> bool:
     if exchange.status == 200:
-        return b"password" in exchange.reply_body.lower()
+        return b"password" in exchange.reply_body.lower() or b"error" in exchange.reply_body[:200]
     location = header(exchange.reply_headers, "location").partition("?")[0]
     return bool(location) and location.endswith(exchange.target.partition("?")[0])
 
@@ -251,6 +266,8 @@ def _is_stranger(
     visit: _Visit, exchange: Exchange, identity: Identity, login: Login | None
 ) -> bool:
     """Whether a request from a known address and browser is someone else's."""
+    if login and login.username in visit.chosen:
+        return False
     if _holds_other(visit, exchange, identity):
         return True
     if exchange.user and visit.name and exchange.user != visit.name:

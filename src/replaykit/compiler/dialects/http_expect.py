@@ -23,9 +23,13 @@ _MAX_REDIRECTS = 6
 _MEDIA_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,80}")
 _ERROR_MARKS = (
     '[aria-invalid="true"]', ".errorlist", ".is-invalid", ".has-error", ".field_with_errors",
-    ".alert-danger", ".error",
+    ".alert-danger", ".alert-error", ".flash-error", ".error-message", ".error",
 )  # fmt: skip
 _PASSWORD_FIELD = "input[type=password]"
+_PASSWORD_TEXT = 'type="password"'  # Searching for it costs a load test far less than parsing.
+_FORM_NAME = re.compile(rb'(?:^|&|; name=")([A-Za-z_]\w{0,40})[="]')
+_VERDICTS = {"success": (True,), "ok": (True,), "status": ("ok", "OK", "success")}
+_ON_EVERY_REPLY = ("json", "not_contains")
 
 
 def expected_status(status: int, conditional: bool = False) -> object:
@@ -57,9 +61,8 @@ def outcome_of(exchange: Exchange) -> Outcome:
             expect["content_type"] = media_type
         reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
         if "json" in media_type:
-            expect |= _json_expectations(
-                reply, b'"query"' in exchange.body or "graphql" in exchange.target
-            )
+            may_be_graphql = b'"query"' in exchange.body or "graphql" in exchange.target
+            expect |= _json_expectations(reply, may_be_graphql)
         elif media_type == "text/html" and reply.body:
             expect |= _html_expectations(reply, exchange)
     return Outcome(expect)
@@ -72,10 +75,12 @@ def _redirect_route(location: str) -> str:
         return ""
     if not path.startswith("/"):
         return ""
-    return "/".join(
-        segment if not segment or (is_vocabulary(segment) and not segment.isdigit()) else ANY
-        for segment in path.split("/")
-    )
+    return "/".join(segment if _is_route_word(segment) else ANY for segment in path.split("/"))
+
+
+def _is_route_word(segment: str) -> bool:
+    is_numbered = segment[-1:].isdigit() and not re.fullmatch(r"v\d|oauth2", segment)
+    return not segment or (is_vocabulary(segment) and not is_numbered)
 
 
 def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
@@ -91,6 +96,10 @@ def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
         return found
     if may_be_graphql and "data" in document and not document.get("errors"):
         found["graphql_errors"] = False
+    # Some APIs answer 200 to everything, and say in the body how it went.
+    for key, good in () if path else _VERDICTS.items():
+        if isinstance(value := document.get(key), bool | str) and value in good:
+            found["json"] = {f"$.{key}": value}
     if not path and isinstance(document.get("data"), dict) and document["data"]:
         path, document = ("data",), document["data"]
     present = tuple(key for key, value in document.items() if value is not None)
@@ -117,10 +126,14 @@ def _outline(path: tuple[str | None, ...], keys: tuple[str, ...], uniform: bool)
 def _html_expectations(reply: Reply, exchange: Exchange) -> Document:
     """A refused form comes back with a 200, as does a login page in place of the page asked for."""
     if exchange.method == "GET":
-        return {}
+        has_session = header(exchange.headers, "cookie") or header(
+            exchange.headers, "authorization"
+        )
+        is_open = has_session and _PASSWORD_TEXT.encode() not in reply.body
+        return {"not_contains": _PASSWORD_TEXT} if is_open else {}
     page = reply.html()
     marks = [mark for mark in (_PASSWORD_FIELD, *_ERROR_MARKS) if not page.css_first(mark)]
-    sent = re.findall(rb"(?:^|&)([A-Za-z_]\w{0,40})=", exchange.body[:4096])
+    sent = _FORM_NAME.findall(exchange.body[:4096])
     visible = (name.decode() for name in sent if field_role(name.decode()) is not Role.CSRF)
     if name := next(filter(is_vocabulary, visible), None):
         own_form = f"form [name={json.dumps(name)}]"
@@ -141,6 +154,9 @@ def merge_outcomes(known: Outcome, new: Outcome) -> Outcome:
         union = seen and sorted({*seen, *routes})
         too_many = seen is None or len(union) > _MAX_REDIRECTS
         merged["redirect"] = None if too_many else union or routes
+    for key in _ON_EVERY_REPLY:
+        if merged.get(key) != new.expect.get(key):
+            merged[key] = None
     if "content_type" in new.expect:
         first = "content_type" not in merged
         for key in ("content_type", "outline", "graphql_errors", "no_html"):

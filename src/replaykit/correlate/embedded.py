@@ -1,0 +1,57 @@
+"""Known values inside a longer text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from replaykit.correlate.entities import entity_of
+from replaykit.correlate.links import Linker
+from replaykit.correlate.memory import Memory, comes_from
+from replaykit.correlate.replies import words_of
+from replaykit.correlate.sources import Input
+from replaykit.correlate.uses import Need, Use
+from replaykit.detect.names import Role
+from replaykit.detect.words import is_vocabulary
+from replaykit.fields.node import Form, Node, Value
+
+Span = tuple[int, int, Value]
+_MAX_WORDS = 60
+_LABELLED_NUMBER = re.compile(r"([A-Za-z]{3,})[-_ #]{1,2}(\d{1,4})(?!\d)")
+
+
+def known_spans(
+    node: Node, memory: Memory, linker: Linker, follow: Callable[[Use], Value | None]
+) -> list[Span]:
+    """In order, and not overlapping. The longest known value wins."""
+    spans: list[Span] = []
+    for part, source in sorted(_parts(node, memory, linker), key=lambda found: -len(found[0])):
+        for spot in re.finditer(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", node.text):
+            free = all(spot.end() <= start or end <= spot.start() for start, end, _ in spans)
+            if free and (value := follow(source) if isinstance(source, Use) else source):
+                spans.append((*spot.span(), value))
+    return sorted(spans, key=lambda span: span[0])
+
+
+def _use(part: str, label: str = "") -> tuple[str, Use]:
+    need = Need.SMALL_ID if label else Need.DISTINCTIVE
+    return part, Use(part, label, entity_of(label, "", frozenset()), Role.ID, need)
+
+
+def _parts(node: Node, memory: Memory, linker: Linker) -> Iterator[tuple[str, Value | Use]]:
+    text = node.text
+    for own, value in (*memory.recent(), *memory.passwords.items()):
+        if len(own) >= 5 and own in text:
+            # A user called `admin` is not in `wp-admin`, nor a new `project` in `project_id`.
+            is_word = comes_from(value, Input) or node.form is Form.KEY
+            if not (is_word and is_vocabulary(own)) and not memory.is_route_word(node):
+                yield own, value
+    for word in dict.fromkeys(words_of(text)[:_MAX_WORDS]):
+        if len(word) >= 5 and not word.isalpha():
+            yield from map(_use, dict.fromkeys([word, *linker.inside(text, word, memory)]))
+    for linked, _ in list(memory.recent_links()):
+        if len(linked) >= 6 and linked in text:
+            yield _use(linked)
+    # In a key, a small number is a position: `address_1`.
+    for label, number in () if node.form is Form.KEY else _LABELLED_NUMBER.findall(text)[:4]:
+        yield _use(number, label)

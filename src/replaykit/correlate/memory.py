@@ -1,0 +1,130 @@
+"""What one session has been given, has made up, and has sent so far."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from replaykit.correlate.entities import Entity, entity_of, same_entity
+from replaykit.correlate.replies import ReplyIndex
+from replaykit.correlate.sources import Fresh, Input, Link
+from replaykit.detect.names import Role, fold
+from replaykit.fields.node import Form, Hole, Node, Value
+
+MAX_REMEMBERED = 5000
+_RECENT_VALUES = 64
+_RECENT_NAMES = 16
+_BEFORE_A_USER = frozenset("user users u profile profiles people account accounts members".split())
+_WORD = re.compile(r"[^\W_]+")
+
+
+def words_in(text: str) -> tuple[str, ...]:
+    """What a name and its slug have in common."""
+    return tuple(_WORD.findall(fold(text)))
+
+
+def comes_from(value: Value, kind: type) -> bool:
+    return any(isinstance(piece, Hole) and isinstance(piece.source, kind) for piece in value)
+
+
+@dataclass(slots=True)
+class Memory:
+    number: int
+    wanted: set[bytes]  # The words that its requests use.
+    upcoming: list[str]  # What it will make up, which a hash may give away sooner.
+    logs_in: bool = False
+    own: dict[str, Value] = field(default_factory=dict)  # Its user name and its fresh values.
+    passwords: dict[str, Value] = field(default_factory=dict)
+    password_fields: set[str] = field(default_factory=set)
+    names: list[tuple[str, ...]] = field(default_factory=list)  # Of what it made, as words.
+    route_words: set[tuple[str, str]] = field(default_factory=set)  # With the segment before.
+    unlinked: dict[object, int] = field(default_factory=dict)  # Sent first by the client; when.
+    linked: dict[str, Link] = field(default_factory=dict)  # Distinctive values, latest last.
+    small_ids: dict[tuple[Entity, str], Link] = field(default_factory=dict)
+    choices: dict[tuple[str, str], tuple[int, Link, str]] = field(default_factory=dict)
+    index: ReplyIndex = field(default_factory=ReplyIndex)
+    jar: dict[str, int] = field(default_factory=dict)  # The line that last set each cookie.
+    redirect: tuple[str, int] = ("", 0)
+
+    def recall(self, node: Node, role: Role, kept: bool) -> Value | None:
+        """The input or fresh value that a node repeats. `kept` says that it is an ordinary word."""
+        own = self.own.get(node.text)
+        if (password := self.passwords.get(node.text)) and node.form is not Form.KEY:
+            if role is Role.PASSWORD or node.name in self.password_fields or not (own or kept):
+                return password
+        return own if own and (not kept or self._means_the_same(node, role, own)) else None
+
+    def _means_the_same(self, node: Node, role: Role, own: Value) -> bool:
+        """A user may be called `admin` and a project `test` without every such word being them."""
+        is_input = comes_from(own, Input)
+        if node.form is Form.KEY:
+            return not is_input and not node.text.isalpha() and not node.text.isidentifier()
+        if node.form is Form.SEGMENT:
+            if is_input:
+                return node.name.lower() in _BEFORE_A_USER
+            return not self.is_route_word(node)
+        if role is Role.OPTION:  # As in `category: Books`, after a category was given that name.
+            return any(self._made_as(node.name, piece) for piece in own)
+        return role is not Role.AMOUNT and (not node.text.isdigit() or role is not Role.NONE)
+
+    @staticmethod
+    def _made_as(name: str, piece: str | Hole) -> bool:
+        source = piece.source if isinstance(piece, Hole) else None
+        entity = entity_of(name, "", frozenset())
+        return isinstance(source, Fresh) and same_entity(entity, source.entity)
+
+    def is_route_word(self, node: Node) -> bool:
+        """Whether the app answered to this segment before the session named anything so."""
+        return node.form is Form.SEGMENT and (node.name, node.text) in self.route_words
+
+    def keep(self, text: str, value: Value) -> None:
+        if len(self.own) >= MAX_REMEMBERED:
+            del self.own[next(t for t, v in self.own.items() if not comes_from(v, Input))]
+        self.own[text] = value
+
+    def name(self, text: str) -> None:
+        if len("".join(words := words_in(text))) >= 4:
+            self.names = [*self.names[1 - _RECENT_NAMES :], words]
+
+    def is_slug(self, text: str) -> bool:
+        """Whether the server may have made a text from a name that this session chose."""
+        if not self.names or text in self.unlinked:
+            return False
+        words = words_in(text)
+        joined = "".join(words)
+        return any(
+            "".join(name) in joined or len(set(name).intersection(words)) > 1 for name in self.names
+        )
+
+    def is_data(self, text: str) -> bool:
+        """Whether a key or a segment in a reply will be another one at replay."""
+        if own := self.own.get(text):
+            return not comes_from(own, Input) or all(text != word for _, word in self.route_words)
+        return text in self.linked or words_in(text) in self.names
+
+    def note_link(self, text: str, entity: Entity | None, link: Link) -> None:
+        """A small id comes with its entity, since it means nothing without."""
+        if len(self.linked) + len(self.small_ids) >= MAX_REMEMBERED:
+            self.linked.clear()
+            self.small_ids.clear()
+        if entity is None:
+            self.linked.pop(text, None)
+            self.linked[text] = link
+        else:
+            self.small_ids[entity, text] = link
+
+    def recent(self) -> Iterator[tuple[str, Value]]:
+        """The session's own values, latest first."""
+        return islice(reversed(self.own.items()), _RECENT_VALUES)
+
+    def recent_links(self) -> Iterator[tuple[str, Link]]:
+        return islice(reversed(self.linked.items()), _RECENT_VALUES)
+
+    def landmark(self, name: str, text: str, line: int) -> Value | None:
+        """What a field of the reply on `line` will hold at replay, if the session knows by then."""
+        if own := self.own.get(text):
+            return own
+        link = self.linked.get(text) or self.small_ids.get((entity_of(name, "", frozenset()), text))
+        return (Hole(link),) if link and link.line < line and not link.recipe.secret else None

@@ -1,0 +1,94 @@
+"""A value in a request, and how much it takes to believe that a reply gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from replaykit.correlate.entities import (
+    VERSION_WORDS,
+    Entity,
+    entity_of,
+    is_id_name,
+    route_entity,
+)
+from replaykit.detect.names import Role, name_words
+from replaykit.detect.values import Kind
+from replaykit.fields.node import Form, Node
+
+SECRET_ROLES = (Role.CREDENTIAL, Role.CSRF, Role.NONCE, Role.PASSWORD, Role.SIGNATURE)
+_TYPED_ROLES = (Role.PERSONAL, Role.FREE_TEXT, Role.SENSITIVE)
+
+
+class Need(Enum):
+    DISTINCTIVE = auto()  # Too unusual to be equal by chance.
+    SMALL_ID = auto()  # Names have to agree.
+    SAME_NAME = auto()  # A short value, which only a field of the same name explains.
+    WHOLE_FIELD = auto()  # Words that someone may have typed, and that any page may hold.
+    CHOSEN_NAME = auto()  # Ordinary words, which count only as the name of a thing just made.
+
+
+class Use(NamedTuple):
+    text: str
+    name: str
+    entity: Entity
+    role: Role
+    need: Need
+    is_id: bool = True
+    in_header: bool = False
+    is_segment: bool = False
+
+    @property
+    def rotates(self) -> bool:
+        """Whether only the latest issue of the value is any good."""
+        return self.role in SECRET_ROLES or self.in_header or _is_version(self.name)
+
+    @property
+    def is_setting(self) -> bool:
+        """`category: 3` may be an id, but is better left alone than linked by a guess."""
+        return self.need is Need.SMALL_ID and not self.is_id and self.role is not Role.NONE
+
+
+def _is_version(name: str) -> bool:
+    return not VERSION_WORDS.isdisjoint(name_words(name))
+
+
+def _need(node: Node, kind: Kind, role: Role, is_id: bool, kept: bool, common: bool) -> Need | None:
+    text = node.text
+    if kind is Kind.INTEGER and (len(text) < 5 or role is Role.AMOUNT):
+        if is_id or _is_version(node.name) or role not in (Role.AMOUNT, Role.TIME):
+            return Need.SMALL_ID
+        return None if kept else Need.SAME_NAME
+    if kept:
+        if kind in (Kind.INTEGER, Kind.CODE) and is_id:
+            return Need.DISTINCTIVE
+        names_a_thing = role in (Role.ID, Role.LABEL, Role.NONE) and node.form is not Form.KEY
+        return Need.CHOSEN_NAME if names_a_thing and not common else None
+    if len(text) < 4 or kind is Kind.DECIMAL or (kind is Kind.DATE and len(text) <= 10):
+        return Need.SMALL_ID if is_id else Need.SAME_NAME
+    is_typed = role in _TYPED_ROLES and (kind is Kind.WORDS or " " in text)
+    return Need.WHOLE_FIELD if is_typed else Need.DISTINCTIVE
+
+
+def use_of(
+    node: Node,
+    kind: Kind,
+    role: Role,
+    kept: bool,
+    common: bool,
+    segments: Sequence[str],
+    subject: Entity,
+) -> Use | None:
+    """None if no reply could explain the value. `subject` is what the request is about."""
+    is_segment = node.form is Form.SEGMENT
+    is_id = is_segment or role in (Role.ID, Role.USERNAME) or is_id_name(node.name)
+    if (need := _need(node, kind, role, is_id, kept, common)) is None:
+        return None
+    if is_segment:
+        index = node.address[5:]
+        subject = route_entity(segments[: int(index)][-2:] if index.isdigit() else ())
+    is_id = is_id or node.form is Form.KEY
+    in_header = node.address.startswith("header.") and not is_id
+    entity = entity_of(node.name, node.parent, subject)
+    return Use(node.text, node.name, entity, role, need, is_id, in_header, is_segment)
