@@ -52,6 +52,8 @@ IPV4 = re.compile(rf"(?<![\d.])(?:{_OCTET}\.){{3}}{_OCTET}(?!\.?\d)", re.ASCII)
 IPV6 = re.compile(r"(?<![\w:])(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{0,4}(?![\w:])")
 TOKEN_RUN = re.compile(r"[A-Za-z0-9+/_=~-]{16,}")
 
+_MAC_ADDRESS = re.compile(r"[0-9A-Fa-f]{2}(?:[:-][0-9A-Fa-f]{2}){5}")
+_API_VERSION = re.compile(r"(?<=[./_-])(?:v\d{1,2}|grpc)(?=[./_-])|^grpc\.")
 _NUMERIC = re.compile(r"[-+(]?\d[\d ()./+-]*", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+)(?:\.(\d+))?(?:[eE][-+]?\d{1,3})?", re.ASCII)
 _CARD = re.compile(r"(?:4|5[0-8]|2[2-7]|3[04-8]|6)\d+")
@@ -204,6 +206,8 @@ def _kind_with_digits(text: str) -> Kind | None:
             return Kind.IP
         if _is_date(text):
             return Kind.DATE
+        if _MAC_ADDRESS.fullmatch(text):
+            return Kind.TOKEN
         if _COORDINATES.fullmatch(text):
             return Kind.COORDINATE
         if _NUMERIC.fullmatch(text) and (kind := _separated_kind(text)):
@@ -255,7 +259,7 @@ def _is_token(text: str) -> bool:
         return True
     # Separators cut base64 into chunks that are each too short to judge.
     mixed = text != text.lower() and text != text.upper()
-    return len(text) >= 20 and mixed and _is_random(text)
+    return len(text) >= 20 and mixed and _is_random(_API_VERSION.sub("", text))
 
 
 def _is_random(text: str) -> bool:

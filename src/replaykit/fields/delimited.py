@@ -10,6 +10,11 @@ MAX_PIECES = 200
 
 _PIECE = re.compile(r'[^/\\:,;|=&"\[\]()]+')
 _PROSE = re.compile(r"[/\\:,;|=&\])] | [/\\:,;|=&\[(]|\n|(?:\S+ ){4}")
+_ASSIGNS = re.compile(r"=[^=]")
+_FILTER_NAMES = frozenset({"filter", "$filter", "where", "jql", "fq"})
+_COMPARISON = re.compile(r"\w (?:eq|ne|gt|ge|lt|le|co|sw|in|[<>!]?=|[<>~]) \S")
+_OPERATORS = frozenset("eq ne gt ge lt le co sw in and or not".split())
+_TERM = re.compile(r"""'((?:[^']|'')*+)'|"([^"]*+)"|([^\s'"(),<>=!~]+)""")
 _EXTENSION = re.compile(
     r"(.+?)(?:\.(?:json|xml|html?|php|aspx?|jsp|txt|md|csv|tsv|pdf|docx?|xlsx?|pptx?|odt|png|jpe?g"
     r"|gif|svg|webp|ico|css|js|map|woff2?|zip|tar|gz|mp[34]|ya?ml|toml|ipynb|py|rss|ics|log))+",
@@ -22,6 +27,8 @@ _QUOTED_CELL = Escape(lambda text: text.replace('"', '""'))
 def compound_fields(node: Node) -> list[Node] | None:
     """The pieces of a compound; None for a single piece, and for prose."""
     text = node.text
+    if node.name in _FILTER_NAMES and ">term" not in node.address and _COMPARISON.search(text):
+        return _terms(node)
     in_header = node.address.startswith("header.") and ">" not in node.address
     if not _PIECE.fullmatch(text):
         if len(text) > 4096 or (_PROSE.search(text) and not in_header):
@@ -49,10 +56,30 @@ def _pieces(node: Node) -> list[Node] | None:
         inner = node.inner(text, start, start + len(text), suffix=">piece")
         if node.form is Form.KEY:
             inner.form = Form.KEY
+        elif _ASSIGNS.match(node.text, inner.end) and is_identifier(text):
+            inner.form, inner.address, inner.name = Form.KEY, inner.address + ".<key>", ""
         elif found and is_identifier(label := found[-1].text):
             # In `id=17` and `cart:17`, one piece names the next.
             if node.text[found[-1].end] == "=" or text.isdigit():
                 inner.name, inner.parent = label, node.name
+        found.append(inner)
+    return found if 0 < len(found) <= MAX_PIECES else None
+
+
+def _terms(node: Node) -> list[Node] | None:
+    """In `surname eq 'Doe'`, the operator has to survive, and the attribute names the literal."""
+    found: list[Node] = []
+    attribute = ""
+    for term in _TERM.finditer(node.text):
+        group = term.lastindex or 0
+        inner = node.inner(term[group], *term.span(group), suffix=">term")
+        if group == 3 and _COMPARISON.match(node.text, inner.end - 1) and is_identifier(term[3]):
+            attribute = term[3]
+            inner.form, inner.address, inner.name = Form.KEY, inner.address + ".<key>", ""
+        elif group == 3 and term[3].lower() in _OPERATORS:
+            continue
+        elif attribute:
+            inner.address, inner.name = f"{inner.address}.{attribute}", attribute
         found.append(inner)
     return found if 0 < len(found) <= MAX_PIECES else None
 

@@ -6,12 +6,15 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from replaykit.detect.names import Role, name_words, singular, split_words
+from replaykit.detect.field_words import PEOPLE
+from replaykit.detect.names import Role, field_role, name_words, singular, split_words
 from replaykit.detect.values import Kind
 from replaykit.detect.web_words import ROUTE_WORDS, WEB_WORDS
 from replaykit.detect.words import (
+    could_be_name,
     is_east_asian_name,
     is_name,
+    is_run_together,
     is_vocabulary,
     tells_health_or_belief,
 )
@@ -22,8 +25,13 @@ _MAX_ABBREVIATION = 4
 _ROUND = re.compile(r"-?[1-9]\d?0{2,6}|-?(?:1024|2048|4096|8192|1080|1280|1440|1920|20[1-4]\d)")
 _SMALL_DECIMAL = re.compile(r"-?(\d{1,5})\.\d{1,3}")
 _UNIT = r"(?:[A-Za-z][a-z]{0,3}|[A-Z]{1,4}|[kKMGT]i?B)"
-_MEASURE = re.compile(rf"{_UNIT}?[-_.]?\d{{1,4}}(?:{_UNIT}|x\d{{1,4}})?|#[0-9a-fA-F]{{3,6}}")
+_MEASURE = re.compile(
+    rf"{_UNIT}[-_.]?\d{{1,4}}[A-Za-z]?|\d{{1,4}}(?:{_UNIT}|x\d{{1,4}})|#[0-9a-fA-F]{{3,6}}"
+)
 _EAST_ASIAN_WORD = re.compile("[\u3041-\u9fff\uac00-\ud7a3]{1,6}")
+_POINTING_AT_PEOPLE = (PEOPLE - {"billing", "shipping", "me"}) | frozenset(
+    "u who by cc creator approver practitioner follower".split()
+)
 _PLACEHOLDERS = frozenset("all any default new used refurbished control pending draft".split())
 _NOBODY = frozenset("me self current anonymous guest basic bearer".split())
 # These also name things that are no secret: `auth: basic`, `session: morning`, `account: savings`.
@@ -104,9 +112,18 @@ def is_plain(text: str) -> bool:
         and short[0].isascii()
         and short[0].isalpha()
         and len(short[0]) <= _MAX_ABBREVIATION
-        and (len(short[0]) < 3 or not is_name(short[0]))
+        and ((len(short[0]) < 3 and not short[0].istitle()) or not is_name(short[0]))
         and not tells_health_or_belief(text)
     )
+
+
+def may_name_somebody(text: str, name: str) -> bool:
+    """In a field that points at a person, `king` and `jdoe` are people; `settings` is not."""
+    head = singular("".join(name_words(name)[-1:]))
+    if head not in _POINTING_AT_PEOPLE or name == "by" or field_role(name) is Role.OPTION:
+        return False
+    words = [word for word in split_words(text) if word.isalpha() and not is_web_vocabulary(word)]
+    return any(could_be_name(w) or not (is_vocabulary(w) or is_run_together(w)) for w in words)
 
 
 def weak_evidence(text: str, kind: Kind, role: Role) -> Evidence | None:

@@ -12,7 +12,15 @@ from replaykit.detect.values import VETOED, Kind, holds_vetoed
 from replaykit.detect.words import is_name, is_run_together, is_vocabulary, tells_health_or_belief
 from replaykit.fields.graphql_text import ENUM
 from replaykit.fields.node import Form, Node
-from replaykit.sanitize.evidence import CROWD, Evidence, is_placeholder, is_plain, weak_evidence
+from replaykit.sanitize.evidence import (
+    CROWD,
+    Evidence,
+    is_placeholder,
+    is_plain,
+    is_web_vocabulary,
+    may_name_somebody,
+    weak_evidence,
+)
 from replaykit.sanitize.keys import is_sensitive_data, names_a_field
 from replaykit.sanitize.standins.table import StandIns
 from replaykit.sanitize.survey import Field, Survey
@@ -24,13 +32,15 @@ _ID_KINDS = (Kind.INTEGER, Kind.CODE)
 _ID_ROLES = (Role.ID, Role.USERNAME)
 _MAX_REMEMBERED = 100_000
 _MAX_COUNTED_LENGTH = 2000
-_LIST_OF_NAMES = re.compile(r"[-+]?([\w.]+)")
+_SORT_KEY = re.compile(r"[-+]?([\w.]+)")
 _holds_vetoed = lru_cache(maxsize=8192)(holds_vetoed)
 
 
 def _vetoing_role(field: Field, node: Node, kind: Kind) -> bool:
     if field.role not in _PRIVATE or is_placeholder(node.text, node.name, field.role):
         return False
+    if node.form is Form.SEGMENT and node.text.isalpha() and is_web_vocabulary(node.text):
+        return False  # As in /prescriptions/search.
     # `user: 17` and `account: 3` are record ids.
     return not (field.role is Role.USERNAME and kind is Kind.INTEGER)
 
@@ -114,8 +124,9 @@ class Judge:
                 return Evidence.SAME_ID
             if text in self._private_ids and field.role is not Role.NONE:
                 return None
-        if node.form is Form.SEGMENT and text in self.route_words and not self.taint.covers(text):
-            return Evidence.ROUTE_WORD
+        if node.form is Form.SEGMENT and text in self.route_words:
+            if not (self.taint.covers(text) or may_name_somebody(text, node.name)):
+                return Evidence.ROUTE_WORD
         if _is_graphql_text(node) and not self.taint.names_somebody(text):
             return Evidence.GRAMMAR
         if len(field.people) >= CROWD or node.address in STANDARD_HEADERS:
@@ -124,13 +135,17 @@ class Judge:
 
     def _evidence_among_few(self, field: Field, node: Node, kind: Kind) -> Evidence | None:
         text = node.text
-        if _vetoing_value(text, kind) or self.taint.covers(text):
+        if (
+            _vetoing_value(text, kind)
+            or self.taint.covers(text)
+            or may_name_somebody(text, node.name)
+        ):
             return None
         if self._is_app_word(text) or ((node.name, text) in self.options and not is_name(text)):
             return Evidence.APP_WORD
         if evidence := weak_evidence(text, kind, field.role):
             return evidence
-        sort_key = _LIST_OF_NAMES.fullmatch(text) if field.role is Role.OPTION else None
+        sort_key = _SORT_KEY.fullmatch(text) if field.role is Role.OPTION else None
         return Evidence.IDENTIFIER if sort_key and sort_key[1] in self._field_names else None
 
     def why_not(self, field: Field, node: Node) -> str:

@@ -48,12 +48,13 @@ def names_a_field(field: Field, key: str) -> bool:
     if len(field.people) >= CROWD:
         return key.isascii() and known * 4 >= len(field.keys) * 3
     if _SPELLED_BY_CODE.search(field.address):
-        return known > 0 or "json" not in field.address.rpartition(">")[2]
+        is_member = "json" in field.address.rpartition(">")[2]
+        return known >= (2 if is_east_asian_name(key) else is_member)
     return key.isascii() and known * 2 >= len(field.keys)
 
 
 def _is_somebody(key: str, field: Field) -> bool:
-    if is_east_asian_name(key) or any(len(w) > 3 and is_name(w) for w in split_words(key)):
+    if any(len(w) > 3 and is_name(w) for w in split_words(key)):
         return True
     is_only_title = key.istitle() and not any(other[:1].isupper() for other in field.keys - {key})
     return is_only_title and "xml" not in field.address

@@ -9,7 +9,7 @@ import zlib
 from array import array
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.values import Kind
@@ -42,7 +42,8 @@ _SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINAT
 def _fingerprint(text: str) -> int | None:
     if len(text) < _SHORTEST or kind_of(text) in _SMALL_SPACES:
         return None
-    words = _WORD.findall(max(text[:2000].split("\n"), key=len).casefold())
+    plain = unquote(unquote(text[:2000])) if "%" in text else text[:2000]
+    words = _WORD.findall(max(plain.split("\n"), key=len).casefold())
     longest = max(words, key=len, default="")
     if len(longest) >= _TELLING_WORD and not longest.isalpha():
         words = [longest]

@@ -21,7 +21,11 @@ class Taint:
     def note(self, text: str, kind: Kind, role: Role) -> None:
         """For a value of a private field, and for any e-mail address."""
         folded = text.casefold()
-        if kind not in _WORDY_KINDS or len(self._values) > _MAX_REMEMBERED or len(text) > _LONGEST:
+        if (
+            kind not in _WORDY_KINDS
+            or len(self._values) > _MAX_REMEMBERED
+            or not 2 < len(text) <= _LONGEST
+        ):
             return
         if role is Role.SENSITIVE:
             self._sensitive.add(folded)
