@@ -186,3 +186,15 @@ def test_unlike_runs_are_compared_only_on_request(tmp_path, context, named):
 
 def test_commits_and_other_labels_may_differ():
     assert gate(run(commit="new", labels={"build": "7"}), baseline=trials(6)).passed
+
+
+@pytest.mark.parametrize(
+    ("response_ms", "lag_ms", "verdict"),
+    [(10, 90, "invalid"), (70, 30, "failed"), (10, 2, "failed")],
+)
+def test_the_generators_own_lag_cannot_fail_a_latency_rule(tmp_path, response_ms, lag_ms, verdict):
+    result = run()
+    pay = result.measured.steps[PAY]
+    pay.latency = Histogram.of([100] * 200)
+    pay.phases = {"response": Histogram.of([response_ms]), "lag": Histogram.of([lag_ms])}
+    assert gate(result, policy(tmp_path, "latency: {shop.pay: {p95: 50ms}}")).verdict == verdict

@@ -80,3 +80,8 @@ def test_png_filler_has_sound_chunks():
         kinds.append(data[4:8])
         data = data[end + 4 :]
     assert kinds == [b"IHDR", b"fiLl", b"IDAT", b"IEND"]
+
+
+def test_short_values_seldom_repeat_between_runs():
+    runs = [set(values(40, str(run), kind="digits", like="1234")) for run in range(200)]
+    assert sum(bool(one & other) for one, other in zip(runs, runs[1:], strict=False)) < 8

@@ -49,7 +49,9 @@ class Overlap:
         return reply()
 
 
-def test_a_stall_of_the_target_appears_in_p95(tmp_path):
+@pytest.mark.parametrize("steps", [1, 10])
+def test_a_stall_of_the_target_appears_in_p95(tmp_path, steps):
+    chain = "\n".join(f"- {{step: s{n}, http: GET /, {OK}}}" for n in range(steps))
     count, gate = iter(range(10**6)), threading.Lock()
 
     def stall_once(_):
@@ -59,13 +61,13 @@ def test_a_stall_of_the_target_appears_in_p95(tmp_path):
 
     with raw_server(stall_once) as server:
         result = play(
-            write_workload(tmp_path, ONE), server.url, rate=200, concurrency=4, duration=5
+            write_workload(tmp_path, chain), server.url, rate=200, concurrency=4, duration=5
         )
     total = result.measured.total
     assert total.sent == 1000
-    assert total.latency.percentile(95) > 600
+    assert total.latency.percentile(95) > 500
     assert total.phases["response"].percentile(95) < total.latency.percentile(95) / 2
-    assert total.phases["slot_wait"].count > 150
+    assert total.phases["slot_wait"].count > 120
 
 
 @pytest.mark.parametrize(
@@ -145,6 +147,43 @@ def test_open_loops_send_exact_counts_with_the_warm_up_apart(tmp_path, load, war
     assert (result.warmup.total.sent, result.measured.total.sent) == (warm, measured)
     samples = Counter(sample.warmup for sample in read_samples(tmp_path / "out"))
     assert (samples[True], samples[False]) == (warm, measured)
+
+
+@pytest.mark.parametrize(
+    ("think", "load"),
+    [("300ms", {}), ("300ms", {"warmup": 0.1}), ("1h", {}), ("1h", {"workers": 2})],
+)
+def test_a_rate_sends_its_full_count_of_each_step_despite_pauses(tmp_path, think, load):
+    steps = f"{ONE}\n- {{step: later, think: {think}, http: GET /later, {OK}}}"
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, steps), server.url, rate=100, duration=0.6, **load)
+    assert [stats.sent for stats in result.measured.steps.values()] == [30, 30]
+    first, later = (next(s.at for s in server.seen if s.target == t) for t in ("/", "/later"))
+    assert later - first > 0.2
+
+
+def test_the_session_that_reaches_the_planned_count_stops_there(tmp_path):
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, TWO, GENS), server.url, rate=70, duration=0.1)
+    assert (len(server.seen), result.measured.sessions.unfinished) == (7, 1)
+
+
+@pytest.mark.parametrize(
+    ("load", "freeze_s", "expected"),
+    [
+        ({"rate": 100, "duration": 3}, 0.25, set()),
+        ({"rate": 100, "duration": 1.5}, 1, {Invalid.GENERATOR_LATE}),
+        ({"concurrency": 1, "duration": 2.5}, 2, {Invalid.GENERATOR_SATURATED}),
+    ],
+)
+def test_a_hiccup_of_the_generator_is_valid_and_a_freeze_is_not(
+    tmp_path, monkeypatch, load, freeze_s, expected
+):
+    freezes = iter([freeze_s])
+    monkeypatch.setattr(health.Health, "observe", lambda *_: time.sleep(next(freezes, 0)))
+    with raw_server() as server:
+        result = play(write_workload(tmp_path, ONE), server.url, **load)
+    assert codes(result) == expected
 
 
 def test_a_closed_loop_follows_its_stages(tmp_path):

@@ -140,3 +140,17 @@ def test_a_failed_row_stops_only_its_session(tmp_path):
         2,
         1,
     )
+
+
+def test_at_a_rate_rows_that_only_read_do_not_wait_for_a_slow_target(tmp_path):
+    path = write_timeline(tmp_path, interleaved(sessions=1, length=4))
+    path.write_text(path.read_text().replace("capture: {id: {json: $.id}}", ""))
+    all_in_flight = threading.Barrier(4)
+
+    def answer(_):
+        all_in_flight.wait(5)
+        return reply()
+
+    with raw_server(answer) as server:
+        result = play(path, server.url, rate=100)
+    assert result.measured.total.statuses == {"200": 4}

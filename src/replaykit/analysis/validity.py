@@ -7,16 +7,18 @@ from dataclasses import replace
 from typing import Final
 
 from replaykit.analysis.figures import counted, milliseconds, number
-from replaykit.analysis.policy import Policy
-from replaykit.results.model import Invalid, Phase, Reason, Result
+from replaykit.analysis.limits import check_limits, scopes_of
+from replaykit.analysis.policy import PERCENTILES, Policy
+from replaykit.results.model import Invalid, Phase, Reason, Result, Window
 
 # Even failed requests say nothing about the target when the run could not reach or enter it.
 FATAL: Final = (Invalid.TARGET_UNREACHABLE, Invalid.CREDENTIALS_REFUSED)
 INTERRUPTED: Final = Reason("interrupted", "the comparison was interrupted")
+_LEAST_LAG_MS: Final = 1.0  # Less is how any timer works, and no fault.
 # Reasons that a gate gave. They are dropped when the run is judged again.
 _GATE_CODES: Final = (
     "no_data", "too_few_requests", "too_short", "lag_over_limit", "rule_without_data",
-    "not_comparable", "unusable_baseline",
+    "failed_by_lag", "not_comparable", "unusable_baseline",
 )  # fmt: skip
 
 
@@ -41,7 +43,7 @@ def _lag_ms(result: Result) -> float:
 
 
 def shortfalls(result: Result, policy: Policy) -> Iterator[Reason]:
-    """Each of the policy's `invalid_if` conditions that holds."""
+    """Each reason why this policy cannot judge the run."""
     window = result.measured
     if window.total.sent < policy.min_requests:
         sent = counted(window.total.sent, "request")
@@ -54,3 +56,27 @@ def shortfalls(result: Result, policy: Policy) -> Iterator[Reason]:
     if policy.max_lag_ms is not None and lag > policy.max_lag_ms and not already_said:
         lags = f"{milliseconds(lag)}; the gate allows {milliseconds(policy.max_lag_ms)}"
         yield Reason("lag_over_limit", f"the generator's p99 lag is {lags}")
+    if policy.max_lag_ms is None and not already_said:
+        yield from _failed_by_lag(window, policy)
+
+
+def _failed_by_lag(window: Window, policy: Policy) -> Iterator[Reason]:
+    """Latency counts from the due time, so our own lateness can break a rule that the target kept.
+
+    It is a reason only if it explains every hard rule that broke.
+    """
+    limits = [limit for limit in policy.limits if limit.kind == "latency" and limit.level == "hard"]
+    broken = [check for check in check_limits(window, limits, True) if check.outcome == "failed"]
+    sources = {
+        f"latency.{scope}.{metric}": (stats, rank)
+        for scope, stats in (scopes_of(window).items() if broken else ())
+        for metric, rank in PERCENTILES.items()
+    }
+    for check in broken:
+        stats, rank = sources[check.rule]
+        lag, response = (stats.phase(p).percentile(rank) for p in (Phase.LAG, Phase.RESPONSE))
+        if lag < _LEAST_LAG_MS or max(response, check.observed - lag) > check.limit:
+            return
+    if broken:
+        why = "only because the generator was late; use a quieter machine, or add --workers"
+        yield Reason("failed_by_lag", f"{broken[0].message}, but {why}")

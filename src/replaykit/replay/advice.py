@@ -14,6 +14,7 @@ from replaykit.workload.model import Workload
 
 _QUICKEST_REPLY_S = 0.001
 _NOTABLE_SHARE = 0.05
+_NOTABLE_LAG_MS, _FEWEST_FOR_LAG = 20, 20
 
 
 def before_run(workload: Workload, plan: Plan) -> Iterator[str]:
@@ -50,9 +51,11 @@ def _about_the_rate(workload: Workload, plan: Plan) -> Iterator[str]:
     length_s, duration_s = think_s / (sessions or 1), measured_duration(load)
     if duration_s and length_s - (load.warmup or 0) > duration_s * 2 * _NOTABLE_SHARE:
         yield (
-            f"sessions pause for {length_s:.3g}s, and the rate builds up over that time; "
-            "add a --warmup that long, or raise --speed"
+            f"sessions pause for {length_s:.3g}s, so the rate builds up slowly and the run takes "
+            "longer to send its requests; add a --warmup that long, or raise --speed"
         )
+    if duration_s and length_s > duration_s + (load.warmup or 0):
+        yield "sessions are longer than the run, so their last pauses are left out"
 
 
 def after_run(result: Result, reports: Collection[Report]) -> Iterator[str]:
@@ -67,6 +70,12 @@ def after_run(result: Result, reports: Collection[Report]) -> Iterator[str]:
             f"{order_wait.count:,} rows waited for earlier rows of their session "
             f"(p95 {order_wait.percentile(95):,.0f} ms), so the load lagged its schedule"
         )
+    lag = total.phase(Phase.LAG)
+    if lag.count >= _FEWEST_FOR_LAG and (lag_ms := lag.percentile(95)) > _NOTABLE_LAG_MS:
+        yield f"the generator was {lag_ms:,.0f} ms late at p95, which counts as latency"
+    starved_s = max((report.starved_s for report in reports), default=0)
+    if starved_s > max(0.2, result.measured.duration_s * 2 * _NOTABLE_SHARE):
+        yield f"the generator got no CPU for {starved_s:.2g}s, which counts as latency"
     if tolerated := sum(report.tolerated for report in reports):
         yield f"{tolerated:,} requests failed in ways that the workload's failure.when leaves out"
     if result.stopped == "aborted":

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Iterator
+import math
+from collections.abc import Awaitable, Iterator, Sequence
 from typing import Final
 
 from replaykit.replay.clock import now
-from replaykit.replay.executor import UNFINISHED, Executor, Outcome
+from replaykit.replay.executor import UNFINISHED, Executor, Group, Outcome
 from replaykit.replay.pacing import Pacer
 from replaykit.replay.plan import Shard
 from replaykit.replay.player import Player
 from replaykit.replay.recorder import Recorder
 from replaykit.replay.session import Session
-from replaykit.workload.model import Chain, Workload
+from replaykit.workload.model import Chain, Parallel, Step, Workload
 
 Arrival = tuple[float, int]  # When it is due, and the session's index.
 
@@ -32,26 +33,53 @@ def one_pass(workload: Workload) -> list[Chain]:
     return [workload.chains[position] for *_, position in sorted(turns)]
 
 
+def _longest_pauses(chain: Chain) -> float:
+    def members(item: Step | Parallel) -> float:
+        return max(step.think.high for step in item.steps) if isinstance(item, Parallel) else 0.0
+
+    return sum(item.think.high + members(item) for item in chain.items)
+
+
+def _first_steps(groups: Sequence[Group], count: int) -> Iterator[Group]:
+    for think, steps in groups:
+        if count > 0:
+            yield Group(think, steps[:count])
+        count -= len(steps)
+
+
 class ChainPlayer(Player):
     def __init__(self, executor: Executor, recorder: Recorder, shard: Shard) -> None:
         self._chains = one_pass(executor.values.workload)
         super().__init__(executor, recorder, shard, len(self._chains))
         self._scripts = [(chain.user, executor.chains[chain.name]) for chain in self._chains]
+        self._finishing_before = 0.0  # Sessions that are due before this may outlast the run.
+        self._steps_left: dict[int, int] = {}  # For the session that reaches the planned count.
 
-    def play_session(
-        self, session: Session, due: float = 0.0, ready: float = 0.0
-    ) -> Awaitable[Outcome]:
+    def play_session(self, session: Session) -> Awaitable[Outcome]:
         session.user, groups = self._scripts[session.index % self.size]
-        return self.executor.run_groups(groups, session, due, ready)
+        return self.executor.run_groups(groups, session)
+
+    def play_arrival(self, session: Session, due: float, ready: float) -> Awaitable[Outcome]:
+        """One whole session of an open loop."""
+        session.user, groups = self._scripts[session.index % self.size]
+        finish_by = ready + self.end - self.origin if due < self._finishing_before else 0.0
+        if session.index in self._steps_left:
+            groups = [*_first_steps(groups, self._steps_left[session.index])]
+            return _unfinished(self.executor.run_groups(groups, session, due, ready, finish_by))
+        return self.executor.run_groups(groups, session, due, ready, finish_by)
 
     async def play_at_rate(self, tasks: asyncio.TaskGroup, passes: range, pacer: Pacer) -> None:
         lengths = {chain.name: len(chain.steps) for chain in self.workload.chains}
         before = [*itertools.accumulate((lengths[c.name] for c in self._chains), initial=0)]
+        owed = pacer.owed_by(self.end - self.origin)
+        self._allow_overtime()
 
         def arrivals() -> Iterator[Arrival]:
             for index in self.indexes(passes):
                 number, position = divmod(index, self.size)
                 requests = (number - passes.start) * before[-1] + before[position]
+                if 0 < owed - requests < before[position + 1] - before[position]:
+                    self._steps_left[index] = int(owed - requests)
                 yield self.origin + pacer.due(requests), index
 
         _Crew(self, tasks, arrivals()).hire()
@@ -63,6 +91,23 @@ class ChainPlayer(Player):
         arrivals = sorted((origin + offsets[index % self.size], index) for index in indexes)
         _Crew(self, tasks, iter(arrivals)).hire()
         return max(offsets)
+
+    def _allow_overtime(self) -> None:
+        """A step that follows long pauses begins to flow late, so it must flow as much longer.
+
+        Sessions that start within one duration of the origin all finish. That gives each step its
+        full count in the measured window, and never more than its share of the rate.
+        """
+        executor, measured_from = self.executor, self.recorder.measured_from
+        if executor.speed and measured_from < self.end < math.inf:
+            duration, warmup = self.end - measured_from, measured_from - self.origin
+            pauses = max(map(_longest_pauses, self.workload.chains)) / executor.speed
+            self._finishing_before = self.origin + duration
+            executor.last_send += min(max(pauses - warmup, 0.0), duration)
+
+
+async def _unfinished(playing: Awaitable[Outcome]) -> Outcome:
+    return max(await playing, UNFINISHED)
 
 
 class _Crew:
@@ -97,10 +142,10 @@ class _Crew:
             self._idle -= 1
             if self._vacancies and self._idle < _STANDBY:
                 self.hire()
-            times = (due, max(due, self._unblocked_at)) if executor.scheduled else ()
+            times = (due, max(due, self._unblocked_at)) if executor.scheduled else (0.0, 0.0)
             session, outcome = player.open_session(index), UNFINISHED
             try:
-                outcome = await player.play_session(session, *times)
+                outcome = await player.play_arrival(session, *times)
             finally:
                 player.close_session(session, due, outcome)
             if outcome:

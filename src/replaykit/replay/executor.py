@@ -130,31 +130,42 @@ class Executor:
         return PASSED if failure is None else FAILED
 
     async def run_groups(
-        self, groups: Sequence[Group], session: Session, due: float = 0.0, ready: float = 0.0
+        self,
+        groups: Sequence[Group],
+        session: Session,
+        due: float = 0.0,
+        ready: float = 0.0,
+        finish_by: float = 0.0,
     ) -> Outcome:
-        """A chain, or a slice of one, with its pauses. The session stays open."""
-        worst = PASSED
+        """A chain, or a slice of one, with its pauses. The session stays open.
+
+        A start that waited, from `due` to `ready`, makes every step late by that much. With
+        `finish_by`, the session outlasts the run, and no pause goes past that moment.
+        """
+        worst, waited = PASSED, ready - due
         for think, steps in groups:
             if worst is FAILED and self.stops_on_failure:
                 for step in steps:
                     self.observer.skipped(step, session)
                 continue
             if think is not None:
-                due, ready = self._after(think, due, ready)
-                if not await self.wait_until(max(due, ready)):
+                wake = self._after(think, ready or now(), finish_by)
+                if wake >= (self.last_send if finish_by else self.last_wake):
                     return max(worst, UNFINISHED)
-                if not self.scheduled:
-                    due = ready = 0.0
+                await self.clock.sleep_until(wake)
+                if self.scheduled:
+                    due, ready = wake - waited, wake
             if len(steps) == 1:
                 outcome = await self.perform(steps[0], session, due, ready)
             else:
-                members = (self._member(step, session, due, ready) for step in steps)
+                members = (self._member(step, session, due, ready, finish_by) for step in steps)
                 outcome = max(await asyncio.gather(*members))
             if outcome:
                 worst = max(worst, outcome)
                 if outcome is UNFINISHED:
                     break
-            due = ready = 0.0
+            ready = now() if waited else 0.0
+            due = ready - waited
         return worst
 
     async def wait_until(self, moment: float) -> bool:
@@ -165,17 +176,14 @@ class Executor:
         return True
 
     async def _member(
-        self, step: PreparedStep, session: Session, due: float, ready: float
+        self, step: PreparedStep, session: Session, due: float, ready: float, finish_by: float
     ) -> Outcome:
         own = Group(self._pause(step.model.think), (step,))
-        return await self.run_groups([own], session, due, ready)
+        return await self.run_groups([own], session, due, ready, finish_by)
 
-    def _after(self, think: Think, due: float, ready: float) -> tuple[float, float]:
-        pause = self._random.uniform(*think) / self.speed
-        if ready:
-            return due + pause, ready + pause
-        wake = now() + pause
-        return wake, wake
+    def _after(self, think: Think, start: float, finish_by: float) -> float:
+        wake = start + self._random.uniform(*think) / self.speed
+        return min(wake, max(start, finish_by)) if finish_by else wake
 
     def _pause(self, think: Think) -> Think | None:
         return think if think.high and self.speed else None

@@ -1,6 +1,6 @@
 """Generated values: a keyed permutation of a serial number, so no two serials give the same one.
 
-Workers need no coordination, because serials come from global session numbers. Runs differ in key.
+Workers need no coordination, because serials come from global session numbers. Runs differ in start.
 """
 
 from __future__ import annotations
@@ -49,8 +49,12 @@ def _keyed(key: str, purpose: str, size: int) -> int:
 
 @functools.lru_cache(maxsize=1024)
 def _affine(key: str, size: int) -> tuple[int, int]:
-    """`(a * n + b) % size` visits every number below `size` once."""
-    candidates = itertools.count(_keyed(key, "step", size))
+    """`(a * n + b) % size` visits every number below `size` once.
+
+    All keys walk one cycle, from different starts. Two runs of n values then overlap with a chance
+    of 2n / size, where unrelated orders would have about n * n / size.
+    """
+    candidates = itertools.count(_keyed("", "step", size))
     return next(a for a in candidates if math.gcd(a, size) == 1), _keyed(key, "start", size)
 
 

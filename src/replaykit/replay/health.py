@@ -13,6 +13,7 @@ from replaykit.results.model import GeneratorSample
 
 BUSY_CPU: Final = 0.9
 _INTERVAL_S: Final = 1.0
+_LATE_HEARTBEAT_S: Final = 0.02
 _MOST_FILES: Final = 1 << 20
 
 BytesMoved = Callable[[], tuple[int, int]]
@@ -33,7 +34,7 @@ class Health:
     """CPU counts from the first request on, so start-up is never taken for saturation."""
 
     def __init__(self) -> None:
-        self.cpu_s = self.busy_s = self.peak_memory_mb = 0.0
+        self.cpu_s = self.busy_s = self.starved_s = self.peak_memory_mb = 0.0
         self._process = psutil.Process()
         self._samples: list[GeneratorSample] = []
         self._origin = self._sampled_at = self._cpu_then = 0.0
@@ -42,6 +43,11 @@ class Health:
     def start(self, origin: float) -> None:
         self._origin = self._sampled_at = origin
         self._cpu_then = time.thread_time()
+
+    def note_heartbeat(self, late_s: float) -> None:
+        """Replies wait for a loop that cannot run, and no schedule need be missed to show it."""
+        if late_s > _LATE_HEARTBEAT_S:
+            self.starved_s += late_s
 
     def observe(self, moment: float, moved: BytesMoved, sessions: int, measuring: bool) -> None:
         elapsed = moment - self._sampled_at

@@ -50,7 +50,6 @@ class TickPart:
     failed: int = 0
     throttled: int = 0
     in_flight: int = 0
-
     lag_max_ms: float = 0.0
     bytes_received: int = 0
 
@@ -75,6 +74,7 @@ class Report:
     scheduled: bool
     cpu_s: float
     busy_s: float  # How long its CPU was all but used up, warm-up aside.
+    starved_s: float  # How long it could not run, warm-up aside; 0 if it has a schedule.
     peak_memory_mb: float
     peak_in_flight: int
     peak_sessions: int

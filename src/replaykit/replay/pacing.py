@@ -94,6 +94,12 @@ class Pacer:
             self._with_bursts(requests, self._burst) if self._burst else self._time_of(requests)
         )
 
+    def owed_by(self, moment: float) -> float:
+        """How many requests are due before `moment`; infinite where that is not one number."""
+        if self._random or self._burst or moment == math.inf:
+            return math.inf
+        return math.ceil(self._requests_until(moment) - 1e-3)
+
     def _with_bursts(self, requests_before: float, burst: Burst) -> float:
         size, every = burst.size, burst.every
         while True:

@@ -120,6 +120,8 @@ class _ShardRun:
             tick.in_flight = executor.in_flight
             recorder.flush()
             measuring = moment > recorder.measured_from
+            if measuring:
+                self._health.note_heartbeat(moment - due)
             self._health.observe(
                 moment, recorder.bytes_moved, self._player.open_sessions, measuring
             )
@@ -167,6 +169,7 @@ class _ShardRun:
             scheduled=self._executor.scheduled,
             cpu_s=health.cpu_s,
             busy_s=health.busy_s,
+            starved_s=0.0 if self._executor.scheduled else health.starved_s,
             peak_memory_mb=health.peak_memory_mb,
             peak_in_flight=self._executor.peak_in_flight,
             peak_sessions=player.peak_sessions,

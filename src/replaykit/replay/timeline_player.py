@@ -17,6 +17,7 @@ from replaykit.replay.plan import Shard
 from replaykit.replay.player import DEFAULT_CONCURRENCY, Player
 from replaykit.replay.recorder import Recorder
 from replaykit.replay.session import Row, Session
+from replaykit.workload.model import Workload
 from replaykit.workload.timeline import read_rows
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
@@ -26,6 +27,7 @@ _ROWS_AHEAD_IN_A_SESSION: Final = 64
 # With no delays every row is due at once, and nobody wants a connection for each.
 _REQUESTS_WITHOUT_SCHEDULE: Final = 64
 _ROWS_AHEAD_WITHOUT_SCHEDULE: Final = 512
+_READS: Final = {("methods", method) for method in ("GET", "HEAD", "OPTIONS")}
 
 
 @dataclass(slots=True)
@@ -45,6 +47,14 @@ class _Visit:
 def _after(row: Row) -> Iterable[int]:
     after: int | Iterable[int] = row.get("after", ())
     return (after,) if isinstance(after, int) else after
+
+
+def _only_reads(workload: Workload) -> bool:
+    """Whether no row can need what an earlier one wrote or returned."""
+    return all(
+        step.action.counts_as() in _READS and not step.action.capture
+        for _, step in workload.steps()
+    )
 
 
 class _Slots:
@@ -97,6 +107,8 @@ class TimelinePlayer(Player):
         small = self._row_count <= _ROWS_KEPT_IN_MEMORY
         self._kept = list(read_rows(workload)) if small else None
         self._store = SessionStore(self._rows()) if is_closed_loop(self.load) else None
+        # A rate must hold however slow the target is, wherever nothing depends on the order.
+        self._keeps_order = not (has_rate(self.load) and _only_reads(workload))
         unpaced = not (executor.speed or has_rate(self.load))
         # Rows that are due and not yet done.
         self._window = _Slots(_ROWS_AHEAD_WITHOUT_SCHEDULE if unpaced else DEFAULT_CONCURRENCY)
@@ -169,7 +181,8 @@ class TimelinePlayer(Player):
                     visit = visits[index] = _Visit(self.open_session(index), due)
                     visit.session.user = row.get("user")
                 times = (due, max(due, self._window.unblocked_at))
-                playing = self._play_streamed(visit, row, visit.awaited_by(row), *times)
+                earlier = visit.awaited_by(row) if self._keeps_order else []
+                playing = self._play_streamed(visit, row, earlier, *times)
                 visit.running[row["line"]] = tasks.create_task(playing)
                 if row.get("last"):
                     visits.pop(index).has_ended = True

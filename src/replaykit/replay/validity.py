@@ -17,7 +17,8 @@ from replaykit.workload.walk import reached
 
 _SHORTEST_SATURATION_S: Final = 1.8
 # Milliseconds late, then the share and the number of scheduled requests that may be later.
-_LATENESS_LIMITS: Final = ((20.0, 0.05, 25), (100.0, 0.01, 10))
+# A hiccup stays within these; a gate still refuses to fail a latency rule that lag can explain.
+_LATENESS_LIMITS: Final = ((50.0, 0.25, 25), (300.0, 0.05, 10), (1000.0, 0.01, 10))
 _NEGLIGIBLE_LAG: Final = 0.1  # Of the target's own p95.
 _DIAL_PHASES: Final = ("dns", "connect", "tls")
 _BODY_PLACES: Final = ("json", "form", "multipart", "text")
@@ -36,11 +37,16 @@ def reasons(
         message = f"the generator needed {short.expected}, and had {short.got}"
         yield Reason(Invalid.GENERATOR_RESOURCES, message)
     busy_s, duration_s = max((r.busy_s for r in reports), default=0), result.measured.duration_s
-    if busy_s >= max(_SHORTEST_SATURATION_S, duration_s / 2):
+    starved_s = max((r.starved_s for r in reports), default=0)
+    too_long_s = max(_SHORTEST_SATURATION_S, duration_s / 2)
+    if busy_s >= too_long_s:
         message = (
             f"a worker used over {BUSY_CPU:.0%} of a core for {busy_s:.0f}s of {duration_s:.0f}s"
         )
         yield Reason(Invalid.GENERATOR_SATURATED, f"{message}; add --workers, or lower the load")
+    elif starved_s >= too_long_s:
+        message = f"a worker got no CPU for {starved_s:.0f}s of {duration_s:.0f}s"
+        yield Reason(Invalid.GENERATOR_SATURATED, f"{message}; use a quieter machine")
     yield from _lateness(result.measured)
 
 
