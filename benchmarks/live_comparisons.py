@@ -38,7 +38,7 @@ def main() -> int:
     parser.add_argument("--pairs", type=int, default=12)
     parser.add_argument("--duration", default="1s", help="of one trial")
     parser.add_argument("--rate", type=int, default=200)
-    parser.add_argument("--ignore-under", default="0", help="the policy's key, such as 1ms")
+    parser.add_argument("--ignore-under", default="1ms", help="the policy's key")
     options = parser.parse_args()
     verdicts: Counter[str] = Counter()
     for number in range(1, options.comparisons + 1):

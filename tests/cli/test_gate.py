@@ -85,3 +85,12 @@ def test_replay_applies_a_policy_and_refuses_a_wrong_one_before_any_traffic(tmp_
         assert replay("latency: {overall: {max: 1ms}}") == 3
         assert replay("invalid_if: {requests_under: 2}") == 4
     assert stored(tmp_path / "out", "result.json")["verdict"] == "invalid"
+
+
+def test_judging_again_rewrites_the_reports_that_are_there(tmp_path):
+    save_result(run(), tmp_path)
+    replaykit("report", tmp_path, "-o", tmp_path / "report.md")
+    assert "passed" in (tmp_path / "report.md").read_text().splitlines()[0].lower()
+    assert replaykit("gate", tmp_path, "--policy", policy_file(tmp_path, TIGHT)).returncode == 3
+    assert "failed" in (tmp_path / "report.md").read_text().splitlines()[0].lower()
+    assert not (tmp_path / "report.html").exists()

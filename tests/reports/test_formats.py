@@ -93,9 +93,10 @@ def test_the_format_follows_the_file_name_and_the_runs_data_is_safe(tmp_path):
     assert replaykit("report", tmp_path, "-o", tmp_path / "result.json").returncode == 2
 
 
-@pytest.mark.parametrize(("scale", "hinted"), [(0.01, True), (1, False)])
-def test_an_inconclusive_comparison_says_what_would_decide_it(scale, hinted):
+@pytest.mark.parametrize(("scale", "too_small_to_matter"), [(0.01, True), (2, False)])
+def test_a_noisy_comparison_says_what_decided_it_or_would(scale, too_small_to_matter):
     candidate = [run(scale * noise) for noise in (0.8, 1.2, 0.9, 1.1)]
     text = report("terminal", *compare([run(scale)] * 4, candidate, paired=True))
-    assert "run again with --pairs" in text
-    assert ("ignore_under" in text) == hinted
+    assert text.startswith("PASSED") == too_small_to_matter
+    assert ("A rise under 1 ms is allowed" in text) == too_small_to_matter
+    assert ("run again with --pairs" in text) != too_small_to_matter

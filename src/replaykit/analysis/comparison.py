@@ -68,6 +68,9 @@ def weigh(
         [run.measured for run in before], [run.measured for run in after], rule, paired
     )
     comparison.more_trials = max(each.more_trials for each in comparison.changes if each.decides)
+    latencies = (each for each in comparison.changes if each.decides and each.unit == "ms")
+    if any(0 < each.baseline * rule.tolerance < rule.ignore_under_ms for each in latencies):
+        comparison.ignore_under_ms = rule.ignore_under_ms
     evidence.checks = check_changes(comparison.changes, rule, noun)
     return evidence
 

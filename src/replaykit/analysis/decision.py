@@ -89,6 +89,7 @@ class Comparison:
     candidate_runs: int = 0
     comparisons: int = 0  # The number of metrics that the intervals are corrected for.
     more_trials: int = 0
+    ignore_under_ms: float = 0.0  # The rise that was allowed, if that widened any tolerance.
     mismatches: list[str] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)

@@ -13,6 +13,7 @@ from replaykit.workload.model import Located
 OVERALL: Final = "overall"
 PERCENTILES: Final = {"p50": 50, "p90": 90, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
 SAMPLES_BEYOND: Final = 5
+IGNORE_UNDER_MS: Final = 1.0  # A shared machine moves a fast step by this much on its own.
 
 
 def samples_needed(metric: str) -> int:
@@ -44,7 +45,7 @@ class Limit(Located):
 class Regression(Located):
     tolerance: float = 0.10
     error_tolerance: float = 0.001
-    ignore_under_ms: float = 0.0
+    ignore_under_ms: float = IGNORE_UNDER_MS
     metrics: tuple[str, ...] = ()  # none named: all that have the samples
     steps: tuple[str, ...] = ()
     run_noise: float | None = None

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from replaykit.analysis.policy import (
+    IGNORE_UNDER_MS,
     OVERALL,
     PERCENTILES,
     Limit,
@@ -72,7 +73,9 @@ def _throughput(**keys: Any) -> list[Limit]:
     return [Limit(kind="throughput", unit="per_s", **keys)]
 
 
-def _regression(ignore_under: float = 0, baseline: str = "required", **keys: Any) -> Regression:
+def _regression(
+    ignore_under: float = IGNORE_UNDER_MS / 1000, baseline: str = "required", **keys: Any
+) -> Regression:
     needed = baseline == "required"
     return Regression(ignore_under_ms=ignore_under * 1000, needs_baseline=needed, **keys)
 

@@ -9,7 +9,7 @@ from replaykit.analysis.gate import gate
 from replaykit.analysis.policy_file import policy_for
 from replaykit.analysis.runs import load_runs, save_judged
 from replaykit.errors import ExitCode, InputError
-from replaykit.reports import terminal
+from replaykit.reports import formats, terminal
 from replaykit.results.model import Result
 from replaykit.workload.model import Workload
 
@@ -41,5 +41,6 @@ def conclude(
 def announce(result: Result, decision: Decision, out_dir: Path | None) -> ExitCode:
     if out_dir:
         save_judged(result, decision, out_dir)
+        formats.refresh(result, decision, out_dir)
     terminal.show(terminal.render(result, decision, terminal.wants_colour()))
     return decision.exit_code

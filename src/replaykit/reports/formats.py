@@ -50,10 +50,25 @@ def write_report(pieces: Iterable[str], path: Path) -> None:
 
 def write_all(result: Result, decision: Decision, folder: Path) -> list[Path]:
     """Every report that the run can give, into its folder."""
-    names = [name for name in FILE_NAMES if name != "jtl" or (folder / SAMPLES_FILE).is_file()]
+    names = [name for name in FILE_NAMES if _can_give(name, folder)]
     for name in names:
         write_report(render(name, result, decision, folder), folder / FILE_NAMES[name])
     return [folder / FILE_NAMES[name] for name in names]
+
+
+def refresh(result: Result, decision: Decision, folder: Path) -> None:
+    """Reports that the folder holds already must not go on showing an earlier verdict."""
+    for name, file_name in FILE_NAMES.items():
+        if not (path := folder / file_name).is_file():
+            continue
+        if _can_give(name, folder):
+            write_report(render(name, result, decision, folder), path)
+        else:
+            path.unlink()
+
+
+def _can_give(name: str, folder: Path) -> bool:
+    return name != "jtl" or (folder / SAMPLES_FILE).is_file()
 
 
 def _render_json(result: Result, decision: Decision) -> str:

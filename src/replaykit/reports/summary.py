@@ -132,13 +132,9 @@ def comparison_footnotes(comparison: Comparison) -> Iterator[str]:
             yield f"It needs about {counted(more, 'more pair')}: run again with --pairs {total}."
         else:
             yield f"It needs about {counted(more, 'more run')} on each side."
-    undecided = [c for c in comparison.changes if c.decides and c.outcome == "inconclusive"]
-    if comparison.verdict == "inconclusive" and undecided and all(map(_is_slight, undecided)):
-        yield "Under 1 ms is in doubt; a policy can allow that with regression.ignore_under."
-
-
-def _is_slight(change: Change) -> bool:
-    return change.unit == "ms" and bool(change.likely) and change.baseline * change.likely[1] < 1
+    if comparison.ignore_under_ms:
+        rise = milliseconds(comparison.ignore_under_ms)
+        yield f"A rise under {rise} is allowed in any step; a policy sets that with ignore_under."
 
 
 def failure_heading(failure: Failure) -> str:
