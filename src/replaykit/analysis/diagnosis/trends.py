@@ -46,13 +46,10 @@ def _heaviest(causes: Iterator[Cause | None]) -> Cause | None:
     return max(filter(None, causes), key=lambda cause: cause.weight, default=None)
 
 
-def _machine_noise(run: Run, slow: Span, fast: Span) -> float:
-    """The slowdown that a busy machine may explain, if the generator was late as well."""
-    slow_lag, fast_lag = (
-        fmean([tick.lag_max_ms for tick in run.result.series if start <= tick.at_s < end] or [0.0])
-        for start, end in (slow, fast)
-    )
-    return _DELAYS_PER_LAG * max(0.0, slow_lag - fast_lag)
+def _machine_noise(run: Run, span: Span) -> float:
+    """The delay that a busy machine may explain, going by how late the generator was."""
+    lags = [tick.lag_max_ms for tick in run.result.series if span[0] <= tick.at_s < span[1]]
+    return _DELAYS_PER_LAG * fmean(lags or [0.0])
 
 
 def cold_start(run: Run) -> Cause | None:
@@ -74,7 +71,7 @@ def _cold_start(run: Run, track: _Track) -> Cause | None:
     end_s, width = cold[-1].at_s + track.interval_s, max(1, count // 2)
     level, requests = median(levels[:width]), sum(point.requests for point in cold)
     later = (median(levels[at : at + width]) for at in range(count, len(levels), (width + 1) // 2))
-    noise = _machine_noise(run, (0.0, cold[width - 1].at_s + track.interval_s), (end_s, run.end_s))
+    noise = _machine_noise(run, (0.0, cold[width - 1].at_s + track.interval_s))
     if (
         end_s <= run.warmup_s
         or level - noise < _least_cold(max(steady, track.usual_ms), end_s - cold[0].at_s, requests)
@@ -125,7 +122,8 @@ def _drift(run: Run, track: _Track) -> Cause | None:
     change = levels[-1] - levels[0]
     third = (run.end_s - run.warmup_s) / 3
     ends = [(run.warmup_s, run.warmup_s + third), (run.end_s - third, run.end_s)]
-    noise = _machine_noise(run, *(ends if change < 0 else ends[::-1]))
+    early, late = (_machine_noise(run, span) for span in ends)
+    noise = max(0.0, late - early if change > 0 else early - late)
     if abs(change) - noise < max(4.0, 0.3 * min(levels[0], levels[-1])):
         return None
     shares = [(after - before) / change for before, after in pairwise(levels)]

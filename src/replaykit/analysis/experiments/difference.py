@@ -46,11 +46,12 @@ def judge(less: Arm, more: Arm, material: float) -> Finding:
 
 
 def _is_slower(less: Arm, more: Arm, by_ms: float) -> bool:
-    """On the whole, beyond the spread, and in nearly every round."""
+    """On the whole, beyond the spread, at its calmest, and in nearly every round."""
     rounds = zip(less.trials, more.trials, strict=False)
     changes = sorted((slow.latency_ms or 0) - (fast.latency_ms or 0) for fast, slow in rounds)
     return (
         more.latency_ms - less.latency_ms > by_ms
         and more.spread_ms[0] - less.spread_ms[1] > 0.75 * by_ms
+        and more.latencies[0] - less.latencies[0] > 0.5 * by_ms
         and changes[len(changes) // _MANY_REPEATS] > 0.5 * by_ms
     )
