@@ -44,6 +44,7 @@ class Capture:
         self.protocols: dict[str, str] = {}
         self.http2: set[str] = set()
         self.session_count = 0
+        self.body_members = 0  # Roughly how many the request bodies hold.
         self.start_us = 0
         self.slowest_success_us = 0
 
@@ -77,6 +78,8 @@ class Capture:
             self.protocols[origin] = dialect.protocol
             self.start_us = self.start_us or exchange.start_us
         self.origins[origin] += 1
+        if exchange.body:
+            self.body_members += exchange.body.count(b",") + exchange.body.count(b"&")
         if exchange.duration_us > self.slowest_success_us and 200 <= exchange.status < 400:
             if not exchange.flags & Flag.ENDLESS:
                 self.slowest_success_us = exchange.duration_us

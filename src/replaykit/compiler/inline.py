@@ -15,6 +15,7 @@ from replaykit.workload.units import format_duration
 
 MAX_SESSIONS = 20
 MAX_STEPS = 300
+MAX_BODY_MEMBERS = 100_000  # Far more would pass the limit on the size of a workload.
 _CLOCK_SLACK_US = 2000  # Capture clocks let a request seem to start just before its cause ends.
 _LEAST_THINK_US = 2000
 

@@ -18,6 +18,7 @@ _MARK = "\ue000"
 _MARKED = re.compile(f"{_MARK}(\\d+){_MARK}")
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _MAX_LIFTED_NESTING = MAX_NESTING // 3  # The workload's own nesting, and a cell's, count too.
+_MAX_LIFTED_MEMBERS = 20_000  # A larger document stays one text.
 _STYLES: dict[tuple[str, ...], Callable[..., str]] = {
     (): partial(json.dumps, separators=(",", ":")),
     ("spaced",): json.dumps,
@@ -77,7 +78,7 @@ def encoded_item(slot: Slot, raw: Value) -> Item:
 def lift_json(original: str, value: Value) -> tuple[Tree, tuple[str, ...]] | None:
     """The tree of a rewritten JSON text, and the style that writes it as it was captured."""
     try:
-        if (style := _style_of(original)) is None:
+        if original.count(",") > _MAX_LIFTED_MEMBERS or (style := _style_of(original)) is None:
             return None
         marked = Marked(value, lambda hole, mark: f'"{mark}"' if _is_bare(hole) else mark)
         return _restored(_loads(marked.text), marked, 0), style

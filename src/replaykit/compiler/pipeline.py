@@ -152,7 +152,11 @@ class _Import:
         def is_hidden(text: str) -> bool:
             return sanitizer.is_hidden_word(text) or correlator.varies(text)
 
-        if self._capture.session_count <= inline.MAX_SESSIONS and account.kept <= inline.MAX_STEPS:
+        if (
+            self._capture.session_count <= inline.MAX_SESSIONS
+            and account.kept <= inline.MAX_STEPS
+            and self._capture.body_members <= inline.MAX_BODY_MEMBERS
+        ):
             return inline.InlineBuilder(services, is_hidden)
         return TimelineBuilder(
             services, is_hidden, self._spill, sanitizer.scan, account.caveats,

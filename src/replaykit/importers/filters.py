@@ -21,6 +21,7 @@ _STATIC_PATH = re.compile(
 _STATIC_TYPE = re.compile(r"image/|font/|audio/|video/|text/css|\w+/(?:x-)?(?:javascript|font)")
 _APP_WORD = re.compile(rb"(?<=[\"'`/])[a-z][\w-]{2,30}(?=[\"'`/?])")
 _MAX_APP_WORDS = 100_000
+_MAX_SEGMENTS = 256  # Work on a path grows with the square of their number.
 _MAX_SITES = 10_000
 _SECOND_LEVELS = frozenset("ac co com edu gov net org".split())
 
@@ -86,6 +87,8 @@ class Selector:
                 reason = "static_asset"
             if not reason and exchange.flags & Flag.FROM_CACHE and not keep_all:
                 reason = "cache_hit"
+            if len(path) > _MAX_SEGMENTS and path.count("/") > _MAX_SEGMENTS:
+                reason = "path_too_deep"
             if reason:
                 left_out[reason] += 1
                 continue
