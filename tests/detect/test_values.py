@@ -45,7 +45,7 @@ def test_kind(kind, text):
 
 @pytest.mark.parametrize(
     "value",
-    [text for kind in VETOED for text in EXAMPLES.get(kind, ()) if len(text) > 5],
+    [text for kind in sorted(VETOED) for text in EXAMPLES.get(kind, ()) if len(text) > 5],
 )
 def test_vetoed_value_is_found_inside_text(value):
     assert holds_vetoed(f"as we said; {value} (please do not pass it on)")

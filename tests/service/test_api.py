@@ -70,7 +70,11 @@ def test_runs_are_listed_by_filter(runner, passed):
     assert runner.call("GET", "/v1/runs?limit=0").status == 400
 
 
-@pytest.mark.parametrize("token", [None, TOKEN[:-1], TOKEN + "0", TOKEN.upper(), "\xff" * 32])
+@pytest.mark.parametrize(
+    "token",
+    [None, TOKEN[:-1], TOKEN + "0", TOKEN.upper(), "\xff" * 32],
+    ids=["none", "shorter", "longer", "upper case", "not ASCII"],
+)
 def test_a_wrong_token_opens_nothing(runner, passed, token):
     before = runner.runs()
     for path, operations in description()["paths"].items():
