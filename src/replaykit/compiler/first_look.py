@@ -47,8 +47,9 @@ class FirstLook:
                         pending.clear()
                 if has_replies:
                     foresight.want(session, sighting[1])
-            if has_replies and exchange.method == "GET" and 200 <= exchange.status < 300:
-                foresight.was_read(session, (part[2] for part in parts if part[0] == "path"))
+            if has_replies and exchange.method in ("GET", "HEAD"):
+                ids = [part[2] for part in parts if part[0] == "path"]
+                foresight.looked_up(session, line, exchange, ids)
             if exchange.reply_body:
                 self._sanitizer.hear_reply(exchange.reply_body)
             if is_last:

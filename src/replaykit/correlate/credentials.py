@@ -13,7 +13,7 @@ from replaykit.detect.logins import Login, signer_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
 from replaykit.fields.node import Form, Hole, Node
-from replaykit.traffic.exchange import Exchange, header
+from replaykit.traffic.exchange import Exchange, header, to_bytes
 
 _MAX_TOKENS_REMEMBERED = 20_000
 _ANALYTICS_COOKIE = re.compile(
@@ -25,7 +25,7 @@ _SCHEME_AND_TOKEN = re.compile(
     r"""((?:[A-Za-z][A-Za-z-]{1,24}\ )?(?:[A-Za-z_]{2,24}=["']?)?)([\w.~+/|:-]{8,}={0,2})(["']?)""",
     re.ASCII,
 )
-_OAUTH = re.compile(rb"\b(?:grant|response)_type\b")
+_OAUTH = re.compile(rb"(?:grant|response)_type\b")
 
 
 def remember_logins(memory: Memory, foresight: Foresight) -> None:
@@ -73,7 +73,7 @@ class Inputs:
             return None
         if exchange.protocol in ("redis", "postgres"):  # A token that they store is data.
             return None
-        if node.name == "client_id" and _OAUTH.search(exchange.target.encode() + exchange.body):
+        if node.name == "client_id" and _OAUTH.search(to_bytes(exchange.target) + exchange.body):
             self.about.setdefault("client_id", "the OAuth client")
             return Input("client_id")
         if (role is not Role.CREDENTIAL and len(text) < 16) or ">" in node.address:

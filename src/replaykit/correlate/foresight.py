@@ -6,13 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from replaykit.correlate.entities import Entity, slug
-from replaykit.correlate.inventions import Invention, Write, generator_for
+from replaykit.correlate.inventions import Invention, Write, generator_for, is_member
 from replaykit.correlate.replies import words_of
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.detect.logins import Login
 from replaykit.detect.names import Role
 from replaykit.fields.node import Form, Node, is_identifier
+from replaykit.fields.urls import decode
 from replaykit.spill import Spill, SpillMap
+from replaykit.traffic.exchange import Exchange
 
 _MAX_WORDS_OF_A_VALUE = 60
 _MAX_INVENTIONS_LISTED = 64
@@ -24,6 +26,7 @@ class _Notes:
     wanted: set[bytes] = field(default_factory=set)
     invented: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)  # Ids of things that were there to be read.
+    missing: dict[str, int] = field(default_factory=dict)  # Names that were not; on which line.
 
 
 def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
@@ -53,9 +56,17 @@ class Foresight:
     def want(self, session: int, words: Iterable[bytes]) -> None:
         self._notes(session).wanted.update(words)
 
-    def was_read(self, session: int, ids: Iterable[str]) -> None:
-        if len(read := self._notes(session).read) < _MAX_READ:
-            read.update(ids)
+    def looked_up(self, session: int, line: int, exchange: Exchange, ids: Sequence[str]) -> None:
+        """A read shows whether a thing was there. `ids` are the segments that may name it."""
+        notes = self._notes(session)
+        if len(notes.read) + len(notes.missing) >= _MAX_READ or not ids:
+            return
+        if 200 <= exchange.status < 300:
+            notes.read.update(ids)
+        elif exchange.status == 404:
+            *_, before, last = ["", *exchange.target.partition("?")[0].rstrip("/").split("/")]
+            if last == ids[-1] and before and is_member(before, last) and not last.isdigit():
+                notes.missing.setdefault(decode(last), line)
 
     def see(
         self, node: Node, role: Role, field: int, write: Write, session: int, line: int
@@ -64,10 +75,14 @@ class Foresight:
         text = node.text
         if role is Role.PASSWORD and "authorization" not in node.address:
             self._password_lines.add(line)
+        # What was not found, and is then written to, gets its name from the client: a wiki page.
+        since = self._notes(session).missing.get(text) if write.is_write else None
+        if since and (kind or node.form is Form.SEGMENT):
+            kind, line = kind or "text", since
         if kind is None or self._inventions.get(text):
             return
         notes = self._notes(session)
-        if text in notes.read or any(
+        if (text in notes.read and not (since or write.made)) or any(
             text in (login.username, login.password) and login.row <= line
             for login in self.logins.get(session, ())
         ):

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from replaykit.correlate.entities import Entity, entity_of, same_entity, subject_of
 from replaykit.detect.inner import is_random, kind_of
-from replaykit.detect.names import Role, name_words
+from replaykit.detect.names import Role, name_words, singular
 from replaykit.detect.values import Kind
+from replaykit.detect.words import is_vocabulary
 from replaykit.fields.delimited import file_stem
 from replaykit.fields.node import Form, Node
+from replaykit.fields.urls import decode
 from replaykit.traffic.exchange import Exchange, header
 
 _MAKES_ITS_TARGET = ("PUT", "MKCOL", "MKCALENDAR")
@@ -53,15 +55,27 @@ def write_of(exchange: Exchange, segments: Sequence[str]) -> Write:
     is_write = method in _WRITES or exchange.protocol != "http"
     reads = _READING_ROUTE.search("/".join(segments[-2:])) or _GRAPHQL_QUERY.search(exchange.body)
     made_segment = ""
-    if method in _MAKES_ITS_TARGET and exchange.status < 300 and len(segments) > 1:
-        last = file_stem(exchange.target.partition("?")[0].rstrip("/").rpartition("/")[2])
-        only_if_new = header(exchange.headers, "if-none-match") == "*"
-        if made or only_if_new or (exchange.reply_headers and kind_of(last) is Kind.UUID):
-            made_segment = f"path.{len(segments) - (1 if segments[-1] else 2)}"
+    if method in _MAKES_ITS_TARGET and len(segments) > 1 and _names_its_target(exchange):
+        made_segment = f"path.{len(segments) - (1 if segments[-1] else 2)}"
     nameless = method == "POST" and bool(exchange.reply_headers)
     nameless = nameless and not _GIVES_AN_ID.search(exchange.reply_body, 0, 4096)
     subject = subject_of(segments, exchange.body)
     return Write(is_write and (made or not reads), is_write, subject, made_segment, made, nameless)
+
+
+def is_member(before: str, segment: str) -> bool:
+    """Whether a segment names one thing of many, unlike that of /users/7/avatar or /api/cart."""
+    is_collection = not before or singular(before) != before or before.lower() == "wiki"
+    return is_collection or not is_vocabulary(segment) or file_stem(segment) != segment
+
+
+def _names_its_target(exchange: Exchange) -> bool:
+    *_, before, last = ["", *map(decode, exchange.target.partition("?")[0].rstrip("/").split("/"))]
+    if exchange.status >= 300 or (exchange.method == "PUT" and not is_member(before, last)):
+        return False
+    only_if_new = header(exchange.headers, "if-none-match") == "*"
+    is_uuid = bool(exchange.reply_headers) and kind_of(file_stem(last)) is Kind.UUID
+    return exchange.status == 201 or only_if_new or is_uuid
 
 
 def generator_for(node: Node, role: Role, write: Write) -> str | None:

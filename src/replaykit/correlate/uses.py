@@ -57,7 +57,8 @@ def _is_version(name: str) -> bool:
 def _need(node: Node, kind: Kind, role: Role, is_id: bool, kept: bool, common: bool) -> Need | None:
     text = node.text
     if kind is Kind.INTEGER and (len(text) < 5 or role is Role.AMOUNT):
-        if is_id or _is_version(node.name) or role not in (Role.AMOUNT, Role.TIME):
+        may_be_id = role not in (Role.AMOUNT, Role.TIME) and text[0] not in "0-"
+        if is_id or may_be_id or _is_version(node.name):
             return Need.SMALL_ID
         return None if kept else Need.SAME_NAME
     if kept:

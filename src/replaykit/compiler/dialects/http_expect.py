@@ -28,6 +28,7 @@ _ERROR_MARKS = (
 _PASSWORD_FIELD = "input[type=password]"
 _PASSWORD_TEXT = 'type="password"'  # Searching for it costs a load test far less than parsing.
 _FORM_NAME = re.compile(rb'(?:^|&|; name=")([A-Za-z_]\w{0,40})[="]')
+_QUERY_NAMES = re.compile(r"(?:^|&)[^&=]*=")
 _VERDICTS = {"success": (True,), "ok": (True,), "status": ("ok", "OK", "success")}
 _ON_EVERY_REPLY = ("json", "not_contains")
 
@@ -61,8 +62,7 @@ def outcome_of(exchange: Exchange) -> Outcome:
             expect["content_type"] = media_type
         reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
         if "json" in media_type:
-            may_be_graphql = b'"query"' in exchange.body or "graphql" in exchange.target
-            expect |= _json_expectations(reply, may_be_graphql)
+            expect |= _json_expectations(reply, exchange)
         elif media_type == "text/html" and reply.body:
             expect |= _html_expectations(reply, exchange)
     return Outcome(expect)
@@ -83,7 +83,8 @@ def _is_route_word(segment: str) -> bool:
     return not segment or (is_vocabulary(segment) and not is_numbered)
 
 
-def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
+def _json_expectations(reply: Reply, exchange: Exchange) -> Document:
+    may_be_graphql = b'"query"' in exchange.body or "graphql" in exchange.target
     try:
         document = reply.json()
     except NotFound:
@@ -102,7 +103,11 @@ def _json_expectations(reply: Reply, may_be_graphql: bool) -> Document:
             found["json"] = {f"$.{key}": value}
     if not path and isinstance(document.get("data"), dict) and document["data"]:
         path, document = ("data",), document["data"]
-    present = tuple(key for key, value in document.items() if value is not None)
+    # Keys that the query asked for are data, and replay may ask for others.
+    asked = "" if may_be_graphql else _QUERY_NAMES.sub(" ", exchange.target.partition("?")[2])
+    present = tuple(
+        key for key, value in document.items() if value is not None and key not in asked
+    )
     uniform = len({type(value) for value in document.values()}) == 1
     if outline := _outline(path, present[:64], uniform and not may_be_graphql):
         found["outline"] = outline
@@ -177,5 +182,5 @@ def final_expectations(outcome: Outcome, is_hidden: Callable[[str], bool]) -> Do
         }
         expect["redirect"] = sorted(masked) if len(masked) > 1 else masked.pop()
     if outline := expect.pop("outline", None):
-        expect["outline"] = [path for path in outline if not is_hidden(path)]
+        expect["outline"] = [path for path in outline if not any(map(is_hidden, path.split(".")))]
     return {key: value for key, value in expect.items() if value != []}

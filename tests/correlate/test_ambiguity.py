@@ -1,0 +1,129 @@
+"""Small ids, which collide with each other and with constants, and items of lists."""
+
+import pytest
+
+from tests.support.importing import steps
+from tests.support.journeys import record
+
+
+def test_equal_ids_are_told_apart_and_constants_stay(replays):
+    def journey(app):
+        customer, order, label = app.pick((1, 1, 1), (301, 52, 9))
+        app("POST /api/1/customers", data={}, status=201, answer={"id": customer})
+        app("POST /api/1/labels", data={}, status=201, answer={"id": label})
+        sent = {"customer": customer, "labels": [label], "quantity": 1, "priority": 1}
+        app("POST /api/1/orders", data=sent, status=201, answer={"id": order, **sent})
+        app("POST /api/1/payments", data={"order": order, "amount": 1})
+        app(f"GET /api/1/customers/{customer}/orders/{order}?page=1")
+
+    replays(journey)
+
+
+def test_a_path_takes_the_number_that_the_records_own_url_has(replays):
+    def journey(app):
+        key, number = app.pick((1, 1), (880, 4))
+        issue = {"id": key, "number": number, "url": f"{app.origin}/issues/{number}"}
+        app("POST /issues", data={}, status=201, answer=issue)
+        app(f"PATCH /issues/{number}", data={"state": "closed"})
+        app("POST /watchers", data={"issue_id": key})
+
+    replays(journey)
+
+
+def test_graphql_ids_go_by_their_operation(replays):
+    def journey(app):
+        board, card = app.pick(("1", "1"), ("70", "812"))
+
+        def mutate(field, answer, **variables):
+            query = f"mutation($id: ID) {{ {field}(id: $id) {{ id }} }}"
+            data = {"query": query, "variables": variables}
+            app("POST /graphql", data=data, answer={"data": {field: {"id": answer}}})
+
+        mutate("createBoard", board)
+        mutate("createCard", card)
+        mutate("deleteBoard", board, id=board)
+        mutate("deleteCard", card, id=card)
+
+    replays(journey)
+
+
+def test_the_number_of_a_remote_call_is_no_id(replays):
+    def journey(app):
+        project, task = app.pick((1, 1), (33, 604))
+
+        def rpc(method, result, **params):
+            data = {"jsonrpc": "2.0", "method": method, "id": 1, "params": params}
+            app("POST /rpc", data=data, answer={"jsonrpc": "2.0", "id": 1, "result": result})
+
+        rpc("createProject", project)
+        rpc("createTask", task, project_id=project)
+        rpc("closeTask", True, task_id=task, project_id=project)
+
+    replays(journey)
+
+
+def test_a_small_id_is_found_in_a_script_and_in_a_hidden_field(replays):
+    def journey(app):
+        user = app.pick(1, 58)
+        app("GET /", answer=f'<html><script>config = {{"limit":1,"uid":{user}}}</script></html>')
+        app(f"GET /search?uid={user}&limit=1")
+        app("GET /new", answer=f'<html><input type="hidden" name="uid" value="{user}"></html>')
+        app("POST /new", form={"uid": user})
+
+    replays(journey)
+
+
+LISTS = {
+    "json": lambda rows: [{"id": key, "text": text} for key, text in rows],
+    "nested json": lambda rows: {"data": [{"id": k, "attributes": {"text": t}} for k, t in rows]},
+    "nested id": lambda rows: {"rows": [{"text": t, "todo": {"id": k}} for k, t in rows]},
+    "links": lambda rows: "".join(f'<li>{t} <a href="/todos/{k}">x</a></li>' for k, t in rows),
+    "element ids": lambda rows: "".join(f'<li id="todo-{k}">{t}</li>' for k, t in rows),
+    "handlers": lambda rows: "".join(f'<p onclick="removeTodo({k})">{t}</p>' for k, t in rows),
+}
+
+
+@pytest.mark.parametrize("shape", LISTS)
+def test_an_id_that_only_a_list_shows_is_found_by_what_was_sent(shape, replays):
+    def journey(app):
+        text, key = app.fresh("Water all of the plants"), app.pick(1, 77)
+        rows = app.pick([(key, text)], [(1, "Older"), (key, text), (78, "Newer")])
+        app("POST /todos", form={"text": text}, status=303, sets=[("Location", "/todos")])
+        app("GET /todos", answer=LISTS[shape](rows))
+        app(f"DELETE /todos/{key}")
+
+    replays(journey)
+
+
+def test_an_item_is_found_by_an_id_that_the_session_holds(replays):
+    def journey(app):
+        order, invoice = app.pick((1, 1), (40, 95))
+        mine = {"id": invoice, "order_id": order}
+        others = app.pick([], [{"id": 1, "order_id": 1}])
+        app("POST /orders", data={}, status=201, answer={"id": order})
+        app(f"POST /orders/{order}/confirm")
+        app("GET /invoices", answer=[*others, mine, *others])
+        app(f"POST /invoices/{invoice}/pay")
+
+    replays(journey)
+
+
+def test_an_item_is_found_by_the_apps_own_name_for_it(replays):
+    def journey(app):
+        done = app.pick(2, 17)
+        columns = [{"id": 1, "name": "open"}, {"id": done, "name": "done"}]
+        app("GET /columns", answer=app.pick(columns, columns[::-1]))
+        app("POST /cards", data={"column_id": done})
+
+    replays(journey)
+
+
+def test_a_guess_is_noted_and_counted(folder):
+    def journey(app):
+        app("GET /products", answer=[{"id": 4}, {"id": 7}, {"id": 9}])
+        app("GET /products/7")
+
+    result = record(folder, journey)
+    notes = [note for step in steps(result) for note in step.get("notes", ())]
+    assert notes == ["the link in path.2 is a guess: it is chosen by its position"]
+    assert result.account.caveats["link_guessed"] == 1

@@ -1,0 +1,65 @@
+"""A status alone does not prove success."""
+
+import pytest
+
+from tests.support.importing import steps
+from tests.support.journeys import play, record
+
+LOGIN_PAGE = '<html><form><input name="user"><input type="password" name="pw"></form></html>'
+FORM_PAGE = '<html><form><input name="quantity"></form>{}</html>'
+SIGNED_IN = ("Cookie", "theme=dark")
+
+
+def moved(path):
+    return {"status": 302, "sets": [("Location", path)]}
+
+
+@pytest.mark.parametrize(
+    ("line", "good", "bad"),
+    [
+        ("GET /orders", {"answer": "<html>Orders</html>"}, {"answer": LOGIN_PAGE}),
+        ("POST /orders", {"answer": "<html>Thanks</html>"}, {"answer": LOGIN_PAGE}),
+        ("POST /orders", {"answer": "<html>Thanks</html>"}, {"answer": FORM_PAGE.format("")}),
+        (
+            "POST /orders",
+            {"answer": FORM_PAGE.format("")},
+            {"answer": FORM_PAGE.format('<p class="error">Too many</p>')},
+        ),
+        ("POST /orders", moved("/orders/7"), {"answer": FORM_PAGE.format("")}),
+        ("POST /orders", moved("/orders/7"), moved("/account/login")),
+        ("GET /orders", {"answer": {"items": [], "total": 0}}, {"answer": LOGIN_PAGE}),
+        ("POST /orders", {"answer": {"id": 7, "status": "new"}}, {"answer": {"error": "no"}}),
+        ("POST /orders", {"answer": {"success": True}}, {"answer": {"success": False}}),
+        (
+            "POST /graphql",
+            {"answer": {"data": {"order": {}}}},
+            {"answer": {"data": {"order": None}, "errors": [{}]}},
+        ),
+    ],
+)
+def test_a_refusal_in_disguise_is_a_failure(line, good, bad, folder):
+    def journey(answer):
+        form = {"quantity": 2} if line.startswith("POST") else None
+        return lambda app: app(line, SIGNED_IN, form=form, **answer)
+
+    result = record(folder, journey(good))
+    failed = [
+        play(result, journey(each), passes=1)[1].measured.total.failed for each in (good, bad)
+    ]
+    assert failed == [0, 1]
+
+
+def test_keys_that_are_data_and_lengths_are_not_expected(replays):
+    def journey(app):
+        app("GET /rates", answer=app.pick({"apple": 1, "pear": 2}, {"plum": 3}))
+        app("GET /orders", answer=app.pick([{"id": 4}, {"id": 5}], []))
+        app("GET /texts?keys=title,status", answer=app.pick({"title": "", "status": ""}, {}))
+
+    replays(journey)
+
+
+def test_a_redirect_to_a_new_name_is_expected_by_its_route(folder):
+    def journey(app):
+        app("POST /projects", form={"name": "Garden Planner"}, **moved("/projects/garden-planner"))
+
+    assert steps(record(folder, journey))[0]["expect"]["redirect"] == "/projects/*"

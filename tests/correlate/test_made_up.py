@@ -1,0 +1,123 @@
+"""Values that the client made up, and those that follow from them or from the clock."""
+
+import base64
+import hashlib
+import json
+import secrets
+import time
+import uuid
+from datetime import datetime
+
+from tests.support.captures import NOON_US
+from tests.support.importing import call, imported, sent
+from tests.support.journeys import JSON
+
+
+def test_a_retry_keeps_its_key_and_the_next_request_gets_another(replays):
+    def journey(app):
+        first, second = app.fresh(str(uuid.uuid4())), app.fresh(str(uuid.uuid4()))
+        app("POST /payments", ("Idempotency-Key", first), status=app.pick(503, 201))
+        app("POST /payments", ("Idempotency-Key", first), status=201)
+        app("POST /payments", ("Idempotency-Key", second), status=201)
+
+    replays(journey)
+
+
+def test_a_plain_word_is_fresh_only_where_it_names_the_new_thing(replays):
+    def journey(app):
+        name = app.fresh("admin")
+        app("GET /admin/groups", answer={"admin": True, "hint": "ask an admin"})
+        app("POST /admin/groups", data={"name": name}, status=201, answer={"name": name})
+        app(f"GET /admin/groups/{name}/members?role=admin")
+
+    replays(journey)
+
+
+def test_a_put_names_a_member_of_a_collection_but_not_a_fixed_part(replays):
+    def journey(app):
+        bucket, key = app.fresh("photos"), app.fresh(str(uuid.uuid4()))
+        app(f"PUT /buckets/{bucket}", status=201)
+        app(f"PUT /buckets/{bucket}/files/{key}.txt", data={"uid": key}, status=201)
+        app("PUT /account/avatar", status=201)
+
+    replays(journey)
+
+
+def test_a_page_that_was_missing_and_is_then_saved_is_new(replays):
+    def journey(app):
+        page = app.fresh("Minutes")
+        app(f"GET /wiki/{page}", status=404)
+        app(f"GET /wiki/{page}?action=edit")
+        app(f"POST /wiki/{page}", status=303, sets=[("Location", f"/wiki/{page}")])
+
+    replays(journey)
+
+
+def test_a_slug_comes_from_the_server(replays):
+    def journey(app):
+        title = app.fresh("The Great Garden Plan")
+        slug = app.derive(lambda text: "-".join(text.lower().split()[1:]), title)
+        moved = {"status": 302, "sets": [("Location", f"/posts/{slug}/")]}
+        app("POST /posts/new", form={"title": title}, **moved)
+        app(f"GET /posts/{slug}/")
+        app(f"POST /posts/{slug}/publish", **moved)
+
+    replays(journey)
+
+
+def test_a_name_that_the_client_lowers_stays_in_step(replays):
+    def journey(app):
+        name = app.fresh("Roadmap")
+        app("POST /boards", data={"name": name}, status=201)
+        for part in ("cards", "members"):
+            app(f"GET /boards/{app.derive(str.lower, name)}/{part}")
+
+    replays(journey)
+
+
+def test_a_challenge_is_the_hash_of_the_verifier_that_comes_later(tmp_path):
+    def challenge(text):
+        digest = hashlib.sha256(text.encode()).digest()
+        return base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
+
+    verifier = secrets.token_hex(24)
+    capture = [
+        call(f"GET /authorize?code_challenge={challenge(verifier)}"),
+        call("POST /token", JSON, at=1, body=json.dumps({"code_verifier": verifier})),
+    ]
+    (first, second), _ = sent(imported(tmp_path, capture))
+    fresh = json.loads(second.body)["code_verifier"]
+    assert fresh != verifier
+    assert first.target.endswith(f"={challenge(fresh)}")
+
+
+def test_the_hash_of_an_issued_value_is_computed_again(replays):
+    def journey(app):
+        nonce = secrets.token_hex(12)
+        app("GET /challenge", answer={"nonce": nonce})
+        app(
+            "POST /answer",
+            data={"nonce": nonce, "hash": hashlib.sha256(nonce.encode()).hexdigest()},
+        )
+
+    replays(journey)
+
+
+def test_times_move_with_the_clock(folder):
+    body = json.dumps({"sent_at": NOON_US // 1000, "due": "2025-03-08T12:00:00Z"})
+    (seen,), _ = sent(imported(folder, [call("POST /tasks", JSON, body=body)]))
+    task = json.loads(seen.body)
+    assert abs(task["sent_at"] / 1000 - time.time()) < 600
+    assert abs(datetime.fromisoformat(task["due"]).timestamp() - time.time() - 7 * 86400) < 600
+
+
+def test_a_request_signature_is_reported_and_is_no_input(folder):
+    def signed(at):
+        value = (
+            f'Signature keyId="shop",algorithm="hmac-sha256",signature="{secrets.token_hex(32)}"'
+        )
+        return call("GET /orders", ("Authorization", value), at=at)
+
+    result = imported(folder, [signed(0), signed(1)])
+    assert result.account.caveats["signature_not_recomputed"]
+    assert (result.sessions, dict(result.workload.inputs)) == (1, {})

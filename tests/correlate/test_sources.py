@@ -1,0 +1,146 @@
+"""Each place in a reply that a value can come from."""
+
+import base64
+import json
+import secrets
+from urllib.parse import quote
+
+import pytest
+
+
+def jwt(**claims):
+    parts = (json.dumps(part).encode() for part in ({"alg": "HS256"}, claims))
+    encoded = [base64.urlsafe_b64encode(part).rstrip(b"=").decode() for part in parts]
+    return ".".join([*encoded, secrets.token_urlsafe(24)])
+
+
+def html(body):
+    return {"answer": f"<html><body>{body}</body></html>"}
+
+
+PLACES = {
+    "json": lambda t: {"answer": {"session": {"ticket": t}}},
+    "json in a string": lambda t: {"answer": {"payload": json.dumps({"ticket": t})}},
+    "header": lambda t: {"sets": [("X-Ticket", t)]},
+    "cookie": lambda t: {"sets": [("Set-Cookie", f"ticket={t}; Path=/")]},
+    "query": lambda t: {"status": 302, "sets": [("Location", f"/next?step=2&ticket={t}")]},
+    "fragment": lambda t: {"status": 302, "sets": [("Location", f"/next#ticket={t}&type=x")]},
+    "link header": lambda t: {"sets": [("Link", f'</next?cursor={t}>; rel="next"')]},
+    "jwt claim": lambda t: {"answer": {"token": jwt(ticket=t)}},
+    "input": lambda t: html(f'<input type=hidden value="{t}" name=ticket>'),
+    "input with only an id": lambda t: html(f'<input value="x"><input id=ticket value="{t}">'),
+    "meta": lambda t: html(f'<meta name="csrf-token" content="{t}">'),
+    "data attribute": lambda t: html(f'<div data-ticket="{t}"></div>'),
+    "json attribute": lambda t: html(f"""<div data-page='{{"props":{{"ticket":"{t}"}}}}'></div>"""),
+    "script": lambda t: html(f"<script>var ticket = '{t}';</script>"),
+    "script with others": lambda t: html(
+        "<script>" + "set({name: 'theme', value: 'dark'});" * len(t[-1:].strip("a") + "x")
+        + f"set({{name: 'nonce', value: '{t}'}})</script>"
+    ),
+    "json script": lambda t: html(f'<script type="application/json">{{"ticket":"{t}"}}</script>'),
+    "element text": lambda t: html(f"<p>Your ticket: <code>{t}</code></p>"),
+    "xml": lambda t: {"answer": f'<?xml version="1.0"?><r xmlns="urn:x"><Ticket>{t}</Ticket></r>'},
+    "whole body": lambda t: {"answer": t},
+    "form-encoded body": lambda t: {"answer": f"ticket={t}&expires=60"},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_value_is_followed_from(place, replays):
+    def journey(app):
+        ticket = secrets.token_hex(12) + app.pick("a", "b")
+        app("GET /start", **PLACES[place](ticket))
+        app(f"GET /tickets/{ticket}/status")
+
+    replays(journey)
+
+
+def test_an_encoded_cookie_is_echoed_decoded_from_its_latest_issue(replays):
+    def journey(app):
+        first, second = (base64.b64encode(secrets.token_bytes(31)).decode() for _ in range(2))
+        first, second = first.replace("+", "a"), second.replace("+", "a")
+        app("GET /", sets=[("Set-Cookie", f"XSRF-TOKEN={quote(first, '')}")])
+        rotated = [("Set-Cookie", f"XSRF-TOKEN={quote(second, '')}")]
+        app("POST /cart", ("X-XSRF-TOKEN", first), sets=rotated)
+        app("POST /checkout", ("X-XSRF-TOKEN", second))
+
+    replays(journey)
+
+
+def test_each_form_gives_its_own_token(replays):
+    def journey(app):
+        token = secrets.token_hex(16)
+
+        def form(token, control):
+            return f'<form><input name="_csrf" value="{token}"><input name="{control}"></form>'
+
+        others = [form(secrets.token_hex(16), "delete") for _ in range(app.pick(1, 3))]
+        app("GET /posts", **html("".join([*others, form(token, "status"), others[0]])))
+        app("POST /posts", form={"_csrf": token, "status": "draft"})
+
+    replays(journey)
+
+
+def test_a_token_may_be_the_name_of_a_field(replays):
+    def journey(app):
+        token = secrets.token_hex(16)
+        others = '<input name="task" value="save">' * app.pick(1, 2)
+        app("GET /edit", **html(f'{others}<input name="{token}" value="1"><input name="mode">'))
+        app("POST /edit", form={"task": "save", token: "1"})
+
+    replays(journey)
+
+
+@pytest.mark.parametrize("scheme", ["Bearer {}", "Session {}", 'Token token="{}"', "{}"])
+def test_an_issued_token_is_followed_under_any_scheme(scheme, replays):
+    def journey(app):
+        token = secrets.token_hex(16)
+        app("POST /guest", answer={"key": token})
+        app("GET /cart", ("Authorization", scheme.format(token)))
+
+    replays(journey)
+
+
+def test_a_value_is_followed_into_longer_texts_and_encodings(replays):
+    def journey(app):
+        key = app.pick("ord_8f3k2m9x", "ord_1q7z5w4y")
+        app("POST /orders", data={}, status=201, answer={"id": key})
+        wrapped = base64.b64encode(f'{{"order":"{key}"}}'.encode()).decode().replace("+", " ")
+        app(f"GET /search?filter=order:{key}&cursor={quote(wrapped)}")
+        app(f"GET /invoices/invoice-{key}.pdf")
+
+    replays(journey)
+
+
+def test_origins_follow_the_target(replays):
+    def journey(app):
+        headers = ("Origin", app.origin), ("Referer", f"{app.origin}/cart")
+        app("POST /checkout", *headers, form={"return_to": f"{app.origin}/done"})
+
+    replays(journey)
+
+
+def test_versions_and_entity_tags_come_from_the_latest_reply(replays):
+    def journey(app):
+        first = app.pick(1, 40)
+        app("GET /settings", answer={"version": first}, sets=[("ETag", f'W/"{first}"')])
+        for version in (first, first + 1):
+            app(
+                "PUT /settings",
+                ("If-Match", f'W/"{version}"'),
+                data={"version": version},
+                answer={"version": version + 1},
+                sets=[("ETag", f'W/"{version + 1}"')],
+            )
+
+    replays(journey)
+
+
+def test_a_numbered_name_in_a_redirect_is_followed(replays):
+    def journey(app):
+        path = f"/tracker/issue{app.pick(1, 212)}"
+        app("POST /tracker/issue", form={"action": "new"}, status=302, sets=[("Location", path)])
+        app(f"GET {path}")
+        app(f"POST {path}", form={"action": "close"}, status=302, sets=[("Location", path)])
+
+    replays(journey)
