@@ -34,7 +34,7 @@ _WORD = re.compile(r"[^\W_]+")
 _WORD_OR_BREAK = re.compile(r"[^\W_]+|\n")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{11,}")
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{8,}")
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
 # These have so few values that a stand-in may hold one by chance. They are checked by position.
 _SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINATE, Kind.VERSION})
 
