@@ -14,16 +14,13 @@ from replaykit.sanitize.survey import Field
 _DISTINCTIVE_LENGTH = 6
 
 
-def _seed_name(file: str) -> str:
-    return slug(PurePosixPath(file).name.partition(".")[0])
-
-
 class SeedMaps:
     """A mapped id is mapped wherever else it is used, so a hot key stays one hot key."""
 
     def __init__(self) -> None:
         self._rows: dict[str, dict[str, int]] = {}  # By file.
         self._columns: dict[str, set[str]] = {}
+        self._names: dict[str, str] = {}
         self._mapped: dict[str, list[tuple[frozenset[str], Rule]]] = {}
 
     def __bool__(self) -> bool:
@@ -38,7 +35,14 @@ class SeedMaps:
     def hole(self, rule: Rule, text: str) -> Value:
         rows = self._rows.setdefault(rule.file, {})
         self._columns.setdefault(rule.file, set()).add(rule.column)
-        return (Hole(Seeded(_seed_name(rule.file), rule.column, rows.setdefault(text, len(rows)))),)
+        return (Hole(Seeded(self._name(rule.file), rule.column, rows.setdefault(text, len(rows)))),)
+
+    def _name(self, file: str) -> str:
+        if file not in self._names:
+            name = slug(PurePosixPath(file).name.partition(".")[0])
+            is_taken = name in self._names.values()
+            self._names[file] = f"{name}_{len(self._names) + 1}" if is_taken else name
+        return self._names[file]
 
     def lookup(self, field: Field, node: Node) -> Value | None:
         for entity, rule in self._mapped.get(node.text, ()):
@@ -53,7 +57,7 @@ class SeedMaps:
 
     def document(self) -> dict[str, object]:
         return {
-            _seed_name(file): {
+            self._name(file): {
                 "file": file,
                 "columns": dict.fromkeys(sorted(columns), "string"),
                 "use": "shared",

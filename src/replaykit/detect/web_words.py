@@ -42,6 +42,7 @@ WEB_WORDS = frozenset(
     vpn vs vue wasm wav web webapp webauthn webhook webm webmanifest webp webpack websocket widget
     wifi wiki wizard woff workflow workspace wp ws wsdl wss www xhr xhtml xl xls xlsx xml xmlhttp
     xmlns xmlrpc xs xsd xsrf xxl yaml yml zip zstd gift visa mastercard amex sepa ach bronze silver
+    iban bic eco cafe oral
     aml asgi autumn b2b b2c cta dhl django dkim downvote eta etf etl fedex flask forex
     iot jenkins jira jupyter kafka kubernetes kyc laravel liveness lsp mqtt mtd nextjs ocr oneway
     pto pypi qtd rails rsvp sdist subreddit sunday swiper tailwind telehealth tiktok upvote usps

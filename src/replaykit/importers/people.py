@@ -4,6 +4,18 @@ from __future__ import annotations
 
 import heapq
 from array import array
+from itertools import pairwise
+
+_LEAST_OVERLAPS = 5
+
+
+def _is_shared(sessions: list[tuple[int, int, int]]) -> bool:
+    """At a proxy, most sessions start before another ends and outlast it. One person's do not."""
+    overlaps = sum(
+        first <= earlier_last < last
+        for (_, earlier_last, _), (first, last, _) in pairwise(sorted(sessions))
+    )
+    return overlaps >= max(_LEAST_OVERLAPS, len(sessions) / 3)
 
 
 class People:
@@ -30,8 +42,10 @@ class People:
     def of_sessions(self, count: int) -> array[int]:
         for client, sessions in self._unnamed.items():
             busy: list[tuple[int, int]] = []  # When each seat at this address is free again.
+            is_shared = _is_shared(sessions)
             for first_us, last_us, session in sorted(sessions):
-                seat = heapq.heappop(busy)[1] if busy and busy[0][0] < first_us else len(busy)
+                is_free = busy and busy[0][0] < first_us and not is_shared
+                seat = heapq.heappop(busy)[1] if is_free else len(busy)
                 heapq.heappush(busy, (last_us, seat))
                 self._assign(session, (client, seat))
         in_order: dict[int, int] = {}

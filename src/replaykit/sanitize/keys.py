@@ -42,9 +42,11 @@ def names_a_field(field: Field, key: str) -> bool:
         return False
     if _looks_programmed(key):
         return True
-    if _is_somebody(key, field):
+    if _is_the_only_title(key, field) and "xml" not in field.address:
         return False
     known = sum(is_vocabulary(other) or _looks_programmed(other) for other in field.keys)
+    if _holds_name(key):  # Many a word is a name somewhere: `ward`, `saldo`.
+        return key.islower() and known >= 2 and known * 3 >= len(field.keys) * 2
     if len(field.people) >= CROWD:
         return key.isascii() and known * 4 >= len(field.keys) * 3
     if _SPELLED_BY_CODE.search(field.address):
@@ -53,11 +55,12 @@ def names_a_field(field: Field, key: str) -> bool:
     return key.isascii() and known * 2 >= len(field.keys)
 
 
-def _is_somebody(key: str, field: Field) -> bool:
-    if any(len(w) > 3 and is_name(w) for w in split_words(key)):
-        return True
-    is_only_title = key.istitle() and not any(other[:1].isupper() for other in field.keys - {key})
-    return is_only_title and "xml" not in field.address
+def _holds_name(key: str) -> bool:
+    return any(len(w) > 3 and is_name(w) and field_role(w) is Role.NONE for w in split_words(key))
+
+
+def _is_the_only_title(key: str, field: Field) -> bool:
+    return key.istitle() and not any(other[:1].isupper() for other in field.keys - {key})
 
 
 @lru_cache(maxsize=4096)
@@ -65,7 +68,7 @@ def _looks_programmed(key: str) -> bool:
     words = list(split_words(key))
     if not key.isascii():
         return field_role(key) is not Role.NONE
-    if any(is_name(word) and len(word) > 3 for word in words):
+    if _holds_name(key):
         return False
     if len(words) > 1:
         is_abbreviated = all(len(word) <= 4 for word in words)
