@@ -46,7 +46,8 @@ class Output:
         }
         for path in (*contents, self.timeline):
             for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-                if path.name != schema.name:
+                # Another import into this folder may be writing the schema right now.
+                if path.name != schema.name or not _is_being_written(abandoned):
                     abandoned.unlink(missing_ok=True)
         with contextlib.ExitStack() as files:
             for path, content in contents.items():
@@ -58,3 +59,10 @@ class Output:
                     shutil.copyfileobj(rows, files.enter_context(replacing(self.timeline)))
         if not timeline:
             self.timeline.unlink(missing_ok=True)
+
+
+def _is_being_written(partial: Path) -> bool:
+    import psutil
+
+    writer = partial.suffixes[-2].removeprefix(".")
+    return writer.isdigit() and psutil.pid_exists(int(writer))
