@@ -70,7 +70,7 @@ class _Capture:
     """Frames wait in a heap until no later request can come before them."""
 
     def __init__(self, file: BinaryIO, hosts: list[str]) -> None:
-        self._writer = RawPcapWriter(file, linktype=DLT_EN10MB)  # type: ignore[arg-type]
+        self._writer = RawPcapWriter(file, linktype=DLT_EN10MB)
         self._writer.write_header(None)
         self._hosts = hosts
         self._waiting: list[tuple[int, int, bytes]] = []

@@ -112,7 +112,8 @@ class Traffic:
         if name not in self._templates:
             self._templates[name] = RequestTemplate(self._values, turn.chain, step, action)
         template = self._templates[name]
-        wire, request = template.wire(session, Probe())[0], template.render(session)
+        wire, path = template.wire(session, Probe())
+        request = template.parts(wire, path)
         response = self._reply(step, action, session)
         for header, value in response.headers:
             if header == b"Set-Cookie" and template.jar:
