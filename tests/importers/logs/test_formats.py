@@ -243,7 +243,7 @@ def test_json_that_nginx_escaped_badly():
 
 
 def test_an_unknown_layout_is_guessed_aloud_but_not_beside_a_known_one():
-    line = '[01/Mar/2025:12:00:00 +0000] 198.51.100.9 TLSv1.3 "GET /a HTTP/1.1" 200\n'
+    line = '[01/Mar/2025:12:00:00 +0000] 198.51.100.9 TLSv1.3 "GET /a HTTP/1.1" 200 5\n'
     error = '2025-03-01 12:00:00 [error] 7#7: timed out, request: "GET /a HTTP/1.1"\n'
     (exchange,), account = read(error + line)
     assert (exchange.client, exchange.status, exchange.start_us) == ("198.51.100.9", 200, NOON_US)
@@ -256,3 +256,60 @@ def test_a_logged_upgrade_is_taken_for_a_websocket():
     (exchange,), account = read(combined().replace(" 200 ", " 101 "))
     assert header(exchange.headers, "upgrade") == "websocket" and exchange.flags & Flag.ENDLESS
     assert account.caveats == {"websocket_guessed": 1}
+
+
+WHO = "203.0.113.9 - - [01/Mar/2025:12:00:00 +0000] "
+HAPROXY = "203.0.113.9:4000 [01/Mar/2025:12:00:00.000] web app/one "
+IIS = "2025-03-01 12:00:00 10.0.0.1 GET /a - 80 - 203.0.113.9 "
+# Layouts that people make from the defaults. Each line is GET /a from one client, answered 404.
+ADAPTED = {
+    "a duration before the headers": WHO + '"GET /a HTTP/1.1" 404 5 3413 "-" "Agent/1"',
+    "a bare dash for the referer": WHO + '"GET /a HTTP/1.1" 404 5 - "Agent/1" 7 - - 0ms',
+    "a labelled forwarded address": WHO.replace("203.0.113.9", "10.0.0.1")
+    + '"GET /a HTTP/1.1" 404 5 "-" "Agent/1" X-Forwarded-For="203.0.113.9"',
+    "a fragment": WHO + '"GET /a#top HTTP/1.1" 404 5 "-" "Agent/1"',
+    "a column before the timers": HAPROXY
+    + 'shop.example 0/0/0/1/1 404 5 - - ---- 1/1/0/0/0 0/0 {Agent/1} "GET /a HTTP/1.1"',
+    "columns before the request": HAPROXY
+    + '0/0/0/0/0/1/1 404 5 - - ---- 1/1/0/0/0 0/0 TLSv1.3 {Agent/1} id-7 "GET /a HTTP/1.1"',
+    "old IIS without its header": IIS + "Agent/1 404 0 0 15",
+    "advanced IIS logging": "#Fields: date-local time-local cs-method cs-uri-stem c-ip "
+    'cs(User-Agent) sc-status TimeTakenMS\n2025-03-01 12:00:00.015 GET /a "203.0.113.9" "Agent/1" '
+    "404 15",
+    "quoted cells and no scheme": "#Fields: date time c-ip cs-method cs-uri cs(User-Agent) "
+    'sc-status\n"2025-03-01" "12:00:00" "203.0.113.9" "GET" "shop.example/a" "Agent/1" "404"',
+    "a host that is none": "2025-03-01T12:00:00.000000Z lb 203.0.113.9:4000 10.0.0.1:80 0 0 0 404 "
+    '404 0 5 "GET http://${x}:80/a HTTP/1.1" "Agent/1" - -',
+}
+
+
+@pytest.mark.parametrize("name", ADAPTED)
+def test_adapted_layouts(name):
+    exchange = only(ADAPTED[name] + "\n")
+    assert (exchange.method, exchange.target, exchange.status) == ("GET", "/a", 404)
+    assert (exchange.client, header(exchange.headers, "user-agent")) == ("203.0.113.9", "Agent/1")
+    assert 0 <= exchange.start_us - NOON_US < 1_000_000
+
+
+def test_haproxy_in_the_common_format_has_its_own_escapes():
+    tail = '"" "" 4000 357 "web" "app" "one" 0 0 0 4 40 ---- 1 1 0 0 0 0 0 "" "" \n'
+    (exchange,), account = read(WHO + '"GET /a?b=#22c#22 HTTP/1.1" 200 5 ' + tail)
+    assert (exchange.target, exchange.duration_us) == ('/a?b="c"', 40_000)
+    assert (account.formats, account.clock["logged_at"]) == (["haproxy"], "start")
+
+
+@pytest.mark.parametrize("rest", ['"-" "Mozilla/5.0 (cut', '"https://shop.example/"', '"http'])
+def test_a_line_that_stops_after_its_status_is_still_a_request(rest):
+    exchanges, account = read(f'{WHO}"GET /a HTTP/1.1" 200 5 {rest}\n' + combined())
+    assert [exchange.target for exchange in exchanges][:1] == ["/a"]
+    assert account.caveats == {"columns_missing": 1}
+
+
+def test_a_probe_for_another_protocol_is_no_request():
+    exchanges, account = read(combined("OPTIONS / RTSP/1.0") + combined())
+    assert (len(exchanges), account.left_out) == (1, {"not_http_request": 1})
+
+
+def test_a_guess_does_not_take_a_size_for_the_status():
+    exchange = only('[01/Mar/2025:12:00:00 +0000] 203.0.113.9 TLSv1.2 "GET /\\"a HTTP/1.1" 236\n')
+    assert (exchange.target, exchange.status) == ('/"a', 0)

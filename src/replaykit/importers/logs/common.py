@@ -1,12 +1,12 @@
-"""The common log format and its descendants: nginx, Apache, ingress-nginx and Traefik."""
+"""The common log format and its descendants: nginx, Apache, ingress-nginx, Traefik, HAProxy."""
 
 from __future__ import annotations
 
 import re
 
 from replaykit.importers.logs.addresses import is_address, without_port
-from replaykit.importers.logs.escapes import unescape_backslashes
-from replaykit.importers.logs.record import MAX_PREFIX_CHARS, Fields, Record, present
+from replaykit.importers.logs.escapes import unescape_backslashes, unescape_hashes
+from replaykit.importers.logs.record import CUT_SHORT, MAX_PREFIX_CHARS, Fields, Record, present
 
 _TIME = re.compile(r' \[(\d\d?/\w{3}/\d{4}[: ][\d:.]+(?: ?[+-][\d:]+)?|\d{4}-[\dT:.Z+ -]+)\] +"')
 _WHO = re.compile(r'(.*?)(?: - \[([^\]]*)\])? - ([^"]*|"")|(.*) \S+ (\S+)')
@@ -20,12 +20,29 @@ _WHAT_WITH_BARE_QUOTES = re.compile(
     r'(?>(?P<request>.*?)" (?P<status>\d{3}) (?:\d+|-) ")(?>(?P<referer>.*?)" ")'
     r'(?P<agent>.*?)"(?P<tail>| \d+ "[^"]*" "[^"]*" \d+ms| "[^"]*")'
 )
+# A logger with a fixed buffer cuts a long line, and a custom format may stop after any column.
+_WHAT_CUT_SHORT = re.compile(
+    rf'(?P<request>{_QUOTED})" (?P<status>\d{{3}}) (?:\d+|-) '
+    rf'"(?P<referer>{_QUOTED}(?=")|)(?P<agent>)(?P<tail>).*'
+)
+_READINGS = (
+    (_WHAT, ""),
+    (_WHAT_WITH_BARE_QUOTES, "ambiguous_quotes"),
+    (_WHAT_CUT_SHORT, CUT_SHORT),
+)
+# Other columns, such as Apache's %D, may come before the referer and the agent.
+_LATER_HEADERS = re.compile(rf' (?:"({_QUOTED})"|-) "({_QUOTED})"')
+_HAPROXY_TAIL = re.compile(r' \d+ \d{3} "[^"]*" "[^"]*" "[^"]*" (?:-?\d+ ){4}(\+?\d+) ')
 _INGRESS_TAIL = re.compile(r" \d+ (\d+\.\d+) \[")
 _TRAEFIK_TAIL = re.compile(r' \d+ (?:"[^"]*"|-) (?:"[^"]*"|-) (\d+)ms')
-_FORWARDED_TAIL = re.compile(r' "((?:unknown, ?)?[0-9a-fA-F]*[.:][0-9a-fA-F.:, ]+)"')
+_FORWARDED_TAIL = re.compile(
+    r'(?i) (?:(?:x.forwarded.for|xff)=)?"((?:unknown, ?)?[0-9a-f]*[.:][0-9a-f.:, ]+)"'
+)
 _LABELLED_DURATION = re.compile(r' (?:rt|request_time)="?(\d+\.\d+)')
 _VIRTUAL_HOST = re.compile(r"([\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+) ")
-_STAMPED = {"nginx": "end", "ingress-nginx": "end", "apache": "start", "traefik": "start"}
+_STAMPED = dict.fromkeys(("nginx", "ingress-nginx"), "end") | dict.fromkeys(
+    ("apache", "traefik", "haproxy"), "start"
+)
 
 
 def stamped_field(dialect: str) -> str:
@@ -37,21 +54,27 @@ def parse_common(line: str, dialect: str = "combined") -> Record | None:
     time = _TIME.search(line, 0, MAX_PREFIX_CHARS)
     if not time or not (who := _WHO.fullmatch(line, 0, time.start())):
         return None
-    what = _WHAT.fullmatch(line, time.end())
-    caveat = "" if what else "ambiguous_quotes"
-    if not (what := what or _WHAT_WITH_BARE_QUOTES.fullmatch(line, time.end())):
+    for pattern, caveat in _READINGS:  # noqa: B007
+        if what := pattern.fullmatch(line, time.end()):
+            break
+    else:
         return None
+    referer, agent, tail = what["referer"], what["agent"], what["tail"]
+    if referer is None and (later := _LATER_HEADERS.search(what["short"])):
+        referer, agent, tail = later[1], later[2], what["short"][later.end() :]
     fields = {
         "request": what["request"],
         "status": what["status"],
         "user": (who[3] or who[5] or "").strip('"'),
-        "header.Referer": what["referer"] or "",
-        "header.User-Agent": what["agent"] or "",
+        "header.Referer": referer or "",
+        "header.User-Agent": agent or "",
     }
     if "\\" in line:
         fields = {name: unescape_backslashes(value) for name, value in fields.items()}
     _add_client(fields, who[2] or who[1] or who[4] or "")
-    dialect = _add_tail(fields, what["tail"] or "") or dialect
+    dialect = _add_tail(fields, tail or "") or dialect
+    if dialect == "haproxy":
+        fields["request"] = unescape_hashes(what["request"])
     fields[stamped_field(dialect)] = time[1]
     return Record(dialect, present(fields), caveat)
 
@@ -73,6 +96,9 @@ def _add_tail(fields: Fields, tail: str) -> str:
     if match := _TRAEFIK_TAIL.match(tail):
         fields["duration_ms"] = match[1]
         return "traefik"
+    if match := _HAPROXY_TAIL.match(tail):  # option httplog clf
+        fields["duration_ms"] = "" if match[1].startswith("+") else match[1]
+        return "haproxy"
     if match := _FORWARDED_TAIL.match(tail):
         fields["forwarded_for"] = match[1]
     if match := _LABELLED_DURATION.search(tail):

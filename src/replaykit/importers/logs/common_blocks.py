@@ -22,7 +22,7 @@ from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers
 _LINE = re.compile(
     r"(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d++)?Z (?:stdout F )?|)"  # From kubectl or CRI.
     r'([0-9a-f.:]{2,45}+) - ([\w.@-]++) \[(.{26})\] "(GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS) '
-    r'(/[!#-\[\]-~]*+) HTTP/(...)" ([2-5]\d\d) (?:\d++|-)(?: "([^"]*+)" "([^"]*+)"'
+    r'(/[!$-\[\]-~]*+) HTTP/(...)" ([2-5]\d\d) (?:\d++|-)(?: "([^"]*+)" "([^"]*+)"'
     r'(?:| "-"| "([0-9]++\.[0-9., ]++)"| \d++ (\d++\.\d++) \[.*+)|)\r?\n'
     r"|(.*+)\n",
     re.ASCII,

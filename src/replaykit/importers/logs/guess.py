@@ -11,7 +11,8 @@ from replaykit.importers.logs.record import Record, present
 GUESSED_FORMAT = "guessed"
 ERROR_LINE = re.compile(r"\[(?:\w+:)?(?:emerg|alert|crit|error|warn|notice|info|debug)\]")
 
-_REQUEST = re.compile(r'"([A-Z]{3,16} [^"]++)(?<=\d)"(?:\W{1,3}([1-5]\d\d)\b)?')
+# A lone number at the end of the line may as well be a size, as in Apache's ssl_request_log.
+_REQUEST = re.compile(r'"([A-Z]{3,16} (?:[^"\\]++|\\.)++)(?<=\d)"(?:\W{1,3}([1-5]\d\d)\W+\S)?')
 _TIME = re.compile(
     r"\d\d/[A-Z][a-z]{2}/\d{4}[: ]\d\d:\d\d:\d\d(?:\.\d+)?(?: [+-]\d{4})?"
     r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
@@ -27,7 +28,7 @@ def parse_by_guess(line: str) -> Record | None:
     if not request or not time or " HTTP/" not in request[1] or ERROR_LINE.search(line):
         return None
     words = _WORD.findall(line, 0, min(request.start(), 512))
-    agent = _AGENT.search(line, request.end())
+    agent = _AGENT.search(line, request.end(1) + 1)
     fields = {
         "time": time[0],
         "request": unescape_backslashes(request[1]),

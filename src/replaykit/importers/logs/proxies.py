@@ -19,8 +19,10 @@ _ENVOY_START = re.compile(r'\[\d{4}-[\dT:.Z+-]+\] "')
 _HAPROXY = re.compile(
     r"(?<!\S)"
     r"(?P<client>\S+):(?P<port>\d+) \[(?P<start>\d\d/\w{3}/\d{4}:[\d:.]+)\] (?P<frontend>\S+) "
-    r"(?:\S+/(?P<server>\S+) (?:-?\d+/){4}(?P<duration_ms>[+-]?\d+) (?P<status>-?\d+) \+?\d+ "
-    r"(?P<cookie>\S+) \S+ \S{4} [\d/+]+ [\d/]+ (?:\{(?P<captured>[^}]*)\} )?(?:\{[^}]*\} )?"
+    # People add columns of their own before the timers and before the request.
+    r"(?:\S+/(?P<server>\S+) (?:\S+ ){0,4}?(?:-?\d+/){4,8}(?P<duration_ms>[+-]?\d+) "
+    r"(?P<status>-?\d+) \+?\d+ (?P<cookie>\S+) \S+ \S{4} [\d/+]+ [\d/]+ "
+    r'(?:[^\s"{]++ ){0,8}(?:\{(?P<captured>[^}]*)\} )?(?:\{[^}]*\} )?(?:[^\s"]++ ){0,8}'
     r'"(?P<request>[^"]*)(?P<closed>"?))?'
 )
 _AWS = re.compile(
@@ -31,7 +33,7 @@ _AWS = re.compile(
 )
 _AGENT = re.compile(r"[A-Za-z][\w.-]*/\d")
 _ADDRESSES = re.compile(r"\d+\.\d+\.\d+\.\d+(?:,.*)?")
-_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?::\d+)?")
+_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?::\d+)?|localhost(?::\d+)?")
 
 
 def parse_envoy(line: str) -> Record | None:

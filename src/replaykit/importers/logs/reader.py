@@ -14,7 +14,7 @@ from replaykit.importers.logs.common_blocks import CommonBlocks
 from replaykit.importers.logs.format_strings import FormatString
 from replaykit.importers.logs.guess import ERROR_LINE, GUESSED_FORMAT, parse_by_guess
 from replaykit.importers.logs.lines import NOTHING, LineParser
-from replaykit.importers.logs.record import FIELDS, Record
+from replaykit.importers.logs.record import CUT_SHORT, FIELDS, Record
 from replaykit.importers.logs.rows import Row, RowBuilder
 from replaykit.importers.logs.spreading import Spreader
 from replaykit.importers.logs.wrappers import MAX_LINE_CHARS
@@ -170,7 +170,7 @@ class _Log:
 
     def _read_last_line(self, text: str, number: int) -> list[Row]:
         record = self._parse(text)
-        if record is None and self._formats:
+        if (record is None or record.caveat == CUT_SHORT) and self._formats:
             self._damage = "is truncated"
             return []
         row = self._row(record, number)

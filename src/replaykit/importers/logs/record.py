@@ -15,6 +15,7 @@ FIELDS = (
 # Formats also use `time` (start or end, unknown), `time_layout`, and `duration` (unit unknown).
 
 MAX_PREFIX_CHARS = 2048  # How far into a line its time may stand.
+CUT_SHORT = "columns_missing"  # The caveat of a line that stops after its request and status.
 
 Fields = dict[str, str]
 

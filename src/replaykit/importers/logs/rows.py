@@ -27,6 +27,7 @@ from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers, header, 
 Row = list[Any]
 
 _VERSION = re.compile(r"HTTP/[\d.]+|-|")
+_OTHER_PROTOCOL = re.compile(r"(?:RTSP|SIP|ICAP|ICE)/\d\.\d")  # Their request lines look the same.
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
 _CACHE_HITS = frozenset({"hit", "stale", "updating", "true"})
 _CLIENT_HEADERS = ("header.Cf-Connecting-Ip", "header.True-Client-Ip", "header.X-Real-Ip")
@@ -112,6 +113,8 @@ def _request_line(fields: Fields) -> tuple[str, str, str]:
             first, _, rest = request.partition(" ")
             target, space, version = rest.rpartition(" ")
             if not space or not _VERSION.fullmatch(version):
+                if _OTHER_PROTOCOL.fullmatch(version):
+                    return first, "", ""
                 target, version = rest, ""
             method, url = method or first, target.removesuffix(" -").strip(" ") or url
     url = url or fields.get("path", "")
@@ -122,8 +125,9 @@ def _request_line(fields: Fields) -> tuple[str, str, str]:
 
 def _location(url: str, fields: Fields) -> tuple[str, str]:
     if not url.startswith("/") and url != "*":
+        # A balancer puts any Host header into the URL; the path after it is still a request's.
         location = split_url(url)
-        return location if location and location[0] else ("", "")
+        return location if location and (location[0] or url.count("/") > 2) else ("", "")
     host, port = fields.get("host", ""), fields.get("port")
     if port and host and ":" not in host.rpartition("]")[2]:
         host += ":" + port

@@ -24,11 +24,16 @@ _COLUMNS = {
     "x-forwarded-for": "forwarded_for",
     "x-edge-result-type": "cache",
 }
+# As the Advanced Logging module of IIS names them.
+_RENAMED = {"date-local": "date", "time-local": "time", "timetakenms": "time-taken"}
 _HEADER_COLUMN = re.compile(r"cs\((.+)\)")
 _CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+_URL_WITHOUT_SCHEME = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?/")
 _TIME = re.compile(r"[\d:.]+")
 # With the default columns, lines can still be read after `grep` has dropped the header.
-_IIS_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:]{8} \S+ [A-Z]+ /\S* \S+ \d+(?: \S+){4}(?: \d+){4}$")
+_IIS_LINE = re.compile(
+    r"\d{4}-\d\d-\d\d [\d:]{8} \S+ [A-Z_-]+ /\S* \S+ \d+(?: \S+){3}( \S+)?(?: \d+){4}$"
+)
 _IIS_COLUMNS = (
     "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(user-agent) "
     "cs(referer) sc-status sc-substatus sc-win32-status time-taken"
@@ -48,11 +53,14 @@ class W3cParser:
     def __init__(self) -> None:
         self._columns: list[str] = []
         self._date = ""
+        self._zone = "Z"
 
     def read_directive(self, line: str) -> None:
         name, _, value = line[1:].partition(":")
         if name.strip().lower() == "fields":
-            self._columns = value.lower().split()
+            columns = value.lower().split()
+            self._zone = "" if "time-local" in columns and "time" not in columns else "Z"
+            self._columns = columns if "time" in columns else [_RENAMED.get(c, c) for c in columns]
         elif name.strip().lower() == "date":
             self._date = value.strip().partition(" ")[0]
 
@@ -61,7 +69,7 @@ class W3cParser:
         if not columns:
             return None
         cells = line.split("\t") if "\t" in line else line.split()
-        if len(cells) != len(columns) and '"' in line:
+        if '"' in line and (len(cells) != len(columns) or ("\t" not in line and ' "' in line)):
             cells = [bare or quoted.replace('""', '"') for quoted, bare in _CELL.findall(line)]
         extra = len(cells) - len(columns)
         if extra < 0 or (extra and "x-edge-location" not in columns):
@@ -70,23 +78,28 @@ class W3cParser:
         cells_by_column.setdefault("date", self._date)
         if "time" in columns and not _TIME.fullmatch(cells_by_column.get("time", "")):
             return None
-        return w3c_record(cells_by_column, "x-edge-location" in columns)
+        return w3c_record(cells_by_column, "x-edge-location" in columns, self._zone)
 
 
 def _default_columns(line: str) -> list[str]:
     if _CLOUDFRONT_LINE.match(line):
         return _CLOUDFRONT_COLUMNS.split()
-    return _IIS_COLUMNS.split() if _IIS_LINE.match(line) else []
+    if not (iis := _IIS_LINE.match(line)):
+        return []
+    return [column for column in _IIS_COLUMNS.split() if iis[1] or column != "cs(referer)"]
 
 
-def w3c_record(cells: dict[str, str], cloudfront: bool) -> Record:
+def w3c_record(cells: dict[str, str], cloudfront: bool, zone: str = "Z") -> Record:
     fields: Fields = {}
     for column, value in cells.items():
         if name := _COLUMNS.get(column):
             fields[name] = value
         elif header := _HEADER_COLUMN.fullmatch(column):
             fields[header_field(header[1])] = value
-    fields["end"] = cells.get("timestamp(ms)") or f"{cells.get('date')} {cells.get('time')}Z"
+    fields["end"] = cells.get("timestamp(ms)") or f"{cells.get('date')} {cells.get('time')}{zone}"
+    if _URL_WITHOUT_SCHEME.match(fields.get("url", "")):
+        fields["host"], _, path = fields["url"].partition("/")
+        fields["url"] = "/" + path
     took = cells.get("time-taken", "")
     fields["duration_s" if cloudfront or "." in took else "duration_ms"] = took
     if cloudfront:
