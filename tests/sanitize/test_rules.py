@@ -87,6 +87,8 @@ def test_one_persons_structure_stays(tmp_path, target):
         ("/conditions/backache", "backache"),
         ("/a?x=Olga", "olga"),
         ("/a?x=kSrf7pid", "ksrf7pid"),
+        ("/a?x=RixPY9Ce", "rixpy9ce"),
+        ("/a?seen[cus_dHRK428v2BDtn]=1", "dhrk428v2bdtn"),
         ("/a?fullName=Hope+Baker&x=baker", "baker"),
         ("/a?filter=surname+eq+'Stone'", "stone"),
     ],
@@ -102,6 +104,12 @@ def test_the_members_of_a_sensitive_record_keep_their_names(tmp_path):
     assert list(arrived) == ["diagnosis", "allergies"]
     assert "onset" in arrived["diagnosis"]
     assert not {"asthma", "peanut"} & {*arrived["diagnosis"], *arrived["allergies"]}
+
+
+def test_a_document_that_is_a_map_of_people_loses_its_keys(tmp_path):
+    imported(tmp_path, [post("/roster", {"zorvelunk": {"role": "tutor"}, "quandrikel": {}})])
+    assert "zorvelunk" not in written(tmp_path)
+    assert "role: tutor" in written(tmp_path)
 
 
 def test_an_operation_keeps_its_name_and_enums(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -13,12 +13,21 @@ from replaykit.detect.values import VETOED
 from replaykit.sanitize.evidence import CROWD, is_web_vocabulary
 
 ANY = "*"
+OTHER = ("", "**")  # The segments of the route for paths that are too rare to have their own.
 
 _MAX_SHAPES = 50_000
 _SESSIONS_REMEMBERED = 32
 _MAX_COLLECTION_WORDS = 15  # More words than this after /products/ are products, not routes.
 _MAX_WORDS = 150
 _MAX_SEGMENTS = 64
+_MAX_ENDPOINTS = 200  # Of one origin.
+_MAX_REFUSED_ENDPOINTS = 20  # More paths than this that the server never served are a scan.
+_REFUSALS = frozenset({400, 403, 404, 405, 444})
+# These lead to things as a plural does.
+_COLLECTIONS = frozenset(
+    "product item article post blog tag category author topic wiki brand collection p c dp".split()
+)
+_CALLS = re.compile(r"(?i)api|rest|rpc|ajax|actions?|v\d.*")
 # Anything but a word with at most a few digits in it: oauth2, v1, v2.1, i18n.
 _VALUE = re.compile(
     r"/(?!(?:[A-Za-z_.$~:-]++(?:\d{1,2}+(?:\.\d)?[A-Za-z_.:-]*+)?|2fa)(?:/|$))[^/]+"
@@ -48,9 +57,11 @@ class Route:
 class _Branch:
     people: set[int] = field(default_factory=set)
     children: dict[str, _Branch] = field(default_factory=dict)
+    visits: int = 0  # Sessions whose path ended here; 0 if this is no endpoint.
 
     def absorb(self, other: _Branch) -> None:
         self.meet(other.people)
+        self.visits += other.visits
         for word, child in other.children.items():
             self.children.setdefault(word, _Branch()).absorb(child)
 
@@ -58,29 +69,38 @@ class _Branch:
         if len(self.people) < CROWD:
             self.people |= people
 
+    def endpoints(self) -> Iterator[_Branch]:
+        if self.visits:
+            yield self
+        for child in self.children.values():
+            yield from child.endpoints()
+
 
 class Routes:
     """Sees every path, then settles, then gives each path its route."""
 
     def __init__(self) -> None:
         self._sessions: dict[tuple[str, str], set[int]] = {}
+        self._refused: dict[tuple[str, str], set[int]] = {}
         self._roots: dict[str, _Branch] = {}
         self._by_shape: dict[tuple[str, str, str], Route] = {}
         self._routes: dict[tuple[str, str, tuple[str, ...]], Route] = {}
         self.words: set[str] = set()
         self.common: set[str] = set()  # Those that stand on their senders' number alone.
 
-    def observe(self, origin: str, path: str, session: int) -> None:
-        shape = origin, _shape(path)
-        if (sessions := self._sessions.get(shape)) is not None:
+    def observe(self, origin: str, path: str, session: int, status: int) -> None:
+        shape, shapes = (origin, _shape(path)), self._sessions
+        if status in _REFUSALS and shape not in shapes:
+            shapes = self._refused
+        if (sessions := shapes.get(shape)) is not None:
             if len(sessions) < _SESSIONS_REMEMBERED:
                 sessions.add(session)
-        elif len(self._sessions) < _MAX_SHAPES:
-            self._sessions[shape] = {session}
+        elif len(shapes) < _MAX_SHAPES:
+            shapes[shape] = {session}
 
     def settle(self, people: Sequence[int], is_route_word: Callable[[str], bool]) -> None:
         """`is_route_word` judges the words that too few people sent."""
-        for (origin, shape), sessions in self._sessions.items():
+        for (origin, shape), sessions in (*self._sessions.items(), *self._refused_endpoints()):
             branch, visitors = (
                 self._roots.setdefault(origin, _Branch()),
                 {people[s] for s in sessions},
@@ -88,9 +108,23 @@ class Routes:
             for segment in shape.split("/")[:_MAX_SEGMENTS]:
                 branch = branch.children.setdefault(segment, _Branch())
                 branch.meet(visitors)
+            branch.visits += len(sessions)
         self._sessions.clear()
+        self._refused.clear()
         for root in self._roots.values():
             self._prune(root, "", is_route_word)
+            for rare in sorted(root.endpoints(), key=lambda end: -end.visits)[_MAX_ENDPOINTS:]:
+                rare.visits = 0
+
+    def _refused_endpoints(self) -> list[tuple[tuple[str, str], set[int]]]:
+        """Amid a scan, only a refused path that very many asked for may be the incident itself."""
+        refused = list(self._refused.items())
+        never = [item for item in refused if item[0] not in self._sessions]
+        if len(never) <= _MAX_REFUSED_ENDPOINTS:
+            return refused
+        wanted = [item for item in never if len(item[1]) == _SESSIONS_REMEMBERED]
+        served = [item for item in refused if item[0] in self._sessions]
+        return served + wanted[:_MAX_REFUSED_ENDPOINTS]
 
     def _prune(self, branch: _Branch, before: str, is_route_word: Callable[[str], bool]) -> None:
         words = [word for word in branch.children if word not in ("", ANY)]
@@ -111,7 +145,8 @@ class Routes:
         for segment in key[2].split("/"):
             segments.append(segment if not segment or segment in branch.children else ANY)
             branch = branch.children.get(segments[-1]) or _Branch()
-        route = self.named(origin, method, tuple(segments))
+        is_endpoint = branch.visits or not path.startswith("/")
+        route = self.named(origin, method, tuple(segments) if is_endpoint else OTHER)
         if len(self._by_shape) < _MAX_SHAPES:
             self._by_shape[key] = route
         return route
@@ -134,10 +169,14 @@ class Routes:
 def _route_words(
     branch: _Branch, before: str, words: list[str], is_route_word: Callable[[str], bool]
 ) -> list[str]:
-    is_collection = singular(before.lower()) != before.lower()
+    is_collection = singular(before.lower()) != before.lower() or before in _COLLECTIONS
+    slugs = {word for word in words if word.count("-") > 1}
+    if len(slugs) > _MAX_COLLECTION_WORDS and not is_collection and not _CALLS.fullmatch(before):
+        words = [word for word in words if word not in slugs]
     crowded = len(words) > (_MAX_COLLECTION_WORDS if is_collection else _MAX_WORDS)
     if crowded or field_role(before) is Role.SENSITIVE:
-        return [word for word in words if is_web_vocabulary(word)][:_MAX_WORDS]
+        sections = [] if before else _sections(branch, words)
+        return [word for word in words if word in sections or is_web_vocabulary(word)][:_MAX_WORDS]
     words = [word for word in words if kind_of(word) not in VETOED]
     common = [word for word in words if len(branch.children[word].people) >= CROWD]
     rare = [word for word in words if word not in common]
@@ -147,3 +186,13 @@ def _route_words(
     if before and len(branch.people) >= CROWD and len(rare) >= CROWD and is_parameter:
         plain = [word for word in plain if is_web_vocabulary(word)]
     return common + plain
+
+
+def _sections(root: _Branch, words: list[str]) -> list[str]:
+    """Among the many pages at the top of a site, the few words that lead further are its own."""
+    leading = [word for word in words if root.children[word].children.keys() - {""}]
+    if len(leading) * 2 > len(words):
+        return []
+    return [
+        w for w in leading if len(root.children[w].people) >= CROWD and kind_of(w) not in VETOED
+    ]

@@ -26,6 +26,9 @@ _LONGEST_TEXT = 400
 _LATIN_LANGUAGES = ("de", "fr", "es", "pt", "it", "nl")
 _SUFFIXES = ("s", "es", "ed", "d", "ing", "er", "r", "able")
 _SMALL_NUMBER = re.compile(r"\d{1,3}|1024|2048|4096|8601|8859|1080")
+_NUMERONYM = re.compile(r"\b(?:i18n|l10n|a11y|k8s|x509|h26[45]|b2[bc]|e2e)")
+_SHORT_RUN = re.compile(r"[A-Za-z0-9]{6,}")
+_SHORT_WORDS = frozenset("id by to of in on is at as or my up no js ui db ip mb ms nr".split())
 _UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
 _SPELLED_UMLAUT = re.compile("|".join(_UMLAUTS))
 _MANY_DIGITS = re.compile(r"(?:\d\D*){7}")
@@ -63,7 +66,33 @@ def is_vocabulary(text: str) -> bool:
     # Random strings fall apart into single letters and digits, each harmless alone.
     if sum(len(piece) < 3 for piece in pieces) > 2 + sum(len(piece) > 2 for piece in pieces):
         return False
-    return all(_is_plain(piece) for piece in pieces) and not _is_full_name(text)
+    return all(map(_is_plain, pieces)) and not (_is_full_name(text) or is_scrambled(text))
+
+
+def is_scrambled(text: str, strict: bool = True) -> bool:
+    """Whether it holds a random string that is too short to count as a token, such as `Gr7PhAMQ`.
+
+    If not `strict`, a row of abbreviations such as `CdtTrfTxInf` passes.
+    """
+    for run in _SHORT_RUN.findall(_NUMERONYM.sub("", text)):
+        pieces = list(split_words(run))
+        readable = sum(len(piece) for piece in pieces if _is_readable(piece.lower()))
+        if len(pieces) < 3 or readable * 3 >= len(run.rstrip("0123456789")) * 2:
+            continue
+        if strict or sum(map(_is_stray, pieces)) - pieces[-1].isdigit() > 1:
+            return True
+    return False
+
+
+def _is_readable(word: str) -> bool:
+    if len(word) < 3:
+        return word in _SHORT_WORDS
+    return is_word(word) if len(word) > 3 else word in WEB_WORDS or _is_ordinary(word)
+
+
+def _is_stray(piece: str) -> bool:
+    is_abbreviation = len(piece) > 1 and piece.isalpha() and not piece.isupper()
+    return not (is_abbreviation or _is_readable(piece.lower()))
 
 
 def could_be_name(word: str) -> bool:

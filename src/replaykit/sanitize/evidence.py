@@ -15,6 +15,7 @@ from replaykit.detect.words import (
     is_east_asian_name,
     is_name,
     is_run_together,
+    is_scrambled,
     is_vocabulary,
     tells_health_or_belief,
 )
@@ -26,7 +27,7 @@ _ROUND = re.compile(r"-?[1-9]\d?0{2,6}|-?(?:1024|2048|4096|8192|1080|1280|1440|1
 _SMALL_DECIMAL = re.compile(r"-?(\d{1,5})\.\d{1,3}")
 _UNIT = r"(?:[A-Za-z][a-z]{0,3}|[A-Z]{1,4}|[kKMGT]i?B)"
 _MEASURE = re.compile(
-    rf"{_UNIT}[-_.]?\d{{1,4}}[A-Za-z]?|\d{{1,4}}(?:{_UNIT}|x\d{{1,4}})|#[0-9a-fA-F]{{3,6}}"
+    rf"{_UNIT}[-_.]?\d{{1,4}}|[A-Za-z]{{1,2}}\d\d?[A-Za-z]|\d{{1,4}}(?:{_UNIT}|x\d{{1,4}})|#[0-9a-fA-F]{{3,6}}"
 )
 _EAST_ASIAN_WORD = re.compile("[\u3041-\u9fff\uac00-\ud7a3]{1,6}")
 _POINTING_AT_PEOPLE = (PEOPLE - {"billing", "shipping", "me"}) | frozenset(
@@ -113,7 +114,7 @@ def is_plain(text: str) -> bool:
         and short[0].isalpha()
         and len(short[0]) <= _MAX_ABBREVIATION
         and ((len(short[0]) < 3 and not short[0].istitle()) or not is_name(short[0]))
-        and not tells_health_or_belief(text)
+        and not (tells_health_or_belief(text) or is_scrambled(text))
     )
 
 

@@ -10,6 +10,7 @@ from replaykit.detect.words import (
     is_east_asian_name,
     is_name,
     is_run_together,
+    is_scrambled,
     is_vocabulary,
     tells_health_or_belief,
 )
@@ -19,7 +20,11 @@ from replaykit.sanitize.survey import Field
 
 # Programs spell these out: parameters, the members of a whole document, tags and aliases.
 _SPELLED_BY_CODE = re.compile(
-    r"(?:^|>)(?:query|form|multipart|graphql|json(?:\[\]|\.variables)?|xml[^>]*)\.<key>\Z"
+    r"(?:^|>)(query|form|multipart|graphql|json(?:\[\]|\.variables)?|xml[^>]*)\.<key>\Z"
+)
+
+_ABBREVIATIONS = re.compile(
+    r"[_$]?[A-Za-z][a-z]{0,3}(?:[A-Z][a-z]{1,3}|[_.-][A-Za-z]{1,4})*(?:ID|[A-Z])?\d{0,2}"
 )
 
 
@@ -38,7 +43,7 @@ def _is_sensitive_data(key: str, is_map: bool) -> bool:
 
 def names_a_field(field: Field, key: str) -> bool:
     """An unknown word is a field's name among other names, and data among other unknown words."""
-    if not is_identifier(key):
+    if not is_identifier(key) or is_scrambled(key, strict=False):
         return False
     if _looks_programmed(key):
         return True
@@ -49,9 +54,10 @@ def names_a_field(field: Field, key: str) -> bool:
         return key.islower() and known >= 2 and known * 3 >= len(field.keys) * 2
     if len(field.people) >= CROWD:
         return key.isascii() and known * 4 >= len(field.keys) * 3
-    if _SPELLED_BY_CODE.search(field.address):
-        is_member = "json" in field.address.rpartition(">")[2]
-        return known >= (2 if is_east_asian_name(key) else is_member)
+    if place := _SPELLED_BY_CODE.search(field.address):
+        if is_east_asian_name(key):
+            return known >= 2
+        return known * 4 >= len(field.keys) or not place[1].startswith("json")
     return key.isascii() and known * 2 >= len(field.keys)
 
 
@@ -68,9 +74,10 @@ def _looks_programmed(key: str) -> bool:
     words = list(split_words(key))
     if not key.isascii():
         return field_role(key) is not Role.NONE
-    if _holds_name(key):
+    if _holds_name(key) or is_scrambled(key, strict=False):
         return False
     if len(words) > 1:
-        is_abbreviated = all(len(word) <= 4 for word in words)
-        return is_abbreviated or any(is_vocabulary(word) and not word.isdigit() for word in words)
+        known = (word.lower() for word in words if word.isalpha() and is_vocabulary(word))
+        has_word = any(len(word) > 2 or word in ("id", "is", "nr") for word in known)
+        return has_word or _ABBREVIATIONS.fullmatch(key) is not None
     return len(key) <= 4 or field_role(key) is not Role.NONE or is_run_together(key)
