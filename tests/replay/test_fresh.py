@@ -1,3 +1,4 @@
+import itertools
 import re
 import uuid
 import zlib
@@ -84,4 +85,4 @@ def test_png_filler_has_sound_chunks():
 
 def test_short_values_seldom_repeat_between_runs():
     runs = [set(values(40, str(run), kind="digits", like="1234")) for run in range(200)]
-    assert sum(bool(one & other) for one, other in zip(runs, runs[1:], strict=False)) < 8
+    assert sum(bool(one & other) for one, other in itertools.pairwise(runs)) < 8

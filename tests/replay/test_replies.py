@@ -231,3 +231,24 @@ def test_server_timing_and_traces_are_kept(tmp_path):
     ids = [request.header("traceparent").split("-")[1] for request in seen]
     kept = [(trace.trace_id, trace.failed) for trace in result.measured.traces]
     assert kept == [(ids[0], False), (ids[1], True)]
+
+
+def test_replies_with_one_head_are_each_read_and_checked(tmp_path):
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n"
+    chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    good, bad = head + b'{"a":1}', head + b'{"a":2}'
+    in_chunks = chunked + b'7\r\n{"a":1}\r\n0\r\n\r\n'
+    replies = iter([good, good, bad, good.replace(b"200", b"500"), good, in_chunks, in_chunks])
+    step = "- {step: s, http: GET /, expect: {status: 200, json: {$.a: 1}}}"
+    with raw_server(lambda _: next(replies)) as server:
+        result = play(write_workload(tmp_path, step), server.url, iterations=7)
+    total = result.measured.total
+    assert (total.statuses, total.failed, total.connects) == ({"200": 6, "500": 1}, 2, 1)
+
+
+def test_a_repeated_head_still_sets_its_cookie_in_each_session(tmp_path):
+    same = b"HTTP/1.1 200 OK\r\nSet-Cookie: a=1\r\nContent-Length: 0\r\n\r\n"
+    steps = "\n".join(f"- {{step: {n}, http: GET /{n}, expect: {{status: 200}}}}" for n in "ab")
+    with raw_server(lambda _: same) as server:
+        play(write_workload(tmp_path, steps), server.url, iterations=3)
+    assert [seen.header("cookie") for seen in server.seen[1::2]] == ["a=1"] * 3

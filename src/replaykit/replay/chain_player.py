@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Iterator, Sequence
 from typing import Final
 
 from replaykit.replay.clock import now
-from replaykit.replay.executor import UNFINISHED, Executor, Group, Outcome
+from replaykit.replay.executor import UNFINISHED, Executor, Group, Outcome, PreparedStep
 from replaykit.replay.pacing import Pacer
 from replaykit.replay.plan import Shard
 from replaykit.replay.player import Player
@@ -40,6 +40,14 @@ def _longest_pauses(chain: Chain) -> float:
     return sum(item.think.high + members(item) for item in chain.items)
 
 
+def _lone_step(groups: Sequence[Group]) -> PreparedStep | None:
+    """The step of a chain that has no other and no pause, and so needs no sequencing."""
+    match groups:
+        case [Group(None, (step,))]:
+            return step
+    return None
+
+
 def _first_steps(groups: Sequence[Group], count: int) -> Iterator[Group]:
     for think, steps in groups:
         if count > 0:
@@ -51,17 +59,22 @@ class ChainPlayer(Player):
     def __init__(self, executor: Executor, recorder: Recorder, shard: Shard) -> None:
         self._chains = one_pass(executor.values.workload)
         super().__init__(executor, recorder, shard, len(self._chains))
-        self._scripts = [(chain.user, executor.chains[chain.name]) for chain in self._chains]
+        scripts = ((chain.user, executor.chains[chain.name]) for chain in self._chains)
+        self._scripts = [(user, groups, _lone_step(groups)) for user, groups in scripts]
         self._finishing_before = 0.0  # Sessions that are due before this may outlast the run.
         self._steps_left: dict[int, int] = {}  # For the session that reaches the planned count.
 
     def play_session(self, session: Session) -> Awaitable[Outcome]:
-        session.user, groups = self._scripts[session.index % self.size]
+        session.user, groups, lone = self._scripts[session.index % self.size]
+        if lone:
+            return self.executor.perform(lone, session)
         return self.executor.run_groups(groups, session)
 
     def play_arrival(self, session: Session, due: float, ready: float) -> Awaitable[Outcome]:
         """One whole session of an open loop."""
-        session.user, groups = self._scripts[session.index % self.size]
+        session.user, groups, lone = self._scripts[session.index % self.size]
+        if lone:
+            return self.executor.perform(lone, session, due, ready)
         finish_by = ready + self.end - self.origin if due < self._finishing_before else 0.0
         if session.index in self._steps_left:
             groups = [*_first_steps(groups, self._steps_left[session.index])]

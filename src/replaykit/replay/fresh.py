@@ -1,6 +1,6 @@
 """Generated values: a keyed permutation of a serial number, so no two serials give the same one.
 
-Workers need no coordination, because serials come from global session numbers. Runs differ in start.
+Workers need no coordination, because serials come from global session numbers. Runs differ in key.
 """
 
 from __future__ import annotations

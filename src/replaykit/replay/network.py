@@ -8,6 +8,7 @@ import ipaddress
 import os
 import socket
 import ssl
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -181,8 +182,26 @@ async def _connect_to(address: Address, kind: socket.SocketKind) -> socket.socke
     sock = socket.socket(address[0], kind)
     try:
         sock.setblocking(False)
-        await asyncio.get_running_loop().sock_connect(sock, address[1])
+        if sys.platform == "win32":
+            await asyncio.get_running_loop().sock_connect(sock, address[1])
+        else:
+            await _connect_directly(sock, address)
     except BaseException:
         sock.close()
         raise
     return sock
+
+
+async def _connect_directly(sock: socket.socket, address: Address) -> None:
+    """uvloop's `sock_connect` resolves even a numeric address in a thread, which adds latency."""
+    code = sock.connect_ex(address[1])
+    if code == errno.EINPROGRESS:
+        loop, writable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_writer(sock.fileno(), writable.set)
+        try:
+            await writable.wait()
+        finally:
+            loop.remove_writer(sock.fileno())
+        code = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+    if code:
+        raise OSError(code, os.strerror(code))

@@ -91,7 +91,7 @@ class Player(ABC):
         self.open_sessions -= 1
         if session.resources:
             session.close()
-        counts = self.recorder.window(started).sessions
+        counts = self.recorder.windows[started < self.recorder.measured_from].sessions
         counts.started += 1
         if outcome:
             counts.failed += outcome is FAILED

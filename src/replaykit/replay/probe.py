@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -14,6 +15,7 @@ class Dial(NamedTuple):
     tls: float
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Probe:
     """A driver sets what it knows. Times come from `clock.now`; unset ones are filled in."""
 

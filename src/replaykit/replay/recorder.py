@@ -51,7 +51,7 @@ class Recorder:
         self._steps = steps
         cells = 2 * len(steps)
         self._stats: defaultdict[int, Stats] = defaultdict(Stats)
-        self._windows = (Window(), Window())
+        self.windows = (Window(), Window())  # Measured, then warm-up.
         self._failures: defaultdict[int, dict[object, Failure]] = defaultdict(dict)
         self._buckets: dict[int, int] = {}
         self._statuses: dict[int, int] = {}
@@ -59,10 +59,6 @@ class Recorder:
         self._sums = np.zeros(cells * len(_BULK_PHASES))
         self._minima = np.full_like(self._sums, np.inf)
         self._maxima = np.zeros_like(self._sums)
-        np.unique(self._sums[:1])  # Its first call imports more of numpy, which would be lag.
-
-    def window(self, moment: float) -> Window:
-        return self._windows[moment < self.measured_from]
 
     def tick(self, moment: float) -> TickPart:
         return self.ticks[max(int((moment - self.origin) / TICK_S), self.first_open_tick)]
@@ -130,7 +126,7 @@ class Recorder:
         if probe.server_timing:
             add_server_timing(stats.server_timing, probe.server_timing)
         if probe.trace_id:
-            window, latency_ms = self.window(due), (probe.done - due) * 1000
+            window, latency_ms = self.windows[due < self.measured_from], (probe.done - due) * 1000
             name = self._steps[step][0]
             window.traces.append(Trace(probe.trace_id, name, due - self.origin, latency_ms, failed))
             if len(window.traces) > 20 * TRACES_KEPT:
@@ -215,12 +211,12 @@ class Recorder:
             self._stats[key // 1000].statuses[str(key % 1000)] = count
         for cell, stats in sorted(self._stats.items()):
             stats.sent, stats.bytes_sent, stats.bytes_received = map(int, self._totals[:, cell])
-            window = self._windows[cell % 2]
+            window = self.windows[cell % 2]
             window.steps[self._steps[cell // 2][0]] = stats
             window.failures += self._failures[cell].values()
-        for window in self._windows:
+        for window in self.windows:
             window.total = merge_stats(window.steps.values())
-        return self._windows
+        return self.windows
 
     def _cell(self, step: int, moment: float) -> int:
         return step * 2 + (moment < self.measured_from)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -46,6 +48,9 @@ def command(
     """
     # numpy would start a spinning thread on each core, for algebra that replay never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Start-up makes many objects and no garbage, and the exit need not look for any.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from replaykit.cli.conclude import check_gate, conclude
     from replaykit.replay.advice import before_run
     from replaykit.replay.progress import live_progress

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from replaykit.replay.drivers.base import Driver, Perform
-from replaykit.replay.drivers.http1_connection import Connection, Pool
+from replaykit.replay.drivers.http1_connection import Connection, LastReply, Pool
 from replaykit.replay.http.reply import ReplyHandler
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.probe import Probe
@@ -35,7 +35,7 @@ class Http1Driver(Driver):
         handler = ReplyHandler(self.values, step, action, request.jar)
         render, handle, shared, debug = request.wire, handler.handle, self._shared, self.plan.debug
         keep_body, head_only = handler.needs_body or debug, action.method == "HEAD"
-        read_for, keeps_alive = action.read_for, not request.closes
+        read_for, keeps_alive, last = action.read_for, not request.closes, LastReply()
 
         async def perform(session: Session, probe: Probe) -> None:
             wire, target = render(session, probe)
@@ -46,7 +46,7 @@ class Http1Driver(Driver):
                     break
             else:
                 connection = await self.dialer.open(self._new_connection, probe, self._tls)
-            reply = connection.send(wire, probe, keep_body, head_only)
+            reply = connection.send(wire, probe, last, keep_body, head_only)
             if read_for:
                 connection.stop_reading_after(read_for)
             failure = await reply

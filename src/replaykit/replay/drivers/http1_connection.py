@@ -31,11 +31,24 @@ class Pool:
         self.held_bytes = 0
 
 
+class LastReply:
+    """A step's last reply that came in one piece and kept its connection open.
+
+    Under load, most replies to a step have one head. That head and size need no parsing again.
+    """
+
+    __slots__ = ("head", "size", "start", "status")
+
+    def __init__(self) -> None:
+        self.head = self.start = b""  # Without and with its blank line.
+        self.size = self.status = 0
+
+
 class Connection(asyncio.Protocol):
     """Headers stay one block of bytes, since most steps never look at them."""
 
     __slots__ = (
-        "_complete", "_cut_at", "_head_only", "_held", "_keep_body", "_loop", "_parser",
+        "_complete", "_cut_at", "_head_only", "_held", "_keep_body", "_last", "_loop", "_parser",
         "_partial_head", "_pool", "_probe", "_timer", "_transport", "_waiter", "chunks", "head",
         "on_body", "reusable",
     )  # fmt: skip
@@ -49,7 +62,7 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[StepFailed | None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._probe = Probe()
+        self._probe, self._last = Probe(), LastReply()
         self._partial_head = b""
         self._complete = self._keep_body = self._head_only = False
         self._cut_at = 0.0
@@ -57,10 +70,11 @@ class Connection(asyncio.Protocol):
         self._reset_parser()
 
     def send(
-        self, request: bytes, probe: Probe, keep_body: bool, head_only: bool
+        self, request: bytes, probe: Probe, last: LastReply, keep_body: bool, head_only: bool
     ) -> asyncio.Future[StepFailed | None]:
         """Write a request. The future gives None once `head` and `chunks` hold its reply."""
         self._probe = probe
+        self._last = last
         self._keep_body = keep_body
         self._head_only = head_only
         self._complete = False
@@ -92,12 +106,19 @@ class Connection(asyncio.Protocol):
             # Bytes that nobody asked for would be taken for the next reply.
             return self.close()
         probe, moment = self._probe, now()
+        body_size = -1  # Set if this piece begins with the whole head.
         if not probe.bytes_received:
             probe.first_byte = moment
-            probe.bytes_received = len(data)
+            probe.bytes_received = size = len(data)
+            last = self._last
+            if size == last.size and data.startswith(last.start):
+                self.head, probe.status, probe.done = last.head, last.status, moment
+                if self._keep_body:
+                    self.chunks.append(data[len(last.start) :])
+                return self._finish(None)
             end = data.find(b"\r\n\r\n")
             if end > 0 and data[9:10] > b"1":
-                self.head = data[: end + 2]
+                self.head, body_size = data[: end + 2], size - end - 4
             else:
                 self._find_head(data)
         else:
@@ -115,6 +136,11 @@ class Connection(asyncio.Protocol):
                 return self._fail("protocol_error", "a valid HTTP reply", str(error).lower())
         if self._complete:
             probe.done = moment
+            # A chunked body, or anything after the reply, makes the two sizes differ.
+            if self.reusable and body_size == (len(self.chunks[0]) if self.chunks else 0):
+                last = self._last
+                last.head, last.start = self.head, self.head + b"\r\n"
+                last.size, last.status = len(data), probe.status
             return self._finish(None)
         return self._read_on(len(data))
 

@@ -125,6 +125,8 @@ class ReplyHandler:
         only_captures = not (self._content_checks or self._value_checks or values.workload.timeline)
         self._plain_captures = _plain_captures(step, action) if only_captures else []
         self._needs_cookies = any(source.cookie for source in extractors)
+        # The last reply that passed and held nothing to keep; the same head would again.
+        self._plain_head, self._plain_status = b"", -1
         # Text is decoded by the charset in the headers; JSON is not.
         self._needs_headers = bool(
             expect.headers
@@ -137,8 +139,11 @@ class ReplyHandler:
         self, session: Session, probe: Probe, target: bytes, head: bytes, body: bytes
     ) -> None:
         """Take the reply to a request for `target`; `probe.status` is set already."""
-        lower, status = head.lower(), probe.status
-        if lower.find(b"\nset-cookie:") >= 0:
+        status = probe.status
+        if head is self._plain_head and status == self._plain_status:
+            return
+        lower = head.lower()
+        if sets_cookies := lower.find(b"\nset-cookie:") >= 0:
             self._store_cookies(session, header_values(head, lower, b"\nset-cookie:"), target)
         if lower.find(b"\nserver-timing:") >= 0:
             probe.server_timing = b",".join(header_values(head, lower, b"\nserver-timing:"))
@@ -153,7 +158,10 @@ class ReplyHandler:
                 check_content_type(self._content_type, types[0] if types else b"")
         elif self._redirect and 300 <= status < 400 and status != 304:
             self._redirect(b"".join(header_values(head, lower, b"\nlocation:")[:1]), target)
-        if self._reads_reply and not (self._plain_captures and self._take_plain(session, body)):
+        if not self._reads_reply:
+            if has_content and status in self._statuses and not sets_cookies:
+                self._plain_head, self._plain_status = head, 0 if probe.server_timing else status
+        elif not (self._plain_captures and self._take_plain(session, body)):
             if body and lower.find(b"\ncontent-encoding:") >= 0:
                 body = decoded_body(head, body)
             headers = all_headers(head) if self._needs_headers else ()
