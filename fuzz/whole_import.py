@@ -45,7 +45,8 @@ def check_import(capture, keep_all=False):
         except InputError as error:
             if output.name in error.where:
                 raise RefusedOwnWorkloadError(str(error)) from None
-            if "would appear in" in error.what:
+            # The final scan may fairly refuse a capture, but not when nothing is hidden.
+            if keep_all and "would appear in" in error.what:
                 raise FalseLeakError(str(error)) from None
             return []
         workload = load_workload(output)

@@ -84,6 +84,12 @@ def test_a_made_up_number_stays_a_number(first_sent):
     assert isinstance(json.loads(body)["nonce"], float)
 
 
+def test_an_input_that_is_sent_as_a_number_gets_a_numeric_placeholder(first_sent):
+    logins = ['{"username":"ann","password":[482913]}', '{"username":"ann","password":[]}']
+    calls = (call("POST /login", JSON, body=body, at=n) for n, body in enumerate(logins))
+    assert json.loads(first_sent(*calls).body)["password"][0] > 900_000_000
+
+
 def test_a_kept_encoding_is_not_taken_for_a_leak(first_sent):
     token = "eyJhbGciOiJub25lIn0.eyJzdWIiOjF9."
     assert first_sent(call("POST /a", JSON, ("Accept", token), body=f'["{token}"]')).body

@@ -7,15 +7,19 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Final
 from urllib.parse import quote, urlencode
 
 from replaykit.fields.extract import Extractor
 from replaykit.fields.jsonpath import Selector, simple_selectors
+from replaykit.workload.model import Workload
+from replaykit.workload.timeline import read_rows
+from replaykit.workload.walk import fields
 
 FIRST_NUMBER: Final = 900_000_001
 
+_NUMERIC_FILTERS: Final = frozenset({"int", "number"})
 _GROUP: Final = re.compile(r"(?<!\\)\((?!\?)(?:\[\^(.)\]\+|(?:\\.|[^)\\])*)\)")
 # What the parts of a pattern round its group stand for, as far as import writes them.
 _SPELLINGS: Final = {"(?:^|/)": "/", "/?(?:[?#]|$)": "", "[^/]+": "x", r"\s*": " "}
@@ -27,6 +31,30 @@ def named(name: str, serial: int | None = None) -> str:
     if serial is None:
         return f"placeholder-{name}"
     return f"placeholder-{name}-{hashlib.sha256(b'%d' % serial).hexdigest()[:12]}"
+
+
+def used_as_numbers(workload: Workload) -> set[str]:
+    """The `input.NAME` and `got.NAME` that some request converts to a number."""
+    refs = (ref for _, found in fields(workload) for ref in found.value.refs)
+    names = {f"{ref.source}.{ref.names[-1]}" for ref in refs if _NUMERIC_FILTERS & {*ref.filters}}
+    has_captures = any(step.action.capture for _, step in workload.steps())
+    if workload.timeline and (workload.inputs or has_captures):
+        for row in read_rows(workload):
+            names.update(_converted(row.get("row", {}).values(), False))
+    return names
+
+
+def _converted(cells: Iterable[Any], to_number: bool) -> Iterator[str]:
+    for cell in cells:
+        if isinstance(cell, list):
+            yield from _converted(cell, False)
+        elif not isinstance(cell, dict):
+            continue
+        elif to_number and ("got" in cell or "ref" in cell):
+            yield cell.get("ref") or f"got.{cell['got']}"
+        else:
+            converts = not _NUMERIC_FILTERS.isdisjoint(cell.get("apply", ()))
+            yield from _converted(cell.get("join") or cell.get("object") or (), converts)
 
 
 def _base64(text: str) -> str:

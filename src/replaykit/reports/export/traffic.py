@@ -20,13 +20,12 @@ from replaykit.replay.probe import Probe, StepFailed, StepSkipped
 from replaykit.replay.session import Session
 from replaykit.replay.targets import Target
 from replaykit.replay.values import Values, optional_slot
-from replaykit.reports.export.placeholders import FIRST_NUMBER, named
+from replaykit.reports.export.placeholders import FIRST_NUMBER, named, used_as_numbers
 from replaykit.reports.export.replies import ReplyDraft, Response, expected_status
 from replaykit.reports.export.schedule import Turn, turns
 from replaykit.workload.filters import FilterError, as_text
 from replaykit.workload.model import Capture, Step, Workload
 from replaykit.workload.steps.http import HttpAction, HttpCapture
-from replaykit.workload.walk import fields
 
 DOMAIN: Final = "replaykit.example"
 
@@ -59,8 +58,7 @@ class Traffic:
         self.left_out: Counter[str] = Counter()
         self.caveats: Counter[str] = Counter()
         self.began_us = int(time.time()) * 1_000_000
-        refs = (ref for _, found in fields(workload) for ref in found.value.refs)
-        self._numeric = {ref.address for ref in refs if {"int", "number"} & set(ref.filters)}
+        self._numeric = used_as_numbers(workload)
         self._numbers = itertools.count(FIRST_NUMBER)
         inputs = {
             name: str(next(self._numbers)) if f"input.{name}" in self._numeric else named(name)
@@ -97,7 +95,7 @@ class Traffic:
         for name, capture in action.capture.items():
             key = turn.session.key_of(step.id, name)
             if turn.session.wants(name) and key not in turn.session.values:
-                turn.session.values[key] = self._candidates(step, name, capture)[0]
+                turn.session.values[key] = self._candidates(name, capture)[0]
                 if exported:
                     self.caveats["captured values that their reply does not show"] += 1
         return exported
@@ -149,19 +147,19 @@ class Traffic:
             for key, template in capture.where.items()
             if has_cell(session, optional_slot(step, template))
         }
-        for value in self._candidates(step, name, capture):
+        for value in self._candidates(name, capture):
             with contextlib.suppress(ValueError):
                 draft.offer(value, capture.extractor, siblings)
                 session.keep(step.id, name, value)
                 return
 
-    def _candidates(self, step: Step, name: str, capture: Capture) -> list[object]:
+    def _candidates(self, name: str, capture: Capture) -> list[object]:
         """The values that could stand for one capture, best first."""
         number = next(self._numbers)
         kind = getattr(getattr(capture, "extractor", capture), "type", "any")
         if kind in ("int", "number"):
             return [number]
-        if f"got.{step.id}.{name}" in self._numeric or (kind == "any" and is_id_name(name)):
+        if f"got.{name}" in self._numeric or (kind == "any" and is_id_name(name)):
             return [str(number)]
         return [named(name, number), str(number)]
 
