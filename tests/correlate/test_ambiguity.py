@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.importing import steps
-from tests.support.journeys import record
+from tests.support.journeys import jwt, record
 
 
 def test_equal_ids_are_told_apart_and_constants_stay(replays):
@@ -127,3 +127,36 @@ def test_a_guess_is_noted_and_counted(folder):
     notes = [note for step in steps(result) for note in step.get("notes", ())]
     assert notes == ["the link in path.2 is a guess: it is chosen by its position"]
     assert result.account.caveats["link_guessed"] == 1
+
+
+def test_an_id_keeps_its_meaning_when_a_later_list_has_it_elsewhere(replays):
+    def journey(app):
+        one, two, three = ({"id": key} for key in app.pick((4, 7, 9), (21, 22, 23)))
+        app("GET /products", answer=[one, two, three])
+        app(f"POST /products/{two['id']}/like")
+        app("GET /products", answer=app.pick([one, two, three], [two, one, three]))
+        app(f"GET /products/{two['id']}")
+
+    replays(journey)
+
+
+def test_several_things_of_one_kind_and_a_list_of_their_ids(replays):
+    def journey(app):
+        keys = app.pick((1, 2), (61, 64))
+        for key in keys:
+            app("POST /tasks", data={}, status=201, answer=[{"id": key}])
+        app("POST /tasks/close", data={"ids": list(keys), "position": 2})
+        app(f"GET /tasks?ids={keys[0]},{keys[1]}&page=1")
+        app(f"PUT /tasks/{keys[1]}", data={"parent_id": keys[0], "depth": 1})
+
+    replays(journey)
+
+
+def test_a_users_small_id_comes_from_the_token(replays):
+    def journey(app):
+        user = app.pick(1, 318)
+        token = jwt(user_id=user)
+        app("POST /guest", answer={"token": token})
+        app(f"GET /users/{user}/orders", ("Authorization", f"Bearer {token}"))
+
+    replays(journey)

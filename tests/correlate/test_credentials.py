@@ -2,13 +2,14 @@
 
 import base64
 import secrets
+from urllib.parse import parse_qs
 
 import pytest
 
 from replaykit import Load, replay_workload
 from tests.support.importing import call, imported, sent
 from tests.support.journeys import FORM
-from tests.support.raw_server import raw_server
+from tests.support.raw_server import raw_server, reply
 
 SECRET = secrets.token_urlsafe(9)
 LOGIN = {"username": "tester", "password": f"{SECRET}&!"}
@@ -154,3 +155,26 @@ def test_accounts_map_onto_the_captured_users(folder):
         replay_workload(imported(folder, capture).workload, server.url, load, accounts=accounts)
     ann, bob = b"username=ann&password=a1", b"username=bob&password=b2"
     assert [seen.body for seen in server.seen] == [ann, bob, ann]
+
+
+def test_a_credential_that_the_client_puts_together(replays):
+    def journey(app):
+        (user, password), token = account(app), secrets.token_hex(20)
+        app("POST /login", data={"user": user, "password": password}, answer={"ticket": token})
+        app("GET /orders", ("X-Auth", base64.b64encode(f"{user}:{token}".encode()).decode()))
+
+    replays(journey, **LOGIN)
+
+
+def test_a_new_account_may_use_basic_authentication(folder):
+    new = ("bwinther", f"New-{SECRET}")
+    body = f"password={new[1]}"
+    capture = [
+        call("PUT /accounts/bwinther", basic("mokonjo", SECRET), FORM, body=body, status=201),
+        call("GET /me", basic(*new), at=1),
+    ]
+    result = imported(folder, capture)
+    (made, used), _ = sent(result, lambda seen: reply(201 if seen.body else 200), **LOGIN)
+    user, password = made.target.rpartition("/")[2], parse_qs(made.body.decode())["password"][0]
+    assert (result.sessions, used.header("authorization")) == (1, basic(user, password)[1])
+    assert made.header("authorization") == basic(*LOGIN.values())[1]

@@ -8,6 +8,8 @@ import time
 import uuid
 from datetime import datetime
 
+import pytest
+
 from tests.support.captures import NOON_US
 from tests.support.importing import call, imported, sent
 from tests.support.journeys import JSON
@@ -121,3 +123,24 @@ def test_a_request_signature_is_reported_and_is_no_input(folder):
     result = imported(folder, [signed(0), signed(1)])
     assert result.account.caveats["signature_not_recomputed"]
     assert (result.sessions, dict(result.workload.inputs)) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("path", "recorded", "body"),
+    [
+        ("/coupons", "SPRING25", lambda v: {"code": v, "percent": 25}),
+        ("/products", "TS-4471", lambda v: {"sku": v, "category": "books"}),
+        ("/experiments/create", "baseline", lambda v: {"experiment_name": v}),
+        ("/variables", "feature_flag", lambda v: {"key": v}),
+        ("/jobs/daily/runs", "manual_run_0042", lambda v: {"run_id": v}),
+        ("/articles", "Spring hours", lambda v: {"data": {"attributes": {"title": v}}}),
+        ("/dashboards/db", "Latency", lambda v: {"dashboard": {"title": v}}),
+        ("/namespaces", "staging", lambda v: {"metadata": {"name": v}}),
+        ("/tags", "urgent", lambda v: [{"name": v}]),
+        ("/bookmarks", "release-notes", lambda v: {"url": f"https://example.org/blog/{v}"}),
+        ("/sessions", "notes", lambda v: {"name": v, "kernel": {"name": "python3"}}),
+        ("/orders", "PO-77120", lambda v: {"reference": v, "items": [{"name": "coffee"}]}),
+    ],
+)
+def test_what_names_a_new_thing_is_fresh(path, recorded, body, replays):
+    replays(lambda app: app(f"POST {path}", data=body(app.fresh(recorded)), status=201))

@@ -7,11 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-
-def jwt(**claims):
-    parts = (json.dumps(part).encode() for part in ({"alg": "HS256"}, claims))
-    encoded = [base64.urlsafe_b64encode(part).rstrip(b"=").decode() for part in parts]
-    return ".".join([*encoded, secrets.token_urlsafe(24)])
+from tests.support.journeys import jwt
 
 
 def html(body):
@@ -34,7 +30,7 @@ PLACES = {
     "json attribute": lambda t: html(f"""<div data-page='{{"props":{{"ticket":"{t}"}}}}'></div>"""),
     "script": lambda t: html(f"<script>var ticket = '{t}';</script>"),
     "script with others": lambda t: html(
-        "<script>" + "set({name: 'theme', value: 'dark'});" * len(t[-1:].strip("a") + "x")
+        "<script>" + "set({name: 'theme', value: 'dark'});" * (1 if t[-1] == "a" else 3)
         + f"set({{name: 'nonce', value: '{t}'}})</script>"
     ),
     "json script": lambda t: html(f'<script type="application/json">{{"ticket":"{t}"}}</script>'),
@@ -142,5 +138,27 @@ def test_a_numbered_name_in_a_redirect_is_followed(replays):
         app("POST /tracker/issue", form={"action": "new"}, status=302, sets=[("Location", path)])
         app(f"GET {path}")
         app(f"POST {path}", form={"action": "close"}, status=302, sets=[("Location", path)])
+
+    replays(journey)
+
+
+def test_a_time_that_guards_an_edit_comes_from_the_latest_reply(replays):
+    def journey(app):
+        made, changed = (
+            "2025-03-01T11:00:00Z",
+            app.pick("2025-03-01T11:00:00Z", "2025-03-02T09:10:11Z"),
+        )
+        app("POST /draft", answer={"updated_at": made})
+        app("POST /draft/submit", answer={"updated_at": changed})
+        app("PUT /draft", data={"updated_at": changed})
+
+    replays(journey)
+
+
+def test_the_next_page_is_the_one_that_the_reply_names(replays):
+    def journey(app):
+        cursor = base64.urlsafe_b64encode(f"o={secrets.token_hex(8)}".encode()).decode()
+        app("GET /events", answer={"next": f"{app.origin}/events?cursor={cursor}"})
+        app(f"GET /events?cursor={cursor}", answer={"next": ""})
 
     replays(journey)

@@ -81,3 +81,17 @@ def test_a_named_header_overrides_the_evidence():
 def test_a_log_goes_by_address_and_browser_and_counts_an_address_once():
     log = combined() + combined(agent="wget/1") + combined(client="203.0.113.8") + combined()
     assert grouped(log) == ([0, 1, 2, 0], [0, 0, 1])
+
+
+def test_a_client_with_no_jar_stays_one_session_though_every_reply_sets_a_cookie():
+    token = secrets.token_hex(16)
+
+    def cookie():
+        return [("Set-Cookie", f"sid={secrets.token_hex(16)}")]
+
+    capture = [
+        login("ann", 0, answer={"token": token}, sets=cookie()),
+        call("GET /cart", bearer(token), at=1, sets=cookie()),
+        call("GET /products", at=2, sets=cookie()),
+    ]
+    assert grouped(capture)[0] == [0, 0, 0]

@@ -1,7 +1,9 @@
 """A journey is written once. It gives a capture, and then plays the fresh app that replay meets."""
 
+import base64
 import json
 import re
+import secrets
 from urllib.parse import unquote_plus, urlencode
 
 from replaykit import Load, replay_workload
@@ -11,6 +13,12 @@ from tests.support.raw_server import raw_server, reply
 _MARK = re.compile(r"MARK(\d+)KRAM")
 JSON = ("Content-Type", "application/json")
 FORM = ("Content-Type", "application/x-www-form-urlencoded")
+
+
+def jwt(**claims):
+    parts = (json.dumps(part).encode() for part in ({"alg": "HS256"}, claims))
+    encoded = [base64.urlsafe_b64encode(part).rstrip(b"=").decode() for part in parts]
+    return ".".join([*encoded, secrets.token_urlsafe(24)])
 
 
 class Script:

@@ -16,12 +16,13 @@ from replaykit.correlate.memory import MAX_REMEMBERED, Memory, words_in
 from replaykit.correlate.replies import Received, ReplyStore, words_in_reply
 from replaykit.correlate.sources import Fresh, Link, Target
 from replaykit.correlate.uses import Need, Use, use_of
-from replaykit.detect.inner import is_random, kind_of
+from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
 from replaykit.fields.delimited import file_stem
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Hole, Node, Value, join
+from replaykit.fields.tree import children
 from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag, header
 
@@ -176,7 +177,15 @@ class Correlator:
                 return found
         if role is Role.PASSWORD and (invention := self._foresight.invention(text)):
             return self._fresh(text, invention, role)
-        return None if " " in text else self._input(node, role)
+        if " " in text or (role is Role.CREDENTIAL and kind is not Kind.JWT and self._wraps(node)):
+            return None
+        return self._input(node, role)
+
+    def _wraps(self, node: Node) -> bool:
+        """Whether the client put a credential together itself, as in base64 of `user:token`."""
+        leaves: list[Node] = []
+        descend(children(node) or (), leaves, [])
+        return any(self._memory.knows(leaf.text) for leaf in leaves)
 
     def embedded(self, node: Node) -> list[Span]:
         """Known values inside a longer text: their spans, in order, and what stands for each."""

@@ -41,7 +41,9 @@ def _use(part: str, label: str = "") -> tuple[str, Use]:
 def _parts(node: Node, memory: Memory, linker: Linker) -> Iterator[tuple[str, Value | Use]]:
     text = node.text
     for own, value in (*memory.recent(), *memory.passwords.items()):
-        if len(own) >= 5 and own in text:
+        if text.startswith(f"{own}:") and comes_from(value, Input):  # As in `user:token`.
+            yield own, value
+        elif len(own) >= 5 and own in text:
             # A user called `admin` is not in `wp-admin`, nor a new `project` in `project_id`.
             is_word = comes_from(value, Input) or node.form is Form.KEY
             if not (is_word and is_vocabulary(own)) and not memory.is_route_word(node):

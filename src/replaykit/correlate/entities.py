@@ -54,7 +54,12 @@ def subject_of(segments: Sequence[str], body: bytes) -> Entity:
     """What a request is about: by its operation if it is GraphQL or RPC, or else by its path."""
     operation = _OPERATION.search(body, 0, 4096) if body else None
     name = next(filter(None, operation.groups()), b"").decode() if operation else ""
-    return _nouns(name) or route_entity(segments)
+    *_, collection, action = ["", "", *filter(None, segments)]
+    # In /tasks/close, the last word is what is done to them.
+    is_action = singular(collection) != collection and singular(action) == action
+    return _nouns(name) or route_entity(segments) | (
+        _nouns(collection) if is_action else frozenset()
+    )
 
 
 def entity_of(name: str, parent: str, route: Entity) -> Entity:

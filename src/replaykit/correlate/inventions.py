@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from replaykit.correlate.entities import Entity, entity_of, same_entity, subject_of
+from replaykit.correlate.entities import Entity, entity_of, route_entity, same_entity, subject_of
 from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.names import Role, name_words, singular
 from replaykit.detect.values import Kind
@@ -14,7 +14,7 @@ from replaykit.detect.words import is_vocabulary
 from replaykit.fields.delimited import file_stem
 from replaykit.fields.node import Form, Node
 from replaykit.fields.urls import decode
-from replaykit.traffic.exchange import Exchange, header
+from replaykit.traffic.exchange import Exchange, header, to_text
 
 _MAKES_ITS_TARGET = ("PUT", "MKCOL", "MKCALENDAR")
 _WRITES = frozenset({"POST", "PATCH", *_MAKES_ITS_TARGET})
@@ -23,8 +23,11 @@ _READING_ROUTE = re.compile(
     re.IGNORECASE,
 )
 _GRAPHQL_QUERY = re.compile(rb'"query"\s*:\s*"(?:\s|\\n)*(?:query\b|\{)')
+_URL_FIELD = re.compile(rb'(?:"(?:url|link)"\s*:\s*"|(?:^|&)(?:url|link)=)(http[^"&]+)')
 _QUERIES = frozenset("q query search keyword term".split())
-_WRAPPERS = frozenset("data attributes input variables fields params payload record".split())
+_WRAPPERS = frozenset(
+    "data attributes input variables fields params payload record metadata properties row".split()
+)
 _GIVES_AN_ID = re.compile(rb'(?:id|Id|ID|key|number|pk)"\s*:')
 _CONTACTS = {Kind.EMAIL: "email", Kind.PHONE: "phone"}
 
@@ -47,6 +50,8 @@ class Write(NamedTuple):
     route: Entity
     made_segment: str  # The address of a segment that names a new thing: PUT /buckets/photos.
     made: bool  # The reply says that something was created.
+    nouns: Entity  # Of its whole path.
+    address: str  # The last segment of another site's URL that it stores, as a bookmark does.
     nameless: bool  # The reply gives no id, so the thing can be found again only by its text.
 
 
@@ -60,7 +65,18 @@ def write_of(exchange: Exchange, segments: Sequence[str]) -> Write:
     nameless = method == "POST" and bool(exchange.reply_headers)
     nameless = nameless and not _GIVES_AN_ID.search(exchange.reply_body, 0, 4096)
     subject = subject_of(segments, exchange.body)
-    return Write(is_write and (made or not reads), is_write, subject, made_segment, made, nameless)
+    nouns = subject.union(*(route_entity([segment]) for segment in segments[-3:]))
+    creates = is_write and (made or not reads)
+    address = _stored_address(exchange)
+    return Write(creates, is_write, subject, made_segment, made, nouns, address, nameless)
+
+
+def _stored_address(exchange: Exchange) -> str:
+    url = _URL_FIELD.search(exchange.body, 0, 4096)
+    address = decode(to_text(url[1])).replace("\\/", "/") if url else exchange.origin
+    if address.startswith(exchange.origin):
+        return ""
+    return "".join(address.partition("?")[0].rstrip("/").split("/")[3:][-1:])
 
 
 def is_member(before: str, segment: str) -> bool:
@@ -106,6 +122,8 @@ def generator_for(node: Node, role: Role, write: Write) -> str | None:
         return None
     if kind in _CONTACTS:
         return _CONTACTS[kind]
+    if node.form is Form.SEGMENT:
+        return "text" if text == write.address else None
     if write.nameless and _describes_the_thing(node, role, write):
         return "text"
     return _by_shape(node, kind) if _names_the_thing(node, kind, role, write) else None
@@ -125,9 +143,20 @@ def _describes_the_thing(node: Node, role: Role, write: Write) -> bool:
     return role is Role.FREE_TEXT or (role is Role.NONE and is_named_after_it)
 
 
+def _is_its_own_field(node: Node, write: Write) -> bool:
+    """Unlike `kernel.name` of a session or `items[].name` of an order, which name other things."""
+    owner = entity_of("", node.parent, frozenset())
+    if "[]" in node.address:  # Several things at once: a list of them, or a call's arguments.
+        is_batch = not owner or (same_entity(owner, write.route) and node.parent != "items")
+        return is_batch and node.address.count("[]") == 1 and not node.address.endswith("[]")
+    if node.parent in _WRAPPERS or not (owner and write.route) or same_entity(owner, write.nouns):
+        return True
+    return node.address.count(".") <= 2 - node.address.startswith("json")
+
+
 def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     """Whether this is the name, slug or code of the thing itself, and not of something it uses."""
-    if len(node.text) < 3 or "[]" in node.address or ">piece" in node.address:
+    if len(node.text) < 3 or ">piece" in node.address:
         return False
     if kind not in (Kind.WORDS, Kind.CODE, Kind.TEXT, Kind.INTEGER, Kind.LONG_NUMBER):
         return False
@@ -139,16 +168,14 @@ def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     is_own_code = role is Role.ID and (
         kind is not Kind.WORDS
         or words[-1:] in (("slug",), ("key",))
-        or (write.made and words == ("id",))
+        or (write.made and words in (("id",), ("code",)))
     )
     if not (is_label or is_own_code) or (is_number and len(node.text) < 6):
         return False
     if node.address.endswith("<filename>"):
         return True
-    owner = entity_of("", node.parent, frozenset())
-    if node.parent not in _WRAPPERS and owner and not same_entity(owner, write.route):
-        if write.route and node.address.count(".") > 2 - node.address.startswith("json"):
-            return False
+    if not _is_its_own_field(node, write):
+        return False
     named = entity_of(node.name, "", frozenset()) if is_own_code else frozenset()
     is_bare = len(words) == 1 and (words[0] != "sku" or "product" in write.route)
     return is_label or is_bare or same_entity(named, write.route) or "external" in words

@@ -38,21 +38,33 @@ class Linker:
         """The reply that gave a value to the request on `line`."""
         is_small = use.need is Need.SMALL_ID
         key = (use.entity, use.text) if is_small else use.text
+        # An id keeps meaning the thing that it first meant, however later lists are ordered.
+        earlier = (
+            memory.small_ids.get((use.entity, use.text))
+            if is_small
+            else memory.linked.get(use.text)
+        )
+        earlier = earlier if use.is_id and not use.rotates else None
+        if earlier and not is_small:
+            return Choice(earlier, "")
         holders = memory.index.holding(key_word(use.text))
         choice = None
         # What the client sent before any reply had it is the client's own, and later only echoed.
         if holders and ((since := memory.unlinked.get(key)) is None or is_small):
-            known = memory.choices.get((use.text, f"{address} {sorted(use.entity)}"))
+            known = memory.choices.get((use.text, address, use.entity))
             if known and known[0] == holders[-1].line:
                 return Choice(*known[1:])
-            choice = self._choose(use, self._candidates(use, holders, since, memory), memory)
+            candidates = self._candidates(use, holders, since, memory)
+            if earlier and not (candidates and candidates[0].rank[0] == SURE):
+                return Choice(earlier, "")
+            choice = self._choose(use, candidates, memory)
         if choice is None:
             if use.need is not Need.SAME_NAME and len(memory.unlinked) < MAX_REMEMBERED:
                 memory.unlinked[key] = line
             return None
         if len(memory.choices) >= MAX_REMEMBERED:
             memory.choices.clear()
-        memory.choices[use.text, f"{address} {sorted(use.entity)}"] = holders[-1].line, *choice
+        memory.choices[use.text, address, use.entity] = holders[-1].line, *choice
         if use.need is not Need.SAME_NAME:
             memory.note_link(use.text, use.entity if is_small else None, choice.link)
         return choice
@@ -91,7 +103,9 @@ class Linker:
         candidates, rivalry = _settle_rivals(use, candidates)
         doubtful: Choice | None = None
         for tried, (score, received, offer) in enumerate(candidates):
-            if doubtful and (tried > _MAX_TRIED or not _is_as_good(candidates[0], score, received)):
+            if doubtful and (
+                tried > _MAX_TRIED or not _is_as_good(use, candidates[0], score, received)
+            ):
                 break
             secret = "eyJ" in use.text or not {use.role, field_role(offer.name)}.isdisjoint(
                 SECRET_ROLES
@@ -106,8 +120,8 @@ class Linker:
         return None if use.is_setting else doubtful
 
 
-def _is_as_good(first: _Candidate, score: Rank, received: Received) -> bool:
-    return score[0] == first.rank[0] and received is first.received
+def _is_as_good(use: Use, first: _Candidate, score: Rank, received: Received) -> bool:
+    return score[0] == first.rank[0] and (received is first.received or not use.rotates)
 
 
 def _is_remade(use: Use, received: Received, offer: Offer) -> bool:

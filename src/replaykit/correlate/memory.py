@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from replaykit.correlate.entities import Entity, entity_of, same_entity
-from replaykit.correlate.replies import ReplyIndex
+from replaykit.correlate.replies import ReplyIndex, key_word
 from replaykit.correlate.sources import Fresh, Input, Link
 from replaykit.detect.names import Role, fold
 from replaykit.fields.node import Form, Hole, Node, Value
@@ -16,6 +16,7 @@ from replaykit.fields.node import Form, Hole, Node, Value
 MAX_REMEMBERED = 5000
 _RECENT_VALUES = 64
 _RECENT_NAMES = 16
+_TELLING_WORD = 10
 _BEFORE_A_USER = frozenset("user users u profile profiles people account accounts members".split())
 _WORD = re.compile(r"[^\W_]+")
 
@@ -43,7 +44,7 @@ class Memory:
     unlinked: dict[object, int] = field(default_factory=dict)  # Sent first by the client; when.
     linked: dict[str, Link] = field(default_factory=dict)  # Distinctive values, latest last.
     small_ids: dict[tuple[Entity, str], Link] = field(default_factory=dict)
-    choices: dict[tuple[str, str], tuple[int, Link, str]] = field(default_factory=dict)
+    choices: dict[tuple[str, str, Entity], tuple[int, Link, str]] = field(default_factory=dict)
     index: ReplyIndex = field(default_factory=ReplyIndex)
     jar: dict[str, int] = field(default_factory=dict)  # The line that last set each cookie.
     redirect: tuple[str, int] = ("", 0)
@@ -103,6 +104,12 @@ class Memory:
         if own := self.own.get(text):
             return not comes_from(own, Input) or all(text != word for _, word in self.route_words)
         return text in self.linked or words_in(text) in self.names
+
+    def knows(self, text: str) -> bool:
+        """Whether a text is the session's password, or holds a token that a reply gave it."""
+        word = key_word(text)
+        is_issued = len(word) >= _TELLING_WORD and not word.isalpha() and self.index.holding(word)
+        return bool(is_issued) or text in self.passwords
 
     def note_link(self, text: str, entity: Entity | None, link: Link) -> None:
         """A small id comes with its entity, since it means nothing without."""

@@ -58,7 +58,7 @@ def _small_id(use: Use, received: Received, offer: Offer) -> Rank:
         return ()
     from_form = offer.place in (Place.INPUT, Place.CHOICE) and named
     named_alike = same_entity(use.entity, offer.entity) or not (use.entity or offer.entity)
-    made_here = received.is_write and not offer.in_list and offer.is_id
+    made_here = received.is_write and offer.is_id and (received.status == 201 or not offer.in_list)
     is_open = may_refer_to(use.entity, offer.entity)
     could_be_new = made_here and (is_open or len(use.text) > 2)
     could_be_listed = offer.is_id and is_open and bool(use.entity)

@@ -47,7 +47,9 @@ class Recipes:
         if (several or is_listed) and (marked := self._by_sibling(recipe) or self._near(recipe)):
             return marked, ""
         if not several:
-            is_lone_item = offer.is_id and isinstance(offer.item, dict)
+            is_lone_item = (
+                offer.is_id and isinstance(offer.item, dict) and self._reply.status != 201
+            )
             return recipe, "it is the only item of a list" if is_lone_item else ""
         pick = -1 if found[-1] == offer.text else found.index(offer.text)
         if where := self._stable_sibling():

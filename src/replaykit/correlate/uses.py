@@ -38,11 +38,13 @@ class Use(NamedTuple):
     is_id: bool = True
     in_header: bool = False
     is_segment: bool = False
+    is_state: bool = False  # A time or a form's hidden value, which any write may change.
 
     @property
     def rotates(self) -> bool:
         """Whether only the latest issue of the value is any good."""
-        return self.role in SECRET_ROLES or self.in_header or _is_version(self.name)
+        is_secret = self.role in SECRET_ROLES
+        return is_secret or self.in_header or self.is_state or _is_version(self.name)
 
     @property
     def is_setting(self) -> bool:
@@ -92,4 +94,6 @@ def use_of(
     is_id = is_id or node.form is Form.KEY
     in_header = node.address.startswith("header.") and not is_id
     entity = entity_of(node.name, node.parent, subject)
-    return Use(node.text, node.name, entity, role, need, is_id, in_header, is_segment)
+    in_form = node.address.startswith(("form.", "multipart."))
+    is_state = need is Need.DISTINCTIVE and not is_id and (in_form or role is Role.TIME)
+    return Use(node.text, node.name, entity, role, need, is_id, in_header, is_segment, is_state)

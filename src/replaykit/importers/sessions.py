@@ -35,6 +35,7 @@ class _Visit:
     name: str = ""  # Who the visitor said they were.
     held: dict[tuple[str, str], str] = field(default_factory=dict)  # Marks, by origin and name.
     cookies: frozenset[str] = frozenset()  # The names that replies have set.
+    has_jar: bool = False  # It sends cookies back, so a request without any is someone else's.
     signed_in: bool = False
     last_login: Login | None = None
     # A refused form is shown again with a 200, so only the retry that follows gives it away.
@@ -162,7 +163,10 @@ class Sessions:
         values, passwords = sent_values(exchange, visit.password_fields if visit else ())
         login = find_login(exchange, values, passwords, bool(visit and visit.signed_in))
         if passwords and not login:
-            self._chosen = [node.text for node in values[:_MAX_CHOSEN]]
+            self._chosen = [
+                exchange.target.rpartition("/")[2],
+                *(n.text for n in values[:_MAX_CHOSEN]),
+            ]
         return login
 
     def _learn(
@@ -180,6 +184,7 @@ class Sessions:
                     visit.signed_in = True
                     self._note_login(visit, basic_login(exchange))
         visit.name = exchange.user or visit.name
+        visit.has_jar = visit.has_jar or identity.has_cookies
         self._note_login(visit, login)
         if self._chosen and len(visit.chosen) < 10 * _MAX_CHOSEN:
             visit.chosen = visit.chosen.union(self._chosen)
@@ -266,7 +271,8 @@ def _is_stranger(
     visit: _Visit, exchange: Exchange, identity: Identity, login: Login | None
 ) -> bool:
     """Whether a request from a known address and browser is someone else's."""
-    if login and login.username in visit.chosen:
+    claim = login or (basic_login(exchange) if visit.chosen else None)
+    if claim and claim.username in visit.chosen:
         return False
     if _holds_other(visit, exchange, identity):
         return True
@@ -275,4 +281,4 @@ def _is_stranger(
     if login and visit.last_login and login.username != visit.last_login.username:
         return bool(login.username) and not (visit.last_login.refused or visit.unconfirmed)
     given = (name for name, value in set_cookies(exchange.reply_headers) if value)
-    return not identity.has_cookies and bool(visit.held) and not visit.cookies.isdisjoint(given)
+    return not identity.has_cookies and visit.has_jar and not visit.cookies.isdisjoint(given)
