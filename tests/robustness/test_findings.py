@@ -9,8 +9,9 @@ import pytest
 
 from fuzz.targets import TARGETS
 from fuzz.whole_import import check_import
+from replaykit.errors import InputError
 from replaykit.protocols.compression import compress
-from tests.support.captures import combined, har
+from tests.support.captures import combined, har, read
 from tests.support.importing import call, imported
 
 JSON = ("Content-Type", "application/json")
@@ -115,3 +116,9 @@ def test_bodies_with_more_members_than_a_workload_may_hold(tmp_path, requests, m
     bodies = [f"[{'true,' * (members + n)}null]" for n in range(requests)]
     calls = [call("POST /a", JSON, body=body, at=n) for n, body in enumerate(bodies)]
     assert imported(tmp_path, calls).workload.timeline.rows == requests
+
+
+@pytest.mark.parametrize("line", ["```json", "// exported on Monday"])
+def test_a_har_under_a_stray_line_is_refused_by_name(line):
+    with pytest.raises(InputError, match="a HAR under a comment or a Markdown fence"):
+        read(f"{line}\n{har(call('GET /'))}")

@@ -46,6 +46,11 @@ _LOOKALIKES = (
         "give it with --keylog, beside the packet capture",
     ),
     (rb"(?i)\s*<(?:!doctype html|html)", "a web page", "download the capture itself"),
+    (
+        rb'(?:(?:```|//|#).*\n)+\s*\{\s*"log"\s*:\s*\{',
+        "a HAR under a comment or a Markdown fence",
+        "remove the lines before its first { and after its last }",
+    ),
 )
 
 
