@@ -13,7 +13,7 @@ from replaykit.protocols.message import Message, Moment
 MAX_HEAD: Final = 256 << 10
 NO_BODY: Final = -1
 
-REQUEST_LINE = re.compile(rb"([A-Z][A-Z_-]{1,23}) ([^\r\n]+) HTTP/(1\.[01])\r?\n")
+REQUEST_LINE = re.compile(rb"([A-Z][A-Z_-]{1,23}) ([^\r\n]+) HTTP/(1\.[01]) ?\r?\n")
 STATUS_LINE = re.compile(rb"HTTP/(1\.[01]) +([1-9]\d\d)(?: [^\r\n]{0,1024})?\r?\n")
 # Amid other bytes, only a known method shows where a request begins.
 REQUEST_LINE_ANYWHERE = re.compile(

@@ -4,9 +4,20 @@ import pytest
 from scapy.contrib.erspan import ERSPAN_II, ERSPAN_III
 from scapy.contrib.geneve import GENEVE, GeneveOptions
 from scapy.contrib.mpls import MPLS
+from scapy.layers.dot11 import Dot11, Dot11QoS, RadioTap
 from scapy.layers.inet import IP, UDP, IPOption_NOP, fragment
 from scapy.layers.inet6 import IPv6ExtHdrFragment, IPv6ExtHdrHopByHop, fragment6
-from scapy.layers.l2 import GRE, CookedLinux, CookedLinuxV2, Dot1AD, Dot1Q, Loopback
+from scapy.layers.l2 import (
+    GRE,
+    LLC,
+    SNAP,
+    CookedLinux,
+    CookedLinuxV2,
+    Dot1AD,
+    Dot1Q,
+    Dot3,
+    Loopback,
+)
 from scapy.layers.ppp import PPP, PPPoE
 from scapy.layers.vxlan import VXLAN
 
@@ -23,7 +34,24 @@ def nflog(packet):
     return b"\2\0\0\0" + struct.pack("<HH4xHH", 8, 1, 4 + len(packet), 9) + bytes(packet)
 
 
+def wifi(packet, **fields):
+    return Dot11(type=2, subtype=8, **fields) / Dot11QoS() / LLC() / SNAP() / packet
+
+
+def tagged(tag):
+    return lambda p: frame(p)[:12] + tag + frame(p)[12:]
+
+
+GTP = bytes.fromhex("34ff0000 00000001 00000085 01000100")
 LINKS = {
+    "wifi": (105, wifi),
+    "radiotap": (127, lambda p: RadioTap() / wifi(p)),
+    "ppi": (192, lambda p: struct.pack("<2xHI", 8, 105) + bytes(wifi(p))),
+    "snap": (1, lambda p: Dot3(dst="2:0:0:0:0:1", src="2:0:0:0:0:2") / LLC() / SNAP() / p),
+    "vn-tag": (1, tagged(b"\x89\x26" + bytes(4))),
+    "backbone bridge": (1, tagged(b"\x88\xe7" + bytes(16))),
+    "pseudowire": (1, lambda p: ethernet() / MPLS(s=1) / (bytes(4) + frame(p))),
+    "gtp": (1, lambda p: tunnel() / UDP(dport=2152) / (GTP + bytes(p))),
     "cooked": (113, lambda p: CookedLinux() / p),
     "cooked v2": (276, lambda p: CookedLinuxV2() / p),
     "loopback": (0, lambda p: Loopback() / p),
@@ -104,3 +132,21 @@ def test_a_missing_fragment_is_counted():
 def test_endless_nesting_is_refused():
     result = read([bytes(12) + b"\x81\x00\x00\x01" * 2000])
     assert result.account.left_out == {"unreadable_packet": 1}
+
+
+def test_encrypted_packets_are_counted():
+    ipsec = read([ethernet() / ip(*V4, proto=50) / bytes(40)])
+    wireless = read([wifi(ip(*V4), FCfield=0x40)], link_type=105)
+    assert ipsec.account.left_out == wireless.account.left_out == {"encrypted_packet": 1}
+    assert ipsec.advises("Capture on the server")
+
+
+def test_http_after_the_opening_of_a_tunnel():
+    socks = b"\5\1\0", b"\5\0", b"\5\1\0\1\xc6\x33\x64\5\0\x50", b"\5\0\0\1" + bytes(6)
+    result = read(dialogue(*socks, request("/a"), reply(), request("/b"), reply()))
+    assert result.pick("protocol", "target")[2:] == [("http", "/a"), ("http", "/b")]
+
+
+@pytest.mark.parametrize("sent", [b"\r\n" + request("/a"), request("/a").replace(b"1.1", b"1.1 ")])
+def test_a_sloppy_first_request_is_http(sent):
+    assert read(dialogue(sent, reply())).pick("protocol", "target") == [("http", "/a")]

@@ -19,13 +19,19 @@ _IPV4, _IPV6, _ETHERNET, _PPPOE = 0x0800, 0x86DD, 0x6558, 0x8864
 _ERSPAN_2, _ERSPAN_3 = 0x88BE, 0x22EB
 _VLANS = (0x8100, 0x88A8, 0x9100)
 _MPLS = (0x8847, 0x8848)
+# EtherType: where the next one is. These are VN-Tag and provider backbone bridging.
+_LONG_TAGS = {0x8926: 4, 0x88E7: 16}
+_SNAP = b"\xaa\xaa\x03\0\0\0"
+_LONGEST_802_3 = 1500
 _TCP, _UDP, _GRE, _FRAGMENT, _AUTHENTICATION = 6, 17, 47, 44, 51
+_ESP = 50
 _IP_IN_IP = (4, 41)
 _IPV6_OPTIONS = (0, 43, 60)
-_VXLAN_PORTS, _GENEVE_PORT = (4789, 8472), 6081
+_VXLAN_PORTS, _GENEVE_PORT, _GTP_PORT = (4789, 8472), 6081, 2152
 _MAX_LAYERS = 32
 
 _LINK_ETHERNET, _LINK_PPP, _LINK_PPP_HDLC, _LINK_NFLOG, _LINK_PKTAP = 1, 9, 50, 239, 258
+_LINK_WIFI, _LINK_RADIOTAP, _LINK_PPI = 105, 127, 192
 # Link type: where its EtherType is, and the size of its header.
 _TYPED_LINKS = {_LINK_ETHERNET: (12, 14), 104: (2, 4), 113: (14, 16), 276: (0, 20)}
 # Link type: the size of the header before an IP packet. These are loopback and raw IP.
@@ -48,6 +54,7 @@ class Network:
         self.fragments = Fragments()
         self.unknown_links: Counter[int] = Counter()
         self.unreadable = 0
+        self.encrypted = 0
 
     def feed(self, link_type: int, frame: bytes, size: int, now: Moment) -> None:
         if link_type == _LINK_ETHERNET and len(frame) >= 54:
@@ -81,6 +88,13 @@ class Network:
             self._link(inner_type, data[header:], size - header)
         elif link_type == _LINK_NFLOG:
             self._nflog(data)
+        elif link_type in (_LINK_RADIOTAP, _LINK_PPI):
+            self._enter(data, 8)
+            header, inner_type = struct.unpack_from("<2xHI", data)
+            inner_type = inner_type if link_type == _LINK_PPI else _LINK_WIFI
+            self._link(inner_type, data[header:], size - header)
+        elif link_type == _LINK_WIFI:
+            self._wifi(data, size)
         else:
             self.unknown_links[link_type] += 1
 
@@ -97,6 +111,15 @@ class Network:
                 self._ip(data[position + 4 : position + length], length - 4)
                 return
             position += max(4, length + -length % 4)
+
+    def _wifi(self, data: bytes, size: int) -> None:
+        _need(data, 2)
+        if data[0] & 0x4C != 0x08:  # No data in it.
+            return
+        if data[1] & 0x40:
+            self.encrypted += 1
+        elif (header := data.find(_SNAP, 24, 48)) > 0:  # Flags and drivers vary the header's size.
+            self._typed(0, data[header:], size - header)
 
     def _ppp(self, data: bytes, size: int) -> None:
         for prefix in (b"\xff\x03\x00", b"\x00", b""):
@@ -115,7 +138,14 @@ class Network:
         elif kind == _PPPOE:
             self._ppp(data[6:], size - 6)
         elif kind in _MPLS:
-            self._typed(_IPV4 if data[2] & 1 else kind, data[4:], size - 4)
+            if data[2] & 1 and data[4:5] == b"\0":  # A pseudowire's control word.
+                self._typed(_ETHERNET, data[8:], size - 8)
+            else:
+                self._typed(_IPV4 if data[2] & 1 else kind, data[4:], size - 4)
+        elif kind in _LONG_TAGS or (kind <= _LONGEST_802_3 and data.startswith(_SNAP)):
+            header = _LONG_TAGS.get(kind, len(_SNAP)) + 2
+            _need(data, header)
+            self._typed(_SHORT(data, header - 2)[0], data[header:], size - header)
         elif kind == _ERSPAN_2:
             self._typed(_ETHERNET, data[8:], size - 8)
         elif kind == _ERSPAN_3:
@@ -157,6 +187,8 @@ class Network:
             self._datagram(addresses, data, size)
         elif protocol in _IP_IN_IP:
             self._ip(data, size)
+        elif protocol == _ESP:
+            self.encrypted += 1
         elif protocol == _GRE:
             self._gre(data, size)
         elif protocol == _AUTHENTICATION or protocol in _IPV6_OPTIONS:
@@ -198,12 +230,22 @@ class Network:
         elif port == _GENEVE_PORT and len(payload) >= 28 and payload[0] < 0x40:
             header = 8 + payload[0] * 4
             self._typed(_SHORT(payload, 2)[0], payload[header:], size - 8 - header)
+        elif port == _GTP_PORT and len(payload) >= 28 and payload[1] == 0xFF:
+            header = _gtp_header_size(payload)
+            self._ip(payload[header:], size - 8 - header)
         else:
             self._udp.feed(addresses + data[:4], payload, len(data) < size, self._ip_id, self._now)
 
 
 class _UnreadableError(Exception):
     """A packet's headers are damaged or cut off."""
+
+
+def _gtp_header_size(data: bytes) -> int:
+    size = 12 if data[0] & 0x07 else 8
+    while data[0] & 0x04 and size < len(data) and data[size - 1] and data[size]:
+        size += 4 * data[size]
+    return size
 
 
 def _need(data: bytes, size: int) -> None:

@@ -29,6 +29,10 @@ class RawTcp(Conversation):
             self.close(ended=True)
             flow.conversation = Tls(flow)
             flow.conversation.feed(True, data, now)
+        elif from_client and self._server_spoke and not flow.midway and REQUEST_LINE.match(data):
+            self.close(ended=True)  # What came before opened a tunnel, as SOCKS does.
+            flow.conversation = Http1(flow)
+            flow.conversation.feed(True, data, now)
         elif flow.midway and (REQUEST_LINE.match(data) or STATUS_LINE.match(data)):
             self._resume_http(from_client, data, now)
         elif from_client:

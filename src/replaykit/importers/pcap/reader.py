@@ -71,6 +71,11 @@ def _report_unread(network: Network, packets: int, name: str, account: Account) 
             raise InputError(f"the capture's link type ({types}) is not supported", name, _LINK_FIX)
         account.left_out["unknown_link_type"] += unknown
         account.warn(f"{name} has packets of an unsupported link type ({types}); {_LINK_FIX}")
+    if network.encrypted:
+        account.left_out["encrypted_packet"] += network.encrypted
+        account.warn(
+            f"{name} has IPsec or Wi-Fi packets that are encrypted. Capture on the server."
+        )
     if network.unreadable:
         account.left_out["unreadable_packet"] += network.unreadable
     if network.fragments.unjoined:

@@ -114,7 +114,7 @@ class Recogniser(Conversation):
         return None
 
     def _opening(self, sent: bytes, answered: bytes) -> _Reader | None:
-        if http1.REQUEST_LINE.match(sent):
+        if http1.REQUEST_LINE.match(sent.lstrip(b"\r\n")):
             return Http1
         if tls.CLIENT_HELLO_START.match(sent):
             return Tls
