@@ -53,6 +53,14 @@ CASES = {
         call(f"GET /reset/{SECRET}", status=302, sets=[("Location", f"/invite/{SECRET}/accept")]),
         call("GET /hooks", ("Link", f"</hooks/{SECRET}>; rel=next"), at=1),
     ],
+    "a name before an id in a reply's URL": [
+        post("/notes", {}, status=201, sets=[("Location", f"/{WORD}/{SECRET}")]),
+        call(f"GET /{WORD}/{SECRET}", at=1),
+    ],
+    "a random key in a reply": [
+        post("/notes", {}, answer={f"item_{SECRET[:12]}": {"id": 48151623}, "n": 1}),
+        call("GET /notes/48151623", at=1),
+    ],
     "a header name in capitals": [call("GET /", ("COOKIE", f"a={SECRET}; b={WORD}"))],
     "a compressed body": [compressed(gzip.compress(json.dumps({"k": SECRET}).encode()))],
     "a body that does not decompress": [compressed(b"\x1f\x8b\x08" + SECRET.encode())],
@@ -84,7 +92,7 @@ def test_nothing_is_written_or_sent(tmp_path, capture):
     assert len(seen) == len(capture)
     bodies = [gzip.decompress(s.body) if s.body[:2] == b"\x1f\x8b" else s.body for s in seen]
     wire = b"".join([*(s.head for s in seen), *bodies]).decode(errors="replace").lower()
-    for private in (SECRET.lower(), WORD):
+    for private in (SECRET[:12].lower(), WORD):
         assert private not in written(tmp_path) + wire
 
 

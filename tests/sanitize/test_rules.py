@@ -161,6 +161,13 @@ def test_lint_knows_a_secrets_stand_in_wherever_it_was_first_met(tmp_path):
     assert list(audit_workload(imported(tmp_path, capture).workload)) == []
 
 
+@pytest.mark.parametrize("name", ["pw", "api_key", "session"])
+@pytest.mark.parametrize("secret", ["Zorvelunk%41", "zorv:elunk|77", "a=zorvel&b=unk7", "4815"])
+def test_lint_is_silent_on_any_secrets_stand_in(tmp_path, name, secret):
+    capture = [call(f"GET /a?{name}={quote(secret)}", status=401)]
+    assert list(audit_workload(imported(tmp_path, capture).workload)) == []
+
+
 def test_lint_catches_an_edit_of_an_imported_workload(tmp_path):
     path = imported(tmp_path, [call("GET /a?view=compact&email=kim@mailbox.co")]).workload.path
     assert replaykit("lint", path).stdout == "1 workload checked: 0 errors, 0 warnings\n"

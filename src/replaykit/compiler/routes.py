@@ -98,6 +98,11 @@ class Routes:
         elif len(shapes) < _MAX_SHAPES:
             shapes[shape] = {session}
 
+    def merge_origins(self, origins: set[str], into: str) -> None:
+        for shapes in self._sessions, self._refused:
+            for key in [key for key in shapes if key[0] in origins]:
+                shapes.setdefault((into, key[1]), set()).update(shapes.pop(key))
+
     def settle(self, people: Sequence[int], is_route_word: Callable[[str], bool]) -> None:
         """`is_route_word` judges the words that too few people sent."""
         for (origin, shape), sessions in (*self._sessions.items(), *self._refused_endpoints()):
@@ -122,7 +127,7 @@ class Routes:
         never = [item for item in refused if item[0] not in self._sessions]
         if len(never) <= _MAX_REFUSED_ENDPOINTS:
             return refused
-        wanted = [item for item in never if len(item[1]) == _SESSIONS_REMEMBERED]
+        wanted = [item for item in never if len(item[1]) >= _SESSIONS_REMEMBERED]
         served = [item for item in refused if item[0] in self._sessions]
         return served + wanted[:_MAX_REFUSED_ENDPOINTS]
 

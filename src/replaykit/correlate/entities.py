@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from replaykit.detect.field_words import PEOPLE
 from replaykit.detect.names import Role, field_role, name_words, singular
-from replaykit.detect.words import is_name, is_vocabulary
+from replaykit.detect.words import is_name, is_scrambled, is_vocabulary
 from replaykit.fields.node import is_identifier
 
 Entity = frozenset[str]
@@ -22,6 +22,7 @@ _EMPTY_WORDS = frozenset(
     change delete remove get set show view detail details search find index all selected action by
     post put do php html aspx me my current insert one many bulk batch""".split()
 )
+_WRAPPERS = frozenset("data node nodes edges attributes result results".split())
 _RELATIONS = frozenset("parent child target related reply resource entity before after".split())
 _ROLES = frozenset("assignee owner creator reviewer approver sender recipient watcher".split())
 _OPERATION = re.compile(
@@ -62,6 +63,11 @@ def subject_of(segments: Sequence[str], body: bytes) -> Entity:
     )
 
 
+def owner_in(names: Sequence[str]) -> str:
+    """The nearest of a field's parents that is more than a wrapper: `author.data.id`."""
+    return next((name for name in reversed(names) if name not in _WRAPPERS), "")
+
+
 def entity_of(name: str, parent: str, route: Entity) -> Entity:
     """`customer_id`, `customer`, and `id` under `customers` or at /customers name a customer."""
     if nouns := _nouns(name):
@@ -97,7 +103,7 @@ def is_safe_name(name: str) -> bool:
     """Whether a name from a reply is the app's own, and so may be written into an extractor."""
     if is_vocabulary(name):
         return True
-    if len(name) > 64 or re.search(r"\d{4}|[^\w\[\].:$-]", name):
+    if len(name) > 64 or re.search(r"\d{4}|[^\w\[\].:$-]", name) or is_scrambled(name, False):
         return False
     words = name_words(name)
     if any(len(word) > 3 and is_name(word) for word in words):

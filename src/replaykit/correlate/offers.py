@@ -17,10 +17,13 @@ from replaykit.correlate.entities import (
     is_control_name,
     is_id_name,
     is_safe_name,
+    owner_in,
     route_entity,
 )
 from replaykit.correlate.patterns import context_patterns, number_pattern, path_pattern
 from replaykit.correlate.places import Offer, Place
+from replaykit.detect.names import singular
+from replaykit.detect.words import is_vocabulary
 from replaykit.fields.extract import DECODERS, Extractor, as_text, url_params, url_segments
 from replaykit.fields.json_text import MAX_NESTING
 from replaykit.fields.jsonpath import Selector, write_json_path
@@ -126,6 +129,14 @@ class Search:
             return None
         return key if (is_control_name if key == self._name else is_safe_name)(key) else None
 
+    def _lists_the_subject(self, holder: object) -> bool:
+        """POST /carts/7/items may answer with the cart, whose `id` is not the item's."""
+        return isinstance(holder, dict) and any(
+            member and isinstance(member, list) and entity_of(key, "", frozenset()) == self._route
+            for key, member in holder.items()
+            if self._route and singular(key) != key
+        )
+
     def _json_offer(
         self,
         value: object,
@@ -134,7 +145,10 @@ class Search:
         holders: tuple[object, ...],
     ) -> Offer:
         selectors = list(map(self._selector, path))
-        parent, name = ["", "", *(key for key in selectors if isinstance(key, str))][-2:]
+        *parents, name = ["", *(key for key in selectors if isinstance(key, str))]
+        parent = owner_in(parents)
+        if not parent and holders and self._lists_the_subject(holders[-1]):
+            parent = "container"
         written = write_json_path(selectors)
         kind = {int: "int", float: "number"}.get(type(value), "any")
         entity, is_id = entity_of(name, parent, self._route), is_id_name(name) or name in _BARE_IDS
@@ -259,7 +273,7 @@ class Search:
             else:
                 how = replace(url.extractor, url_segment=-1 if segment is segments[-1] else index)
             entity = route_entity(segments[max(0, index - 2) : index])
-            name = "_".join([*sorted(entity), "id"])
+            name = "_".join([*sorted(filter(is_vocabulary, entity)), "id"])  # Never `jdoe_id`.
             yield replace(url, text=segment, name=name, entity=entity, is_id=True, extractor=how)
         for name, value in params:
             if self._word in value and is_control_name(name):

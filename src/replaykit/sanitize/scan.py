@@ -43,6 +43,8 @@ def _fingerprint(text: str) -> int | None:
     if len(text) < _SHORTEST or kind_of(text) in _SMALL_SPACES:
         return None
     plain = unquote(unquote(text[:2000])) if "%" in text else text[:2000]
+    if not (plain.islower() or " " in plain) and is_vocabulary(plain):  # Words in camel case.
+        return None
     words = _WORD.findall(max(plain.split("\n"), key=len).casefold())
     longest = max(words, key=len, default="")
     if len(longest) >= _TELLING_WORD and not longest.isalpha():

@@ -28,7 +28,8 @@ _PERSONAL_KINDS = {
     Kind.PHONE: "a phone number outside the fictional ranges",
     Kind.IP: "a public IP address",
 }
-_NEVER_SECRET = (Kind.EMPTY, Kind.BOOLEAN, Kind.DECIMAL, Kind.COORDINATE, Kind.DATE)
+# A short number's stand-in has no room for a check mark, so it cannot be told from a real one.
+_NEVER_SECRET = (Kind.INTEGER, Kind.EMPTY, Kind.BOOLEAN, Kind.DECIMAL, Kind.COORDINATE, Kind.DATE)
 # These also name things that are no secret: `auth: basic`, `session: morning`, `pin: 3`.
 _LOOSE_NAMES = frozenset("auth authentication session sess sid cookie token pin pass otp".split())
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
@@ -56,10 +57,17 @@ def _is_made_of_stand_ins(node: Node) -> bool:
     return parts is not None and not any(any(suspects(part)) for part in parts)
 
 
+def _is_replaced_password(node: Node) -> bool:
+    """It is replaced whole, even if it reads as an encoding, as `Tiger%41` does."""
+    return field_role(node.name, node.parent) is Role.PASSWORD and is_stand_in(node.text)
+
+
 def _suspects(node: Node) -> Iterator[Suspect]:
     text = node.text
     if text.startswith("eyJ") and classify(text) is Kind.JWT and not is_stand_in(text):
         yield Suspect("a JSON Web Token", is_secret=True)
+    elif _is_replaced_password(node):
+        return
     elif (inner := children(node)) is None:
         yield from _leaf_suspects(node)
     else:
@@ -92,8 +100,9 @@ def _leaf_suspects(node: Node) -> Iterator[Suspect]:
     text = node.text
     is_value = node.form in (Form.TEXT, Form.NUMBER)
     role = field_role(node.name, node.parent) if is_value else Role.NONE
-    if role in (Role.PASSWORD, Role.CREDENTIAL) and _could_be_secret(text, node.name, role):
-        if not is_stand_in(text) and not is_stand_in(_SCHEME.sub("", text)):
+    if role in (Role.PASSWORD, Role.CREDENTIAL) and _could_be_secret(text, node.name):
+        in_pieces = role is Role.CREDENTIAL and _is_made_of_stand_ins(node)
+        if not (in_pieces or is_stand_in(text) or is_stand_in(_SCHEME.sub("", text))):
             yield Suspect(f"a literal {role}", is_secret=True)
     elif node.form is Form.BINARY:
         yield from (suspect for suspect in text_suspects(text) if suspect.is_certain)
@@ -103,13 +112,11 @@ def _leaf_suspects(node: Node) -> Iterator[Suspect]:
         yield from text_suspects(text, role)
 
 
-def _could_be_secret(text: str, name: str, role: Role) -> bool:
+def _could_be_secret(text: str, name: str) -> bool:
     kind = classify(text)
-    if kind in _NEVER_SECRET or HOLE in text or not any(map(str.isalnum, text)) or text == "0":
+    if kind in _NEVER_SECRET or HOLE in text or not any(map(str.isalnum, text)):
         return False
     is_loose = not _LOOSE_NAMES.isdisjoint(name_words(name)[-1:])
-    if kind is Kind.INTEGER:  # A short number's stand-in has no room for a check mark.
-        return role is Role.PASSWORD and not is_loose and "code" not in name_words(name)
     return not (is_loose and is_vocabulary(text))
 
 
