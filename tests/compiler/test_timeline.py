@@ -101,3 +101,69 @@ def test_a_row_waits_for_exactly_the_rows_that_had_finished(gaps_and_durations):
         behind[line] = set(waits).union(*(behind[earlier] for earlier in waits))
         assert behind[line] == {earlier for earlier, end in spans.items() if end <= start}
         spans[line] = start + duration
+
+
+def visits(targets, status=200, people=40):
+    return "".join(
+        combined(f"GET {target} HTTP/1.1", client=f"203.0.113.{n % people}", second=n // 10)
+        for n, target in enumerate(targets)
+    ).replace('" 200 ', f'" {status} ')
+
+
+def test_a_scan_is_one_step_and_is_still_replayed(tmp_path):
+    words = "admin backup config test old data files site".split()
+    probes = [f"/{a}/{b}/{c}/?q={a}" for a, b, c in itertools.product(words, repeat=3)]
+    probes[::2] = [probe.partition("/?")[0] for probe in probes[::2]]
+    probes[0] = "/../../etc"
+    log = visits(["/cart"] * 80) + visits(["/gone"] * 80, 404) + visits(probes, 404)
+    result = imported(tmp_path, log)
+    assert {step["http"].partition("?")[0]: step["count"] for step in steps(result)} == {
+        "GET /cart": 80,
+        "GET /gone": 80,
+        "GET /<<row.path|raw>>": len(probes),
+    }
+    replayed = [seen.target for seen in sent(result)[0] if seen.target.count("/") > 1]
+    assert len(set(replayed)) == len(probes)
+    assert sum(target.startswith("/../../") for target in replayed) == 1
+    assert Counter((t.count("/"), t.count("?")) for t in replayed) == {(3, 0): 256, (4, 1): 256}
+
+
+def test_only_the_busiest_endpoints_have_steps(tmp_path):
+    words = "admin backup config test old data help site".split()
+    pages = [f"/{a}/{b}/{c}" for a, b, c in itertools.product(words, repeat=3)]
+    found = steps(imported(tmp_path, visits(pages + [pages[-1]] * 9)))
+    assert len(found) <= 201
+    assert sum(step["count"] for step in found) == len(pages) + 9
+    assert {"GET /site/site/site": 10}.items() <= {s["http"]: s["count"] for s in found}.items()
+
+
+def test_pages_at_the_top_do_not_swallow_the_sections(tmp_path):
+    slugs = [
+        "-".join(three)
+        for three in itertools.permutations("red hot tea cup pot lid mat".split(), 3)
+    ]
+    targets = [f"{section}/{slug}" for slug in slugs for section in ("", "/recipe", "/pantry")]
+    assert {step["http"] for step in steps(imported(tmp_path, visits(targets)))} == {
+        "GET /<<row.id>>",
+        "GET /recipe/<<row.id>>",
+        "GET /pantry/<<row.id>>",
+    }
+
+
+def test_made_up_query_parameters_do_not_each_get_a_slot(tmp_path):
+    names = ["".join(pair) for pair in itertools.product("bcdfghjklmnpqrstvwxz", repeat=2)]
+    result = imported(tmp_path, visits(f"/search?page=2&f_{name}=1" for name in names))
+    (step,) = steps(result)
+    assert len(step["row"]) <= 17
+    queries = [seen.target.partition("?")[2].split("&") for seen in sent(result)[0]]
+    assert len({query[1] for query in queries}) == len(names)
+    assert {(len(query), query[0]) for query in queries} == {(2, "page=2")}
+
+
+def test_rare_hosts_of_a_log_share_a_service(tmp_path):
+    lines = visits(["/cart", "/help"] * 200).splitlines(keepends=True)
+    log = "".join(f"t{n // 4}.shop.example:443 {line}" for n, line in enumerate(lines))
+    result = imported(tmp_path, log)
+    assert len(result.workload.services) == 21
+    assert sorted(step["count"] for step in steps(result)) == [2] * 40 + [160, 160]
+    assert any("80 least busy hosts" in warning for warning in result.account.warnings)

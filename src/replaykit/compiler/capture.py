@@ -18,6 +18,7 @@ from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag
 
 _LEFT_OUT = -1
+_MAX_LOGGED_HOSTS = 20
 
 
 class Capture:
@@ -35,6 +36,8 @@ class Capture:
         exchanges = dialects.prepare(exchanges, account)
         self._ordered = Ordered(dialects.web.recognise(selector.select(exchanges), account), spill)
         self._unwanted = selector.unwanted_origins()
+        self._logged_origins: set[str] = set()
+        self._merged: set[str] = set()
         self._dialects, self._account = dialects, account
         self._session_of_row = array("i")
         self._last_line = array("I")
@@ -71,12 +74,29 @@ class Capture:
                 self._note(exchange, dialect, session)
                 if not account.kept % 10_000:
                     yield account.kept
+        self._merge_rare_hosts()
+
+    def _merge_rare_hosts(self) -> None:
+        """Tenants and scanners give a log hundreds of hosts, which would each repeat every step."""
+        busiest = [o for o, _ in self.origins.most_common() if o in self._logged_origins]
+        self._merged = set(busiest[_MAX_LOGGED_HOSTS:])
+        if not self._merged:
+            return
+        self.protocols[""] = "http"
+        self.origins[""] += sum(self.origins.pop(origin) for origin in self._merged)
+        self.routes.merge_origins(self._merged, into="")
+        self._account.warn(
+            f"The {len(self._merged):,} least busy hosts share one service, and their names are "
+            "not kept. Pick hosts with --host to give them services of their own."
+        )
 
     def _note(self, exchange: Exchange, dialect: Dialect, session: int) -> None:
         origin = exchange.origin
         if origin not in self.protocols:
             self.protocols[origin] = dialect.protocol
             self.start_us = self.start_us or exchange.start_us
+            if origin and exchange.flags & Flag.FROM_LOG and dialect.protocol == "http":
+                self._logged_origins.add(origin)
         self.origins[origin] += 1
         if exchange.body:
             self.body_members += exchange.body.count(b",") + exchange.body.count(b"&")
@@ -94,7 +114,10 @@ class Capture:
     def __iter__(self) -> Iterator[tuple[int, int, bool, Exchange, Dialect]]:
         """Each exchange's line, session, whether it ends that session, and its dialect."""
         line, last_line, dialect_of = 0, self._last_line, self._dialects.of
+        merged = self._merged
         for session, exchange in zip(self._session_of_row, self._ordered, strict=True):
             if session >= 0 and (dialect := dialect_of(exchange)):
                 line += 1
+                if merged and exchange.origin in merged:
+                    exchange = exchange._replace(origin="")
                 yield line, session, last_line[session] == line, exchange, dialect

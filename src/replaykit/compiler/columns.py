@@ -16,6 +16,8 @@ from replaykit.correlate.sources import Recipe
 from replaykit.fields.number import Number
 
 _MAX_SOURCES_LISTED = 6
+_MAX_QUERY_SLOTS = 16
+_MAX_LAYOUTS = 500
 # For each cell of a row that goes into a slot: its position, the slot's name, and its conversion.
 Plan = list[tuple[int, str, Callable[[Any], Any] | None]]
 
@@ -87,6 +89,14 @@ class Step:
     def layout(self, slots: tuple[Slot, ...]) -> int:
         return self.layouts.setdefault(slots, len(self.layouts))
 
+    def is_overgrown_by(self, items: list[Item]) -> bool:
+        """Whether clients keep making up query parameters, or new orders for them."""
+        slots = tuple(item.slot for item in items)
+        if any(slot[0] == "query" and slot not in self.columns for slot in slots):
+            if sum(slot[0] == "query" for slot in self.columns) >= _MAX_QUERY_SLOTS:
+                return True
+        return len(self.layouts) >= _MAX_LAYOUTS and slots not in self.layouts
+
     def document(self, declarations: Declarations) -> tuple[Document, list[Plan], bool]:
         """The step's action and `row`; a plan for each layout; whether some order was lost."""
         order = common_order(self.layouts)
@@ -122,5 +132,5 @@ class Step:
 def _slot_name(slot: Slot) -> str:
     section, name, _ = slot
     if section == "path":
-        return "id"
+        return "path" if name.endswith("**") else "id"
     return slug(name.rpartition("/")[2] or "body").removeprefix("x_")

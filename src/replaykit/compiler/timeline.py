@@ -70,6 +70,8 @@ class TimelineBuilder:
         items = draft.items
         if (layout := step.layouts.get(tuple(map(_SLOT, items)))) is None:
             items = numbered(items)
+            if step.is_overgrown_by(items):
+                items = numbered(step.dialect.folded(draft.items))
             layout = step.layout(tuple(map(_SLOT, items)))
         cells = []
         for item in items:

@@ -50,6 +50,10 @@ class Dialect(ABC):
         """Put the items of all parts together, with what the reply says about success."""
         return Draft(route, None, items, self.outcome(exchange))
 
+    def folded(self, items: list[Item]) -> list[Item]:
+        """The same request in fewer slots, for a timeline step that has too many."""
+        return items
+
     @abstractmethod
     def outcome(self, exchange: Exchange) -> Outcome: ...
 

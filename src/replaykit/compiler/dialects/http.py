@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from replaykit.compiler.dialects.http_headers import share_headers
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
 from replaykit.compiler.lifting import encoded_item
 from replaykit.compiler.rewriter import Rewriter
-from replaykit.compiler.routes import Route, Routes
+from replaykit.compiler.routes import OTHER, Route, Routes
 from replaykit.fields.http import Part, part_nodes, parts_after_path
 from replaykit.fields.multipart import boundary_of
 from replaykit.fields.node import Form, Node, Value, is_identifier, join
@@ -49,12 +50,17 @@ class Http(Dialect):
         self._boundaries: dict[Route, str] = {}
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
-        routes.observe(exchange.origin, exchange.target.partition("?")[0], session)
+        routes.observe(exchange.origin, exchange.target.partition("?")[0], session, exchange.status)
 
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
         path, _, query = exchange.target.partition("?")
         route = routes.of(exchange.origin, exchange.method, path)
         parts = parts_after_path(exchange, query)
+        if route.segments == OTHER:
+            pairs = enumerate(itertools.pairwise(path.split("/")), 1)
+            return route, [
+                ("path", f"{n}/{before}", raw) for n, (before, raw) in pairs if raw
+            ] + parts
         if slots := route.slots if exchange.flags & Flag.FROM_LOG else route.uncertain:
             segments = path.split("/")
             return route, [("path", name, segments[index]) for index, name in slots] + parts
@@ -80,6 +86,8 @@ class Http(Dialect):
         return [pair_item("query", raw, value) or Item(("odd_query", "", 0), value, value)]
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
+        if route.segments == OTHER:
+            items = _with_whole_path(exchange.target.partition("?")[0], items)
         for item in items:
             if item.slot[0] == "odd_query" or (
                 inline and item.verbatim and item.slot[0] == "query"
@@ -107,6 +115,9 @@ class Http(Dialect):
             empty_query,
         )
         return Draft(route, variant, items, outcome)
+
+    def folded(self, items: list[Item]) -> list[Item]:
+        return _with_whole_query(items) if any(i.slot[0] == "query" for i in items) else items
 
     def _without_boundary(self, exchange: Exchange, route: Route, items: list[Item]) -> list[Item]:
         self._boundaries.setdefault(route, boundary_of(header(exchange.headers, "content-type")))
@@ -174,6 +185,8 @@ class Http(Dialect):
         if operation := action.pop("operation", ""):
             return [operation]
         method, _, target = action["http"].partition(" ")
+        if route.segments == OTHER:
+            return [method, "other"]
         path = re.sub(r"<<[^<>]+>>", "*", target.partition("?")[0]).strip("/").split("/")
         words = [
             written
@@ -184,7 +197,7 @@ class Http(Dialect):
             and written not in ("", "*")
             and not _NAMELESS_WORDS.fullmatch(written)
         ]
-        if path != [""] and path[-1] not in (*words, "api", "index"):
+        if path != [""] and path[-1] not in words and not _NAMELESS_WORDS.fullmatch(path[-1]):
             words[-1:] = [f"{''.join(words[-1:])}_id"]
         return [method, *(words or ["home"])]
 
@@ -215,6 +228,17 @@ def _named_items(section: str, name: str, value: Value | None, rewriter: Rewrite
     pieces = (value,) if isinstance(value, str) else value
     one_line = join([_LINE_BREAKS.sub(" ", p) if isinstance(p, str) else (p,) for p in pieces])
     return [Item((section, name, 0), one_line)]
+
+
+def _with_whole_path(path: str, items: list[Item]) -> list[Item]:
+    """Paths of any length share a step, so the segments are joined, as the query is."""
+    segments = (item.raw or "" for item in items if item.slot[0] == "path")
+    pieces = [part for old in path.split("/")[1:] for part in ("/", old and next(segments))]
+    raw = join(pieces[1:])
+    rest = [item for item in items if item.slot[0] != "path"]
+    if any(item.slot[0] in ("query", "odd_query") for item in rest):
+        rest = _with_whole_query(rest)
+    return [Item(("path", "1/**", 0), raw, raw, verbatim=True), *rest]
 
 
 def _with_whole_query(items: list[Item]) -> list[Item]:

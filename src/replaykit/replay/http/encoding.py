@@ -73,8 +73,12 @@ def _raw_segment(value: object) -> bytes:
     return _in_place(data)
 
 
-def _url_encoder(ref: Ref, in_query: bool) -> Encode:
+def _url_encoder(ref: Ref, in_query: bool, step: Step) -> Encode:
     match ref.filters[-1:], in_query:
+        case ("raw",), False if ref.source == "row":
+            # A cell that draws on nothing is the workload's own text, as a literal path is.
+            draws = step.row[ref.names[0]].sources
+            return (lambda value: _in_place(_raw(value))) if draws else _raw
         case ("raw",), False:
             return _raw_segment
         case ("raw" | "path",), True:
@@ -128,7 +132,7 @@ def compile_target(values: Values, step: Step, path: Template, query: Pairs) -> 
             pieces.append(to_bytes(part))
             in_query |= "?" in part
         else:
-            pieces.append(values.encoded(part, _url_encoder(part, in_query)))
+            pieces.append(values.encoded(part, _url_encoder(part, in_query, step)))
     target = concat(pieces)
     match path.parts:
         case (*_, str(before), Ref(source="row") as last) if before.endswith("?"):
