@@ -160,3 +160,52 @@ def test_a_users_small_id_comes_from_the_token(replays):
         app(f"GET /users/{user}/orders", ("Authorization", f"Bearer {token}"))
 
     replays(journey)
+
+
+def test_a_person_is_found_in_a_list_by_name(replays):
+    def journey(app):
+        first, last, key = app.fresh("Marguerite"), app.fresh("Okonjo"), app.pick(1, 230)
+        rows = [*app.pick([], [(1, "Bo Winther")]), (key, f"{first} {last}")]
+        page = "".join(f'<tr><td><a href="/authors/{k}/change/">{name}</a>' for k, name in rows)
+        back = {"status": 302, "sets": [("Location", "/authors/")]}
+        app("POST /authors/add/", form={"first_name": first, "last_name": last}, **back)
+        app("GET /authors/", answer=f"<html><table>{page}</table></html>")
+        app(f"GET /authors/{key}/change/")
+
+    replays(journey)
+
+
+def test_ids_inside_wrappers_go_by_the_name_above_them(replays):
+    def journey(app):
+        person, project = app.pick(("1", "1"), ("40", "77"))
+        app("POST /people", data={}, status=201, answer={"data": {"id": person}})
+        app("POST /projects", data={}, status=201, answer={"data": {"id": project}})
+        links = {"owner": {"data": {"id": person}}, "project": {"data": {"id": project}}}
+        app("POST /tasks", data={"data": {"relationships": links}}, status=201)
+
+    replays(journey)
+
+
+def test_a_reply_that_shows_the_container_gives_the_id_of_its_item(replays):
+    def journey(app):
+        cart, item = app.pick((1, 1), (40, 77))
+        app("POST /carts", data={}, status=201, answer={"id": cart, "items": []})
+        app(f"POST /carts/{cart}/items", data={}, answer={"id": cart, "items": [{"id": item}]})
+        app(f"PATCH /carts/{cart}/items/{item}", data={"quantity": 2})
+
+    replays(journey)
+
+
+def test_a_small_id_is_followed_into_longer_texts(replays):
+    def journey(app):
+        key = app.pick(1, 482)
+        app("POST /orders", data={}, status=201, answer={"Id": key})
+        for target in (
+            "/Orders({})",
+            "/lines?order_id=eq.{}",
+            "/orders/{}.json",
+            "/orders/{}-gift",
+        ):
+            app(f"GET {target.format(key)}")
+
+    replays(journey)

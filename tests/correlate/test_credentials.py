@@ -178,3 +178,18 @@ def test_a_new_account_may_use_basic_authentication(folder):
     user, password = made.target.rpartition("/")[2], parse_qs(made.body.decode())["password"][0]
     assert (result.sessions, used.header("authorization")) == (1, basic(user, password)[1])
     assert made.header("authorization") == basic(*LOGIN.values())[1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda u, p: {
+            "query": "mutation { login(name: $u, password: $p) }",
+            "variables": {"u": u, "p": p},
+        },
+        lambda u, p: {"query": f'mutation {{ login(username: "{u}", password: "{p}") }}'},
+        lambda u, p: {"method": "auth.login", "params": ["main", u, p], "id": 1},
+    ],
+)
+def test_a_login_by_graphql_or_remote_call(body, replays):
+    replays(lambda app: app("POST /api", data=body(*account(app))), **LOGIN)

@@ -162,3 +162,12 @@ def test_the_next_page_is_the_one_that_the_reply_names(replays):
         app(f"GET /events?cursor={cursor}", answer={"next": ""})
 
     replays(journey)
+
+
+def test_words_that_the_server_chose_for_a_name_are_followed(replays):
+    def journey(app):
+        path = f"/rooms/{app.pick('brave-otter', 'quiet-river')}"
+        app("POST /rooms", data={}, status=303, sets=[("Location", path)])
+        app(f"GET {path}")
+
+    replays(journey)

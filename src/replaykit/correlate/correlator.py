@@ -27,6 +27,7 @@ from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_SEARCHED_TEXT = 4096
+_STAYS_A_NUMBER = re.compile(r"\d+|\d\.\d+")  # Whatever a generator makes of its characters.
 _MAX_VARYING_WORDS = 100_000
 _READS = frozenset({"GET", "HEAD", "OPTIONS"})
 _TIME_KINDS = (Kind.DATE, Kind.LONG_NUMBER)
@@ -123,6 +124,9 @@ class Correlator:
         if memory is self._stateless and (common or text.isdigit()) and len(text) < 6:
             return None  # Most of a log: with no replies, a short number can only be itself.
         found = self._target(node) or self._source(node, role, kept, common)
+        if found and node.form is Form.NUMBER and not _STAYS_A_NUMBER.fullmatch(text):
+            if isinstance(found[0], Hole) and isinstance(found[0].source, Fresh):
+                return None
         if node.form is Form.SEGMENT and memory is not self._stateless and not text.isdigit():
             if found:
                 self._note_varying(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from replaykit.correlate.entities import entity_of
+from replaykit.correlate.entities import entity_of, is_id_name
 from replaykit.correlate.links import Linker
 from replaykit.correlate.memory import Memory, comes_from
 from replaykit.correlate.replies import words_of
@@ -17,6 +17,7 @@ from replaykit.fields.node import Form, Node, Value
 
 Span = tuple[int, int, Value]
 _MAX_WORDS = 60
+_ID_WITH_MORE = re.compile(r"[a-z]{2,3}\.(\d{1,4})$|(\d{1,4})-[a-z]{2}")  # eq.7, 7-my-title
 _LABELLED_NUMBER = re.compile(r"([A-Za-z]{3,})[-_ #]{1,2}(\d{1,4})(?!\d)")
 
 
@@ -54,6 +55,10 @@ def _parts(node: Node, memory: Memory, linker: Linker) -> Iterator[tuple[str, Va
     for linked, _ in list(memory.recent_links()):
         if len(linked) >= 6 and linked in text:
             yield _use(linked)
+    if (node.form is Form.SEGMENT or is_id_name(node.name)) and (
+        found := _ID_WITH_MORE.match(text)
+    ):
+        yield _use(found[1] or found[2], node.name or "id")
     # In a key, a small number is a position: `address_1`.
     for label, number in () if node.form is Form.KEY else _LABELLED_NUMBER.findall(text)[:4]:
         yield _use(number, label)

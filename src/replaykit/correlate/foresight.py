@@ -76,8 +76,8 @@ class Foresight:
         if role is Role.PASSWORD and "authorization" not in node.address:
             self._password_lines.add(line)
         # What was not found, and is then written to, gets its name from the client: a wiki page.
-        since = self._notes(session).missing.get(text) if write.is_write else None
-        if since and (kind or node.form is Form.SEGMENT):
+        since = notes.missing.get(text) if (notes := self._open.get(session)) else None
+        if since and write.is_write and (kind or node.form is Form.SEGMENT):
             kind, line = kind or "text", since
         if kind is None or self._inventions.get(text):
             return

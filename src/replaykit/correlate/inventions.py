@@ -24,6 +24,8 @@ _READING_ROUTE = re.compile(
 )
 _GRAPHQL_QUERY = re.compile(rb'"query"\s*:\s*"(?:\s|\\n)*(?:query\b|\{)')
 _URL_FIELD = re.compile(rb'(?:"(?:url|link)"\s*:\s*"|(?:^|&)(?:url|link)=)(http[^"&]+)')
+_EDIT = re.compile(r"/(?:edit|change|update)\b")
+_NUMBER = re.compile(r"(?<=/)\d+\b")
 _QUERIES = frozenset("q query search keyword term".split())
 _WRAPPERS = frozenset(
     "data attributes input variables fields params payload record metadata properties row".split()
@@ -62,13 +64,21 @@ def write_of(exchange: Exchange, segments: Sequence[str]) -> Write:
     made_segment = ""
     if method in _MAKES_ITS_TARGET and len(segments) > 1 and _names_its_target(exchange):
         made_segment = f"path.{len(segments) - (1 if segments[-1] else 2)}"
-    nameless = method == "POST" and bool(exchange.reply_headers)
-    nameless = nameless and not _GIVES_AN_ID.search(exchange.reply_body, 0, 4096)
     subject = subject_of(segments, exchange.body)
     nouns = subject.union(*(route_entity([segment]) for segment in segments[-3:]))
     creates = is_write and (made or not reads)
     address = _stored_address(exchange)
-    return Write(creates, is_write, subject, made_segment, made, nouns, address, nameless)
+    return Write(
+        creates, is_write, subject, made_segment, made, nouns, address, _is_nameless(exchange)
+    )
+
+
+def _is_nameless(exchange: Exchange) -> bool:
+    if exchange.method != "POST" or not exchange.reply_headers or _EDIT.search(exchange.target):
+        return False
+    moved_to = header(exchange.reply_headers, "location").removeprefix(exchange.origin)
+    is_new_page = set(_NUMBER.findall(moved_to)) - set(_NUMBER.findall(exchange.target))
+    return not (is_new_page or _GIVES_AN_ID.search(exchange.reply_body, 0, 4096))
 
 
 def _stored_address(exchange: Exchange) -> str:
@@ -136,9 +146,14 @@ def _by_shape(node: Node, kind: Kind) -> str:
 
 
 def _describes_the_thing(node: Node, role: Role, write: Write) -> bool:
-    """The text of a to-do or a comment, which a later list will show beside its id."""
-    if " " not in node.text or "\n" in node.text or node.depth > 1 or node.name in _QUERIES:
+    """The text of a to-do, or a person's name, which a later list will show beside its id."""
+    text = node.text
+    if len(text) < 4 or "\n" in text or node.depth > 1 or node.name in _QUERIES:
         return False
+    if role is Role.PERSONAL:
+        return name_words(node.name)[-1:] == ("name",) and _is_its_own_field(node, write)
+    if " " not in text:  # One word is as often an option.
+        return role is Role.FREE_TEXT and node.name in ("text", "subject")
     is_named_after_it = same_entity(entity_of(node.name, "", frozenset()), write.route)
     return role is Role.FREE_TEXT or (role is Role.NONE and is_named_after_it)
 

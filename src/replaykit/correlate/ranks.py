@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from replaykit.correlate.entities import may_refer_to, same_entity
 from replaykit.correlate.places import Offer, Place
-from replaykit.correlate.replies import Received
+from replaykit.correlate.replies import Received, words_of
 from replaykit.correlate.uses import Need, Use
 from replaykit.detect.names import Role, field_role, name_words
+from replaykit.detect.web_words import WEB_WORDS
 
 # A level, then what breaks ties. Empty if the place cannot be the source.
 Rank = tuple[int, ...]
@@ -60,7 +61,7 @@ def _small_id(use: Use, received: Received, offer: Offer) -> Rank:
     named_alike = same_entity(use.entity, offer.entity) or not (use.entity or offer.entity)
     made_here = received.is_write and offer.is_id and (received.status == 201 or not offer.in_list)
     is_open = may_refer_to(use.entity, offer.entity)
-    could_be_new = made_here and (is_open or len(use.text) > 2)
+    could_be_new = made_here and (is_open or len(use.text) > 1)
     could_be_listed = offer.is_id and is_open and bool(use.entity)
     if named_alike and (offer.is_id or (use.is_id and offer.place is Place.FIELD)):
         level = SURE if made_here else LIKELY
@@ -94,12 +95,16 @@ def _whole_field(use: Use, received: Received, offer: Offer) -> Rank:
 def _chosen_name(use: Use, received: Received, offer: Offer) -> Rank:
     if offer.in_list:
         return ()
+    is_unusual = not WEB_WORDS.issuperset(words_of(use.text.lower()))
     if offer.place is Place.FIELD and not offer.is_part:
-        names_it = offer.is_id or offer.name == "path" or field_role(offer.name) is Role.LABEL
-        return (SURE, -received.line, 1) if names_it else ()
+        role = field_role(offer.name)
+        names_it = offer.is_id or offer.name == "path" or role is Role.LABEL
+        may_name_it = role is Role.NONE and use.is_segment and is_unusual
+        return (SURE, -received.line, names_it + 1) if names_it or may_name_it else ()
     is_last = offer.extractor.url_segment == -1
     is_numbered = offer.is_part and use.text[-1].isdigit() and len(use.text) > 3  # As `issue7` is.
-    is_created = (received.status == 201 and is_last) or is_numbered
+    is_member = is_unusual and same_entity(offer.entity, received.route)
+    is_created = (is_last and (received.status == 201 or is_member)) or is_numbered
     return (SURE, -received.line, 0) if offer.place is Place.HEADER and is_created else ()
 
 

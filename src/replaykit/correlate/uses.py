@@ -11,6 +11,7 @@ from replaykit.correlate.entities import (
     Entity,
     entity_of,
     is_id_name,
+    owner_in,
     route_entity,
 )
 from replaykit.detect.names import Role, name_words
@@ -93,7 +94,10 @@ def use_of(
         subject = route_entity(segments[: int(index)][-2:] if index.isdigit() else ())
     is_id = is_id or node.form is Form.KEY
     in_header = node.address.startswith("header.") and not is_id
-    entity = entity_of(node.name, node.parent, subject)
+    parent = node.parent
+    if parent and not owner_in([parent]):
+        parent = owner_in(node.address.replace("[]", "").split(".")[1:-1])
+    entity = entity_of(node.name, parent, subject)
     in_form = node.address.startswith(("form.", "multipart."))
     is_state = need is Need.DISTINCTIVE and not is_id and (in_form or role is Role.TIME)
     return Use(node.text, node.name, entity, role, need, is_id, in_header, is_segment, is_state)

@@ -35,6 +35,8 @@ _SIGNATURE = re.compile(r"[\s,](?:\w*signature|response|mac)=", re.IGNORECASE)
 _SIGNER = re.compile(r'\b(?:username|keyId|credential|oauth_token|id)="?([^",/]+)', re.IGNORECASE)
 _PASSWORD_INPUT = re.compile(rb"""<input\b[^<>]{0,500}\btype=["']?password[^<>]{0,500}""", re.I)
 _INPUT_NAME = re.compile(rb"""\sname=["']?([^\s"'>]+)""", re.IGNORECASE)
+_PASSWORD_VARIABLE = re.compile(rb"assword: ?\$(\w+)")  # Of GraphQL.
+_LOGIN_CALL = re.compile(rb'(?i)(?:"method": ?"|<methodName>)[\w.]*(?:login|authenticate)["<]')
 _MAX_PAGE_BYTES = 1 << 20
 _REFUSED = (400, 401, 403, 422)
 
@@ -100,6 +102,7 @@ def sent_values(exchange: Exchange, fields: Collection[str]) -> tuple[list[Node]
     parts = [("query", "", pair) for pair in exchange.target.partition("?")[2].split("&")]
     if exchange.body:
         parts.append(body_part(exchange))
+    fields = {*fields, *map(to_text, _PASSWORD_VARIABLE.findall(exchange.body))}
     values = _named_values([node for part in parts for node in part_nodes(part)], fields)
     values = [node for node in values if kind_of(node.text) is not Kind.BOOLEAN]
     return values, [node for node in values if _is_password(node, fields)]
@@ -110,6 +113,8 @@ def find_login(
 ) -> Login | None:
     """The credentials that a request logs in with, among its `sent_values`."""
     path = exchange.target.partition("?")[0]
+    if not passwords and _LOGIN_CALL.search(exchange.body):
+        return _by_position(values, exchange.status in _REFUSED)
     if not passwords and exchange.body and _FIRST_STEP.search(path):
         username = _username(values, None)
         return Login(username, "", exchange.status in _REFUSED) if username else None
@@ -125,6 +130,14 @@ def find_login(
         return None
     password, refused = passwords[0], exchange.status in _REFUSED
     return Login(_username(values, password), password.text, refused, field=password.name)
+
+
+def _by_position(values: list[Node], refused: bool) -> Login | None:
+    """A remote call with unnamed arguments ends with the user name and the password."""
+    arguments = [node for node in values if node.form is Form.TEXT and "params" in node.address]
+    if len(arguments) < 2:
+        return None
+    return Login(arguments[-2].text, arguments[-1].text, refused, field=arguments[-1].name)
 
 
 def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: bool) -> bool:
