@@ -1,6 +1,7 @@
 """What stays and what goes, seen on the wire."""
 
 import json
+import re
 from collections import Counter
 from urllib.parse import parse_qsl, quote, unquote
 
@@ -139,6 +140,37 @@ def test_no_stand_in_equals_a_number_that_stays_in_its_field(tmp_path):
     numbers = [*[n for n in range(10, 50) for _ in range(5)], *range(50, 100)]
     seen = on_the_wire(tmp_path, crowd(*(f"/a?x={n}" for n in numbers)))
     assert len({value_of(request, "x") for request in seen}) == 90
+
+
+def test_no_stand_in_equals_a_round_number_that_stays(tmp_path):
+    numbers = range(1000, 10_000, 25)
+    (seen,) = on_the_wire(tmp_path, [post("/search", {"x": list(numbers)})])
+    assert len(set(json.loads(seen.body)["x"])) == len(numbers)
+
+
+def test_what_a_reply_has_ids_of_is_a_route_word(tmp_path):
+    capture = [call("GET /a", answer={"blorfin_id": 1}), call("GET /api/blorfinRuns", at=1)]
+    imported(tmp_path, capture)
+    assert "get /api/blorfinruns" in written(tmp_path)
+
+
+def test_a_calendar_keeps_its_grammar(tmp_path):
+    lines = [
+        "BEGIN:VCALENDAR", "VERSION:2.0", "BEGIN:VEVENT",
+        "DTSTART;TZID=Europe/Berlin:20240301T100000",
+        "RRULE:FREQ=WEEKLY;BYDAY=MO", 'ATTENDEE;ROLE=CHAIR;CN="Olga Stone":mailto:olga@mailbox.co',
+        "SUMMARY:Lunch with Zorve\r\n lunk", "END:VEVENT", "END:VCALENDAR", "",
+    ]  # fmt: skip
+    put = call("PUT /cal/a.ics", ("Content-Type", "text/calendar"), body="\r\n".join(lines))
+    arrived = on_the_wire(tmp_path, [put])[0].body.decode()
+    assert re.fullmatch(
+        r"BEGIN:VCALENDAR\s+VERSION:2.0\s+BEGIN:VEVENT\s+"
+        r"DTSTART;TZID=Europe/Berlin:202\d{5}T\d{6}\s+"
+        r'RRULE:FREQ=WEEKLY;BYDAY=MO\s+ATTENDEE;ROLE=CHAIR;CN="\w+ \w+":mailto:\S+@\S+\s+'
+        r"SUMMARY:[\w ]+\s+END:VEVENT\s+END:VCALENDAR\s+",
+        arrived,
+    )
+    assert not re.search("olga|stone|zorve|20240301", written(tmp_path))
 
 
 def test_a_hot_key_stays_hot(tmp_path):

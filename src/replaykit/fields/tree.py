@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from replaykit.fields import protobuf_text, wrappers
+from replaykit.fields import content_lines, protobuf_text, wrappers
 from replaykit.fields.delimited import csv_fields
 from replaykit.fields.graphql_text import OPERATION, graphql_fields
 from replaykit.fields.json_text import is_json, json_fields, json_lines_fields
@@ -52,6 +52,8 @@ def _document_fields(node: Node) -> list[Node] | None:
         return xml_fields(node)
     if "{" in text and OPERATION.match(text) and _may_be_graphql(node):
         return graphql_fields(node)
+    if first in ("B", "b") and content_lines.START.match(text):
+        return content_lines.content_line_fields(node)
     if text.startswith(wrappers.GZIP_MAGIC):
         return wrappers.gzip_fields(node)
     return None

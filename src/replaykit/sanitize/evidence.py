@@ -127,12 +127,15 @@ def may_name_somebody(text: str, name: str) -> bool:
     return any(could_be_name(w) or not (is_vocabulary(w) or is_run_together(w)) for w in words)
 
 
+def is_round(number: str, role: Role) -> bool:
+    return role is not Role.ID and _ROUND.fullmatch(number) is not None
+
+
 def weak_evidence(text: str, kind: Kind, role: Role) -> Evidence | None:
     """For a value that nothing vetoes."""
     if kind is Kind.INTEGER:
         small = len(text.lstrip("-")) <= (5 if role is Role.AMOUNT else 3)
-        is_round = role is not Role.ID and _ROUND.fullmatch(text)
-        return Evidence.SMALL_NUMBER if small or is_round else None
+        return Evidence.SMALL_NUMBER if small or is_round(text, role) else None
     if kind is Kind.DECIMAL:
         number = _SMALL_DECIMAL.fullmatch(text)
         small = bool(number and (role is Role.AMOUNT or len(number[1]) <= 3))

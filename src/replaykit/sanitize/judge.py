@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from replaykit.detect.inner import STANDARD_HEADERS, kind_of
-from replaykit.detect.names import Role
+from replaykit.detect.names import Role, singular, split_words
 from replaykit.detect.values import VETOED, Kind, holds_vetoed
 from replaykit.detect.words import is_name, is_run_together, is_vocabulary, tells_health_or_belief
 from replaykit.fields.graphql_text import ENUM
@@ -17,6 +17,7 @@ from replaykit.sanitize.evidence import (
     Evidence,
     is_placeholder,
     is_plain,
+    is_round,
     is_web_vocabulary,
     may_name_somebody,
     weak_evidence,
@@ -62,6 +63,7 @@ class Judge:
         self.taint = Taint()
         self.secrets: set[str] = set()  # Those whose stand-ins would not show that they are.
         self.options: set[tuple[str, str]] = set()  # Names and values that the app's pages offer.
+        self.entities: set[str] = set()  # What the replies have ids of: `dag` for `dag_id`.
         self.route_words: Collection[str] = ()
 
     def hear(self, field: Field, node: Node) -> str | None:
@@ -78,6 +80,8 @@ class Judge:
         kind = kind_of(text)
         if kind is Kind.INTEGER and len(text) < 4:
             field.small_ids.add(text)
+        elif kind is Kind.INTEGER and len(field.people) < CROWD and is_round(text, field.role):
+            field.round_numbers.add(text)
         if node.form is not Form.KEY and _vetoing_role(field, node, kind):
             self.taint.note(text, kind, field.role)
             if field.role in _SECRET and kind not in VETOED and len(self.secrets) < _MAX_REMEMBERED:
@@ -90,18 +94,19 @@ class Judge:
     def settle(self) -> None:
         """A record id stays in all its fields or in none, and no stand-in equals one that stays."""
         self._survey.finish()
-        staying: set[str] = set()
+        small_ids: set[str] = set()
+        numbers: set[str] = set()
         for field in self._survey.fields:
             if field.keys:
                 self._field_names.update(k for k in field.keys if self._names_a_field(field, k))
             elif field.role in _ID_ROLES:
                 self._shared_ids.update(text for text in field.crowd if kind_of(text) in _ID_KINDS)
-                staying |= field.small_ids
+                small_ids |= field.small_ids
                 if len(field.people) >= CROWD:
                     self._private_ids |= field.small_ids - field.crowd
-            elif field.role is not Role.AMOUNT and (field.pending or field.small_ids - field.crowd):
-                staying.update(text for text in field.crowd if text.isdigit())
-        for text in sorted(self._shared_ids | (staying - self._private_ids)):
+            else:
+                numbers |= _numbers_that_stay(field)
+        for text in sorted(self._shared_ids | (small_ids - self._private_ids) | numbers):
             self._stand_ins.reserve(text)
 
     def evidence(self, field: Field, node: Node) -> Evidence | None:
@@ -145,6 +150,8 @@ class Judge:
             return Evidence.APP_WORD
         if evidence := weak_evidence(text, kind, field.role):
             return evidence
+        if node.form is Form.SEGMENT and self._names_an_entity(text):
+            return Evidence.IDENTIFIER
         sort_key = _SORT_KEY.fullmatch(text) if field.role is Role.OPTION else None
         return Evidence.IDENTIFIER if sort_key and sort_key[1] in self._field_names else None
 
@@ -164,6 +171,11 @@ class Judge:
 
     def is_route_word(self, word: str) -> bool:
         return is_plain(word) or self._is_app_word(word) or is_run_together(word)
+
+    def _names_an_entity(self, segment: str) -> bool:
+        words = [word.lower() for word in split_words(segment)]
+        others = [word for word in words if singular(word) not in self.entities]
+        return len(others) < len(words) and all(map(is_vocabulary, others))
 
     def _is_app_word(self, text: str) -> bool:
         return text in self._app_words and not is_name(text) and not tells_health_or_belief(text)
@@ -187,6 +199,19 @@ class Judge:
         if self._is_app_word(key):
             return Evidence.APP_WORD
         return Evidence.IDENTIFIER if names_a_field(field, key) else None
+
+
+def _numbers_that_stay(field: Field) -> set[str]:
+    """Those that another number of the field might get as its stand-in.
+
+    The nine digits are too few to spare, so two small amounts may merge.
+    """
+    if len(field.people) < CROWD:
+        return field.round_numbers
+    contested = {len(text) for text in field.small_ids - field.crowd}
+    if field.role is Role.AMOUNT:
+        contested.discard(1)
+    return {t for t in field.crowd if t.isdigit() and (len(t) > 3 or len(t) in contested)}
 
 
 def _is_graphql_text(node: Node) -> bool:

@@ -13,6 +13,7 @@ _MAX_BYTES = 16 << 20
 _MAX_WORDS = 100_000
 _WORDS_ONLY = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
 _OLD_DATE = re.compile(rb'"((?:19\d|20[01])\d-\d\d-\d\d)"')
+_ID_KEY = re.compile(rb'"([a-z]{2,20})(?:_id|Id)":')
 _SELECT = re.compile(rb"""<select\b[^<>]*?\bname=["']?([\w\[\].-]+)(.{0,65536}?)</select""", re.S)
 _OPTION = re.compile(rb"""<option\b[^<>]*?\bvalue=["']?([\w.:+-]{1,40})["'\s>]""")
 
@@ -31,6 +32,10 @@ class ReplyWords:
         new = {*body.translate(_WORDS_ONLY).split(), *_OLD_DATE.findall(body)} - self._seen
         self._seen |= new
         return [to_text(word) for word in sorted(new) if 4 < len(word) <= 15]
+
+    def entities_in(self, body: bytes) -> set[str]:
+        found = _ID_KEY.findall(body, 0, self._budget) if self._budget > 0 else ()
+        return {word.decode() for word in found}
 
 
 def offered_options(page: bytes) -> Iterator[tuple[str, str]]:

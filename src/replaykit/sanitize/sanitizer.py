@@ -49,6 +49,7 @@ class Sanitizer:
         """No stand-in may equal a name or an id that only a reply held."""
         for word in self._reply_words.new_in(body):
             self.stand_ins.observe(word)
+        self.judge.entities |= self._reply_words.entities_in(body)
         self.judge.options.update(offered_options(body))
 
     def label(self, address: str) -> str:

@@ -28,6 +28,7 @@ class Field:
     crowd: set[str] = field(default_factory=set)
     keys: set[str] = field(default_factory=set)  # A sample, if the field's values are keys.
     small_ids: set[str] = field(default_factory=set)
+    round_numbers: set[str] = field(default_factory=set)
 
 
 def _role(node: Node) -> Role:
