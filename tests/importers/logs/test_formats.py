@@ -273,6 +273,10 @@ ADAPTED = {
     "columns before the request": HAPROXY
     + '0/0/0/0/0/1/1 404 5 - - ---- 1/1/0/0/0 0/0 TLSv1.3 {Agent/1} id-7 "GET /a HTTP/1.1"',
     "old IIS without its header": IIS + "Agent/1 404 0 0 15",
+    "all of IIS's columns without the header": "2025-03-01 12:00:00 W3SVC1 WEB 10.0.0.1 GET /a - "
+    "80 - 203.0.113.9 HTTP/1.1 Agent/1 - - shop.example 404 0 0 123 456 15",
+    "IIS behind a proxy": IIS.replace("203.0.113.9", "10.0.0.2")
+    + "Agent/1 - 404 0 0 5 203.0.113.9",
     "advanced IIS logging": "#Fields: date-local time-local cs-method cs-uri-stem c-ip "
     'cs(User-Agent) sc-status TimeTakenMS\n2025-03-01 12:00:00.015 GET /a "203.0.113.9" "Agent/1" '
     "404 15",
@@ -313,3 +317,16 @@ def test_a_probe_for_another_protocol_is_no_request():
 def test_a_guess_does_not_take_a_size_for_the_status():
     exchange = only('[01/Mar/2025:12:00:00 +0000] 203.0.113.9 TLSv1.2 "GET /\\"a HTTP/1.1" 236\n')
     assert (exchange.target, exchange.status) == ('/"a', 0)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        lambda lines: {"events": [{"timestamp": 1, "message": line} for line in lines]},
+        lambda lines: {"hits": {"hits": [{"_source": {"message": line}} for line in lines]}},
+    ],
+)
+def test_a_page_of_search_results(page):
+    found = page([combined("GET /a HTTP/1.1"), combined("GET /b HTTP/1.1")])
+    exchanges, _ = read(json.dumps(found, indent=2))
+    assert [exchange.target for exchange in exchanges] == ["/a", "/b"]

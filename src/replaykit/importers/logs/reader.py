@@ -80,6 +80,17 @@ def _blocks(texts: Iterator[str]) -> Iterator[str]:
     yield from filter(None, (whole + newline, last))
 
 
+def _results(value: object) -> list[object]:
+    """The entries in a page of search results from CloudWatch or Elasticsearch, else the value."""
+    inner = value
+    while isinstance(inner, dict):
+        inner = inner.get("events") or inner.get("hits")
+    is_page = isinstance(inner, list) and all(
+        isinstance(item, dict) and item.keys() & {"message", "_source"} for item in inner
+    )
+    return inner if is_page and isinstance(inner, list) else [value]
+
+
 class _Log:
     def __init__(self, reading: Reading, may_guess: bool) -> None:
         self._reading, self._may_guess = reading, may_guess
@@ -136,7 +147,7 @@ class _Log:
     def _entries(self, stream: JsonStream) -> Iterator[object]:
         try:
             while opener := stream.next_character():
-                yield from stream.items() if opener == "[" else [stream.value()]
+                yield from stream.items() if opener == "[" else _results(stream.value())
         except DamagedJsonError as error:
             self._damage = str(error)
 

@@ -29,14 +29,17 @@ _RENAMED = {"date-local": "date", "time-local": "time", "timetakenms": "time-tak
 _HEADER_COLUMN = re.compile(r"cs\((.+)\)")
 _CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 _URL_WITHOUT_SCHEME = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?/")
+_REFERER = re.compile(r" (https?://\S+)")
 _TIME = re.compile(r"[\d:.]+")
-# With the default columns, lines can still be read after `grep` has dropped the header.
+# Lines can still be read after `grep` has dropped the header, since IIS keeps its columns in order.
 _IIS_LINE = re.compile(
-    r"\d{4}-\d\d-\d\d [\d:]{8} \S+ [A-Z_-]+ /\S* \S+ \d+(?: \S+){3}( \S+)?(?: \d+){4}$"
+    r"(\d{4}-\d\d-\d\d) ([\d:]{8}) (?:\S+ ){0,3}?([A-Z_-]{3,}) (/\S*) (\S+) (\d+) (\S+) (\S+) "
+    r"(?:(HTTP/\S+) )?(\S+) (?:\S+ ){0,3}?([1-5]\d\d) \d+ \d+ (?:\d+ \d+ )?(\d+)"
+    r"(?: (\d+\.[\d.,+]+)| \S+)?$"
 )
 _IIS_COLUMNS = (
-    "date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(user-agent) "
-    "cs(referer) sc-status sc-substatus sc-win32-status time-taken"
+    "date time cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs-version "
+    "cs(user-agent) sc-status time-taken x-forwarded-for"
 )
 _CLOUDFRONT_LINE = re.compile(r"\d{4}-\d\d-\d\d\t[\d:]{8}\t[A-Z]{3}[\w-]*\t\d+\t")
 _CLOUDFRONT_COLUMNS = (
@@ -65,9 +68,9 @@ class W3cParser:
             self._date = value.strip().partition(" ")[0]
 
     def parse(self, line: str) -> Record | None:
-        columns = self._columns or _default_columns(line)
-        if not columns:
-            return None
+        if not (self._columns or _CLOUDFRONT_LINE.match(line)):
+            return _iis_without_header(line)
+        columns = self._columns or _CLOUDFRONT_COLUMNS.split()
         cells = line.split("\t") if "\t" in line else line.split()
         if '"' in line and (len(cells) != len(columns) or ("\t" not in line and ' "' in line)):
             cells = [bare or quoted.replace('""', '"') for quoted, bare in _CELL.findall(line)]
@@ -81,12 +84,13 @@ class W3cParser:
         return w3c_record(cells_by_column, "x-edge-location" in columns, self._zone)
 
 
-def _default_columns(line: str) -> list[str]:
-    if _CLOUDFRONT_LINE.match(line):
-        return _CLOUDFRONT_COLUMNS.split()
-    if not (iis := _IIS_LINE.match(line)):
-        return []
-    return [column for column in _IIS_COLUMNS.split() if iis[1] or column != "cs(referer)"]
+def _iis_without_header(line: str) -> Record | None:
+    if not (match := _IIS_LINE.match(line)):
+        return None
+    cells = dict(zip(_IIS_COLUMNS.split(), match.groups(), strict=True))
+    if referer := _REFERER.search(line, match.end(10)):
+        cells["cs(referer)"] = referer[1]
+    return w3c_record(present(cells), cloudfront=False)
 
 
 def w3c_record(cells: dict[str, str], cloudfront: bool, zone: str = "Z") -> Record:
@@ -124,4 +128,5 @@ def _undo_iis(fields: Fields) -> None:
     """IIS writes a plus for a space. Only where a plus is unlikely can that be undone."""
     for name in ("header.User-Agent", "forwarded_for"):
         fields[name] = fields.get(name, "").replace("+", " ")
+    fields["path"] = fields.get("path", "").replace("#", "%23")  # It logs the path decoded.
     fields["header.Cookie"] = fields.get("header.Cookie", "").replace(";+", "; ")
