@@ -147,3 +147,15 @@ def test_any_frames_are_taken_or_refused(frames):
         for kind, flags, payload in [(4, 0, b""), *frames]:
             client.feed(len(payload).to_bytes(3) + bytes([kind, flags, 0, 0, 0, 0]) + payload)
     assert heard[0] == ("on_settings",)
+
+
+def test_a_long_poll_that_gets_no_reply_passes_and_has_no_latency(tmp_path):
+    steps = """
+        - {step: poll, http: GET /poll, read_for: 200ms, expect: {status: any}}
+        - {step: next, http: GET /next, expect: {status: 204}}
+    """
+    with raw_server(lambda _: b"") as silent:
+        server = f"location /poll {{ proxy_pass {silent.url}; }} location / {{ return 204; }}"
+        with running_nginx(server, listen="http2") as url:
+            total = play(write_workload(tmp_path, steps, service=HTTP2), url).measured.total
+    assert (total.sent, total.failed, total.latency.count, total.connects) == (2, 0, 1, 1)

@@ -252,3 +252,11 @@ def test_a_repeated_head_still_sets_its_cookie_in_each_session(tmp_path):
     with raw_server(lambda _: same) as server:
         play(write_workload(tmp_path, steps), server.url, iterations=3)
     assert [seen.header("cookie") for seen in server.seen[1::2]] == ["a=1"] * 3
+
+
+def test_a_long_poll_that_gets_no_reply_passes_and_has_no_latency(tmp_path):
+    step = "http: GET /, read_for: 300ms, expect: {status: any}"
+    result, _ = outcome(tmp_path, lambda _: b"", step, "100ms")
+    total = result.measured.total
+    assert (total.sent, total.failed, total.latency.count, total.statuses) == (1, 0, 0, {})
+    assert result.measured.duration_s >= 0.3

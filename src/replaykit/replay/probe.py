@@ -23,6 +23,7 @@ class Probe:
     first_byte: float = 0.0
     done: float = 0.0
     status: int = 0  # The HTTP status; 0 in other protocols.
+    unanswered: bool = False  # A long poll that was left as planned; it has no latency.
     bytes_sent: int = 0
     bytes_received: int = 0
     dial: Dial | None = None  # Set by the dialer.

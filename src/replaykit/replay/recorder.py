@@ -21,7 +21,8 @@ from replaykit.results.lines import Sample
 from replaykit.results.merge import TRACES_KEPT, merge_stats, notable_traces
 from replaykit.results.model import TICK_S, Failure, Phase, Stats, Trace, Window
 
-# step, due, ready (0 with no schedule), sent, first byte, done, status, bytes out, bytes in
+# step, due, ready (0 with no schedule), sent, first byte (-1 if no reply was owed), done, status,
+# bytes out, bytes in
 _ROW: Final = struct.Struct("9d")
 _pack: Final = _ROW.pack
 
@@ -96,8 +97,8 @@ class Recorder:
         if self._keeps_samples:
             self._add_sample(number, session.index, due, probe, failure.kind if failure else "")
         self._rows += _pack(
-            number, due, ready, probe.sent, probe.first_byte, probe.done,
-            probe.status, probe.bytes_sent, probe.bytes_received,
+            number, due, ready, probe.sent, -1.0 if probe.unanswered else probe.first_byte,
+            probe.done, probe.status, probe.bytes_sent, probe.bytes_received,
         )  # fmt: skip
 
     def skipped(self, step: PreparedStep, session: Session) -> None:
@@ -178,20 +179,21 @@ class Recorder:
         steps = step.astype(np.int64)
         cells = steps * 2 + (due < self.measured_from)
         latency, lag = np.maximum(done - due, 0) * 1000, np.maximum(sent - ready, 0) * 1000
-        was_sent, answered = sent > 0, first_byte > 0
+        was_sent, answered, timed = sent > 0, first_byte > 0, first_byte >= 0
         scheduled = was_sent & (ready > 0)
         spans = (done - sent, first_byte - sent, done - first_byte)
         self._add_phases(
             cells,
             np.stack((latency, *(np.maximum(span, 0) * 1000 for span in spans), lag)),
-            np.stack((due > 0, was_sent, answered, answered, scheduled)),
+            np.stack((timed, was_sent & timed, answered, answered, scheduled)),
         )
         for total, weights in zip(self._totals, (None, bytes_out, bytes_in), strict=True):
             total += np.bincount(cells, weights, len(total))
         _count(self._statuses, (cells * 1000 + status.astype(np.int64))[status > 0])
-        self._add_ticks(done, latency, lag * scheduled, status, bytes_in)
         self.last_sent = max(self.last_sent, float(sent.max()))
-        self.step_slices.add(steps, latency)
+        if timed.any():
+            self._add_ticks(*(c[timed] for c in (done, latency, lag * scheduled, status, bytes_in)))
+            self.step_slices.add(steps[timed], latency[timed])
 
     def finish(self) -> tuple[Window, Window]:
         """The measured window and the warm-up, without their durations. Call it once."""

@@ -48,7 +48,7 @@ class Http1Driver(Driver):
                 connection = await self.dialer.open(self._new_connection, probe, self._tls)
             reply = connection.send(wire, probe, last, keep_body, head_only)
             if read_for:
-                connection.stop_reading_after(read_for)
+                connection.stop_reading_after(read_for, handler.may_be_silent)
             failure = await reply
             head, body = connection.head, b"".join(connection.chunks) if keep_body else b""
             connection.chunks.clear()
@@ -60,7 +60,8 @@ class Http1Driver(Driver):
                 probe.dialogue = (wire, head + b"\r\n" + body if head else b"")
             if failure:
                 raise failure
-            handle(session, probe, target, head, body)
+            if not probe.unanswered:
+                handle(session, probe, target, head, body)
 
         return perform
 

@@ -48,9 +48,9 @@ class Connection(asyncio.Protocol):
     """Headers stay one block of bytes, since most steps never look at them."""
 
     __slots__ = (
-        "_complete", "_cut_at", "_head_only", "_held", "_keep_body", "_last", "_loop", "_parser",
-        "_partial_head", "_pool", "_probe", "_timer", "_transport", "_waiter", "chunks", "head",
-        "on_body", "reusable",
+        "_complete", "_cut_at", "_head_only", "_held", "_keep_body", "_last", "_loop",
+        "_may_be_silent", "_parser", "_partial_head", "_pool", "_probe", "_timer", "_transport",
+        "_waiter", "chunks", "head", "on_body", "reusable",
     )  # fmt: skip
 
     def __init__(self, pool: Pool) -> None:
@@ -64,7 +64,7 @@ class Connection(asyncio.Protocol):
         self._timer: asyncio.TimerHandle | None = None
         self._probe, self._last = Probe(), LastReply()
         self._partial_head = b""
-        self._complete = self._keep_body = self._head_only = False
+        self._complete = self._keep_body = self._head_only = self._may_be_silent = False
         self._cut_at = 0.0
         self._held = 0
         self._reset_parser()
@@ -88,9 +88,9 @@ class Connection(asyncio.Protocol):
         self._transport.write(request)
         return waiter
 
-    def stop_reading_after(self, seconds: float) -> None:
+    def stop_reading_after(self, seconds: float, may_be_silent: bool) -> None:
         """The reply in flight is a stream: leaving it then is a success."""
-        self._cut_at = now() + seconds
+        self._cut_at, self._may_be_silent = now() + seconds, may_be_silent
         self._ring_in(min(seconds, self._pool.timeout))
 
     def close(self) -> None:
@@ -220,7 +220,7 @@ class Connection(asyncio.Protocol):
         self._timer = None
         if self._waiter is None:
             return
-        streaming = self._cut_at and self.head
+        streaming = self._cut_at and (self.head or self._may_be_silent)
         deadline = self._cut_at if streaming else self._probe.sent + self._pool.timeout
         if (moment := now()) < deadline:
             self._ring_in((self._cut_at if moment < self._cut_at < deadline else deadline) - moment)
@@ -237,7 +237,8 @@ class Connection(asyncio.Protocol):
         self._timer = self._loop.call_later(seconds + 0.001, self._check_time)
 
     def _accept(self) -> None:
-        self._probe.status = self._parser.get_status_code()
+        self._probe.status = self._parser.get_status_code() if self.head else 0
+        self._probe.unanswered = not self.head
         self._probe.done = now()
         self._finish(None)
 
@@ -257,6 +258,6 @@ class Connection(asyncio.Protocol):
             self._cut_at = 0.0
             self._ring_in(0)
             if failure is None:
-                self._probe.done = self._probe.first_byte
+                self._probe.done = self._probe.first_byte or self._probe.sent
         if waiter is not None and not waiter.cancelled():
             waiter.set_result(failure)

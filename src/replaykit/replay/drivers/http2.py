@@ -71,12 +71,15 @@ class Http2Driver(MultiplexingDriver):
                 request = template.parts(wire, target)
                 last_wire, last = wire, (request, self.header_block(request))
             request, block = last
-            stream = await exchange(session, probe, block, request.body, keep_body, read_for)
+            stream = await exchange(
+                session, probe, block, request.body, keep_body, read_for, handler.may_be_silent
+            )
             head, body = stream.head + stream.trailers, bytes(stream.body)
             if debug:
                 probe.dialogue = (readable(request, request.body), head and head + b"\r\n" + body)
             if stream.failure:
                 raise stream.failure
-            handler.handle(session, probe, target, head, body)
+            if not probe.unanswered:
+                handler.handle(session, probe, target, head, body)
 
         return perform

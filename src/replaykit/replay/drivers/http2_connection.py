@@ -27,11 +27,14 @@ class Stream:
     """One request and its reply. `done` resolves when nothing more will come."""
 
     __slots__ = (
-        "body", "deadline", "done", "failure", "head", "keep_body", "left", "probe", "read_for",
-        "trailers", "unprocessed",
+        "body", "deadline", "done", "failure", "head", "keep_body", "left", "may_be_silent",
+        "probe", "read_for", "trailers", "unprocessed",
     )  # fmt: skip
 
-    def __init__(self, probe: Probe, keep_body: bool, read_for: float | None) -> None:
+    def __init__(
+        self, probe: Probe, keep_body: bool, read_for: float | None, may_be_silent: bool
+    ) -> None:
+        self.may_be_silent = may_be_silent  # No reply at all within `read_for` is a success.
         self.probe, self.keep_body, self.read_for = probe, keep_body, read_for
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.deadline = 0.0
@@ -66,7 +69,8 @@ class Connection(asyncio.Protocol):
         probe = stream.probe
         probe.bytes_sent = len(block) + len(body)
         probe.sent = now()
-        stream.deadline = probe.sent + self._shared.timeout
+        patience = stream.read_for if stream.may_be_silent else None
+        stream.deadline = probe.sent + (patience or self._shared.timeout)
         self.streams[self._client.request(block, body)] = stream
         self._ring_by(stream.deadline)
         if len(self.streams) == 1:
@@ -176,8 +180,8 @@ class Connection(asyncio.Protocol):
         for number, stream in [*self.streams.items()]:
             if moment < stream.deadline:
                 self._ring_by(stream.deadline)
-            elif stream.read_for and stream.head:
-                stream.left = True
+            elif stream.read_for and (stream.head or stream.may_be_silent):
+                stream.left, stream.probe.unanswered = True, not stream.head
                 self._finish(number, ended=False)
             else:
                 # The connection itself may be dead, so later requests take another.
@@ -210,8 +214,7 @@ class Connection(asyncio.Protocol):
         stream = self.streams.pop(number)
         self._client.release(number, ended)
         self._shared.held_bytes -= len(stream.body)
-        stream.probe.done = (
-            stream.probe.first_byte if stream.read_for and not stream.failure else now()
-        )
+        probe, streamed = stream.probe, stream.read_for and not stream.failure
+        probe.done = (probe.first_byte or probe.sent) if streamed else now()
         if not stream.done.done():
             stream.done.set_result(None)

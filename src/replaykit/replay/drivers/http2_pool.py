@@ -43,6 +43,7 @@ class Pool:
         body: bytes,
         keep_body: bool,
         read_for: float | None,
+        may_be_silent: bool = False,
     ) -> Stream:
         """Send a request and read its reply.
 
@@ -54,7 +55,7 @@ class Pool:
             lease = session.resources[self] = _Lease()
         for _ in range(_MAX_REFUSALS):
             connection = self._at_hand(lease) or await self._open(lease, probe)
-            stream = Stream(probe, keep_body, read_for)
+            stream = Stream(probe, keep_body, read_for, may_be_silent)
             connection.send(block, body, stream)
             await stream.done
             self._release(lease, connection)

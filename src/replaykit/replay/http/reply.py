@@ -108,6 +108,8 @@ class ReplyHandler:
         )
         has_content = action.method != "HEAD"
         self._content_type = (expect.content_type or "").lower() if has_content else ""
+        # A long poll: the step passes if nothing at all has come after `read_for`.
+        self.may_be_silent = bool(action.read_for) and "any" in action.expect.status
         whole = has_content and action.read_for is None
         self._content_checks = list(content_checks(expect)) if whole else []
         self._value_checks = list(value_checks(values, expect))
