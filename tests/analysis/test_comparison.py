@@ -109,3 +109,18 @@ def test_error_replies_in_an_invalid_trial_still_spend_the_budget(tmp_path):
 
 def test_no_trials_is_invalid():
     assert judged([], []).verdict == "invalid"
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "verdict"),
+    [
+        ((1, 1.3), (9, 8), "failed"),
+        ((1, 1.3), (3, 2.5), "inconclusive"),
+        ((0.03, 0.1, 0.05), (2, 2, 2), "failed"),
+        ((1, 1.3, 0.9), (2.2, 2, 2.6), "failed"),
+        ((1, 1.3, 0.9), (2.2, 1.5, 2.6), "inconclusive"),
+        ((0.01, 0.02), (0.2, 0.1), "inconclusive"),
+    ],
+)
+def test_few_pairs_fail_a_candidate_that_is_plainly_slower(baseline, candidate, verdict):
+    assert judged([*map(run, baseline)], [*map(run, candidate)]).verdict == verdict

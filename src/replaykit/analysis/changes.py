@@ -21,6 +21,7 @@ _UNITS: Final = {"throughput": "per_s", "errors": "fraction"}
 # Histogram buckets are 1% wide, so trials that agree to the digit still differ by about this.
 _LEAST_SPREAD: Final = 0.004
 _TINY: Final = 1e-3
+_LEAST_PLAIN_RISE_MS: Final = 5.0  # A busy machine can multiply a smaller median.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class _Measured:
     change: Change
     estimate: Estimate | None = None  # None when there are too few samples
     tolerance: float = 0.0  # on the estimate's scale
+    is_plain: bool = False  # worse beyond doubt, whatever the interval says
 
 
 def compare_windows(
@@ -124,7 +126,12 @@ def _measure(
             max(rule.tolerance, rule.ignore_under_ms / (change.baseline or _TINY))
         )
     if paired:
-        return _Measured(change, statistics.paired(before, after, floor), tolerance)
+        is_plain = (
+            (scope, metric) == (OVERALL, "p50")
+            and min(sides[1]) - max(sides[0]) > _LEAST_PLAIN_RISE_MS
+            and statistics.stand_apart(before, after, tolerance)
+        )
+        return _Measured(change, statistics.paired(before, after, floor), tolerance, is_plain)
     return _Measured(change, statistics.unpaired(before, after, floor, known_spread), tolerance)
 
 
@@ -138,6 +145,9 @@ def _judge(measured: _Measured, comparisons: int) -> Change:
         return [] if math.isinf(margin) else sorted(_from_scale(e, change.metric) for e in ends)
 
     outcome = statistics.judge(estimate, tolerance, comparisons)
+    if outcome == "inconclusive" and measured.is_plain:
+        note = "every trial of the candidate was far slower than every trial of the baseline"
+        outcome, change = "failed", replace(change, note=note)
     needed = outcome == "inconclusive" and statistics.trials_needed(
         estimate, tolerance, comparisons
     )
@@ -165,6 +175,9 @@ def _describe(change: Change, noun: str) -> str:
     worst = signed(change.likely[0 if metric == "throughput" else 1], metric)
     if change.outcome == "passed":
         return f"{subject} changed by {worst} at worst, within the {allowed} allowed"
+    if change.outcome == "failed" and change.note:
+        amount = signed(change.change, metric)
+        return f"{subject} went from {values}: {amount} where {allowed} is allowed; {change.note}"
     if change.outcome == "failed":
         low, high = (signed(end, metric) for end in change.interval)
         amount = f"{signed(change.change, metric)} ({low} to {high})"

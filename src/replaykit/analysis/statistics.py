@@ -14,6 +14,7 @@ from typing import Literal
 FALSE_ALARM = 0.01  # of a whole comparison, however many metrics it judges
 MISS = 0.05  # of passing a change that is over the tolerance
 MOST_TRIALS = 1000
+_PLAIN_GAPS = {2: 4.0, 3: 1.5, 4: 1.25}  # By pairs: a factor that chance hardly ever opens.
 
 Finding = Literal["passed", "failed", "inconclusive"]
 
@@ -84,6 +85,16 @@ def judge(estimate: Estimate, tolerance: float, comparisons: int) -> Finding:
         return "passed"
     clear = estimate.change > estimate.corrected_margin(comparisons)
     return "failed" if clear and estimate.change - margin > tolerance else "inconclusive"
+
+
+def stand_apart(baseline: Sequence[float], candidate: Sequence[float], least: float) -> bool:
+    """Whether the best candidate is worse than the worst baseline by a gap, and by `least`.
+
+    Two or three pairs say so little about noise that no t interval is clear of it, even for a
+    tenfold change. Values are logarithms.
+    """
+    gap = _PLAIN_GAPS.get(min(len(candidate), max(_PLAIN_GAPS)), math.inf)
+    return min(candidate) - max(baseline) > max(math.log(gap), least)
 
 
 def trials_needed(estimate: Estimate, tolerance: float, comparisons: int) -> int | None:

@@ -185,7 +185,8 @@ def _change_row(change: Change) -> list[str]:
         return [*row, NOTHING, NOTHING, NOTHING, outcome]
     low, high = change.interval
     worst = change.likely[0 if metric == "throughput" else 1]
-    amount = "within noise" if low <= 0 <= high else signed(change.change, metric)
+    is_noise = low <= 0 <= high and change.outcome != "failed"
+    amount = "within noise" if is_noise else signed(change.change, metric)
     return [
         *row,
         amount,
