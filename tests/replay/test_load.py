@@ -283,3 +283,10 @@ def test_plain_asyncio_serves_where_uvloop_is_missing(tmp_path, monkeypatch):
     with raw_server() as server:
         result = play(write_workload(tmp_path, TWO, GENS), server.url, rate=200, iterations=5)
     assert result.measured.total.statuses == {"200": 10}
+
+
+def test_a_token_that_is_always_sent_to_another_page_is_refused(tmp_path):
+    step = f"- {{step: s, http: GET /, headers: {{A: <<input.key>>}}, {OK}}}"
+    path = write_workload(tmp_path, step, "input: {key: {secret: true}}")
+    with raw_server(lambda _: reply(302, "Location: /login")) as server:
+        assert codes(play(path, server.url, {"key": "k"})) == {Invalid.CREDENTIALS_REFUSED}

@@ -16,7 +16,8 @@ from replaykit.traffic.account import Account
 from replaykit.workload.units import format_duration
 
 _OVERRIDABLE = (
-    "iterations", "speed", "rate", "concurrency", "duration", "warmup", "region", "dataset",
+    "iterations", "speed", "rate", "concurrency", "duration", "warmup", "arrivals", "stages",
+    "burst", "region", "dataset",
 )  # fmt: skip
 _FAILURES = (
     "connect_error", "tls_error", "timeout", "protocol_error", "expect_mismatch", "capture_missing",

@@ -92,13 +92,16 @@ def _secret_inputs(workload: Workload, step: Step, template: Template) -> Iterat
 
 
 def _is_refusal(failure: Failure, is_login: bool) -> bool:
-    """A login can also be refused with a 400, or by showing its form again."""
+    """A stranger may be sent elsewhere, and a login get a 400 or its form again."""
     if failure.kind not in ("expect_mismatch", "capture_missing"):
         return False
     shown_again = 200 <= failure.status < 400 and failure.expected.startswith(
         ("status 3", "a redirect", "a page without", "no GraphQL")
     )
-    return failure.status in (401, 403) or (is_login and (failure.status == 400 or shown_again))
+    sent_away = failure.status in (302, 303) and failure.expected.startswith("status 2")
+    if failure.status in (401, 403) or sent_away:
+        return True
+    return is_login and (failure.status == 400 or shown_again)
 
 
 def _refused_inputs(workload: Workload, whole: Window) -> Iterator[Reason]:
