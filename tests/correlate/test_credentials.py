@@ -193,3 +193,12 @@ def test_a_new_account_may_use_basic_authentication(folder):
 )
 def test_a_login_by_graphql_or_remote_call(body, replays):
     replays(lambda app: app("POST /api", data=body(*account(app))), **LOGIN)
+
+
+def test_a_password_that_confirms_a_new_token_does_not_make_its_name_a_user(replays):
+    def journey(app):
+        user, password = account(app)
+        app("POST /login", form={"username": user, "password": password}, status=302)
+        app("POST /tokens", form={"name": app.fresh("deploy"), "password": password}, status=201)
+
+    replays(journey, **LOGIN)

@@ -63,3 +63,20 @@ def test_a_redirect_to_a_new_name_is_expected_by_its_route(folder):
         app("POST /projects", form={"name": "Garden Planner"}, **moved("/projects/garden-planner"))
 
     assert steps(record(folder, journey))[0]["expect"]["redirect"] == "/projects/*"
+
+
+def test_a_redirect_keeps_the_words_after_an_id(folder):
+    def journey(app):
+        app("POST /users/add/", form={"mode": "save"}, **moved("/users/7/change/"))
+        app("GET /users/7/change/")
+
+    expected = [step["expect"].get("redirect") for step in steps(record(folder, journey))]
+    assert "/users/*/change/" in expected
+
+
+def test_a_conditional_read_may_come_back_without_its_body(replays):
+    def journey(app):
+        answer = app.pick({"answer": {"ok": True}}, {"status": 304})
+        app("GET /health", ("If-None-Match", "*"), **answer)
+
+    replays(journey)

@@ -12,6 +12,7 @@ from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.logins import Login, signer_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
+from replaykit.detect.words import is_name
 from replaykit.fields.node import Form, Hole, Node
 from replaykit.traffic.exchange import Exchange, header, to_bytes
 
@@ -22,7 +23,8 @@ _ANALYTICS_COOKIE = re.compile(
 # In a query or a body, `token` and `session_id` are as often data. These names never are.
 _CALLER_SECRET = re.compile(r"(?:api|app|access|auth|refresh|private|client)_?(?:key|token|secret)")
 _SCHEME_AND_TOKEN = re.compile(
-    r"""((?:[A-Za-z][A-Za-z-]{1,24}\ )?(?:[A-Za-z_]{2,24}=["']?)?)([\w.~+/|:-]{8,}={0,2})(["']?)""",
+    r"""((?:[A-Za-z][A-Za-z-]{1,24} )?(?:\w{0,12}(?i:token|key|auth)=["']?)?)"""
+    r"""([\w.~+/|:-]{8,}={0,2})(["']?)""",
     re.ASCII,
 )
 _OAUTH = re.compile(rb"(?:grant|response)_type\b")
@@ -57,7 +59,8 @@ def is_basic(exchange: Exchange) -> bool:
 def scheme_and_token(node: Node) -> tuple[str, str, str] | None:
     """What stands before a header's credential, the credential, and what stands after it."""
     found = node.address.startswith("header.") and _SCHEME_AND_TOKEN.fullmatch(node.text)
-    return (found[1], found[2], found[3]) if found and found[1] else None
+    is_scheme = found and found[1] and not is_name(found[1].strip())
+    return (found[1], found[2], found[3]) if found and is_scheme else None
 
 
 class Inputs:

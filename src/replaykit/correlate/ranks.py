@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from replaykit.correlate.entities import may_refer_to, same_entity
 from replaykit.correlate.places import Offer, Place
-from replaykit.correlate.replies import Received, words_of
+from replaykit.correlate.replies import Received
 from replaykit.correlate.uses import Need, Use
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.web_words import WEB_WORDS
@@ -95,7 +95,8 @@ def _whole_field(use: Use, received: Received, offer: Offer) -> Rank:
 def _chosen_name(use: Use, received: Received, offer: Offer) -> Rank:
     if offer.in_list:
         return ()
-    is_unusual = not WEB_WORDS.issuperset(words_of(use.text.lower()))
+    words = name_words(use.text)
+    is_unusual = len(words) > 1 and not WEB_WORDS.issuperset(words)
     if offer.place is Place.FIELD and not offer.is_part:
         role = field_role(offer.name)
         names_it = offer.is_id or offer.name == "path" or role is Role.LABEL
@@ -103,7 +104,7 @@ def _chosen_name(use: Use, received: Received, offer: Offer) -> Rank:
         return (SURE, -received.line, names_it + 1) if names_it or may_name_it else ()
     is_last = offer.extractor.url_segment == -1
     is_numbered = offer.is_part and use.text[-1].isdigit() and len(use.text) > 3  # As `issue7` is.
-    is_member = is_unusual and same_entity(offer.entity, received.route)
+    is_member = is_unusual and bool(use.name) and same_entity(use.entity, received.route)
     is_created = (is_last and (received.status == 201 or is_member)) or is_numbered
     return (SURE, -received.line, 0) if offer.place is Place.HEADER and is_created else ()
 

@@ -129,7 +129,10 @@ def find_login(
     if not _is_login(exchange, words, values, signed_in):
         return None
     password, refused = passwords[0], exchange.status in _REFUSED
-    return Login(_username(values, password), password.text, refused, field=password.name)
+    # Asked for again to make an API token, a password stands beside the token's name.
+    is_confirmation = signed_in and "token" in words.lower()
+    username = _username(values, None if is_confirmation else password)
+    return Login(username, password.text, refused, field=password.name)
 
 
 def _by_position(values: list[Node], refused: bool) -> Login | None:

@@ -16,7 +16,7 @@ from replaykit.detect.words import is_vocabulary
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.sanitize.evidence import is_web_vocabulary
-from replaykit.traffic.exchange import Exchange, header
+from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_OUTLINE = 4
 _MAX_REDIRECTS = 6
@@ -60,10 +60,13 @@ def outcome_of(exchange: Exchange) -> Outcome:
         )
         if _MEDIA_TYPE.fullmatch(media_type):
             expect["content_type"] = media_type
+        is_whole = not exchange.flags & Flag.REPLY_BODY_MISSING
         reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
         if "json" in media_type:
             expect |= _json_expectations(reply, exchange)
-        elif media_type == "text/html" and reply.body:
+            if conditional:
+                expect.pop("json", None)  # A 304 has no body to hold it.
+        elif media_type == "text/html" and reply.body and is_whole:
             expect |= _html_expectations(reply, exchange)
     return Outcome(expect)
 
