@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import itertools
 import re
 from datetime import UTC, datetime
 from email.utils import format_datetime
+from operator import itemgetter
 
 from replaykit.importers.har.loose import Json, mappings, text
 from replaykit.importers.times import SECOND_US, parse_time
@@ -13,6 +17,12 @@ from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Headers, header
 
 _LINE_BREAK = re.compile(r"[\r\n\0]+")
+_NAME_AND_VALUE = itemgetter("name", "value")
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_name(name: str) -> bool:
+    return is_valid_header(name, "")
 
 
 def request_headers(request: Json, account: Account) -> Headers:
@@ -42,6 +52,10 @@ def _pairs(message: Json) -> Headers:
     listed = message.get("headers")
     if isinstance(listed, dict):
         return tuple((name, text(value)) for name, value in listed.items())
+    with contextlib.suppress(KeyError, TypeError):  # Nearly always, all of it is plain text.
+        pairs = tuple(map(_NAME_AND_VALUE, listed or ()))
+        if "".join(itertools.chain.from_iterable(pairs)).isascii():
+            return pairs
     return tuple((text(item.get("name")), text(item.get("value"))) for item in mappings(listed))
 
 
@@ -49,12 +63,14 @@ def _sendable(pairs: Headers, account: Account) -> Headers:
     """No pseudo-headers, and one pair for each line: exporters join repeats with a newline."""
     headers: list[tuple[str, str]] = []
     for name, value in pairs:
-        if is_valid_header(name, ""):
-            headers += [
-                (name, line.strip(" \t")) for line in _LINE_BREAK.split(value.strip("\r\n"))
-            ]
-        elif not name.startswith(":"):
-            account.caveats["invalid_header_dropped"] += 1
+        if not _is_name(name):
+            if not name.startswith(":"):
+                account.caveats["invalid_header_dropped"] += 1
+        elif value.isprintable():
+            headers.append((name, value.strip(" ")))
+        else:
+            lines = _LINE_BREAK.split(value.strip("\r\n"))
+            headers += [(name, line.strip(" \t")) for line in lines]
     return tuple(headers)
 
 
