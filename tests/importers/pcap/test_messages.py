@@ -181,3 +181,8 @@ def test_quic_is_encrypted_and_multicast_is_noise():
     result = read([*quic, datagram(b"who?", server="224.0.0.251", port=5353)])
     assert (result.exchanges, result.account.left_out) == ([], {"encrypted": 1, "multicast": 1})
     assert result.advises("--disable-quic")
+
+
+def test_redis_joined_at_an_administrative_command():
+    talk = dialogue(command("CONFIG GET save"), b"*0\r\n", opened=False)
+    assert read(talk).pick("protocol", "method") == [("redis", "CONFIG")]

@@ -191,6 +191,14 @@ def test_decryption_resumes_after_lost_records(any_peers):
     assert result.pick("target", "flags") == [("/a", Flag.REPLY_BODY_MISSING), ("/b", 0)]
 
 
+def test_http2_whose_preface_was_lost_is_not_taken_for_another_protocol(peers):
+    settings_ack = b"\0\0\0\4\1\0\0\0\0"
+    talk = peers.talk(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", settings_ack, settings_ack)
+    del talk.packets[-3]
+    result = peers.read(talk)
+    assert (result.exchanges, result.account.left_out) == ([], {"joined_midway": 1})
+
+
 def test_starttls_in_an_unknown_protocol(peers):
     talk = peers.talk(b"EHLO x\r\n", b"250 x\r\n", talk=dialogue(b"STARTTLS\r\n", b"220 go\r\n"))
     assert peers.read(talk).pick("body") == [b"STARTTLS\r\n", b"EHLO x\r\n"]

@@ -27,7 +27,8 @@ _INLINE_REDIS = re.compile(rb"(?i:PING|INFO|AUTH|HELLO|SELECT|GET|SET|INCR|DEL)(
 _COMMON_REDIS = re.compile(
     rb"\*\d{1,7}\r\n\$\d\d?\r\n(?i:[HM]?(?:GET|SET)(?:EX|NX|ALL)?|HM[GS]ET|H?DEL|UNLINK|PING|MULTI"
     rb"|[HZ]?(?:IN|DE)CR(?:BY)?|H?EXISTS|P?EXPIRE|P?TTL|B?[LR]P(?:USH|OP)|[LZX](?:REV)?RANGE\w*|LLEN"
-    rb"|[SZX]ADD|[SZL]REM|S(?:IS)?MEMBERS?|[HSZ]?SCAN|XREAD\w*|EVAL\w*|PUBLISH|SELECT|AUTH)\r\n"
+    rb"|[SZX]ADD|[SZL]REM|S(?:IS)?MEMBERS?|[HSZ]?SCAN|XREAD\w*|EVAL\w*|PUBLISH|SELECT|AUTH"
+    rb"|CONFIG|CLIENT|INFO|HELLO|COMMAND|SCRIPT|WATCH|KEYS|[SZ]CARD|ZSCORE|JSON\.\w+)\r\n"
 )
 _REDIS_REPLY = re.compile(rb"\+PONG\r\n|\+OK\r\n|[$:*%]-?\d+\r\n|-(?:NOAUTH|WRONGPASS) ")
 # A request line that a snap length has cut.

@@ -86,6 +86,8 @@ class Tls(Conversation):
         side.handshake.clear()
         if self._unlocked:
             self._inner.conversation.skip(from_client, None, now)
+        elif from_client:  # It may have been the end of the handshake, or the first data too.
+            self._inner.midway = True
 
     def close(self, ended: bool) -> None:
         client = self._directions[True]
