@@ -69,3 +69,22 @@ def test_a_session_key_overrides_the_guess(tmp_path):
     calls = [call("GET /cart", ("X-Visit", str(n % 3)), at=n) for n in range(9)]
     assert imported(tmp_path, calls).sessions == 1
     assert imported(tmp_path, calls, session_key="x-visit").sessions == 3
+
+
+@pytest.mark.parametrize(
+    ("selection", "cause"),
+    [
+        (Selection(until_us=NOON_US), "runs from 2025-03-01T12:00:00Z to 2025-03-01T12:00:09Z"),
+        (Selection(hosts=("shop.example",)), "log no host"),
+    ],
+)
+def test_a_filter_that_keeps_nothing_names_the_cause(tmp_path, selection, cause):
+    with pytest.raises(InputError) as error:
+        imported(tmp_path, combined() + combined(second=9), selection=selection)
+    assert cause in str(error.value)
+
+
+@pytest.mark.parametrize(("key", "warned"), [("X-Visit", False), ("sid", True)])
+def test_a_session_key_that_no_request_has_is_reported(tmp_path, key, warned):
+    account = imported(tmp_path, [call("GET /cart", ("X-Visit", "1"))], session_key=key).account
+    assert any("--session-key" in warning for warning in account.warnings) == warned

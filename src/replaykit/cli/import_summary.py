@@ -55,6 +55,8 @@ def summary_lines(imported: Imported) -> list[str]:
     if account.clock:
         clock = (f"{key} {value}".replace("_", " ") for key, value in account.clock.items())
         lines.append(f"Clock: {', '.join(clock)}")
+    if imported.sessions_by:
+        lines.append(f"Sessions: inferred from {'; '.join(imported.sessions_by)}")
     lines += "", *review_lines(imported.review, _FIELDS_SHOWN), ""
     lines += (f"warning: {warning}" for warning in account.warnings)
     needed = (name for name, each in workload.inputs.items() if not each.optional)

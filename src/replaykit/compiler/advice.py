@@ -21,7 +21,9 @@ def nothing_kept(account: Account) -> InputError:
     )
     by_default = not _LEFT_OUT_BY_DEFAULT.isdisjoint(account.left_out)
     fix = "pass --all to keep those too" if by_default else "widen the filters, or the sample"
-    return InputError(f"every request was left out: {reasons}", fix=fix)
+    return InputError(
+        f"every request was left out: {reasons}", "", fix, "\n".join(account.warnings)
+    )
 
 
 def advise(

@@ -62,6 +62,7 @@ class Imported:
     review: Review
     sessions: int
     people: int
+    sessions_by: Sequence[str] = ()  # What told the sessions apart.
 
 
 def import_captures(
@@ -118,6 +119,10 @@ class _Import:
             self._progress("finding sessions", done, 0)
         if not account.kept:
             raise nothing_kept(account)
+        if (key := self._options.session_key) and key.lower() not in self._sessions.by:
+            account.warn(
+                "No request has the cookie or header of --session-key, so it was not used."
+            )
         people = self._sessions.people()
         capture.routes.settle(people, sanitizer.judge.is_route_word)
         sanitizer.judge.route_words = capture.routes.words
@@ -203,4 +208,4 @@ class _Import:
         output.write(
             text, report, builder.sidecar if isinstance(builder, TimelineBuilder) else None
         )
-        return Imported(workload, account, review, count, people)
+        return Imported(workload, account, review, count, people, sorted(self._sessions.by))

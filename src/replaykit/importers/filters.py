@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from replaykit.detect.values import is_ip
@@ -74,13 +75,15 @@ class Selector:
         self._signed_in: set[str] = set()
         self._first_page: tuple[int, str] | None = None
         self._lookups: set[str] = set()
+        self._outside_us: tuple[int, int] | None = None  # The span of what the time range excludes.
         # Quoted words in the app's scripts: its own vocabulary, and so no user's data.
         self.app_words: set[str] = set()
 
     def select(self, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
         narrowed = self._selection not in (Selection(), Selection(keep_all=True))
         keep_all, left_out = self._selection.keep_all, self._account.left_out
-        for exchange in exchanges:
+        count = 0
+        for count, exchange in enumerate(exchanges, 1):  # noqa: B007
             path = exchange.target.partition("?")[0]
             reason = self._unwanted(exchange, path) if narrowed else ""
             if not reason and self._is_static(exchange, path) and not keep_all:
@@ -95,11 +98,20 @@ class Selector:
             if not exchange.flags & Flag.FROM_LOG:
                 self._note_host(exchange)
             yield exchange
+        if self._outside_us and left_out["outside_time_range"] == count:
+            first, last = (datetime.fromtimestamp(us // 1_000_000, UTC) for us in self._outside_us)
+            self._account.warn(
+                f"The capture runs from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}."
+            )
 
     def _unwanted(self, exchange: Exchange, path: str) -> str:
         since, until = self._selection.since_us, self._selection.until_us
         if (since and exchange.start_us < since) or (until and exchange.start_us >= until):
+            first, last = self._outside_us or (exchange.start_us, exchange.start_us)
+            self._outside_us = min(first, exchange.start_us), max(last, exchange.start_us)
             return "outside_time_range"
+        if self._hosts and not exchange.origin:
+            self._account.warn("--host cannot match lines that log no host. Use --path instead.")
         if self._hosts and not (
             self._hosts.match(host_of(exchange.origin))
             or self._hosts.match(exchange.origin.partition("//")[2])
