@@ -85,6 +85,14 @@ def test_a_made_up_number_stays_a_number(first_sent):
     assert isinstance(json.loads(body)["nonce"], float)
 
 
+def test_a_made_up_text_does_not_stand_for_a_number_that_was_spelled_alike(first_sent):
+    calls = (
+        call("PUT /a", JSON, body='{"data":1e5}'),
+        call("POST /b", ("Cookie", "csrf_token=1e5"), at=1),
+    )
+    assert isinstance(json.loads(first_sent(*calls).body)["data"], float)
+
+
 def test_an_input_that_is_sent_as_a_number_gets_a_numeric_placeholder(first_sent):
     logins = ['{"username":"ann","password":[482913]}', '{"username":"ann","password":[]}']
     calls = (call("POST /login", JSON, body=body, at=n) for n, body in enumerate(logins))
