@@ -58,5 +58,8 @@ def running_nginx(server=SHOP_LOCATIONS, *, certificate=None, listen="", log=Non
         config = Path(folder, "nginx.conf")
         config.write_text(_CONFIG.format(port=port, listen=listen, logging=logging, server=server))
         command = [require("nginx"), "-p", folder, "-c", config, "-e", "stderr"]
-        with serving(command, port, stdout=subprocess.DEVNULL):
+        with serving(command, port, stdout=subprocess.DEVNULL) as process:
             yield f"{'https' if certificate else 'http'}://127.0.0.1:{port}"
+            if log:  # A line is written after its reply, and a kill could come between them.
+                process.terminate()
+                process.wait(30)
