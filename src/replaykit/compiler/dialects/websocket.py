@@ -292,7 +292,7 @@ def _value_at(items: list[Item], path: turns.Path) -> Tree:
     tree = next((item.tree for item in items if item.slot[0] in ("json", "text")), members)
     try:
         for key in path:
-            tree = tree[key] if isinstance(tree, dict | list) else None
+            tree = tree[key] if isinstance(tree, dict | list) else None  # type: ignore[index]
     except (LookupError, TypeError):
         return None
     return None if isinstance(tree, dict | list) else tree
