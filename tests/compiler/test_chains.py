@@ -91,3 +91,18 @@ def test_long_polls_neither_hang_a_run_nor_time_out(tmp_path):
     assert "read_for" not in answered
     assert (abandoned["read_for"], abandoned["expect"]) == ("5s", {"status": "any"})
     assert document(result)["failure"]["timeout"] == "2m"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "other", "stays"),
+    [
+        ("/api/2.0/zorbix", "/health", True),
+        ("/zorbix/api", "/health", True),
+        ("/api/v1/zorbix", "/api/v1/health", False),
+        ("/zorbix", "/health", False),
+    ],
+)
+def test_an_unknown_word_stays_only_if_the_whole_api_is_under_it(tmp_path, prefix, other, stays):
+    targets = [other, *(f"{prefix}/{word}" for word in ("runs", "models", "search"))]
+    result = imported(tmp_path, [call(f"GET {target}", at=n) for n, target in enumerate(targets)])
+    assert ("zorbix" in result.workload.path.read_text()) == stays

@@ -10,6 +10,7 @@ from functools import lru_cache
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, singular
 from replaykit.detect.values import VETOED
+from replaykit.detect.words import is_name
 from replaykit.sanitize.evidence import CROWD, is_web_vocabulary
 
 ANY = "*"
@@ -27,6 +28,7 @@ _REFUSALS = frozenset({400, 403, 404, 405, 444})
 _COLLECTIONS = frozenset(
     "product item article post blog tag category author topic wiki brand collection p c dp".split()
 )
+_PLAIN_NAME = re.compile(r"[a-z]{3,12}")
 _CALLS = re.compile(r"(?i)api|rest|rpc|ajax|actions?|v\d.*")
 # Anything but a word with at most a few digits in it: oauth2, v1, v2.1, i18n.
 _VALUE = re.compile(
@@ -134,13 +136,15 @@ class Routes:
     def _prune(self, branch: _Branch, before: str, is_route_word: Callable[[str], bool]) -> None:
         words = [word for word in branch.children if word not in ("", ANY)]
         kept = set(_route_words(branch, before, words, is_route_word))
+        kept.update(word for word in words if _names_the_api(branch, before, word))
         for word in words:
             if word not in kept:
                 branch.children.setdefault(ANY, _Branch()).absorb(branch.children.pop(word))
         self.words |= kept
         self.common.update(word for word in kept if len(branch.children[word].people) >= CROWD)
         for word, child in branch.children.items():
-            self._prune(child, word, is_route_word)
+            is_version = word == ANY and before == "api"  # As in /api/2.0/.
+            self._prune(child, before if is_version else word, is_route_word)
 
     def of(self, origin: str, method: str, path: str) -> Route:
         key = origin, method, _shape(path)
@@ -191,6 +195,16 @@ def _route_words(
     if before and len(branch.people) >= CROWD and len(rare) >= CROWD and is_parameter:
         plain = [word for word in plain if is_web_vocabulary(word)]
     return common + plain
+
+
+def _names_the_api(branch: _Branch, before: str, word: str) -> bool:
+    """A product's own name, which no dictionary has: all of an API lies under it."""
+    if not _PLAIN_NAME.fullmatch(word):
+        return False
+    under = branch.children[word]
+    is_alone = len(branch.children) == 1 and _CALLS.fullmatch(before)
+    is_mount = not before and "api" in under.children
+    return bool(is_alone or is_mount) and len([*under.endpoints()]) > 2 and not is_name(word)
 
 
 def _sections(root: _Branch, words: list[str]) -> list[str]:
