@@ -35,6 +35,7 @@ class Player(ABC):
         self.origin = 0.0
         self.end = math.inf
         self._pass_began: dict[int, float] = {}
+        self._tells_time = bool(self.workload.nows or self.workload.timeline)
 
     async def play(self, passes: range, origin: float, end: float) -> None:
         """Start sessions from `origin` until the passes or the time run out, and see them out."""
@@ -80,6 +81,8 @@ class Player(ABC):
         if self.open_sessions > self.peak_sessions:
             self.peak_sessions = self.open_sessions
         number = index // self.size
+        if not self._tells_time:
+            return Session(index, number)
         began = self._pass_began.get(number)
         if began is None:
             if len(self._pass_began) > _PASSES_REMEMBERED:
