@@ -6,6 +6,7 @@ import pytest
 
 from replaykit.files import schema_path
 from replaykit.results.store import save_result
+from tests.support.nginx import running_nginx
 from tests.support.programs import ROOT, replaykit
 from tests.support.shop import PRODUCT, running_shop
 from tests.support.simulated_runs import simulate
@@ -24,7 +25,7 @@ def checked(text):
 
 def diagnosed(folder, fault, *load):
     log = folder / f"{fault}.log"
-    with running_shop(*filter(None, [fault]), log=log) as shop:
+    with running_shop(fault, log=log) as shop:
         replaykit("replay", PRODUCT, "--target", shop.url, *load, "--out", folder / f"run-{fault}")
     return checked(
         replaykit("diagnose", folder / f"run-{fault}", "--json", "--target-log", log).stdout
@@ -54,7 +55,10 @@ def test_each_planted_cause_comes_first(tmp_path):
 
 
 def test_a_generator_that_cannot_keep_up_is_named(tmp_path):
-    found = diagnosed(tmp_path, None, "--rate", 300_000, "--iterations", 3000)
+    load = "--rate", 500_000, "--duration", "0.3s"
+    with running_nginx("return 200;") as url:
+        replaykit("replay", PRODUCT, "--target", url, *load, "--out", tmp_path)
+    found = checked(replaykit("diagnose", tmp_path, "--json").stdout)
     assert first_cause(found) == "generator_saturated"
 
 

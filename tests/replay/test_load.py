@@ -290,3 +290,15 @@ def test_a_token_that_is_always_sent_to_another_page_is_refused(tmp_path):
     path = write_workload(tmp_path, step, "input: {key: {secret: true}}")
     with raw_server(lambda _: reply(302, "Location: /login")) as server:
         assert codes(play(path, server.url, {"key": "k"})) == {Invalid.CREDENTIALS_REFUSED}
+
+
+@pytest.mark.parametrize(("cpu", "saturated"), [(0.5, True), (0.1, False)])
+def test_a_working_generator_that_waits_for_a_core_is_busy(monkeypatch, cpu, saturated):
+    clock = [0.0]
+    monkeypatch.setattr(health.time, "thread_time", lambda: clock[0] * cpu)
+    monkeypatch.setattr(health, "_queued_s", lambda: clock[0] * (0.95 - cpu))
+    watch = health.Health()
+    watch.start(0.0)
+    clock[0] = 1.0
+    watch.observe(1.0, lambda: (0, 0), sessions=1, measuring=True)
+    assert (watch.busy_s > 0) == saturated

@@ -12,6 +12,7 @@ import psutil
 from replaykit.results.model import GeneratorSample
 
 BUSY_CPU: Final = 0.9
+_WORKING_CPU: Final = 0.3
 _INTERVAL_S: Final = 1.0
 _LATE_HEARTBEAT_S: Final = 0.02
 _MOST_FILES: Final = 1 << 20
@@ -30,6 +31,15 @@ def raise_file_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+def _queued_s() -> float:
+    """How long this thread has been ready to run and had no core. Only Linux says."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb") as file:
+            return int(file.read().split()[1]) / 1e9
+    except (OSError, ValueError, IndexError):
+        return 0.0
+
+
 class Health:
     """CPU counts from the first request on, so start-up is never taken for saturation."""
 
@@ -37,12 +47,12 @@ class Health:
         self.cpu_s = self.busy_s = self.starved_s = self.peak_memory_mb = 0.0
         self._process = psutil.Process()
         self._samples: list[GeneratorSample] = []
-        self._origin = self._sampled_at = self._cpu_then = 0.0
+        self._origin = self._sampled_at = self._cpu_then = self._queued_then = 0.0
         self._bytes_then = (0, 0)
 
     def start(self, origin: float) -> None:
         self._origin = self._sampled_at = origin
-        self._cpu_then = time.thread_time()
+        self._cpu_then, self._queued_then = time.thread_time(), _queued_s()
 
     def note_heartbeat(self, late_s: float) -> None:
         """Replies wait for a loop that cannot run, and no schedule need be missed to show it."""
@@ -55,7 +65,10 @@ class Health:
             return
         sample = self._sample(moment, moved, sessions)
         self._samples.append(sample)
-        if measuring and sample.cpu >= BUSY_CPU:
+        # On a shared machine, a worker that is never idle may get well under a whole core.
+        queued_s, self._queued_then = (queued := _queued_s()) - self._queued_then, queued
+        wanted = sample.cpu + (queued_s / elapsed if sample.cpu >= _WORKING_CPU else 0)
+        if measuring and wanted >= BUSY_CPU:
             self.busy_s += elapsed
 
     def finish(self, moment: float, moved: BytesMoved) -> None:

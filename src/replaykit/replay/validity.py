@@ -41,7 +41,7 @@ def reasons(
     too_long_s = max(_SHORTEST_SATURATION_S, duration_s / 2)
     if busy_s >= too_long_s:
         message = (
-            f"a worker used over {BUSY_CPU:.0%} of a core for {busy_s:.0f}s of {duration_s:.0f}s"
+            f"a worker needed over {BUSY_CPU:.0%} of a core for {busy_s:.0f}s of {duration_s:.0f}s"
         )
         yield Reason(Invalid.GENERATOR_SATURATED, f"{message}; add --workers, or lower the load")
     elif starved_s >= too_long_s:
