@@ -171,7 +171,8 @@ def _is_its_own_field(node: Node, write: Write) -> bool:
 
 def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     """Whether this is the name, slug or code of the thing itself, and not of something it uses."""
-    if len(node.text) < 3 or ">piece" in node.address:
+    # Part of a store's key names what it is about, and a hot key has to stay one key.
+    if len(node.text) < 3 or ">piece" in node.address or node.address.endswith(".key[]"):
         return False
     if kind not in (Kind.WORDS, Kind.CODE, Kind.TEXT, Kind.INTEGER, Kind.LONG_NUMBER):
         return False
