@@ -99,6 +99,8 @@ def on_loopback(arguments, shop):
             argument = shop.url + "/metrics" * (before == "--telemetry")
         elif before == "--var" and name in shop.inputs:
             argument = f"{name}={shop.inputs[name]}"
+        elif before == "--key-file":
+            argument = "stand-ins.key"
         elif argument == "access.log" and "--log-format" in arguments:
             argument = "own.log"
         result.append(SMALL.get(before, argument))

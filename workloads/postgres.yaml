@@ -29,6 +29,9 @@ overridable:
   concurrency: any
   duration: any
   warmup: any
+  arrivals: any
+  stages: any
+  burst: any
   region: any
   dataset: any
 

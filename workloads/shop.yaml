@@ -28,6 +28,9 @@ overridable:
   concurrency: any
   duration: any
   warmup: any
+  arrivals: any
+  stages: any
+  burst: any
   region: any
   dataset: any
 

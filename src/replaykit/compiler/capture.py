@@ -57,9 +57,7 @@ class Capture:
         threshold = sample * (1 << 32)
         for exchange in self._ordered:
             session, origin = _LEFT_OUT, exchange.origin
-            if not (dialect := self._dialects.of(exchange)):
-                account.left_out["unsupported_protocol"] += 1
-            elif origin in self._unwanted:
+            if origin in self._unwanted:
                 account.left_out[self._unwanted[origin]] += 1
             elif (session := sessions.assign(exchange, account.kept + 1)) == len(last_line):
                 last_line.append(0)
@@ -67,11 +65,11 @@ class Capture:
                 account.left_out["not_sampled"] += 1
                 session = _LEFT_OUT
             self._session_of_row.append(session)
-            if dialect and session >= 0:
+            if session >= 0:
                 account.kept += 1
                 self.session_count += not last_line[session]
                 last_line[session] = account.kept
-                self._note(exchange, dialect, session)
+                self._note(exchange, self._dialects.of(exchange), session)
                 if not account.kept % 10_000:
                     yield account.kept
         self._merge_rare_hosts()
@@ -116,8 +114,8 @@ class Capture:
         line, last_line, dialect_of = 0, self._last_line, self._dialects.of
         merged = self._merged
         for session, exchange in zip(self._session_of_row, self._ordered, strict=True):
-            if session >= 0 and (dialect := dialect_of(exchange)):
+            if session >= 0:
                 line += 1
                 if merged and exchange.origin in merged:
                     exchange = exchange._replace(origin="")
-                yield line, session, last_line[session] == line, exchange, dialect
+                yield line, session, last_line[session] == line, exchange, dialect_of(exchange)

@@ -17,6 +17,7 @@ ANY = "*"
 OTHER = ("", "**")  # The segments of the route for paths that are too rare to have their own.
 
 _MAX_SHAPES = 50_000
+_SHAPES_CACHED = 10_000
 _SESSIONS_REMEMBERED = 32
 _MAX_COLLECTION_WORDS = 15  # More words than this after /products/ are products, not routes.
 _MAX_WORDS = 150
@@ -156,7 +157,7 @@ class Routes:
             branch = branch.children.get(segments[-1]) or _Branch()
         is_endpoint = branch.visits or not path.startswith("/")
         route = self.named(origin, method, tuple(segments) if is_endpoint else OTHER)
-        if len(self._by_shape) < _MAX_SHAPES:
+        if len(self._by_shape) < _SHAPES_CACHED:
             self._by_shape[key] = route
         return route
 

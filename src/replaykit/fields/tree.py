@@ -75,8 +75,10 @@ def _sniffed_fields(node: Node) -> list[Node] | None:
         return found
     if text.startswith("eyJ") and (token := wrappers.JWT.fullmatch(text)):
         return wrappers.jwt_fields(node, token)
-    if wrappers.BASE64_TEXT.fullmatch(text) and (found := wrappers.base64_fields(node)):
-        return found
+    # Base64 of any text has capitals, and most words and ids have none.
+    if not text.islower() and wrappers.BASE64_TEXT.fullmatch(text):
+        if found := wrappers.base64_fields(node):
+            return found
     if text.startswith("data:") and (url := wrappers.DATA_URL.fullmatch(text)):
         return wrappers.data_url_fields(node, url)
     if ("/" in text or text[0] == "?") and (url := URL.fullmatch(text)):

@@ -42,7 +42,7 @@ class Sanitizer:
         self._hidden_words: set[str] = set()
         self._recent: set[tuple[object, ...]] = set()
         self._reply_words = ReplyWords()
-        self.stand_in = lru_cache(maxsize=32768)(self._stand_in)
+        self.stand_in = lru_cache(maxsize=16384)(self._stand_in)
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def hear_reply(self, body: bytes) -> None:

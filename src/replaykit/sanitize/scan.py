@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, unquote_plus
 
 from replaykit.detect.inner import kind_of
-from replaykit.detect.values import Kind
+from replaykit.detect.values import VETOED, Kind
 from replaykit.detect.words import is_vocabulary
 from replaykit.errors import InputError
 from replaykit.spill import Spill, SpillList
@@ -40,10 +40,11 @@ _SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINAT
 
 
 def _fingerprint(text: str) -> int | None:
-    if len(text) < _SHORTEST or kind_of(text) in _SMALL_SPACES:
+    if len(text) < _SHORTEST or (kind := kind_of(text)) in _SMALL_SPACES:
         return None
     plain = unquote(unquote(text[:2000])) if "%" in text else text[:2000]
-    if not (plain.islower() or " " in plain) and is_vocabulary(plain):  # Words in camel case.
+    may_be_camel_case = kind not in VETOED and not (plain.islower() or " " in plain)
+    if may_be_camel_case and is_vocabulary(plain):
         return None
     words = _WORD.findall(max(plain.split("\n"), key=len).casefold())
     longest = max(words, key=len, default="")
@@ -52,7 +53,7 @@ def _fingerprint(text: str) -> int | None:
     else:
         first = max(0, min(words.index(longest) - 1, len(words) - _RUN)) if words else 0
         words = words[first : first + _RUN]
-        if sum(map(len, words)) < _SHORTEST or is_vocabulary(" ".join(words)):
+        if sum(map(len, words)) < _SHORTEST:
             return None
     total = 0
     for word in words:
@@ -134,8 +135,9 @@ class FinalScan:
         """Search a piece of the output. Call it only after the last `hide`."""
         if self._fingerprints:
             for fingerprint, run in self._matches(_words_in(text)):
-                if fingerprint not in self._found:
-                    self._found[fingerprint] = output, _unexplained(run)
+                # The dictionary is slow, so it is asked about matches and not about originals.
+                if fingerprint not in self._found and (unexplained := _unexplained(run)):
+                    self._found[fingerprint] = output, unexplained
 
     def _matches(self, words: list[str]) -> Iterator[tuple[int, list[str]]]:
         import numpy as np

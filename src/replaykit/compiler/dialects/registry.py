@@ -32,13 +32,12 @@ class Dialects:
     def prepare(self, exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
         """The exchanges as their dialects want to see them again."""
         for exchange in exchanges:
-            if exchange.protocol != "http" and (dialect := self.of(exchange)):
-                yield from dialect.prepare(exchange, account)
+            if exchange.protocol != "http":
+                yield from self.of(exchange).prepare(exchange, account)
             else:
                 yield exchange
         for dialect in self._by_protocol.values():
             yield from dialect.held_back()
 
-    def of(self, exchange: Exchange) -> Dialect | None:
-        """None leaves the exchange out."""
-        return self.web.by_version.get(exchange.version) or self._by_protocol.get(exchange.protocol)
+    def of(self, exchange: Exchange) -> Dialect:
+        return self.web.by_version.get(exchange.version) or self._by_protocol[exchange.protocol]

@@ -49,7 +49,7 @@ def _check_message(node: Node, depth: int) -> None:
     if depth > MAX_NESTING:
         raise node.mistake(f"a message nests more than {MAX_NESTING} deep", "flatten it")
     for key, member in shapes.entries(node).items():
-        label = _LABEL.read(member.key)
+        label = _LABEL.read(member.key or member)
         for item in member.value if member.type == "array" else [member]:
             if item.type == "object" and not parse_label(label).type:
                 _check_message(item, depth + 1)
