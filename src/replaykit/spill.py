@@ -17,6 +17,7 @@ from replaykit.errors import InputError
 from replaykit.traffic.exchange import to_bytes
 
 _PREFIX = "replaykit-spill-"
+_WRITTEN_AT_ONCE = 128 << 10
 Item = TypeVar("Item")
 
 
@@ -27,18 +28,25 @@ class Spill:
         self.folder, self._closing = folder, closing
         self._blobs = closing.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         self._size = 0
+        self._unwritten = bytearray()
 
     def put(self, value: object) -> tuple[int, int]:
         """Store nested builtins; the result is the handle that `get` takes."""
         data = marshal.dumps(value)  # type: ignore[arg-type]
-        self._blobs.seek(self._size)
-        self._blobs.write(data)
-        self._size += len(data)
-        return self._size - len(data), len(data)
+        handle = self._size + len(self._unwritten), len(data)
+        self._unwritten += data
+        if len(self._unwritten) > _WRITTEN_AT_ONCE:
+            self._blobs.seek(self._size)
+            self._size += self._blobs.write(self._unwritten)
+            self._unwritten.clear()
+        return handle
 
     def get(self, handle: tuple[int, int]) -> Any:
-        self._blobs.seek(handle[0])
-        return marshal.loads(self._blobs.read(handle[1]))
+        start, size = handle
+        if start >= self._size:
+            return marshal.loads(self._unwritten[start - self._size : start - self._size + size])
+        self._blobs.seek(start)
+        return marshal.loads(self._blobs.read(size))
 
     def database(self, schema: str) -> sqlite3.Connection:
         descriptor, path = tempfile.mkstemp(dir=self.folder)

@@ -78,11 +78,12 @@ class Drafter:
         self, parts: list[Part], dialect: Dialect, session: int, accepted: bool
     ) -> list[Item]:
         items: list[Item] = []
+        cached = self._cache.get
         for part in parts:
             if part[0] != "header" or not accepted:
                 items += dialect.items(part, self._rewriter)
             elif _is_standard(part[1]):
-                items += self._cache.get(part) or self._lasting(part, part, dialect)
+                items += cached(part) or self._lasting(part, part, dialect)
             else:
                 items += self._header(part, dialect, self._sent.setdefault(session, {}))
         return items

@@ -31,10 +31,16 @@ class FirstLook:
     def run(self, capture: Capture, people: Sequence[int]) -> Iterator[int]:
         """Yields the line reached, now and then."""
         cache: PartCache[Sighting] = PartCache()
+        last_headers: dict[int, int] = {}
         count, foresight = self._sanitizer.survey.count, self._foresight
         for line, session, is_last, exchange, dialect in capture:
             route, parts = dialect.split(exchange, capture.routes)
             person, has_replies = people[session], not exchange.flags & Flag.FROM_LOG
+            if has_replies and exchange.headers:
+                # Headers that a session sends again say nothing new about it.
+                if last_headers.get(session) == (headers := hash(exchange.headers)):
+                    parts = [part for part in parts if part[0] not in SHARED_SECTIONS]
+                last_headers[session] = headers
             for part in parts:
                 key = part if part[0] in SHARED_SECTIONS else (route, part)
                 if (sighting := cache.get(key)) is None:
@@ -54,6 +60,7 @@ class FirstLook:
                 self._sanitizer.hear_reply(exchange.reply_body)
             if is_last:
                 foresight.close(session)
+                last_headers.pop(session, None)
             if not line % 10_000:
                 yield line
         self._sanitizer.judge.settle()
@@ -72,6 +79,9 @@ class FirstLook:
         containers: list[Node] = []
         descend(dialect.nodes(part), leaves, containers)
         uses, write = [], None
+        # With no reply to go by, only a 201 shows that a segment names something new.
+        is_logged_url = exchange.flags & Flag.FROM_LOG and part[0] in ("path", "header")
+        may_make = exchange.method != "GET" and not (is_logged_url and exchange.status != 201)
         passwords = [
             n for n in containers if sanitizer.survey.field(route.label, n).role is Role.PASSWORD
         ]
@@ -83,9 +93,7 @@ class FirstLook:
                     self._seeds.learn(rule, node)
                 elif rule.action == "keep":
                     sanitizer.stand_ins.reserve(node.text)
-            elif node.form is not Form.BODY and (
-                exchange.method != "GET" or field.role in _MADE_UP_ANYWHERE
-            ):
+            elif node.form is not Form.BODY and (may_make or field.role in _MADE_UP_ANYWHERE):
                 write = write or write_of(exchange, route.segments)
                 self._foresight.see(node, field.role, field.number, write, session, line)
         return uses, [] if exchange.flags & Flag.FROM_LOG else wanted_words(containers + leaves)

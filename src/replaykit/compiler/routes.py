@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, singular
@@ -37,7 +36,6 @@ _VALUE = re.compile(
 )
 
 
-@lru_cache(maxsize=16384)
 def _shape(path: str) -> str:
     return _VALUE.sub("/*", path)
 

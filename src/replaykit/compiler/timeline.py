@@ -25,7 +25,9 @@ from replaykit.workload.units import format_duration
 
 _SLOT = attrgetter("slot")
 _MAX_NOTES = 6
-_SCANNED_AT_ONCE = 1 << 20
+_ROWS_SCANNED_AT_ONCE = 2000
+_CHARACTERS_SCANNED_AT_ONCE = 1 << 20
+_TELLING_NUMBER = 10**8  # Shorter ones are checked in their own position.
 
 
 class TimelineBuilder:
@@ -54,6 +56,7 @@ class TimelineBuilder:
         self._open_sessions: dict[int, int] = {}
         self._sessions = 0
         self._origin_us = 0
+        self._largest_body = 1
 
     def add(self, request: Request) -> None:
         session, exchange, draft = request.session, request.exchange, request.draft
@@ -89,7 +92,9 @@ class TimelineBuilder:
             del self._open_sessions[session]
         at_us = start_us - self._origin_us
         row = at_us, number, step.number, layout, cells, exchange.status, after, user, is_last
-        self._rows.append(row, 300 + len(exchange.body))
+        self._rows.append(row, 300 + (size := len(exchange.body)))
+        if size > self._largest_body:
+            self._largest_body = size
 
     def _add_step(self, request: Request) -> Step:
         draft = request.draft
@@ -180,7 +185,8 @@ class TimelineBuilder:
     def _write(self, names: list[str], plans: list[list[Plan]]) -> Document:
         with_users = bool(self.declarations.sections["input"])
         second = in_second = peak = at_us = 0
-        unscanned = bytearray()
+        rows_at_once = max(1, min(_ROWS_SCANNED_AT_ONCE, (32 << 20) // self._largest_body))
+        unscanned: set[str] = set()  # Cells repeat, and each is searched once.
         with self.sidecar.open("wb") as file, TimelineWriter(file) as writer:
             for line, row in enumerate(self._rows, 1):
                 at_us, session, step, layout, cells, status, after, user, is_last = row
@@ -203,12 +209,15 @@ class TimelineBuilder:
                     written["last"] = True
                 if slots:
                     written["row"] = slots
-                text = encode_row(written)
-                writer.write(text)
-                unscanned += text.partition(b'"row":')[2]
+                writer.write(encode_row(written))
+                for cell in slots.values():
+                    if type(cell) is str:
+                        unscanned.add(cell)
+                    elif type(cell) is not int or abs(cell) >= _TELLING_NUMBER:
+                        unscanned.update(encode_row({"": cell}).decode().split('"'))
                 in_second = in_second + 1 if at_us // 1_000_000 == second else 1
                 second, peak = at_us // 1_000_000, max(peak, in_second)
-                if len(unscanned) > _SCANNED_AT_ONCE:
+                if not line % rows_at_once:
                     self._scan_cells(unscanned)
         self._scan_cells(unscanned)
         return {
@@ -220,8 +229,12 @@ class TimelineBuilder:
             "peak": f"{peak}/s",
         }
 
-    def _scan_cells(self, cells: bytearray) -> None:
-        self._scan.read("\n".join(set(cells.decode().split('"'))), "the timeline")
+    def _scan_cells(self, cells: set[str]) -> None:
+        texts = sorted(cells, key=len)
+        while texts:  # A bounded amount at a time, however large the bodies are.
+            count = max(1, _CHARACTERS_SCANNED_AT_ONCE // max(1, len(texts[-1])))
+            self._scan.read("\n".join(texts[-count:]), "the timeline")
+            del texts[-count:]
         cells.clear()
 
 

@@ -55,6 +55,11 @@ def subject_of(segments: Sequence[str], body: bytes) -> Entity:
     """What a request is about: by its operation if it is GraphQL or RPC, or else by its path."""
     operation = _OPERATION.search(body, 0, 4096) if body else None
     name = next(filter(None, operation.groups()), b"").decode() if operation else ""
+    return _subject(tuple(segments), name)
+
+
+@lru_cache(maxsize=1024)
+def _subject(segments: tuple[str, ...], name: str) -> Entity:
     *_, collection, action = ["", "", *filter(None, segments)]
     # In /tasks/close, the last word is what is done to them.
     is_action = singular(collection) != collection and singular(action) == action

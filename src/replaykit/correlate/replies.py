@@ -72,7 +72,7 @@ class ReplyStore:
 
 
 def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
-    headers = (v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS)
+    headers = [v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS]
     data = to_bytes(" ".join(headers)) + b" " + exchange.reply_body[:_MAX_SEARCHED]
     if b"\\" in data:
         data += b" " + _ESCAPE.sub(b" ", data)

@@ -28,6 +28,8 @@ _cached_kind = lru_cache(maxsize=16384)(classify)
 
 
 def kind_of(text: str) -> Kind:
+    if len(text) < 8 and text.isdigit() and text.isascii():  # Ids would crowd the cache.
+        return Kind.INTEGER
     return _cached_kind(text) if len(text) < 400 else classify(text)
 
 

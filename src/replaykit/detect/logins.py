@@ -30,6 +30,8 @@ _SIGNUP_WORDS = re.compile(
 # Some logins ask for the user name first, and for the password in a second request.
 _FIRST_STEP = re.compile(r"(?:log[_-]?in|sign[_-]?in)(?:/identif\w+|/email)?/?$", re.IGNORECASE)
 _ACCOUNTS = ("users", "accounts", "customers", "members")
+_SHORT_STRING = re.compile(rb'"([^"]{1,40})"\s*:')
+_HIDES_NAMES = re.compile(rb'\\|eyJ|"(?:query|method|params|value)"')
 _NEW_PASSWORD_WORDS = frozenset("new confirm confirmation repeat again retype verify".split())
 _SIGNATURE = re.compile(r"[\s,](?:\w*signature|response|mac)=", re.IGNORECASE)
 _SIGNER = re.compile(r'\b(?:username|keyId|credential|oauth_token|id)="?([^",/]+)', re.IGNORECASE)
@@ -93,6 +95,15 @@ def _role(node: Node) -> Role:
 
 def _is_password(node: Node, fields: Collection[str]) -> bool:
     return node.name in fields or _role(node) is Role.PASSWORD
+
+
+def may_hold_password(exchange: Exchange) -> bool:
+    """A quick look that spares most JSON bodies a full reading."""
+    body = exchange.body
+    if body[:1] != b"{" or "?" in exchange.target or _HIDES_NAMES.search(body):
+        return True
+    names = map(to_text, _SHORT_STRING.findall(body, 0, MAX_LOGIN_BYTES))
+    return any(field_role(name) in (Role.PASSWORD, Role.USERNAME) for name in names)
 
 
 def sent_values(exchange: Exchange, fields: Collection[str]) -> tuple[list[Node], list[Node]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY
 from replaykit.fields.urls import pair_nodes, segment_node
@@ -21,14 +19,6 @@ CONNECTION_HEADERS = frozenset({
     "proxy-authorization", "proxy-connection", "sec-websocket-key", "te", "trailer",
     "transfer-encoding", "upgrade",
 })  # fmt: skip
-
-
-@lru_cache(maxsize=8192)
-def _header_parts(name: str, value: str) -> tuple[Part, ...]:
-    lower = name.lower()
-    if lower == "cookie":
-        return tuple(("cookie", key, text) for key, text in cookie_pairs(value))
-    return () if lower in CONNECTION_HEADERS else (("header", name, value),)
 
 
 def cookie_pairs(value: str) -> list[tuple[str, str]]:
@@ -53,7 +43,10 @@ def set_cookies(headers: Headers) -> list[tuple[str, str]]:
 def parts_after_path(exchange: Exchange, query: str) -> list[Part]:
     parts = [("query", "", pair) for pair in query.split("&")] if query else []
     for name, value in exchange.headers:
-        parts += _header_parts(name, value)
+        if (lower := name.lower()) == "cookie":
+            parts += [("cookie", key, text) for key, text in cookie_pairs(value)]
+        elif lower not in CONNECTION_HEADERS:
+            parts.append(("header", name, value))
     if exchange.body:
         parts.append(body_part(exchange))
     return parts

@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 _UNREAD = object()
 # orjson turns integers beyond 64 bits into floats.
 _HUGE_INTEGER = re.compile(rb"[:,\[] ?-?\d{20}")
+_DIGITS_ALIKE, _TWENTY_DIGITS = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 20
 # The prefixes that some servers put before JSON so that it cannot run as a script.
 _JSON_GUARD = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);)?")
+
+
+def _loads(body: bytes) -> object:
+    is_huge = _TWENTY_DIGITS in body.translate(_DIGITS_ALIKE) and _HUGE_INTEGER.search(body)
+    return (json if is_huge else orjson).loads(body)
 
 
 class NotFound(Exception):
@@ -60,7 +66,7 @@ class Reply:
     def json(self) -> object:
         if self._json is _UNREAD:
             try:
-                self._json = (json if _HUGE_INTEGER.search(self.body) else orjson).loads(self.body)
+                self._json = _loads(self.body)
             except (ValueError, RecursionError):
                 try:
                     self._json = json.loads(_JSON_GUARD.sub(b"", self.body, 1))

@@ -67,7 +67,7 @@ def agent_alone(headers: Headers) -> str | None:
     return agent
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def identify(headers: Headers) -> Identity:
     named = [(name.lower(), value) for name, value in headers]
     values = dict(named)

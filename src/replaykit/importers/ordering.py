@@ -10,7 +10,7 @@ from operator import itemgetter
 from replaykit.spill import Spill, SpillList
 from replaykit.traffic.exchange import Exchange
 
-_BUFFER_BYTES = 12 << 20
+_BUFFER_BYTES = 6 << 20
 _BATCH_BYTES = 128 << 10
 _OVERHEAD = 400
 _START = itemgetter(0)

@@ -6,7 +6,14 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from replaykit.detect.logins import Login, basic_login, find_login, password_fields, sent_values
+from replaykit.detect.logins import (
+    Login,
+    basic_login,
+    find_login,
+    may_hold_password,
+    password_fields,
+    sent_values,
+)
 from replaykit.fields.http import set_cookies
 from replaykit.importers.identity import (
     Identity,
@@ -159,6 +166,8 @@ class Sessions:
     def _login(self, exchange: Exchange, visit: _Visit | None) -> Login | None:
         self._chosen = ()
         if not (exchange.body or "pass" in exchange.target):
+            return None
+        if visit and visit.signed_in and not (visit.password_fields or may_hold_password(exchange)):
             return None
         values, passwords = sent_values(exchange, visit.password_fields if visit else ())
         login = find_login(exchange, values, passwords, bool(visit and visit.signed_in))

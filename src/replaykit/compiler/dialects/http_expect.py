@@ -49,8 +49,8 @@ def outcome_of(exchange: Exchange) -> Outcome:
     status, headers = exchange.status, exchange.headers
     if not exchange.reply_headers:
         return status_outcome(status)
-    conditional = header(headers, "if-none-match") or header(headers, "if-modified-since")
-    expect: Document = {"status": expected_status(status, bool(conditional))}
+    conditional = _is_conditional(next(zip(*headers, strict=True), ()))
+    expect: Document = {"status": expected_status(status, conditional)}
     if 300 <= status < 400 and status != 304:
         if route := _redirect_route(header(exchange.reply_headers, "location")):
             expect["redirect"] = [route]
@@ -69,6 +69,11 @@ def outcome_of(exchange: Exchange) -> Outcome:
         elif media_type == "text/html" and reply.body and is_whole:
             expect |= _html_expectations(reply, exchange)
     return Outcome(expect)
+
+
+@lru_cache(maxsize=256)
+def _is_conditional(names: tuple[str, ...]) -> bool:
+    return any(name.lower() in ("if-none-match", "if-modified-since") for name in names)
 
 
 def _redirect_route(location: str) -> str:
@@ -107,7 +112,8 @@ def _json_expectations(reply: Reply, exchange: Exchange) -> Document:
     if not path and isinstance(document.get("data"), dict) and document["data"]:
         path, document = ("data",), document["data"]
     # Keys that the query asked for are data, and replay may ask for others.
-    asked = "" if may_be_graphql else _QUERY_NAMES.sub(" ", exchange.target.partition("?")[2])
+    query = exchange.target.partition("?")[2]
+    asked = _QUERY_NAMES.sub(" ", query) if query and not may_be_graphql else ""
     present = tuple(
         key for key, value in document.items() if value is not None and key not in asked
     )
