@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,12 +15,14 @@ from replaykit.compiler.request import Request
 from replaykit.compiler.rewriter import Rewriter
 from replaykit.compiler.routes import Route
 from replaykit.correlate.replies import words_of
+from replaykit.correlate.uses import Use
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Flag
 
 _HEADERS_REMEMBERED = 16
+_SHORT_NUMBER = re.compile(r"(?:[a-z_]{1,20}=)?([0-9]{1,7})")
 
 
 class _SentHeader(NamedTuple):
@@ -39,6 +42,7 @@ class Drafter:
     def __init__(self, rewriter: Rewriter, label: Callable[[str], str], account: Account) -> None:
         self._rewriter, self._label, self._account = rewriter, label, account
         self._cache: PartCache[list[Item]] = PartCache()
+        self._numbers: PartCache[tuple[list[Item], list[tuple[Use, str]]]] = PartCache()
         self._sent: dict[int, dict[Part, _SentHeader]] = {}
 
     def requests(self, capture: Capture, people: Sequence[int]) -> Iterator[Request]:
@@ -55,7 +59,7 @@ class Drafter:
                     key = part if part[0] in SHARED_SECTIONS else (route, part)
                     items += cached(key) or self._lasting(key, part, dialect)
             else:
-                items = self._in_session(parts, dialect, session, exchange.status != 401)
+                items = self._in_session(route, parts, dialect, session, exchange.status != 401)
             draft = dialect.draft(exchange, route, items, rewriter.inline)
             if rewriter.notes or correlator.doubts:
                 self._annotate(draft)
@@ -75,17 +79,30 @@ class Drafter:
         return items
 
     def _in_session(
-        self, parts: list[Part], dialect: Dialect, session: int, accepted: bool
+        self, route: Route, parts: list[Part], dialect: Dialect, session: int, accepted: bool
     ) -> list[Item]:
         items: list[Item] = []
         cached = self._cache.get
         for part in parts:
-            if part[0] != "header" or not accepted:
+            if part[0] in ("path", "query") and (number := _SHORT_NUMBER.fullmatch(part[2])):
+                items += self._short_number((route, part), number[1], dialect)
+            elif part[0] != "header" or not accepted:
                 items += dialect.items(part, self._rewriter)
             elif _is_standard(part[1]):
                 items += cached(part) or self._lasting(part, part, dialect)
             else:
                 items += self._header(part, dialect, self._sent.setdefault(session, {}))
+        return items
+
+    def _short_number(self, key: tuple[Route, Part], number: str, dialect: Dialect) -> list[Item]:
+        """An id or a page that no reply of its session held means the same in every session."""
+        correlator, known = self._rewriter.correlator, self._numbers.get(key)
+        if known and correlator.is_news_to_session(number, known[1]):
+            return known[0]
+        before = len(correlator.followed)
+        items = dialect.items(key[1], self._rewriter)
+        if not known and all(type(item.tree) is str for item in items):
+            self._numbers.put(key, key[1], (items, correlator.followed[before:]))
         return items
 
     def _header(self, part: Part, dialect: Dialect, sent: dict[Part, _SentHeader]) -> list[Item]:

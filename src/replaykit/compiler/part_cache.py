@@ -13,7 +13,7 @@ Work = TypeVar("Work")
 # The key is the part itself in these sections, and the route with the part in all others.
 SHARED_SECTIONS = ("header", "cookie")
 
-_MAX_BYTES = 28 << 20
+_MAX_BYTES = 40 << 20
 _ENTRY_BYTES = 700
 _MAX_PART = 4096
 

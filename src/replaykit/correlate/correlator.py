@@ -63,6 +63,7 @@ class Correlator:
         self.inputs = Inputs()
         self.depends: set[int] = set()  # The lines whose replies this request needs.
         self.doubts: list[tuple[str, Choice]] = []
+        self.followed: list[tuple[Use, str]] = []  # What this request has looked for, and where.
 
     def begin(self, exchange: Exchange, line: int, session: int, segments: Sequence[str]) -> None:
         self._exchange, self._line, self._segments = exchange, line, segments
@@ -71,7 +72,7 @@ class Correlator:
             if self.depends or self.doubts:
                 self.depends, self.doubts = set(), []
             return
-        self.depends, self.doubts, self._carried = set(), [], set()
+        self.depends, self.doubts, self._carried, self.followed = set(), [], set(), []
         self._subject = subject_of(segments, exchange.body)
         self._memory = self._sessions.get(session) or self._open(session)
         location, line = self._memory.redirect
@@ -211,7 +212,18 @@ class Correlator:
             return None  # It numbers the call.
         return use_of(node, kind, role, kept, common, self._segments, self._subject)
 
+    def is_news_to_session(self, number: str, uses: Sequence[tuple[Use, str]]) -> bool:
+        """Whether nothing in this session can explain a short number. If so, its uses are noted."""
+        memory = self._memory
+        is_known = number in memory.own or number in memory.passwords
+        if is_known or memory.index.holding(number) or self._foresight.invention(number):
+            return False
+        for use, address in uses:
+            self._follow(use, address)
+        return True
+
     def _follow(self, use: Use, address: str) -> Value | None:
+        self.followed.append((use, address))
         if use.need is Need.SMALL_ID:
             self._carried.add((use.entity, use.text))
         if not (choice := self._linker.follow(use, address, self._line, self._memory)):
