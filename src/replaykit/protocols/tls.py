@@ -9,7 +9,6 @@ from typing import Final, NamedTuple
 from replaykit.protocols.errors import ProtocolError
 
 CHANGE_CIPHER: Final = 20
-ALERT: Final = 21
 HANDSHAKE: Final = 22
 APPLICATION_DATA: Final = 23
 

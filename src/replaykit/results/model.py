@@ -121,11 +121,6 @@ class Window:
         """Requests a second."""
         return self.total.sent / self.duration_s if self.duration_s else 0.0
 
-    @property
-    def mean_in_flight(self) -> float:
-        busy_s = self.total.phase(Phase.RESPONSE).sum / 1000
-        return busy_s / self.duration_s if self.duration_s else 0.0
-
     def errors_by(self, attribute: str) -> dict[str, int]:
         """Failed requests by service, step, kind, phase or status_family."""
         counts: Counter[str] = Counter()
