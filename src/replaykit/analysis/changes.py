@@ -10,11 +10,12 @@ from typing import Final
 
 from replaykit.analysis import statistics
 from replaykit.analysis.decision import Change, Check
-from replaykit.analysis.figures import counted, quantity, signed
+from replaykit.analysis.figures import quantity, signed
 from replaykit.analysis.limits import throughput
 from replaykit.analysis.policy import OVERALL, PERCENTILES, Regression, covers, samples_needed
 from replaykit.analysis.statistics import Estimate
 from replaykit.results.model import Stats, Window
+from replaykit.workload.units import counted
 
 _LATENCIES: Final = ("p50", "p95", "p99")
 _UNITS: Final = {"throughput": "per_s", "errors": "fraction"}

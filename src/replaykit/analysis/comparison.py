@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from replaykit.analysis.changes import check_changes, compare_windows
 from replaykit.analysis.decision import Check, Comparison, Trial
-from replaykit.analysis.figures import counted, percent
+from replaykit.analysis.figures import percent
 from replaykit.analysis.likeness import mismatches
 from replaykit.analysis.limits import target_failures, throughput
 from replaykit.analysis.policy import Regression
 from replaykit.analysis.validity import own_faults
 from replaykit.results.model import Reason, Result
+from replaykit.workload.units import counted
 
 
 @dataclass

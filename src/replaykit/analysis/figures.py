@@ -37,7 +37,3 @@ def signed(fraction: float, metric: str) -> str:
     if amount > 9999:
         return "over +9,999%"
     return f"{amount:+,.{0 if abs(amount) >= 99.95 else 1}f}%" if round(amount, 1) else "0%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,11 +10,11 @@ from fnmatch import fnmatchcase
 from replaykit.analysis import limits
 from replaykit.analysis.comparison import Evidence, check_breakage, weigh
 from replaykit.analysis.decision import BaselineId, Check, Decision, OverrideRecord, PolicyId
-from replaykit.analysis.figures import counted
 from replaykit.analysis.policy import Override, Policy, Regression
 from replaykit.analysis.validity import FATAL, INTERRUPTED, excuse_lag, own_faults, shortfalls
 from replaykit.results.merge import merge_results, merge_windows
 from replaykit.results.model import Reason, Result, Window
+from replaykit.workload.units import counted
 
 COMPARISON_PREFIX = "comparison-"
 _BLOCKING = ("failed", "inconclusive", "no_data")

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from replaykit.analysis.decision import Check, ErrorBudget
-from replaykit.analysis.figures import counted, milliseconds, number, percent, quantity
+from replaykit.analysis.figures import milliseconds, number, percent, quantity
 from replaykit.analysis.policy import OVERALL, PERCENTILES, Limit, covers
 from replaykit.results.model import Stats, Window
+from replaykit.workload.units import counted
 
 _NO_FAILURES = Limit(kind="errors", value=0, unit="count")
 

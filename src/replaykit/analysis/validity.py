@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Final
 
-from replaykit.analysis.figures import counted, milliseconds, number
+from replaykit.analysis.figures import milliseconds, number
 from replaykit.analysis.limits import check_limits, scopes_of
 from replaykit.analysis.policy import PERCENTILES, Policy
 from replaykit.results.model import Invalid, Phase, Reason, Result, Window
+from replaykit.workload.units import counted
 
 # Even failed requests say nothing about the target when the run could not reach or enter it.
 FATAL: Final = (Invalid.TARGET_UNREACHABLE, Invalid.CREDENTIALS_REFUSED)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from replaykit.analysis.decision import Decision
-from replaykit.analysis.figures import counted, percent
+from replaykit.analysis.figures import percent
 from replaykit.analysis.gate import compare
 from replaykit.analysis.pairs import run_pairs
 from replaykit.analysis.policy import Policy, Regression
@@ -21,7 +21,7 @@ from replaykit.errors import ExitCode, InputError
 from replaykit.reports import formats, summary
 from replaykit.results.model import Result
 from replaykit.workload.load import load_workload
-from replaykit.workload.units import parse_percent
+from replaykit.workload.units import counted, parse_percent
 
 
 def compare_live(

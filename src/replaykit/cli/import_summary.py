@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from replaykit.compiler.pipeline import Imported, Progress
 from replaykit.sanitize.review import review_lines
+from replaykit.workload.units import counted
 
 _FIELDS_SHOWN = 12
 
@@ -32,10 +33,6 @@ def import_progress() -> Iterator[Progress | None]:
 
 
 _TARGETS = {"http": "URL", "postgres": "postgres://USER:PASSWORD@HOST/DATABASE"}
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _reasons(counts: Counter[str]) -> list[str]:
@@ -63,10 +60,10 @@ def summary_lines(imported: Imported) -> list[str]:
     inputs = "".join(f" --var {name}=..." for name in needed)
     protocols = dict.fromkeys(service.protocol for service in workload.services.values())
     targets = " ".join(f"--target {_TARGETS.get(p, f'{p}://HOST:PORT')}" for p in protocols)
-    sessions = _counted(imported.sessions, "session")
-    people = _counted(imported.people, "person", "people")
+    sessions = counted(imported.sessions, "session")
+    people = counted(imported.people, "person", "people")
     return [
         *lines,
-        f"Wrote {workload.path}: {_counted(steps, 'step')}, {sessions}, {people}. To replay it:",
+        f"Wrote {workload.path}: {counted(steps, 'step')}, {sessions}, {people}. To replay it:",
         f"  replaykit replay {shlex.quote(str(workload.path))} {targets}{inputs}",
     ]

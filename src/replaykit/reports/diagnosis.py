@@ -6,10 +6,11 @@ import json
 from collections.abc import Iterator
 
 from replaykit.analysis.diagnosis.model import Cause, Contrast, Diagnosis, LogMatch
-from replaykit.analysis.figures import counted, milliseconds, number
+from replaykit.analysis.figures import milliseconds, number
 from replaykit.reports.prose import wrapped
 from replaykit.reports.summary import printable
 from replaykit.results.codec import encode
+from replaykit.workload.units import counted
 
 VERSION = 1
 _RUNS_NAMED = 5

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from replaykit.analysis.decision import worst_verdict
-from replaykit.analysis.figures import counted
 from replaykit.analysis.incidents import Outcome
 from replaykit.files import write_file
 from replaykit.reports import formats, junit, summary, terminal
 from replaykit.reports.summary import Fact, Table, printable
+from replaykit.workload.units import counted
 
 
 def render_table(outcomes: Sequence[Outcome], colour: bool) -> str:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from replaykit.analysis.decision import Change, Comparison, Decision
-from replaykit.analysis.figures import counted, milliseconds, number, percent, quantity, signed
+from replaykit.analysis.figures import milliseconds, number, percent, quantity, signed
 from replaykit.analysis.limits import scopes_of, throughput
 from replaykit.analysis.policy import OVERALL
 from replaykit.results.model import Failure, Phase, Result, Stats
+from replaykit.workload.units import counted
 
 # Controls, line and direction marks, and what neither UTF-8 nor XML can hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 
 from replaykit.workload.diff import Change
-from replaykit.workload.summary_text import counted, printable
+from replaykit.workload.summary_text import printable
+from replaykit.workload.units import counted
 
 _LONGEST_VALUE = 160
 

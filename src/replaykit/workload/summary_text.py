@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from replaykit.workload.summary import flatten
-from replaykit.workload.units import format_percent
+from replaykit.workload.units import counted, format_percent
 
 _WIDTH = 100
 _WIDEST_COLUMN = 48
@@ -28,10 +28,6 @@ def printable(text: str) -> str:
         if text.isprintable()
         else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def summary_lines(summary: _Summary) -> Iterator[str]:

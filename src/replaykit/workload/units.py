@@ -55,5 +55,9 @@ def format_percent(fraction: float) -> str:
     return f"{Decimal(f'{fraction * 100:.3g}'):f}%"
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def _decimal(amount: int, places: int) -> str:
     return f"{Decimal(amount).scaleb(-places).normalize():f}"

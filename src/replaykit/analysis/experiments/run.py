@@ -14,12 +14,13 @@ from replaykit.analysis.experiments.design import Design, Designer, Question
 from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind
 from replaykit.analysis.experiments.supply import Unmeasurable
 from replaykit.analysis.experiments.trial import Setup, Work, run_trial
-from replaykit.analysis.figures import counted, milliseconds, number
+from replaykit.analysis.figures import milliseconds, number
 from replaykit.errors import ExitCode
 from replaykit.replay.clock import run_loop
 from replaykit.replay.plan import Plan
 from replaykit.replay.trials import Releaser
 from replaykit.workload.model import Workload
+from replaykit.workload.units import counted
 
 _BUSIEST = 0.8  # The share of the time for which one request at a time may be in flight.
 _MOST_EXTRA_REPEATS = 4

@@ -56,7 +56,7 @@ def command(
     Example:
       replaykit lint workloads/*.yaml
     """
-    from replaykit.workload.summary_text import counted
+    from replaykit.workload.units import counted
 
     tally = Counter[str]()
     for path in files:
