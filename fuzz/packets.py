@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h2.connection
 
-from replaykit.protocols import grpc, postgres, resp, websocket
+from replaykit.wire import grpc, postgres, resp, websocket
 from tests.support.certificates import make_certificates
 from tests.support.packets import Section
 

@@ -10,12 +10,12 @@ from replaykit.fields.http import CONNECTION_HEADERS, request_cookies
 from replaykit.importers.filters import Selection
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.protocols.compression import decompress
-from replaykit.protocols.errors import ProtocolError
 from replaykit.reports.export.schedule import turns
 from replaykit.reports.export.traffic import Exported, Traffic
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import header, to_bytes, to_text
+from replaykit.wire.compression import decompress
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import load_workload
 from replaykit.workload.steps.http import HttpAction
 from replaykit.workload.walk import step_fields

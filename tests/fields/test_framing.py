@@ -22,9 +22,9 @@ from replaykit.fields.node import splice
 from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import reply_values
 from replaykit.fields.tree import children
-from replaykit.protocols import grpc, grpc_web
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_bytes
+from replaykit.wire import grpc, grpc_web
+from replaykit.wire.errors import ProtocolError
 
 OLD = "replaceme"
 TEXTS = st.text('ab1 :|,"\\\n\x1eé\N{PACKAGE}', min_size=1, max_size=12)

@@ -11,7 +11,7 @@ from replaykit.fields.protobuf import MAX_NESTING, UnfitValue, encode, wire_fiel
 from replaykit.fields.protobuf_reading import read_message
 from replaykit.fields.protobuf_schema import Schema
 from replaykit.fields.tree import children
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 from tests.support.grpc_shop import DESCRIPTOR_SET, TYPES
 
 SCHEMA = Schema()

@@ -15,10 +15,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.http2_client import Client, encode_header
 from replaykit.replay.drivers import http2_connection
 from replaykit.replay.network import Tls
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.http2_client import Client, encode_header
 from tests.support.certificates import make_certificates
 from tests.support.h2_server import h2_server
 from tests.support.nginx import SHOP_LOCATIONS, running_nginx

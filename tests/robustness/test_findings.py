@@ -10,7 +10,7 @@ import pytest
 from fuzz.targets import TARGETS
 from fuzz.whole_import import check_import
 from replaykit.errors import InputError
-from replaykit.protocols.compression import compress
+from replaykit.wire.compression import compress
 from tests.support.captures import combined, har, read
 from tests.support.importing import call, imported
 

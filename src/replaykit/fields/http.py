@@ -9,9 +9,9 @@ from replaykit.fields.formats.sockjs import SESSION_PATH
 from replaykit.fields.formats.urls import pair_nodes, segment_node
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY
-from replaykit.protocols.compression import decompress, sole_compression
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import Exchange, Headers, header, to_text
+from replaykit.wire.compression import decompress, sole_compression
+from replaykit.wire.errors import ProtocolError
 
 # A section, a name and a raw text. Equal parts of one route hold equal trees, so work on a part
 # can be remembered. The sections: path, query, header, cookie, body.

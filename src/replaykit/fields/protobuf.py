@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.errors import ProtocolError
 
 MAX_NESTING: Final = 15
 VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5

@@ -20,8 +20,8 @@ from replaykit.fields.protobuf import (
     wire_fields,
 )
 from replaykit.fields.protobuf_schema import Declared, Schema
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.errors import ProtocolError
 
 Tree = dict[str, object]
 

@@ -14,8 +14,8 @@ from replaykit.fields.protobuf import (
     parse_label,
     wire_fields,
 )
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.errors import ProtocolError
 
 # By FieldDescriptorProto.Type. An enum is read as int32; a group or a message has no entry.
 _TYPES: Final = {

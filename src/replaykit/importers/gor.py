@@ -11,12 +11,12 @@ from replaykit.importers.logs.addresses import end_user
 from replaykit.importers.reading import Reading
 from replaykit.importers.request_parts import is_media_type, origin_of, safe_target, split_url
 from replaykit.importers.streams import Chunks
-from replaykit.protocols.compression import decompress_reply
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.header_lines import HeaderLines
-from replaykit.protocols.http1 import NO_BODY, Parser
-from replaykit.protocols.message import Message
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, header
+from replaykit.wire.compression import decompress_reply
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.header_lines import HeaderLines
+from replaykit.wire.http1 import NO_BODY, Parser
+from replaykit.wire.message import Message
 
 SEPARATOR = "\n🐵🙈🙉\n".encode()
 MAX_RECORD_BYTES = 64 << 20

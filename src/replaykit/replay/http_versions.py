@@ -56,7 +56,7 @@ def _lacks_http2(target: Target, tls: Tls, patience: float) -> bool:
 
 def _answers_preface(connection: socket.socket) -> bool:
     """The preface is built so that an HTTP/1.1 server refuses it and acts on nothing."""
-    from replaykit.protocols.http2_client import OPENING, is_settings
+    from replaykit.wire.http2_client import OPENING, is_settings
 
     try:
         connection.sendall(OPENING)

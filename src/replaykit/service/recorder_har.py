@@ -16,10 +16,10 @@ from urllib.parse import parse_qsl
 from wsproto.frame_protocol import FrameProtocol, Opcode, ParseFailed
 
 from replaykit.errors import InputError
-from replaykit.protocols.compression import decompress
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import Headers, header
 from replaykit.version import __version__
+from replaykit.wire.compression import decompress
+from replaykit.wire.errors import ProtocolError
 
 MAX_BODY_BYTES = 32 << 20  # More than this passes through unrecorded.
 

@@ -15,7 +15,6 @@ from replaykit.compiler.apply.journal import Decision, Entry
 from replaykit.compiler.pipeline import Workings
 from replaykit.fields.http import part_nodes, parts_after_path, set_cookies
 from replaykit.fields.reply import Reply
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.http.head import all_headers
 from replaykit.replay.http.reply import decoded_body
 from replaykit.replay.plan import Plan
@@ -25,6 +24,7 @@ from replaykit.replay.session.probe import Probe, StepFailed
 from replaykit.replay.session.state import Session
 from replaykit.results.model import Result
 from replaykit.traffic.exchange import Exchange, Flag, to_text
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.model import Chain, Load, Parallel, Step, Workload
 
 PASSES: Final = 2

@@ -12,9 +12,9 @@ from replaykit.errors import InputError
 from replaykit.importers.json_stream import JsonStream
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.protocols.compression import decompress
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Flag, header, to_bytes
+from replaykit.wire.compression import decompress
 from tests.support.captures import NOON_US, entry, har, pairs, read
 
 FORM = "application/x-www-form-urlencoded"

@@ -4,8 +4,8 @@ import ipaddress
 import pytest
 
 from replaykit.importers.pcap import http1
-from replaykit.protocols.compression import compress
 from replaykit.traffic.exchange import Flag
+from replaykit.wire.compression import compress
 from tests.support.packets import CLIENT, SERVER, Talk, dialogue, read, reply, request
 
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"

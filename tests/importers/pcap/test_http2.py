@@ -2,9 +2,9 @@ import hpack
 import pytest
 from hyperframe import frame as frames
 
-from replaykit.protocols import grpc
-from replaykit.protocols.http2 import PREFACE
 from replaykit.traffic.exchange import Flag
+from replaykit.wire import grpc
+from replaykit.wire.http2 import PREFACE
 from tests.support.packets import Talk, read, request
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from replaykit.protocols import postgres, resp, websocket
-from replaykit.protocols.postgres import Bind, Message, Parse
-from replaykit.protocols.websocket import Opcode
 from replaykit.traffic.exchange import Flag
+from replaykit.wire import postgres, resp, websocket
+from replaykit.wire.postgres import Bind, Message, Parse
+from replaykit.wire.websocket import Opcode
 from tests.support.packets import CLIENT, SERVER, Talk, datagram, dialogue, read, request
 
 UPGRADE = (

@@ -24,11 +24,11 @@ from replaykit.fields.http import Part, part_nodes, parts_after_path
 from replaykit.fields.protobuf_reading import Tree, read_message
 from replaykit.fields.protobuf_schema import Schema
 from replaykit.fields.tree import MAX_BODY
-from replaykit.protocols import grpc, grpc_web
-from replaykit.protocols.errors import ProtocolError
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header, to_bytes, to_text
+from replaykit.wire import grpc, grpc_web
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.units import format_duration
 
 VERSION: Final = "grpc"  # Of a decoded call, whose bodies are then JSON.

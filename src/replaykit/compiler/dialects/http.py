@@ -27,9 +27,9 @@ from replaykit.fields.formats.multipart import boundary_of
 from replaykit.fields.formats.urls import PAIR, has_matrix
 from replaykit.fields.http import Part, part_nodes, parts_after_path, path_parts
 from replaykit.fields.node import Form, Node, Value, is_identifier, join
-from replaykit.protocols.compression import sole_compression
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header
+from replaykit.wire.compression import sole_compression
 from replaykit.workload.template import escape
 from replaykit.workload.units import format_duration
 

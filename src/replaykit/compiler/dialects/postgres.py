@@ -30,11 +30,11 @@ from replaykit.fields.number import Number
 from replaykit.fields.sql_statement import Statement, is_setting, read_statement
 from replaykit.fields.sql_tokens import SqlError
 from replaykit.fields.store_replies import as_json
-from replaykit.protocols import postgres
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.postgres_types import FIRST_CUSTOM_OID, type_name
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
+from replaykit.wire import postgres
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.postgres_types import FIRST_CUSTOM_OID, type_name
 from replaykit.workload.template import escape, parse_template
 
 _MAX_CONNECTIONS: Final = 20_000

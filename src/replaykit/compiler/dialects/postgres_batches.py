@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from replaykit.fields.store_replies import Row, postgres_row
-from replaykit.protocols import postgres
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.postgres import Bind, Column, Message, Parse
-from replaykit.protocols.postgres_types import binary_to_text
 from replaykit.traffic.exchange import Exchange, Flag, to_text
+from replaykit.wire import postgres
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.postgres import Bind, Column, Message, Parse
+from replaykit.wire.postgres_types import binary_to_text
 
 _MAX_ROWS: Final = 100
 _MAX_STATEMENTS: Final = 10_000

@@ -25,8 +25,8 @@ from replaykit.fields.node import (
     join,
 )
 from replaykit.fields.sql_statement import Literal, Statement, unescape
-from replaykit.protocols.postgres_types import type_name
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.postgres_types import type_name
 
 QUOTED, BARE = "\1", "\2"  # Marks for a value inside a string, and for one that stands alone.
 

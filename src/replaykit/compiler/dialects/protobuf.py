@@ -16,7 +16,7 @@ from replaykit.fields.node import Value
 from replaykit.fields.protobuf import parse_label
 from replaykit.fields.protobuf_schema import Schema
 from replaykit.files import read_bytes
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 _MAX_DESCRIPTOR_BYTES: Final = 64 << 20
 _MAX_KINDS: Final = 999  # The correlator takes a longer number for data.

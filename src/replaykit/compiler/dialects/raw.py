@@ -16,11 +16,11 @@ from replaykit.detect.values import holds_vetoed
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import UNREADABLE, Form, Node, Value
-from replaykit.protocols import dns
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.framing import Framing
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
+from replaykit.wire import dns
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.framing import Framing
 from replaykit.workload.template import parse_template
 
 _PREFIXES: Final = [Framing(length_prefix=kind) for kind in ("u32be", "u16be", "u32le", "u16le")]

@@ -24,10 +24,10 @@ from replaykit.fields.http import Part
 from replaykit.fields.node import Node, join
 from replaykit.fields.redis_commands import VALUE, argument_names, is_known
 from replaykit.fields.store_replies import as_json, redis_errors, redis_value
-from replaykit.protocols import resp
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
+from replaykit.wire import resp
+from replaykit.wire.errors import ProtocolError
 
 # Beyond these, a timeline's step lists its commands, and the rows hold their arguments.
 _MAX_WRITTEN_COMMANDS: Final = 10

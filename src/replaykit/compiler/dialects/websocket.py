@@ -28,9 +28,9 @@ from replaykit.fields.node import UNREADABLE, Node
 from replaykit.fields.protobuf import encode
 from replaykit.fields.protobuf_reading import read_message
 from replaykit.fields.tree import children
-from replaykit.protocols.errors import ProtocolError
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.template import escape
 
 VERSION: Final = "websocket"  # Of an upgrade.

@@ -13,9 +13,9 @@ from urllib.parse import unquote_to_bytes
 from replaykit.fields.formats.base import Document, Format, ReplyValue, Walk
 from replaykit.fields.formats.urls import SEGMENT, decode
 from replaykit.fields.node import UNREADABLE, Escape, Form, Node
-from replaykit.protocols.compression import compress, decompress
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.compression import compress, decompress
+from replaykit.wire.errors import ProtocolError
 
 MAX_INFLATED = 16 << 20
 

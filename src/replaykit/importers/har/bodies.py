@@ -9,9 +9,9 @@ from typing import NamedTuple
 from urllib.parse import quote_plus
 
 from replaykit.importers.har.loose import Json, mapping, mappings, number, text
-from replaykit.protocols.compression import compress, decompress
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import UNKNOWN_SIZE, Headers, header, to_bytes
+from replaykit.wire.compression import compress, decompress
+from replaykit.wire.errors import ProtocolError
 
 _COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
 _LOWEST_LIMIT = 64 << 10

@@ -12,9 +12,9 @@ from operator import itemgetter
 
 from replaykit.importers.har.loose import Json, mappings, text
 from replaykit.importers.times import SECOND_US, parse_time
-from replaykit.protocols.message import is_valid_header
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Headers, header
+from replaykit.wire.message import is_valid_header
 
 _LINE_BREAK = re.compile(r"[\r\n\0]+")
 # Safari joins cookies with a comma. The one in a date is not followed by a name and `=`.

@@ -21,7 +21,6 @@ from replaykit.importers.request_parts import (
     split_url,
 )
 from replaykit.importers.times import SECOND_US, parse_duration, parse_time
-from replaykit.protocols.message import is_valid_header
 from replaykit.traffic.exchange import (
     UNKNOWN_DURATION,
     UNKNOWN_SIZE,
@@ -30,6 +29,7 @@ from replaykit.traffic.exchange import (
     header,
     to_bytes,
 )
+from replaykit.wire.message import is_valid_header
 
 # The values of an Exchange in a list, since the start may yet be moved within its second.
 Row = list[Any]

@@ -11,9 +11,9 @@ from typing import Final, NamedTuple
 
 from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
-from replaykit.protocols.header_lines import HeaderLines
-from replaykit.protocols.message import Moment
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, Headers
+from replaykit.wire.header_lines import HeaderLines
+from replaykit.wire.message import Moment
 
 MAX_BODY: Final = 32 << 20
 MAX_REPLY_BODY: Final = 4 << 20

@@ -7,10 +7,10 @@ import functools
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_REPLY_BODY, Flow
 from replaykit.importers.request_parts import origin_of, safe_target, split_url
-from replaykit.protocols.compression import decompress_reply
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.message import Message
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag
+from replaykit.wire.compression import decompress_reply
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.message import Message
 
 BODILESS = (204, 304)
 EVENT_STREAM = "text/event-stream"

@@ -8,8 +8,8 @@ from replaykit.importers.pcap import http, losses
 from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
 from replaykit.importers.pcap.http2 import Http2
 from replaykit.importers.pcap.websocket import WebSocket
-from replaykit.protocols.http1 import NO_BODY, Parser
-from replaykit.protocols.message import Message, Moment
+from replaykit.wire.http1 import NO_BODY, Parser
+from replaykit.wire.message import Message, Moment
 
 _SWITCHING = 101
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from replaykit.importers.pcap import http, losses
 from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
 from replaykit.importers.request_parts import is_method
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.http2 import Data, Event, HeaderBlock, Reader
-from replaykit.protocols.message import Message, Moment, is_valid_header
 from replaykit.traffic.exchange import Headers
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.http2 import Data, Event, HeaderBlock, Reader
+from replaykit.wire.message import Message, Moment, is_valid_header
 
 _UPGRADE_HEADERS = ("connection", "upgrade", "http2-settings")
 

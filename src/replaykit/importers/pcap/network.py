@@ -13,7 +13,7 @@ from replaykit.importers.pcap.fragments import Fragments
 from replaykit.importers.pcap.reassembly import ACK
 from replaykit.importers.pcap.tcp import TcpFlows
 from replaykit.importers.pcap.udp import UdpFlows
-from replaykit.protocols.message import Moment
+from replaykit.wire.message import Moment
 
 _IPV4, _IPV6, _ETHERNET, _PPPOE = 0x0800, 0x86DD, 0x6558, 0x8864
 _ERSPAN_2, _ERSPAN_3 = 0x88BE, 0x22EB

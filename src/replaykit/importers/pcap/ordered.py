@@ -9,9 +9,9 @@ from typing import Generic, Protocol, TypeVar
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_UNANSWERED, Conversation, Flow, Turn
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.message import Moment
 from replaykit.traffic.exchange import Flag
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.message import Moment
 
 _Message = TypeVar("_Message")
 _Split = TypeVar("_Split", covariant=True)

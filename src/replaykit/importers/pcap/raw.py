@@ -6,10 +6,10 @@ from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_BODY, Conversation, Flow, Turn
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.tls import Tls
-from replaykit.protocols.http1 import REQUEST_LINE, STATUS_LINE
-from replaykit.protocols.message import Moment
-from replaykit.protocols.tls import CLIENT_HELLO_START
 from replaykit.traffic.exchange import Flag
+from replaykit.wire.http1 import REQUEST_LINE, STATUS_LINE
+from replaykit.wire.message import Moment
+from replaykit.wire.tls import CLIENT_HELLO_START
 
 # A client that is never answered still has turns: they end where it pauses.
 _PAUSE_US = 1_000_000

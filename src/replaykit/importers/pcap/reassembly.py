@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Address, Conversation, Flow
-from replaykit.protocols.message import Moment
+from replaykit.wire.message import Moment
 
 FIN: Final = 0x01
 SYN: Final = 0x02

@@ -13,9 +13,9 @@ from replaykit.importers.pcap.postgres import Postgres
 from replaykit.importers.pcap.raw import RawTcp
 from replaykit.importers.pcap.redis import Redis
 from replaykit.importers.pcap.tls import Tls
-from replaykit.protocols import http1, http2, postgres, proxy_header, resp, tls, websocket
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.message import Moment
+from replaykit.wire import http1, http2, postgres, proxy_header, resp, tls, websocket
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.message import Moment
 
 _Reader = Callable[[Flow], Conversation]
 

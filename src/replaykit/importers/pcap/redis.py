@@ -7,9 +7,9 @@ import re
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Flow, Turn
 from replaykit.importers.pcap.ordered import OrderedDialogue
-from replaykit.protocols import resp
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.message import Moment
+from replaykit.wire import resp
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.message import Moment
 
 _NAME = re.compile(rb"(?:\*\d+\r\n\$\d+\r\n|[ \t]*)([A-Za-z][\w.-]{0,63})\s")
 _PUB_SUB = re.compile(rb"[*>][34]\r\n\$\d+\r\n([ps]?(?:message|subscribe|unsubscribe))\r\n")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from replaykit.importers.pcap.flow import Capture, Flow, addresses, reverse
 from replaykit.importers.pcap.reassembly import ACK, FIN, MASK, RST, SYN, Connection, Side
-from replaykit.protocols.message import Moment
+from replaykit.wire.message import Moment
 
 MAX_CONNECTIONS = 20_000
 IDLE_US = 3600_000_000

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Conversation, Flow
-from replaykit.protocols import tls
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.message import Moment
-from replaykit.protocols.tls_ciphers import (
+from replaykit.wire import tls
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.message import Moment
+from replaykit.wire.tls_ciphers import (
     SUITES,
     Opened,
     RecordCipher,

@@ -7,8 +7,8 @@ import re
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Capture, Flow, Turn, addresses, reverse
-from replaykit.protocols.message import Moment
 from replaykit.traffic.exchange import Flag
+from replaykit.wire.message import Moment
 
 MAX_FLOWS = 20_000
 _IDLE_US = 60_000_000

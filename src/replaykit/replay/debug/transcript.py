@@ -10,7 +10,6 @@ from typing import Final, TextIO
 
 from replaykit.detect.inner import is_random
 from replaykit.fields.reply import Reply
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.debug.causes import likely_cause
 from replaykit.replay.debug.masking import MASK, Masker, is_secret_name
 from replaykit.replay.debug.suspects import stored_evidence, suspect_lines, suspects
@@ -23,6 +22,7 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.results.model import Result
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FILTERS, FilterError, as_text
 from replaykit.workload.model import Load, Workload
 from replaykit.workload.template import Ref, Template

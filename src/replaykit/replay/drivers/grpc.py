@@ -6,8 +6,6 @@ from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
 from replaykit.fields.protobuf_reading import read_message
-from replaykit.protocols import grpc
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
@@ -25,6 +23,8 @@ from replaykit.replay.session.protobuf import (
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire import grpc
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FILTERS
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.grpc import GrpcAction, GrpcExpect

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from replaykit.protocols import grpc, grpc_web
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.grpc import (
     CallReply,
@@ -23,6 +22,7 @@ from replaykit.replay.session.probe import Probe
 from replaykit.replay.session.protobuf import compile_tree, encode_message
 from replaykit.replay.session.state import Session
 from replaykit.traffic.exchange import to_text
+from replaykit.wire import grpc, grpc_web
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.grpc import GrpcWebAction
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Final
 
-from replaykit.protocols.http2_client import encode_header
 from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.http1_connection import IDEMPOTENT
 from replaykit.replay.drivers.http2_pool import Pool
@@ -14,6 +13,7 @@ from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.session.probe import Probe
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
+from replaykit.wire.http2_client import encode_header
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.http import HttpAction
 

@@ -6,12 +6,12 @@ import asyncio
 import ssl
 from typing import cast
 
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.http2_client import REFUSED_STREAM, Client, Head
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.http1_connection import MAX_BODY_BYTES, MAX_HELD_BYTES, out_of_memory
 from replaykit.replay.network import describe_error
 from replaykit.replay.session.probe import MAX_SAMPLED_BYTES, Probe, StepFailed
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.http2_client import REFUSED_STREAM, Client, Head
 
 
 class Shared:

@@ -11,9 +11,6 @@ from urllib.parse import parse_qsl
 
 from replaykit.errors import InputError
 from replaykit.fields.store_replies import Row, as_json, postgres_row
-from replaykit.protocols import postgres
-from replaykit.protocols.postgres import Bind, Message, Parse
-from replaykit.protocols.postgres_login import Login
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import ChannelDriver
@@ -31,6 +28,9 @@ from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatc
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.traffic.exchange import to_text
+from replaykit.wire import postgres
+from replaykit.wire.postgres import Bind, Message, Parse
+from replaykit.wire.postgres_login import Login
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.postgres import Operation, PostgresAction, PostgresService
 from replaykit.workload.template import Template

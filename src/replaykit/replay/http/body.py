@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from replaykit.fields.formats.urls import decode_pair
-from replaykit.protocols.compression import compress
 from replaykit.replay.http.encoding import compile_pairs, form_pair, header_value
 from replaykit.replay.http.submit import as_controls, as_members, with_changes
 from replaykit.replay.session.json_writer import JsonWriter
@@ -22,6 +21,7 @@ from replaykit.replay.session.pieces import (
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Getter, Values, optional_slot, to_bytes
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.compression import compress
 from replaykit.workload.filters import as_text
 from replaykit.workload.model import JsonObject, Step
 from replaykit.workload.steps.http import HttpAction, HttpService, Part

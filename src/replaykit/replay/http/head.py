@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Final
 
-from replaykit.protocols.header_lines import HeaderLines
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.header_lines import HeaderLines
 
 _FRAMING: Final = ("connection", "content-length", "transfer-encoding", "upgrade")
 

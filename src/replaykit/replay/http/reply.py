@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Final, TypeVar
 
 from replaykit.fields.extract import compile_extractor
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.protocols.compression import decompress_reply
 from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.expect import (
     RedirectCheck,
@@ -26,6 +25,7 @@ from replaykit.replay.session.probe import NotYet, Probe, StepFailed, mismatch
 from replaykit.replay.session.state import NOTHING, Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.compression import decompress_reply
 from replaykit.workload.filters import as_text
 from replaykit.workload.model import Capture, Step
 from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect

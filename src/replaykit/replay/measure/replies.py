@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import Final
 
-from replaykit.protocols.compression import decompress_reply
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.http.head import header_values
 from replaykit.replay.session.probe import MAX_SAMPLED_BYTES, Probe
 from replaykit.results.model import Replies
 from replaykit.traffic.exchange import to_text
 from replaykit.traffic.profile import is_empty_result
+from replaykit.wire.compression import decompress_reply
+from replaykit.wire.errors import ProtocolError
 
 _ALL_OF_THE_FIRST: Final = 200
 _MAX_DECODED_BYTES: Final = 1 << 20

@@ -11,7 +11,6 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from replaykit.errors import InputError
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.clock import Clock, now
 from replaykit.replay.drivers import driver_class
 from replaykit.replay.drivers.base import Driver, Perform
@@ -26,6 +25,7 @@ from replaykit.replay.session.shortfall import Shortfalls
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.results.capture import names_profile
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FilterError
 from replaykit.workload.model import FAILURE_KINDS, Chain, Parallel, Step, Think, Workload
 from replaykit.workload.steps.http import HttpAction

@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import Final, NamedTuple, TypeVar
 
 from replaykit.fields.reply import Reply
-from replaykit.protocols.errors import ProtocolError
 from replaykit.replay.clock import now
 from replaykit.replay.drivers import driver_class
 from replaykit.replay.drivers.base import Driver, Perform
@@ -28,6 +27,7 @@ from replaykit.replay.session.values import Values
 from replaykit.replay.setup.state import SetupFailed
 from replaykit.results.model import Invalid
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FilterError
 from replaykit.workload.model import Chain, Failure, Load, Step, Workload
 from replaykit.workload.steps.http import HttpAction

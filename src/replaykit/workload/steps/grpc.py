@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from replaykit.protocols.grpc import HTTP_STATUSES
+from replaykit.wire.grpc import HTTP_STATUSES
 from replaykit.workload.model import Action, Chain, Field, Json, Located, Service
 from replaykit.workload.steps import http, protobuf
 from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect, Size

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from replaykit.fields.sql_tokens import SqlError, Token, tokenize
-from replaykit.protocols.postgres_types import type_oid
+from replaykit.wire.postgres_types import type_oid
 from replaykit.workload.model import Action, Field, Json, JsonObject, Located, Pairs
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys

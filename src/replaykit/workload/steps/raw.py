@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from replaykit.protocols import dns
-from replaykit.protocols.framing import INTEGERS, Framing
+from replaykit.wire import dns
+from replaykit.wire.framing import INTEGERS, Framing
 from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys

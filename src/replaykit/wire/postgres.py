@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Final, NamedTuple
 
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 MAX_MESSAGE: Final = 64 << 20
 SSL_REQUEST: Final = struct.pack("!II", 8, 80877103)

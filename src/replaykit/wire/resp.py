@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 MAX_MESSAGE = 64 << 20
 MAX_DEPTH = 64

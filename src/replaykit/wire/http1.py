@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from replaykit.protocols.header_lines import INVALID, HeaderLines
-from replaykit.protocols.message import Message, Moment
+from replaykit.wire.header_lines import INVALID, HeaderLines
+from replaykit.wire.message import Message, Moment
 
 MAX_HEAD: Final = 256 << 10
 NO_BODY: Final = -1

@@ -9,7 +9,7 @@ import base64
 import re
 from typing import Final
 
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 CONTENT_TYPES: Final = {"binary": "application/grpc-web+proto", "text": "application/grpc-web-text"}
 _MEDIA_TYPE: Final = re.compile(r"application/grpc-web(-text)?(?:\+proto)? *(?:;|$)", re.IGNORECASE)

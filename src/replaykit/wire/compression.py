@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import brotli
 import zstandard
 
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 _STEP = 1 << 20
 # zstandard cannot cap its output, but this much input grows to 8 MiB at most.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from typing import Final, NamedTuple
 
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.errors import ProtocolError
 
 TYPES: Final = {
     "A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28, "SRV": 33,

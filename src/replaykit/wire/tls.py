@@ -6,7 +6,7 @@ import hashlib
 import re
 from typing import Final, NamedTuple
 
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.errors import ProtocolError
 
 CHANGE_CIPHER: Final = 20
 HANDSHAKE: Final = 22

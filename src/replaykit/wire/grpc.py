@@ -7,8 +7,8 @@ import re
 import struct
 from collections.abc import Iterable
 
-from replaykit.protocols.compression import compress, decompress
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.compression import compress, decompress
+from replaykit.wire.errors import ProtocolError
 
 MAX_MESSAGE = 64 << 20
 _PREFIX = struct.Struct("!BI")

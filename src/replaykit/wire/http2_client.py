@@ -14,8 +14,8 @@ from typing import Final, NamedTuple, Protocol
 import hpack
 from hpack.hpack import encode_integer
 
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.http2 import MAX_HEADER_BYTES, PREFACE, unpadded
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.http2 import MAX_HEADER_BYTES, PREFACE, unpadded
 
 DATA, HEADERS, RESET, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW, CONTINUATION = (
     0,

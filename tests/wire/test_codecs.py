@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
-from replaykit.protocols import grpc, postgres, proxy_header, resp, websocket
-from replaykit.protocols.errors import ProtocolError
-from replaykit.protocols.websocket import Opcode
+from replaykit.wire import grpc, postgres, proxy_header, resp, websocket
+from replaykit.wire.errors import ProtocolError
+from replaykit.wire.websocket import Opcode
 
 names = st.binary(max_size=8).map(lambda data: data.replace(b"\0", b""))
 payloads = st.binary() | st.sampled_from([bytes(126), bytes(70_000)])

@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Final
 
-from replaykit.protocols.errors import ProtocolError
 from replaykit.traffic.exchange import to_text
+from replaykit.wire.errors import ProtocolError
 
 _EPOCH: Final = datetime(2000, 1, 1)
 _SPECIAL_NUMERICS: Final = {0xC000: "NaN", 0xD000: "Infinity", 0xF000: "-Infinity"}

@@ -6,8 +6,8 @@ import functools
 import re
 from typing import Final
 
-from replaykit.protocols.message import is_valid_header
 from replaykit.traffic.exchange import Headers
+from replaykit.wire.message import is_valid_header
 
 INVALID: Final = ""  # Stands in the fields when a line was no header.
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.protocols.compression import compress, decompress
-from replaykit.protocols.errors import ProtocolError
+from replaykit.wire.compression import compress, decompress
+from replaykit.wire.errors import ProtocolError
 
 ENCODINGS = ["gzip", "deflate", "br", "zstd"]
 
