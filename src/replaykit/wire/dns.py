@@ -1,11 +1,14 @@
-"""DNS queries with one question, and the outcome of their answers."""
+"""DNS queries with one question, and the outcome of their answers.
+
+dpkt decodes captured queries. Encoding runs for each request of a replay, so it uses `struct`.
+"""
 
 from __future__ import annotations
 
 import struct
 from typing import Final, NamedTuple
 
-from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.traffic.exchange import to_bytes
 from replaykit.wire.errors import ProtocolError
 
 TYPES: Final = {
@@ -15,7 +18,7 @@ TYPES: Final = {
 RCODES: Final = ("NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED")
 
 _HEADER: Final = struct.Struct("!6H")
-_IS_ANSWER, _OPCODE, _RECURSE = 0x8000, 0x7800, 0x0100
+_RECURSE = 0x0100
 _INTERNET, _OPT = 1, 41
 _MAX_LABEL, _MAX_NAME = 63, 255
 
@@ -39,23 +42,25 @@ class Query(NamedTuple):
 
 def decode_query(data: bytes) -> Query | None:
     """None for anything but a plain query. EDNS options, such as the client's subnet, are lost."""
+    import dpkt  # Only import decodes queries, so replay does not pay for loading it.
+
     try:
-        _, flags, *counts, extra = _HEADER.unpack_from(data)
-        labels, at = [], _HEADER.size
-        while 0 < (size := data[at]) <= _MAX_LABEL:
-            labels.append(data[at + 1 : at + 1 + size])
-            at += 1 + size
-        end, kind, family = struct.unpack_from("!BHH", data, at)
-        rest = data[at + 5 :]
-        root, record, edns = struct.unpack_from("!BHH", rest) if rest else (0, _OPT, 0)
-    except (struct.error, IndexError):
+        message = dpkt.dns.DNS(data)
+        (question,) = message.qd
+        query = Query(question.name or ".", question.type, bool(message.rd))
+        asked = query.encode(message.id)[_HEADER.size :]
+    except (dpkt.UnpackError, ValueError):
         return None
-    is_query = not flags & (_IS_ANSWER | _OPCODE) and counts == [1, 0, 0] and extra == bool(rest)
-    is_plain = (end, family, root, record) == (0, _INTERNET, 0, _OPT)
-    fits = at - _HEADER.size < _MAX_NAME and not any(b"." in label for label in labels)
-    if not (is_query and is_plain and fits):
+    if message.qr or message.opcode or message.an or message.ns:
         return None
-    return Query(to_text(b".".join(labels)) or ".", kind, bool(flags & _RECURSE), edns)
+    # Encoded again, a question differs if it has another class, or a dot inside a label.
+    if not data.startswith(asked, _HEADER.size):
+        return None
+    if not message.ar:
+        return query if len(data) == _HEADER.size + len(asked) else None
+    options = message.ar[0]
+    is_edns = len(message.ar) == 1 and options.type == _OPT and not options.name
+    return query._replace(edns=options.cls) if is_edns else None
 
 
 def rcode(answer: bytes) -> str:

@@ -1,6 +1,8 @@
 import struct
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scapy.contrib.erspan import ERSPAN_II, ERSPAN_III
 from scapy.contrib.geneve import GENEVE, GeneveOptions
 from scapy.contrib.mpls import MPLS
@@ -86,6 +88,20 @@ def test_links_and_tunnels(link, hosts):
     result = read([wrap(packet) for packet in talk.packets], link_type=link_type)
     assert result.pick("client", "body", "reply_body") == [(hosts[0], b"body", b"ok")]
     assert not result.account.left_out
+
+
+@given(st.sampled_from(sorted(LINKS)), st.integers(0, 99), st.binary(max_size=2), st.booleans())
+def test_a_damaged_packet_does_not_cost_the_others(link, at, damage, cut):
+    link_type, wrap = LINKS[link]
+    whole = bytes(wrap(ip(*V4) / UDP(sport=50000, dport=9) / b"ping"))
+    damaged = whole[:at] + damage + (b"" if cut else whole[at + len(damage) :])
+    assert b"ping" in read([whole, damaged], link_type=link_type).pick("body")
+
+
+@pytest.mark.parametrize("port", [4789, 6081, 2152])
+def test_other_traffic_on_a_tunnels_port_is_kept(port):
+    body = b"ping" * 10
+    assert read([tunnel() / UDP(sport=50000, dport=port) / body]).pick("body") == [body]
 
 
 @pytest.mark.parametrize(("hosts", "field"), [(V4, "len"), (V6, "plen")])
