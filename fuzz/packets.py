@@ -8,7 +8,8 @@ from pathlib import Path
 
 import h2.connection
 
-from replaykit.wire import grpc, postgres, resp, websocket
+from replaykit.protocols.redis import wire as resp
+from replaykit.wire import grpc, postgres, websocket
 from tests.support.certificates import make_certificates
 from tests.support.packets import Section
 

@@ -17,9 +17,10 @@ from replaykit.fields.tree import children
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.reader import read_pcap
 from replaykit.importers.sources import read_captures
+from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire import dns, grpc, postgres, postgres_types, proxy_header, resp, websocket
+from replaykit.wire import dns, grpc, postgres, postgres_types, proxy_header, websocket
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import parse_workload

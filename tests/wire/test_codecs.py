@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
-from replaykit.wire import grpc, postgres, proxy_header, resp, websocket
+from replaykit.protocols.redis import wire as resp
+from replaykit.wire import grpc, postgres, proxy_header, websocket
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.websocket import Opcode
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
+from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.exchange import to_text
-from replaykit.wire import resp
 from replaykit.wire.postgres import Column
 from replaykit.wire.postgres_types import type_name
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.exchange import Flag
-from replaykit.wire import postgres, resp, websocket
+from replaykit.wire import postgres, websocket
 from replaykit.wire.postgres import Bind, Message, Parse
 from replaykit.wire.websocket import Opcode
 from tests.support.packets import CLIENT, SERVER, Talk, datagram, dialogue, read, request

@@ -8,9 +8,9 @@ from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http import Http
 from replaykit.compiler.dialects.postgres import Postgres
 from replaykit.compiler.dialects.raw import Raw
-from replaykit.compiler.dialects.redis import Redis
 from replaykit.compiler.dialects.web import WebDialects
 from replaykit.fields.protobuf_schema import Schema
+from replaykit.protocols.redis.compiler import Redis
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 

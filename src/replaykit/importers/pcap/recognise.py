@@ -11,9 +11,10 @@ from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.http2 import Http2
 from replaykit.importers.pcap.postgres import Postgres
 from replaykit.importers.pcap.raw import RawTcp
-from replaykit.importers.pcap.redis import Redis
 from replaykit.importers.pcap.tls import Tls
-from replaykit.wire import http1, http2, postgres, proxy_header, resp, tls, websocket
+from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.redis.reader import Redis
+from replaykit.wire import http1, http2, postgres, proxy_header, tls, websocket
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
 

@@ -12,16 +12,16 @@ from replaykit.workload.model import Step
 # The class of a step's action, then the module and class of its driver. A key with "/2" serves
 # services that are sent HTTP/2. URL schemes are listed in `replay.targets.SCHEMES`.
 _DRIVERS: Final = {
-    "HttpAction": ("http1", "Http1Driver"),
-    "HttpAction/2": ("http2", "Http2Driver"),
-    "GrpcAction": ("grpc", "GrpcDriver"),
-    "GrpcWebAction": ("grpc_web", "GrpcWebDriver"),
-    "WebSocketOpen": ("websocket", "WebSocketDriver"),
-    "WebSocketMessage": ("websocket", "WebSocketDriver"),
-    "RedisAction": ("redis", "RedisDriver"),
-    "PostgresAction": ("postgres", "PostgresDriver"),
-    "RawAction": ("raw", "RawDriver"),
-    "DnsAction": ("raw", "DnsDriver"),
+    "HttpAction": ("replaykit.replay.drivers.http1", "Http1Driver"),
+    "HttpAction/2": ("replaykit.replay.drivers.http2", "Http2Driver"),
+    "GrpcAction": ("replaykit.replay.drivers.grpc", "GrpcDriver"),
+    "GrpcWebAction": ("replaykit.replay.drivers.grpc_web", "GrpcWebDriver"),
+    "WebSocketOpen": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
+    "WebSocketMessage": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
+    "RedisAction": ("replaykit.protocols.redis.driver", "RedisDriver"),
+    "PostgresAction": ("replaykit.replay.drivers.postgres", "PostgresDriver"),
+    "RawAction": ("replaykit.replay.drivers.raw", "RawDriver"),
+    "DnsAction": ("replaykit.replay.drivers.raw", "DnsDriver"),
 }
 
 
@@ -30,5 +30,5 @@ def driver_class(step: Step, http_version: str) -> type[Driver]:
     entry = _DRIVERS.get(f"{kind}/{http_version}") or _DRIVERS.get(kind)
     if entry is None:
         raise InputError(f"step {step.id} is of a kind that this replaykit cannot replay")
-    driver: type[Driver] = getattr(importlib.import_module(f"{__name__}.{entry[0]}"), entry[1])
+    driver: type[Driver] = getattr(importlib.import_module(entry[0]), entry[1])
     return driver

@@ -1,6 +1,7 @@
 """Every kind of step. A new protocol adds its module's KIND here."""
 
-from replaykit.workload.steps import grpc, http, postgres, raw, redis, websocket
+from replaykit.protocols.redis import step as redis
+from replaykit.workload.steps import grpc, http, postgres, raw, websocket
 
 STEP_KINDS = (
     http.KIND,

@@ -7,7 +7,7 @@ import re
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Flow, Turn
 from replaykit.importers.pcap.ordered import OrderedDialogue
-from replaykit.wire import resp
+from replaykit.protocols.redis import wire as resp
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
 

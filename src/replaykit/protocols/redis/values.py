@@ -14,7 +14,7 @@ from replaykit.detect.words import is_name, is_vocabulary
 from replaykit.fields.formats.wrappers import GZIP_MAGIC
 from replaykit.fields.http import Part
 from replaykit.fields.node import UNREADABLE, Node
-from replaykit.fields.redis_commands import FIELD, KEY, SCRIPT, VALUE, argument_names
+from replaykit.protocols.redis.commands import FIELD, KEY, SCRIPT, VALUE, argument_names
 
 # An IPv6 address and a time hold colons of their own.
 _SEGMENT: Final = re.compile(

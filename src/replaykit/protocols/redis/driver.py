@@ -8,6 +8,8 @@ from typing import Final, NamedTuple
 
 from replaykit.errors import InputError
 from replaykit.fields.store_replies import as_json, redis_errors, redis_value
+from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.redis.step import Command, RedisAction
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
 from replaykit.replay.drivers.replies import Captures, check_errors
@@ -16,10 +18,8 @@ from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatc
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.results.model import Symptom
-from replaykit.wire import resp
 from replaykit.workload.filters import as_text
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.redis import Command, RedisAction
 from replaykit.workload.template import Ref
 
 _EVENT: Final = re.compile(rb"[*>][34]\r\n\$\d+\r\n([ps]?(?:message|subscribe|unsubscribe))\r\n")

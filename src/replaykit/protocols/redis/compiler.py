@@ -16,17 +16,17 @@ from replaykit.compiler.dialects.message import (
     fill,
     login_inputs,
 )
-from replaykit.compiler.dialects.redis_values import command_shape, script_nodes, subject_of
 from replaykit.compiler.draft import Document, Draft, Item, Slot
 from replaykit.compiler.index.routes import Route
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, join
-from replaykit.fields.redis_commands import VALUE, argument_names, is_known
 from replaykit.fields.store_replies import as_json, redis_errors, redis_value
+from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.redis.commands import VALUE, argument_names, is_known
+from replaykit.protocols.redis.values import command_shape, script_nodes, subject_of
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
-from replaykit.wire import resp
 from replaykit.wire.errors import ProtocolError
 
 # Beyond these, a timeline's step lists its commands, and the rows hold their arguments.

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.compiler.dialects.redis import _ADMINISTRATION
-from replaykit.fields.redis_commands import argument_names
+from replaykit.protocols.redis.commands import argument_names
+from replaykit.protocols.redis.compiler import _ADMINISTRATION
 from tests.support.redis_server import running_redis
 
 

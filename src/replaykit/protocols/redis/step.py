@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from replaykit.fields.redis_commands import COMMAND_NAME, argument_names
+from replaykit.protocols.redis.commands import COMMAND_NAME, argument_names
 from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.http import JsonBody
