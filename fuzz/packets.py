@@ -8,8 +8,9 @@ from pathlib import Path
 
 import h2.connection
 
+from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.redis import wire as resp
-from replaykit.wire import grpc, postgres, websocket
+from replaykit.wire import grpc, websocket
 from tests.support.certificates import make_certificates
 from tests.support.packets import Section
 

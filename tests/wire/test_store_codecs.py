@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from psycopg.adapt import PyFormat, Transformer
 
+from replaykit.protocols.postgres.datatypes import binary_to_text
 from replaykit.wire.dns import Query, decode_query
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.framing import Framing
-from replaykit.wire.postgres_types import binary_to_text
 
 
 def through_psycopg(value):

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
+from replaykit.protocols.postgres.datatypes import type_name
+from replaykit.protocols.postgres.wire import Column
 from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.exchange import to_text
-from replaykit.wire.postgres import Column
-from replaykit.wire.postgres_types import type_name
 
 _INTEGERS: Final = frozenset({"int2", "int4", "int8", "oid"})
 _CODE: Final = re.compile(rb"[A-Z]{1,30}(?= |\Z)")

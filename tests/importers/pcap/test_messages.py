@@ -2,10 +2,11 @@
 
 import pytest
 
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.wire import Bind, Message, Parse
 from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.exchange import Flag
-from replaykit.wire import postgres, websocket
-from replaykit.wire.postgres import Bind, Message, Parse
+from replaykit.wire import websocket
 from replaykit.wire.websocket import Opcode
 from tests.support.packets import CLIENT, SERVER, Talk, datagram, dialogue, read, request
 

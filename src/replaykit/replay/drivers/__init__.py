@@ -19,7 +19,7 @@ _DRIVERS: Final = {
     "WebSocketOpen": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
     "WebSocketMessage": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
     "RedisAction": ("replaykit.protocols.redis.driver", "RedisDriver"),
-    "PostgresAction": ("replaykit.replay.drivers.postgres", "PostgresDriver"),
+    "PostgresAction": ("replaykit.protocols.postgres.driver", "PostgresDriver"),
     "RawAction": ("replaykit.replay.drivers.raw", "RawDriver"),
     "DnsAction": ("replaykit.replay.drivers.raw", "DnsDriver"),
 }

@@ -1,7 +1,8 @@
 """Every kind of step. A new protocol adds its module's KIND here."""
 
+from replaykit.protocols.postgres import step as postgres
 from replaykit.protocols.redis import step as redis
-from replaykit.workload.steps import grpc, http, postgres, raw, websocket
+from replaykit.workload.steps import grpc, http, raw, websocket
 
 STEP_KINDS = (
     http.KIND,

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from replaykit.protocols.postgres.step import Spot, spots
 from replaykit.replay.session.pieces import Piece, concat
 from replaykit.replay.session.probe import bad_value
 from replaykit.replay.session.values import Encode, Values, to_bytes
-from replaykit.workload.steps.postgres import Spot, spots
 from replaykit.workload.template import Template
 
 _NUMBER: Final = re.compile(rb"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.fields.sql_statement import Literal, read_statement
-from replaykit.fields.sql_tokens import SqlError
+from replaykit.protocols.postgres.sql.statement import Literal, read_statement
+from replaykit.protocols.postgres.sql.tokens import SqlError
 
 
 def literals(sql):

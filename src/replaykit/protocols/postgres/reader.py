@@ -5,10 +5,10 @@ from __future__ import annotations
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_BODY, Flow, Turn
 from replaykit.importers.pcap.ordered import OrderedDialogue
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.wire import Message
 from replaykit.traffic.exchange import Flag
-from replaykit.wire import postgres
 from replaykit.wire.message import Moment
-from replaykit.wire.postgres import Message
 
 MAX_ROW_BYTES = 64 << 10  # Of one reply.
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from replaykit.fields.store_replies import Row, postgres_row
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.datatypes import binary_to_text
+from replaykit.protocols.postgres.wire import Bind, Column, Message, Parse
 from replaykit.traffic.exchange import Exchange, Flag, to_text
-from replaykit.wire import postgres
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.postgres import Bind, Column, Message, Parse
-from replaykit.wire.postgres_types import binary_to_text
 
 _MAX_ROWS: Final = 100
 _MAX_STATEMENTS: Final = 10_000

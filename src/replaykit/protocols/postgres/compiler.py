@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Final
 
-from replaykit.compiler.dialects import postgres_values as values_of
 from replaykit.compiler.dialects.message import (
     KEPT,
     MARK,
@@ -20,21 +19,22 @@ from replaykit.compiler.dialects.message import (
     login_inputs,
     value_part,
 )
-from replaykit.compiler.dialects.postgres_batches import Batch, Call, Connection, Unreplayable
-from replaykit.compiler.dialects.postgres_values import BARE, QUOTED
 from replaykit.compiler.draft import Document, Draft, Item, Tree
 from replaykit.compiler.index.routes import Route
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, Value
 from replaykit.fields.number import Number
-from replaykit.fields.sql_statement import Statement, is_setting, read_statement
-from replaykit.fields.sql_tokens import SqlError
 from replaykit.fields.store_replies import as_json
+from replaykit.protocols.postgres import values as values_of
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.batches import Batch, Call, Connection, Unreplayable
+from replaykit.protocols.postgres.datatypes import FIRST_CUSTOM_OID, type_name
+from replaykit.protocols.postgres.sql.statement import Statement, is_setting, read_statement
+from replaykit.protocols.postgres.sql.tokens import SqlError
+from replaykit.protocols.postgres.values import BARE, QUOTED
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
-from replaykit.wire import postgres
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.postgres_types import FIRST_CUSTOM_OID, type_name
 from replaykit.workload.template import escape, parse_template
 
 _MAX_CONNECTIONS: Final = 20_000

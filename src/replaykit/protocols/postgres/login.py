@@ -11,9 +11,9 @@ import stringprep
 import unicodedata
 from typing import Final
 
+from replaykit.protocols.postgres.wire import Message
 from replaykit.traffic.exchange import to_bytes
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.postgres import Message
 
 _OK, _CLEARTEXT, _MD5, _SASL, _SASL_CONTINUE, _SASL_FINAL = 0, 3, 5, 10, 11, 12
 _SCRAM: Final = b"SCRAM-SHA-256"

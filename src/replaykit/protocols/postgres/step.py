@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from replaykit.fields.sql_tokens import SqlError, Token, tokenize
-from replaykit.wire.postgres_types import type_oid
+from replaykit.protocols.postgres.datatypes import type_oid
+from replaykit.protocols.postgres.sql.tokens import SqlError, Token, tokenize
 from replaykit.workload.model import Action, Field, Json, JsonObject, Located, Pairs
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys

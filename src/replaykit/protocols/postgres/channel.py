@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final
 
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.login import Login, LoginError
+from replaykit.protocols.postgres.wire import Message, sqlstate
 from replaykit.replay.drivers.channel import Channel
 from replaykit.replay.network import describe_error
 from replaykit.replay.session.probe import Probe, StepFailed
-from replaykit.wire import postgres
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.postgres import Message, sqlstate
-from replaykit.wire.postgres_login import Login, LoginError
 
 SYNC: Final = Message(b"S", b"").encode()
 FLUSH: Final = Message(b"H", b"").encode()

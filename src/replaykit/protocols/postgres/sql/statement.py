@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Final, NamedTuple
 
-from replaykit.fields.sql_tokens import SqlError, Token, tokenize
+from replaykit.protocols.postgres.sql.tokens import SqlError, Token, tokenize
 from replaykit.traffic.exchange import to_bytes, to_text
 
 _LITERALS: Final = frozenset({"string", "escaped", "prefixed", "dollar", "number", "parameter"})

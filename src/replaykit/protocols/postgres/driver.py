@@ -11,28 +11,28 @@ from urllib.parse import parse_qsl
 
 from replaykit.errors import InputError
 from replaykit.fields.store_replies import Row, as_json, postgres_row
-from replaykit.replay.clock import now
-from replaykit.replay.drivers.base import Perform
-from replaykit.replay.drivers.channel import ChannelDriver
-from replaykit.replay.drivers.postgres_channel import (
+from replaykit.protocols.postgres import wire as postgres
+from replaykit.protocols.postgres.channel import (
     FLUSH,
     SYNC,
     Answer,
     NotAdmitted,
     PostgresChannel,
 )
+from replaykit.protocols.postgres.login import Login
+from replaykit.protocols.postgres.sql.rendering import copy_piece, sql_piece, without_nul
+from replaykit.protocols.postgres.step import Operation, PostgresAction, PostgresService
+from replaykit.protocols.postgres.wire import Bind, Message, Parse
+from replaykit.replay.clock import now
+from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.channel import ChannelDriver
 from replaykit.replay.drivers.replies import Captures, check_errors
-from replaykit.replay.drivers.sql_text import copy_piece, sql_piece, without_nul
 from replaykit.replay.session.pieces import Render, as_render
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.traffic.exchange import to_text
-from replaykit.wire import postgres
-from replaykit.wire.postgres import Bind, Message, Parse
-from replaykit.wire.postgres_login import Login
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.postgres import Operation, PostgresAction, PostgresService
 from replaykit.workload.template import Template
 
 _SSL_MODES: Final = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Final
 
 from replaykit.compiler.dialects.message import KEPT, MARK, label, value_part
-from replaykit.compiler.dialects.postgres_batches import Call
 from replaykit.compiler.emit.declarations import Names
 from replaykit.correlate.entities import slug
 from replaykit.correlate.sources import Filler
@@ -24,9 +23,10 @@ from replaykit.fields.node import (
     is_identifier,
     join,
 )
-from replaykit.fields.sql_statement import Literal, Statement, unescape
+from replaykit.protocols.postgres.batches import Call
+from replaykit.protocols.postgres.datatypes import type_name
+from replaykit.protocols.postgres.sql.statement import Literal, Statement, unescape
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire.postgres_types import type_name
 
 QUOTED, BARE = "\1", "\2"  # Marks for a value inside a string, and for one that stands alone.
 
