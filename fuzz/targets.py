@@ -20,10 +20,11 @@ from replaykit.protocols.postgres import datatypes as postgres_types
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.sql import statement as sql_statement
 from replaykit.protocols.postgres.sql.tokens import SqlError
+from replaykit.protocols.raw import dns
 from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire import dns, grpc, proxy_header, websocket
+from replaykit.wire import grpc, proxy_header, websocket
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import parse_workload

@@ -16,10 +16,10 @@ import redis
 from psycopg.types.json import Jsonb
 
 from replaykit.compiler.pipeline import ImportOptions, import_captures
+from replaykit.protocols.raw.dns import Query
 from replaykit.replay.plan import make_plan
 from replaykit.replay.run import run
 from replaykit.replay.targets import resolve_targets
-from replaykit.wire.dns import Query
 from replaykit.workload.load import parse_workload
 from replaykit.workload.model import Load
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from psycopg.adapt import PyFormat, Transformer
 
 from replaykit.protocols.postgres.datatypes import binary_to_text
-from replaykit.wire.dns import Query, decode_query
+from replaykit.protocols.raw.dns import Query, decode_query
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.framing import Framing
 

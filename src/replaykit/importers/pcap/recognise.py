@@ -9,10 +9,10 @@ from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Address, Conversation, Flow
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.http2 import Http2
-from replaykit.importers.pcap.raw import RawTcp
 from replaykit.importers.pcap.tls import Tls
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.reader import Postgres
+from replaykit.protocols.raw.reader import RawTcp
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.reader import Redis
 from replaykit.wire import http1, http2, proxy_header, tls, websocket

@@ -20,8 +20,8 @@ _DRIVERS: Final = {
     "WebSocketMessage": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
     "RedisAction": ("replaykit.protocols.redis.driver", "RedisDriver"),
     "PostgresAction": ("replaykit.protocols.postgres.driver", "PostgresDriver"),
-    "RawAction": ("replaykit.replay.drivers.raw", "RawDriver"),
-    "DnsAction": ("replaykit.replay.drivers.raw", "DnsDriver"),
+    "RawAction": ("replaykit.protocols.raw.driver", "RawDriver"),
+    "DnsAction": ("replaykit.protocols.raw.driver", "DnsDriver"),
 }
 
 

@@ -1,8 +1,9 @@
 """Every kind of step. A new protocol adds its module's KIND here."""
 
 from replaykit.protocols.postgres import step as postgres
+from replaykit.protocols.raw import step as raw
 from replaykit.protocols.redis import step as redis
-from replaykit.workload.steps import grpc, http, raw, websocket
+from replaykit.workload.steps import grpc, http, websocket
 
 STEP_KINDS = (
     http.KIND,

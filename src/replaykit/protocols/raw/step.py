@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from replaykit.wire import dns
+from replaykit.protocols.raw import dns
 from replaykit.wire.framing import INTEGERS, Framing
 from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages

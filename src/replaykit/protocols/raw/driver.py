@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Final, cast
 
+from replaykit.protocols.raw import dns
+from replaykit.protocols.raw.step import DnsAction, Part, RawAction, TcpService
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
 from replaykit.replay.drivers.replies import Captures
@@ -16,10 +18,8 @@ from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatc
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import to_bytes
 from replaykit.traffic.exchange import to_text
-from replaykit.wire import dns
 from replaykit.wire.framing import INTEGERS, Framing
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.raw import DnsAction, Part, RawAction, TcpService
 
 _MAX_DATAGRAM: Final = 65507
 _DATAGRAMS_KEPT: Final = 256

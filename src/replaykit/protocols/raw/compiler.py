@@ -16,9 +16,9 @@ from replaykit.detect.values import holds_vetoed
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import UNREADABLE, Form, Node, Value
+from replaykit.protocols.raw import dns
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
-from replaykit.wire import dns
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.framing import Framing
 from replaykit.workload.template import parse_template

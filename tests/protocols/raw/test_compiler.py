@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from replaykit.wire.dns import decode_query
+from replaykit.protocols.raw.dns import decode_query
 from replaykit.workload.review.lint import lint_workload
 from replaykit.workload.review.summary import summarize
 from tests.support import stores
