@@ -11,20 +11,21 @@ from fuzz.odd_traffic import OddTraffic
 from replaykit.errors import InputError
 from replaykit.fields import framing, protobuf
 from replaykit.fields.node import Form, Node
-from replaykit.fields.protobuf_reading import read_message
 from replaykit.fields.tree import children
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.reader import read_pcap
 from replaykit.importers.sources import read_captures
+from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.postgres import datatypes as postgres_types
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.sql import statement as sql_statement
 from replaykit.protocols.postgres.sql.tokens import SqlError
+from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.raw import dns
 from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire import grpc, proxy_header, websocket
+from replaykit.wire import proxy_header, websocket
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import parse_workload

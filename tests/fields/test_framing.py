@@ -22,8 +22,9 @@ from replaykit.fields.node import splice
 from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import reply_values
 from replaykit.fields.tree import children
+from replaykit.protocols.grpc import web_wire as grpc_web
+from replaykit.protocols.grpc import wire as grpc
 from replaykit.traffic.exchange import to_bytes
-from replaykit.wire import grpc, grpc_web
 from replaykit.wire.errors import ProtocolError
 
 OLD = "replaceme"

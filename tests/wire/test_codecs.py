@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
+from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.redis import wire as resp
-from replaykit.wire import grpc, proxy_header, websocket
+from replaykit.wire import proxy_header, websocket
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.websocket import Opcode
 

@@ -17,7 +17,6 @@ from replaykit.compiler.apply.journal import Entry, Journal, JournalingRewriter
 from replaykit.compiler.apply.planned import Planned
 from replaykit.compiler.apply.rewrite_pass import RewritePass
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.dialects.protobuf import load_schema
 from replaykit.compiler.dialects.registry import Dialects
 from replaykit.compiler.emit import inline
 from replaykit.compiler.emit.advice import advise, advise_on_set_up, nothing_kept
@@ -42,6 +41,7 @@ from replaykit.importers.options import ReadOptions
 from replaykit.importers.sessions.grouping import IDLE_MINUTES, Sessions
 from replaykit.importers.sources import read_in_batches
 from replaykit.merge.outcome import Merged
+from replaykit.protocols.protobuf.compiler import load_schema
 from replaykit.sanitize.judge import Judge
 from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review

@@ -11,9 +11,9 @@ from typing import Final, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from replaykit.errors import InputError
+from replaykit.protocols.grpc.step import GrpcAction
 from replaykit.workload.captured_hosts import is_among
 from replaykit.workload.model import Service, Workload
-from replaykit.workload.steps.grpc import GrpcAction
 from replaykit.workload.steps.http import HttpAction
 
 

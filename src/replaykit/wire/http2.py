@@ -9,9 +9,9 @@ from typing import Final, NamedTuple
 
 import hpack
 
+from replaykit.protocols.grpc.wire import read_metadata
 from replaykit.traffic.exchange import Headers, to_text
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.grpc import read_metadata
 from replaykit.wire.message import Moment
 
 PREFACE: Final = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"

@@ -2,8 +2,8 @@ import hpack
 import pytest
 from hyperframe import frame as frames
 
+from replaykit.protocols.grpc import wire as grpc
 from replaykit.traffic.exchange import Flag
-from replaykit.wire import grpc
 from replaykit.wire.http2 import PREFACE
 from tests.support.packets import Talk, read, request
 

@@ -16,10 +16,10 @@ import pytest
 import redis
 from aiohttp import web
 
+from replaykit.protocols.grpc import wire as grpc_framing
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.redis import wire as resp
 from replaykit.traffic.exchange import header
-from replaykit.wire import grpc as grpc_framing
 from tests.support.packets import read, request
 from tests.support.programs import free_port, require, serving
 from tests.support.tcpdump import recording

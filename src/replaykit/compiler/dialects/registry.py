@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http import Http
 from replaykit.compiler.dialects.web import WebDialects
-from replaykit.fields.protobuf_schema import Schema
 from replaykit.protocols.postgres.compiler import Postgres
+from replaykit.protocols.protobuf.schema import Schema
 from replaykit.protocols.raw.compiler import Raw
 from replaykit.protocols.redis.compiler import Redis
 from replaykit.traffic.account import Account

@@ -12,7 +12,6 @@ from replaykit.compiler.dialects import websocket_turns as turns
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items
 from replaykit.compiler.dialects.http_headers import own_headers
-from replaykit.compiler.dialects.protobuf import ReplyKinds, message_items, written_message
 from replaykit.compiler.dialects.websocket_offers import are_known_subprotocols
 from replaykit.compiler.dialects.websocket_sockets import Sockets
 from replaykit.compiler.dialects.websocket_turns import Echo, Habits, Kind, Message
@@ -26,8 +25,9 @@ from replaykit.fields.http import Part, part_nodes
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.node import UNREADABLE, Node
 from replaykit.fields.protobuf import encode
-from replaykit.fields.protobuf_reading import read_message
 from replaykit.fields.tree import children
+from replaykit.protocols.protobuf.compiler import ReplyKinds, message_items, written_message
+from replaykit.protocols.protobuf.reading import read_message
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
 from replaykit.wire.errors import ProtocolError

@@ -14,8 +14,8 @@ from replaykit.workload.model import Step
 _DRIVERS: Final = {
     "HttpAction": ("replaykit.replay.drivers.http1", "Http1Driver"),
     "HttpAction/2": ("replaykit.replay.drivers.http2", "Http2Driver"),
-    "GrpcAction": ("replaykit.replay.drivers.grpc", "GrpcDriver"),
-    "GrpcWebAction": ("replaykit.replay.drivers.grpc_web", "GrpcWebDriver"),
+    "GrpcAction": ("replaykit.protocols.grpc.driver", "GrpcDriver"),
+    "GrpcWebAction": ("replaykit.protocols.grpc.web_driver", "GrpcWebDriver"),
     "WebSocketOpen": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
     "WebSocketMessage": ("replaykit.replay.drivers.websocket", "WebSocketDriver"),
     "RedisAction": ("replaykit.protocols.redis.driver", "RedisDriver"),

@@ -6,6 +6,7 @@ import asyncio
 from typing import Final
 
 from replaykit.errors import InputError
+from replaykit.protocols.protobuf.driver import compile_message
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.websocket_answers import Answers, Wait
@@ -15,7 +16,6 @@ from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.session.json_writer import JsonWriter
 from replaykit.replay.session.pieces import Member, Piece, as_render, concat, when_present
 from replaykit.replay.session.probe import Probe, StepFailed, StepSkipped
-from replaykit.replay.session.protobuf import compile_message
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.workload.filters import as_text

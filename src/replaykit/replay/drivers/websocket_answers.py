@@ -10,17 +10,17 @@ from typing import Final
 
 from replaykit.fields.framing import is_error, split_envelope
 from replaykit.fields.reply import NotFound, Reply
+from replaykit.protocols.protobuf.driver import compile_field_capture
+from replaykit.protocols.protobuf.step import FieldCapture
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.websocket_connection import Received, Socket
 from replaykit.replay.http.expect import Check, content_checks, value_checks
 from replaykit.replay.http.reply import compile_capture
 from replaykit.replay.session.probe import StepFailed, mismatch
-from replaykit.replay.session.protobuf import compile_field_capture
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.workload.model import Capture, Step
 from replaykit.workload.steps.http import HttpCapture, HttpExpect
-from replaykit.workload.steps.protobuf import FieldCapture
 from replaykit.workload.steps.websocket import WebSocketMessage
 
 # What came after a message in the capture may come before it at replay. Such older messages

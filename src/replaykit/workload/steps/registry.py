@@ -1,9 +1,10 @@
 """Every kind of step. A new protocol adds its module's KIND here."""
 
+from replaykit.protocols.grpc import step as grpc
 from replaykit.protocols.postgres import step as postgres
 from replaykit.protocols.raw import step as raw
 from replaykit.protocols.redis import step as redis
-from replaykit.workload.steps import grpc, http, websocket
+from replaykit.workload.steps import http, websocket
 
 STEP_KINDS = (
     http.KIND,

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from replaykit.protocols.protobuf import step as protobuf
 from replaykit.workload.model import Action, Chain, Field, Json, Service
-from replaykit.workload.steps import http, protobuf
+from replaykit.workload.steps import http
 from replaykit.workload.steps.http import HttpAction, HttpExpect, JsonBody
 from replaykit.workload.steps.kind import StepKind
 from replaykit.workload.syntax import shapes, values

@@ -8,13 +8,13 @@ from dataclasses import replace
 from replaykit.fields.extract import compile_extractor
 from replaykit.fields.protobuf import UnfitValue, encode, owners, parse_label, parse_path, values_of
 from replaykit.fields.reply import NotFound, Reply
+from replaykit.protocols.protobuf.step import FieldCapture
 from replaykit.replay.session.pieces import Render, has_cell
 from replaykit.replay.session.probe import bad_value
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Getter, Values, optional_slot
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.model import Json, JsonObject, Step
-from replaykit.workload.steps.protobuf import FieldCapture
 
 
 def compile_tree(values: Values, step: Step, node: Json) -> Getter:

@@ -10,24 +10,25 @@ from typing import Any, Final, NamedTuple
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.dialects import http
 from replaykit.compiler.dialects.http_headers import own_headers, share_headers
-from replaykit.compiler.dialects.protobuf import (
-    ReplyKinds,
-    message_items,
-    written_message,
-    written_messages,
-)
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.correlate.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.http import Part, part_nodes, parts_after_path
-from replaykit.fields.protobuf_reading import Tree, read_message
-from replaykit.fields.protobuf_schema import Schema
 from replaykit.fields.tree import MAX_BODY
+from replaykit.protocols.grpc import web_wire as grpc_web
+from replaykit.protocols.grpc import wire as grpc
+from replaykit.protocols.protobuf.compiler import (
+    ReplyKinds,
+    message_items,
+    written_message,
+    written_messages,
+)
+from replaykit.protocols.protobuf.reading import Tree, read_message
+from replaykit.protocols.protobuf.schema import Schema
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header, to_bytes, to_text
-from replaykit.wire import grpc, grpc_web
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.units import format_duration
 

@@ -5,7 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
-from replaykit.fields.protobuf_reading import read_message
+from replaykit.protocols.grpc import wire as grpc
+from replaykit.protocols.grpc.step import GrpcAction, GrpcExpect
+from replaykit.protocols.protobuf.driver import (
+    compile_field_capture,
+    compile_tree,
+    encode_message,
+    find_values,
+)
+from replaykit.protocols.protobuf.reading import read_message
+from replaykit.protocols.protobuf.step import FieldCapture
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
@@ -14,22 +23,13 @@ from replaykit.replay.http.head import header_values
 from replaykit.replay.http.reply import ReplyHandler, forgiving, keep_captures
 from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
-from replaykit.replay.session.protobuf import (
-    compile_field_capture,
-    compile_tree,
-    encode_message,
-    find_values,
-)
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire import grpc
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FILTERS
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.grpc import GrpcAction, GrpcExpect
 from replaykit.workload.steps.http import HttpCapture, Size
-from replaykit.workload.steps.protobuf import FieldCapture
 from replaykit.workload.syntax.values import json_text
 
 # Replay states these itself, whatever the service's shared headers say.

@@ -19,7 +19,7 @@ from replaykit.fields.protobuf import (
     field_values,
     wire_fields,
 )
-from replaykit.fields.protobuf_schema import Declared, Schema
+from replaykit.protocols.protobuf.schema import Declared, Schema
 from replaykit.traffic.exchange import to_text
 from replaykit.wire.errors import ProtocolError
 

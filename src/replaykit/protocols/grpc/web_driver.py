@@ -5,26 +5,27 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from replaykit.replay.drivers.base import Perform
-from replaykit.replay.drivers.grpc import (
+from replaykit.protocols.grpc import web_wire as grpc_web
+from replaykit.protocols.grpc import wire as grpc
+from replaykit.protocols.grpc.driver import (
     CallReply,
     CallReplyHandler,
     call_headers,
     messages_of,
     metadata_of,
 )
+from replaykit.protocols.grpc.step import GrpcWebAction
+from replaykit.protocols.protobuf.driver import compile_tree, encode_message
+from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http1 import Http1Driver
 from replaykit.replay.drivers.http1_connection import LastReply
 from replaykit.replay.http.head import header_values
 from replaykit.replay.http.reply import decoded_body
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.session.probe import Probe
-from replaykit.replay.session.protobuf import compile_tree, encode_message
 from replaykit.replay.session.state import Session
 from replaykit.traffic.exchange import to_text
-from replaykit.wire import grpc, grpc_web
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.grpc import GrpcWebAction
 
 _HEADER_NAME: Final = re.compile(rb"\n[^:\n]+:")
 

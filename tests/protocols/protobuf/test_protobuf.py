@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.http import part_nodes
 from replaykit.fields.protobuf import MAX_NESTING, UnfitValue, encode, wire_fields
-from replaykit.fields.protobuf_reading import read_message
-from replaykit.fields.protobuf_schema import Schema
 from replaykit.fields.tree import children
+from replaykit.protocols.protobuf.reading import read_message
+from replaykit.protocols.protobuf.schema import Schema
 from replaykit.wire.errors import ProtocolError
 from tests.support.grpc_shop import DESCRIPTOR_SET, TYPES
 

@@ -14,8 +14,8 @@ from replaykit.fields.formats.protobuf_text import field_name
 from replaykit.fields.jsonpath import simple_selectors
 from replaykit.fields.node import Value
 from replaykit.fields.protobuf import parse_label
-from replaykit.fields.protobuf_schema import Schema
 from replaykit.files import read_bytes
+from replaykit.protocols.protobuf.schema import Schema
 from replaykit.wire.errors import ProtocolError
 
 _MAX_DESCRIPTOR_BYTES: Final = 64 << 20

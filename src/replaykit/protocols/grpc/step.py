@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from replaykit.wire.grpc import HTTP_STATUSES
+from replaykit.protocols.grpc.wire import HTTP_STATUSES
+from replaykit.protocols.protobuf import step as protobuf
 from replaykit.workload.model import Action, Chain, Field, Json, Located, Service
-from replaykit.workload.steps import http, protobuf
+from replaykit.workload.steps import http
 from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect, Size
 from replaykit.workload.steps.kind import StepKind
 from replaykit.workload.syntax import shapes, values
