@@ -11,7 +11,7 @@ import h2.connection
 from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.redis import wire as resp
-from replaykit.wire import websocket
+from replaykit.protocols.websocket import wire as websocket
 from tests.support.certificates import make_certificates
 from tests.support.packets import Section
 

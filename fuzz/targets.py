@@ -23,9 +23,10 @@ from replaykit.protocols.postgres.sql.tokens import SqlError
 from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.raw import dns
 from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.websocket import wire as websocket
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire import proxy_header, websocket
+from replaykit.wire import proxy_header
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import parse_workload

@@ -10,9 +10,10 @@ from wsproto.frame_protocol import FrameProtocol
 from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.redis import wire as resp
-from replaykit.wire import proxy_header, websocket
+from replaykit.protocols.websocket import wire as websocket
+from replaykit.protocols.websocket.wire import Opcode
+from replaykit.wire import proxy_header
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.websocket import Opcode
 
 names = st.binary(max_size=8).map(lambda data: data.replace(b"\0", b""))
 payloads = st.binary() | st.sampled_from([bytes(126), bytes(70_000)])

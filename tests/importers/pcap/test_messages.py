@@ -5,9 +5,9 @@ import pytest
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.wire import Bind, Message, Parse
 from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.websocket import wire as websocket
+from replaykit.protocols.websocket.wire import Opcode
 from replaykit.traffic.exchange import Flag
-from replaykit.wire import websocket
-from replaykit.wire.websocket import Opcode
 from tests.support.packets import CLIENT, SERVER, Talk, datagram, dialogue, read, request
 
 UPGRADE = (

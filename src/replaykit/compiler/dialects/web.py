@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from replaykit.compiler.dialects import websocket
 from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.dialects.websocket_sockets import Sockets
 from replaykit.fields.formats.engine_io import PACKETS
 from replaykit.fields.framing import is_long_poll, looks_framed
 from replaykit.fields.http import body_part
 from replaykit.protocols.grpc import compiler as grpc
 from replaykit.protocols.protobuf.compiler import ReplyKinds
 from replaykit.protocols.protobuf.schema import Schema
+from replaykit.protocols.websocket import compiler as websocket
+from replaykit.protocols.websocket.sockets import Sockets
 from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 

@@ -7,7 +7,7 @@ from collections import deque
 from replaykit.importers.pcap import http, losses
 from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
 from replaykit.importers.pcap.http2 import Http2
-from replaykit.importers.pcap.websocket import WebSocket
+from replaykit.protocols.websocket.reader import WebSocket
 from replaykit.wire.http1 import NO_BODY, Parser
 from replaykit.wire.message import Message, Moment
 

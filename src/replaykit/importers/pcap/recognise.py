@@ -15,7 +15,8 @@ from replaykit.protocols.postgres.reader import Postgres
 from replaykit.protocols.raw.reader import RawTcp
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.reader import Redis
-from replaykit.wire import http1, http2, proxy_header, tls, websocket
+from replaykit.protocols.websocket import wire as websocket
+from replaykit.wire import http1, http2, proxy_header, tls
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
 

@@ -4,7 +4,8 @@ from replaykit.protocols.grpc import step as grpc
 from replaykit.protocols.postgres import step as postgres
 from replaykit.protocols.raw import step as raw
 from replaykit.protocols.redis import step as redis
-from replaykit.workload.steps import http, websocket
+from replaykit.protocols.websocket import step as websocket
+from replaykit.workload.steps import http
 
 STEP_KINDS = (
     http.KIND,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Conversation, Flow, Turn
+from replaykit.protocols.websocket.wire import Decoder, Message, Opcode, looks_like_frames
 from replaykit.traffic.exchange import Flag, with_later_message
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
-from replaykit.wire.websocket import Decoder, Message, Opcode, looks_like_frames
 
 
 class WebSocket(Conversation):

@@ -8,13 +8,9 @@ from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.dialects import http, http_expect
-from replaykit.compiler.dialects import websocket_turns as turns
 from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items
 from replaykit.compiler.dialects.http_headers import own_headers
-from replaykit.compiler.dialects.websocket_offers import are_known_subprotocols
-from replaykit.compiler.dialects.websocket_sockets import Sockets
-from replaykit.compiler.dialects.websocket_turns import Echo, Habits, Kind, Message
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.correlate.candidates import VIEW_HEADER
@@ -28,6 +24,10 @@ from replaykit.fields.protobuf import encode
 from replaykit.fields.tree import children
 from replaykit.protocols.protobuf.compiler import ReplyKinds, message_items, written_message
 from replaykit.protocols.protobuf.reading import read_message
+from replaykit.protocols.websocket import turns
+from replaykit.protocols.websocket.sockets import Sockets
+from replaykit.protocols.websocket.subprotocols import are_known_subprotocols
+from replaykit.protocols.websocket.turns import Echo, Habits, Kind, Message
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
 from replaykit.wire.errors import ProtocolError

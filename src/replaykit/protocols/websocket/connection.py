@@ -12,12 +12,12 @@ from itertools import takewhile
 from typing import Final, NamedTuple, cast
 
 from replaykit.fields.framing import unbatched
+from replaykit.protocols.websocket.wire import Decoder, Opcode, encode
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.http1_connection import MAX_HEAD_BYTES
 from replaykit.replay.http.head import header_values
 from replaykit.replay.network import describe_error
 from replaykit.wire.errors import ProtocolError
-from replaykit.wire.websocket import Decoder, Opcode, encode
 
 # Messages that no step has taken; beyond either bound, the oldest are dropped.
 _MAX_UNREAD: Final = 1024

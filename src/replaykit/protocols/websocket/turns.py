@@ -13,8 +13,8 @@ from replaykit.fields.formats.sockjs import texts_in
 from replaykit.fields.framing import kind_of, split_envelope, unbatched
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.reply import Reply
+from replaykit.protocols.websocket.step import KIND_KEYS
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
-from replaykit.workload.steps.websocket import KIND_KEYS
 
 PROMPT_US: Final = 1_000_000
 _MAX_ECHO_DEPTH: Final = 4

@@ -7,10 +7,11 @@ from typing import Final
 
 from replaykit.errors import InputError
 from replaykit.protocols.protobuf.driver import compile_message
+from replaykit.protocols.websocket.answers import Answers, Wait
+from replaykit.protocols.websocket.connection import Socket
+from replaykit.protocols.websocket.step import WebSocketMessage, WebSocketOpen
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.base import Driver, Perform
-from replaykit.replay.drivers.websocket_answers import Answers, Wait
-from replaykit.replay.drivers.websocket_connection import Socket
 from replaykit.replay.http.reply import ReplyHandler
 from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.session.json_writer import JsonWriter
@@ -21,7 +22,6 @@ from replaykit.replay.session.values import Values, optional_slot
 from replaykit.workload.filters import as_text
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.http import HttpService
-from replaykit.workload.steps.websocket import WebSocketMessage, WebSocketOpen
 from replaykit.workload.template import Template
 
 _HANDSHAKE_HEADERS: Final = (

@@ -12,8 +12,9 @@ from replaykit.fields.framing import is_error, split_envelope
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.protocols.protobuf.driver import compile_field_capture
 from replaykit.protocols.protobuf.step import FieldCapture
+from replaykit.protocols.websocket.connection import Received, Socket
+from replaykit.protocols.websocket.step import WebSocketMessage
 from replaykit.replay.clock import now
-from replaykit.replay.drivers.websocket_connection import Received, Socket
 from replaykit.replay.http.expect import Check, content_checks, value_checks
 from replaykit.replay.http.reply import compile_capture
 from replaykit.replay.session.probe import StepFailed, mismatch
@@ -21,7 +22,6 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.workload.model import Capture, Step
 from replaykit.workload.steps.http import HttpCapture, HttpExpect
-from replaykit.workload.steps.websocket import WebSocketMessage
 
 # What came after a message in the capture may come before it at replay. Such older messages
 # count only once nothing newer has served for this long.
