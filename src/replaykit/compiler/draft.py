@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     """What the recorded reply says about success."""
 
     expect: Document
-    hints: Document = {}  # noqa: RUF012  # Anything else that the dialect wants to see again.
+    hints: Document = {}  # noqa: RUF012  # Anything else that the compiler wants to see again.
 
 
 @dataclass(slots=True)

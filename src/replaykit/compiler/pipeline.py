@@ -17,7 +17,7 @@ from replaykit.compiler.apply.journal import Entry, Journal, JournalingRewriter
 from replaykit.compiler.apply.planned import Planned
 from replaykit.compiler.apply.rewrite_pass import RewritePass
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.dialects.registry import Dialects
+from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.emit import inline
 from replaykit.compiler.emit.advice import advise, advise_on_set_up, nothing_kept
 from replaykit.compiler.emit.bodies import supply_bodies
@@ -151,14 +151,14 @@ class _Import:
         self._output, self._options, self._spill, self._progress = output, options, spill, progress
         self._account = account = Account()
         self._workers = workers
-        dialects = Dialects(load_schema(options.descriptor_sets))
+        compilers = Compilers(load_schema(options.descriptor_sets))
         read = read_in_batches(
             paths, options.read, account, lambda *n: progress("reading", *n), workers
         )
         self._scripts: dict[bytes, str] = {}
         examples = read_examples(options.examples, options.read, options.selection, self._scripts)
         self._capture = Capture(
-            read, options.selection, dialects, account, spill, workers, examples
+            read, options.selection, compilers, account, spill, workers, examples
         )
         key = options.key or secrets.token_bytes(32)
         self.sanitizer = Sanitizer(key, policy, spill)

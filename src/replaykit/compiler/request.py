@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.draft import Document, Draft
 from replaykit.compiler.emit.profile import Tally
 from replaykit.compiler.index.polling import Wait
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.profile import Skew
 
@@ -20,7 +20,7 @@ class Request:
     person: int
     is_last: bool  # Of its session.
     exchange: Exchange
-    dialect: Dialect
+    compiler: ProtocolCompiler
     draft: Draft
     depends: set[int]  # The lines whose replies it needs.
     wait: Wait | None = None  # If it stands for a run of polls.
@@ -32,8 +32,8 @@ class Body:
 
     chains: list[Document]
     timeline: Document | None = None
-    # Every step, by its service and dialect, for what they share to be moved to the service.
-    steps: dict[tuple[str, Dialect], list[Document]] = field(default_factory=dict)
+    # Every step, by its service and compiler, for what they share to be moved to the service.
+    steps: dict[tuple[str, ProtocolCompiler], list[Document]] = field(default_factory=dict)
     is_timeline: bool = False
     tallies: dict[str, Tally] = field(default_factory=dict)  # By `chain.step`.
     skew: dict[str, Skew] = field(default_factory=dict)  # By kind of record.

@@ -162,7 +162,7 @@ class _LoggedBatches:
         visited, sent, rewriting = is_sent.copy(), {}, self._rewriting
         visited[list(missing)] = True
         for row, visit in zip(np.flatnonzero(visited).tolist(), batch.visits(visited), strict=True):
-            line, session, _, exchange, dialect = visit
+            line, session, _, exchange, compiler = visit
             if is_sent[row]:
                 sent[row] = self._send(visit)
             else:
@@ -171,9 +171,9 @@ class _LoggedBatches:
                 place, text = column.parts.place, column.parts.values.at(int(column.firsts[code]))
                 part = place.part(text)
                 items = (
-                    rewriting.logged_items(part, dialect)
+                    rewriting.logged_items(part, compiler)
                     if row in sent
-                    else dialect.items(part, rewriting.rewriter)
+                    else compiler.items(part, rewriting.rewriter)
                 )
                 entry = self._builder.entry(items)
                 column.entries[code] = self._cache.of(place)[column.keys[code]] = entry

@@ -59,9 +59,9 @@ def reserve_generated(index: Index, sanitizer: Sanitizer) -> dict[str, Generated
     policy, requests = sanitizer.policy, index.requests
     if not any(rule.action == "generate" for rule in policy.rules):
         return found
-    for line, session, _, exchange, dialect in index.capture:
-        route, parts = dialect.split(exchange, index.capture.routes)
-        for node in request_nodes([root for part in parts for root in dialect.nodes(part)]):
+    for line, session, _, exchange, compiler in index.capture:
+        route, parts = compiler.split(exchange, index.capture.routes)
+        for node in request_nodes([root for part in parts for root in compiler.nodes(part)]):
             field = sanitizer.survey.field(route.label, node)
             rule = policy.source_rule_for(field, node.text)
             if not rule or rule.action != "generate" or not node.text or node.text in found:

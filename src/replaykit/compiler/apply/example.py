@@ -14,8 +14,8 @@ from itertools import count
 from typing import NamedTuple
 
 from replaykit.compiler.apply.planned import Planned
-from replaykit.compiler.dialects.http_expect import status_outcome
 from replaykit.compiler.draft import Draft, Item, Slot, sources_in, tree_with, with_sources
+from replaykit.compiler.http.expect import status_outcome
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
 from replaykit.correlate.records.model import NO_PARENT, Kind

@@ -153,9 +153,9 @@ class Journal:
         self.entries[line] = Entry(line, request.session, shape, decisions, exchange)
 
     def _repeated(self, request: Request, decided: set[str]) -> Iterator[Decision]:
-        route, parts = request.dialect.split(request.exchange, self._routes)
+        route, parts = request.compiler.split(request.exchange, self._routes)
         roots = [
-            root for part in parts if part[0] != "body" for root in request.dialect.nodes(part)
+            root for part in parts if part[0] != "body" for root in request.compiler.nodes(part)
         ]
         for node in request_nodes(roots):
             scope = "" if node.address.startswith(("header.", "cookie.")) else route.label

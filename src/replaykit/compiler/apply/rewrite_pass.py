@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journal import JournalingRewriter
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.draft import Draft, Item
 from replaykit.compiler.index.batch import Visit
 from replaykit.compiler.index.count_pass import Index
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.table import Shape
@@ -70,16 +70,16 @@ class RewritePass:
 
     def rewrite(self, visit: Visit) -> Request | None:
         """Call it in order, for the examples first. One that cannot be sent is counted instead."""
-        line, session, is_last, exchange, dialect = visit
+        line, session, is_last, exchange, compiler = visit
         rewriter, table, accounts = self.rewriter, self._index.table, self._plan.accounts
         planned, correlator = rewriter.planned, rewriter.correlator
-        route, items = self._rewrite(line, session, exchange, dialect)
+        route, items = self._rewrite(line, session, exchange, compiler)
         if not self._plan.is_incident and (heading := correlator.heading()):
             items.append(Item(("heading", "heading", 0), heading))
-        draft = dialect.draft(exchange, route, items, rewriter.inline)
+        draft = compiler.draft(exchange, route, items, rewriter.inline)
         depends = correlator.depends | planned.depends if planned.depends else correlator.depends
         person = table.people[session]
-        request = Request(line, session, person, is_last, exchange, dialect, draft, depends)
+        request = Request(line, session, person, is_last, exchange, compiler, draft, depends)
         request.wait = self._index.capture.waits.get(line)
         if line <= table.example_rows:
             self.examples.learn(request)
@@ -87,7 +87,7 @@ class RewritePass:
             request = self.examples.complete(request)
         if rewriter.notes or correlator.doubts:
             self._annotate(request.draft, is_counted=not planned.is_half_finished)
-        self._finish(session, is_last, exchange, dialect)
+        self._finish(session, is_last, exchange, compiler)
         if not planned.is_half_finished:
             return request
         self._account.kept -= 1
@@ -100,24 +100,24 @@ class RewritePass:
         """Rewrite some lines only to see what becomes of their values."""
         rewriter, table, last = self.rewriter, self._index.table, max(lines, default=0)
         rewriter.votes = votes
-        for line, session, is_last, exchange, dialect in self._index.capture:
+        for line, session, is_last, exchange, compiler in self._index.capture:
             if line > last:
                 return
-            if line in lines and dialect.has_records:
+            if line in lines and compiler.has_records:
                 votes.begin(line, session, table.shape(line))
-                self._rewrite(line, session, exchange, dialect)
+                self._rewrite(line, session, exchange, compiler)
                 votes.end(set(rewriter.correlator.depends), exchange)
-                self._finish(session, is_last, exchange, dialect)
+                self._finish(session, is_last, exchange, compiler)
                 yield line, exchange
 
     def _rewrite(
-        self, line: int, session: int, exchange: Exchange, dialect: Dialect
+        self, line: int, session: int, exchange: Exchange, compiler: ProtocolCompiler
     ) -> tuple[Route, list[Item]]:
-        route, parts = dialect.split(exchange, self._index.capture.routes)
+        route, parts = compiler.split(exchange, self._index.capture.routes)
         self.begin(line, session, exchange)
         if not exchange.flags & Flag.FROM_LOG:
-            return route, self._in_session(route, parts, dialect, session, exchange.status != 401)
-        return route, [item for part in parts for item in self.logged_items(part, dialect)]
+            return route, self._in_session(route, parts, compiler, session, exchange.status != 401)
+        return route, [item for part in parts for item in self.logged_items(part, compiler)]
 
     def begin(self, line: int, session: int, exchange: Exchange) -> None:
         """Make it the request at hand."""
@@ -128,11 +128,11 @@ class RewritePass:
         rewriter.scope = shape.label
         rewriter.submits = self._may_submit(shape)
 
-    def logged_items(self, part: Part, dialect: Dialect) -> list[Item]:
+    def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """For a part of the request at hand. With no replies, it means the same in any session."""
         planned = self.rewriter.planned
         key = part if part[0] in SHARED_SECTIONS else (planned.shape, part, planned.signature)
-        return self._cache.get(key) or self._lasting(key, part, dialect)
+        return self._cache.get(key) or self._lasting(key, part, compiler)
 
     def _may_submit(self, shape: Shape) -> bool:
         """A crowd's rows may lack their page, and its fields name records, so each is linked.
@@ -143,14 +143,16 @@ class RewritePass:
         is_login = shape in plan.accounts.entering and not self._index.table.example_rows
         return is_login or not plan.is_incident
 
-    def _finish(self, session: int, is_last: bool, exchange: Exchange, dialect: Dialect) -> None:
+    def _finish(
+        self, session: int, is_last: bool, exchange: Exchange, compiler: ProtocolCompiler
+    ) -> None:
         """Take in the reply, unless the request is left out and so will get none."""
         planned, correlator = self.rewriter.planned, self.rewriter.correlator
         planned.end(is_last)
         if planned.is_half_finished:
             exchange = exchange._replace(status=0, reply_headers=(), reply_body=b"")
         elif not exchange.flags & Flag.FROM_LOG:
-            exchange = dialect.reply(exchange)
+            exchange = compiler.reply(exchange)
         words = correlator.end(exchange, is_last)
         self.rewriter.end(exchange, is_last)
         if is_last or planned.is_half_finished:
@@ -158,13 +160,18 @@ class RewritePass:
         elif words and (sent := self._sent.get(session)):
             self._sent[session] = {p: h for p, h in sent.items() if h.words.isdisjoint(words)}
 
-    def _lasting(self, key: Hashable, part: Part, dialect: Dialect) -> list[Item]:
-        items = dialect.items(part, self.rewriter)
+    def _lasting(self, key: Hashable, part: Part, compiler: ProtocolCompiler) -> list[Item]:
+        items = compiler.items(part, self.rewriter)
         self._cache.put(key, part, items)
         return items
 
     def _in_session(
-        self, route: Route, parts: list[Part], dialect: Dialect, session: int, accepted: bool
+        self,
+        route: Route,
+        parts: list[Part],
+        compiler: ProtocolCompiler,
+        session: int,
+        accepted: bool,
     ) -> list[Item]:
         items: list[Item] = []
         cached, is_plain = self._cache.get, not self.rewriter.planned.is_active
@@ -174,33 +181,37 @@ class RewritePass:
                 and part[0] in ("path", "query")
                 and (number := _SHORT_NUMBER.fullmatch(part[2]))
             ):
-                items += self._short_number((route, part), number[1], dialect)
+                items += self._short_number((route, part), number[1], compiler)
             elif part[0] != "header" or not accepted:
-                items += dialect.items(part, self.rewriter)
+                items += compiler.items(part, self.rewriter)
             elif _is_standard(part[1]):
-                items += cached(part) or self._lasting(part, part, dialect)
+                items += cached(part) or self._lasting(part, part, compiler)
             else:
-                items += self._header(part, dialect, self._sent.setdefault(session, {}))
+                items += self._header(part, compiler, self._sent.setdefault(session, {}))
         return items
 
-    def _short_number(self, key: tuple[Route, Part], number: str, dialect: Dialect) -> list[Item]:
+    def _short_number(
+        self, key: tuple[Route, Part], number: str, compiler: ProtocolCompiler
+    ) -> list[Item]:
         """An id or a page that no reply of its session held means the same in every session."""
         correlator, known = self.rewriter.correlator, self._numbers.get(key)
         if known and correlator.is_news_to_session(number, known[1]):
             return known[0]
         before = len(correlator.followed)
-        items = dialect.items(key[1], self.rewriter)
+        items = compiler.items(key[1], self.rewriter)
         if not known and all(type(item.tree) is str for item in items):
             self._numbers.put(key, key[1], (items, correlator.followed[before:]))
         return items
 
-    def _header(self, part: Part, dialect: Dialect, sent: dict[Part, _SentHeader]) -> list[Item]:
+    def _header(
+        self, part: Part, compiler: ProtocolCompiler, sent: dict[Part, _SentHeader]
+    ) -> list[Item]:
         correlator = self.rewriter.correlator
         if known := sent.pop(part, None):
             correlator.depends |= known.depends
         else:
             others, correlator.depends = correlator.depends, set()
-            items = dialect.items(part, self.rewriter)
+            items = compiler.items(part, self.rewriter)
             words = frozenset(map(str.encode, words_of(part[2])))
             known = _SentHeader(items, correlator.depends, words)
             correlator.depends = others | known.depends

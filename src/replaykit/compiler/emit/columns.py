@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.draft import Document, Item, Outcome, Slot
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.orders import common_order, follows
@@ -15,6 +14,7 @@ from replaykit.compiler.emit.rows import Reading, SlotPlan
 from replaykit.compiler.emit.steps import rounded, step_names, waiting
 from replaykit.compiler.index.polling import Until
 from replaykit.compiler.index.routes import Route
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.entities import slug
 from replaykit.correlate.sources import CaptureRule
 from replaykit.detect.names import singular
@@ -79,7 +79,7 @@ class Column:
 @dataclass(slots=True, eq=False)
 class Step:
     number: int
-    dialect: Dialect
+    compiler: ProtocolCompiler
     route: Route
     variant: Hashable
     outcome: Outcome
@@ -132,7 +132,7 @@ class Step:
         ]
         reordered = not all(follows(layout, order) for layout in self.layouts)
         return (
-            self.dialect.action(self.route, self.variant, fields) | {"row": row},
+            self.compiler.action(self.route, self.variant, fields) | {"row": row},
             plans,
             reordered,
         )

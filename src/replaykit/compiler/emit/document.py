@@ -91,10 +91,10 @@ def workload_document(
             entry["headers_missing"] = True
         if origin in capture.http2:
             entry["http_version"] = "2"
-    for (service, dialect), steps in body.steps.items():
-        dialect.finish_service(entries[service], steps)
+    for (service, compiler), steps in body.steps.items():
+        compiler.finish_service(entries[service], steps)
         prefix = f"{service}_" if len(entries) > 1 else ""
-        declarations.sections["input"] |= dialect.login(entries[service], prefix)
+        declarations.sections["input"] |= compiler.login(entries[service], prefix)
     for chain in body.chains:
         write_once(chain, entries)
         if len(entries) == 1:

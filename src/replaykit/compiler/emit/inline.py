@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from replaykit.compiler.dialects.http import Http
-from replaykit.compiler.dialects.http_browser import (
+from replaykit.compiler.draft import Document, numbered, sources_in
+from replaykit.compiler.emit.declarations import Declarations, Names
+from replaykit.compiler.emit.profile import Tally
+from replaykit.compiler.emit.sessions import SessionRows
+from replaykit.compiler.emit.steps import rounded, step_names, waiting
+from replaykit.compiler.http.browser import (
     LEAST_REQUESTS,
     Visit,
     Visits,
     is_from_a_page,
     is_navigation,
 )
-from replaykit.compiler.dialects.http_names import has_no_words
-from replaykit.compiler.draft import Document, numbered, sources_in
-from replaykit.compiler.emit.declarations import Declarations, Names
-from replaykit.compiler.emit.profile import Tally
-from replaykit.compiler.emit.sessions import SessionRows
-from replaykit.compiler.emit.steps import rounded, step_names, waiting
+from replaykit.compiler.http.compiler import Http
+from replaykit.compiler.http.names import has_no_words
 from replaykit.compiler.request import Body, Request
 from replaykit.correlate.accounts import Accounts
 from replaykit.correlate.sources import Input, Link
@@ -78,7 +78,7 @@ class InlineBuilder:
     def _got(self, link: Link) -> tuple[str, str]:
         request, step, names = self._steps[link.line]
         name = names.give(link.recipe, link.recipe.name)
-        step["capture"][name] = request.dialect.capture(self.declarations.capture(link.recipe))
+        step["capture"][name] = request.compiler.capture(self.declarations.capture(link.recipe))
         return step["step"], name
 
     def finish(self) -> Body:
@@ -101,7 +101,7 @@ class InlineBuilder:
                 step_name = self._steps[request.line][1]["step"]
                 of_line[request.line] = f"{name}.{step_name}"
                 body.tallies.setdefault(f"{name}.{step_name}", Tally()).add(request.exchange)
-            chain["steps"] = requests[0].dialect.group(self._entries(requests))
+            chain["steps"] = self._entries(requests)
             body.chains.append(chain)
         return body
 
@@ -111,7 +111,7 @@ class InlineBuilder:
             self._services[request.exchange.origin]
             for requests in self._sessions.values()
             for request in requests
-            if type(request.dialect) is Http
+            if type(request.compiler) is Http
             and not request.exchange.flags & Flag.FROM_LOG
             and is_from_a_page(request.exchange)
         )
@@ -130,18 +130,18 @@ class InlineBuilder:
             request.line: tab.of(request.exchange, actions[request.line]["headers"])
             for group in _groups(requests)
             for request in _as_written(group, lambda request: names.of[request.line])
-            if type(request.dialect) is Http and self._services[request.exchange.origin] in browsed
+            if type(request.compiler) is Http and self._services[request.exchange.origin] in browsed
         }
         for request in requests:
-            draft, dialect, visit = request.draft, request.dialect, visits.get(request.line)
+            draft, compiler, visit = request.draft, request.compiler, visits.get(request.line)
             step = _action(request, self.declarations, visit)
-            dialect.name_words(step, draft.route)
+            compiler.name_words(step, draft.route)
             step |= {
                 "step": names.of[request.line],
                 "notes": list(draft.notes),
                 "capture": {},
             }
-            step["expect"] = dialect.expect(draft.outcome, self._gate)
+            step["expect"] = compiler.expect(draft.outcome, self._gate)
             if request.wait:
                 request.wait.until.add_to(step, self._gate)
             service = self._services[request.exchange.origin]
@@ -150,7 +150,7 @@ class InlineBuilder:
             if service != chain_service:
                 step["service"] = service
             self._steps[request.line] = request, step, Names()
-            body.steps.setdefault((service, dialect), []).append(step)
+            body.steps.setdefault((service, compiler), []).append(step)
 
     def _entries(self, requests: list[Request]) -> list[Document]:
         entries: list[Document] = []
@@ -178,9 +178,9 @@ def _words(requests: list[Request], actions: Mapping[int, Document]) -> list[lis
     words: dict[int, list[str]] = {}
     nameless: set[int] = set()
     for request in requests:
-        dialect, draft, action = request.dialect, request.draft, actions[request.line]
-        stated = dialect.stated_words(action, draft, request.exchange)
-        own = stated or dialect.name_words(action, draft.route)
+        compiler, draft, action = request.compiler, request.draft, actions[request.line]
+        stated = compiler.stated_words(action, draft, request.exchange)
+        own = stated or compiler.name_words(action, draft.route)
         words[request.line] = waiting(own) if request.wait else own
         is_page = own[0] == "open" and "http" in action and request.exchange.target != "/"
         if is_page and has_no_words(action, draft.route):
@@ -196,4 +196,4 @@ def _action(request: Request, declarations: Declarations, visit: Visit | None = 
     draft = request.draft
     items = visit.items(draft.items) if visit else draft.items
     fields = [(item.slot, declarations.item(item)) for item in numbered(items)]
-    return request.dialect.action(draft.route, draft.variant, fields)
+    return request.compiler.action(draft.route, draft.variant, fields)

@@ -106,7 +106,7 @@ class SetUp:
             items = list(_plain(request.draft.items, usable, keeps_referer=True))
             step, words = self._step(request, items, own, body)
             step["step"] = names.give(line, step_names([words])[0])
-            step["expect"] = request.dialect.expect(request.draft.outcome, self._gate)
+            step["expect"] = request.compiler.expect(request.draft.outcome, self._gate)
             steps[line] = step, Names()
             self.step_of_line[line] = login_step_name(login.name, str(step["step"]))
         for name, link in login.gives.items():
@@ -121,15 +121,15 @@ class SetUp:
     def _step(
         self, request: Request, items: list[Item], declarations: Declarations, body: Body
     ) -> tuple[Document, list[str]]:
-        draft, dialect = request.draft, request.dialect
+        draft, compiler = request.draft, request.compiler
         fields = [(item.slot, declarations.item(item)) for item in numbered(items)]
-        step: Document = dialect.action(draft.route, draft.variant, fields) | {"capture": {}}
+        step: Document = compiler.action(draft.route, draft.variant, fields) | {"capture": {}}
         step.pop("read_for", None)
         service = self._services[draft.route.origin]
         if len(self._services) > 1:
             step["service"] = service
-        body.steps.setdefault((service, dialect), []).append(step)
-        return step, dialect.name_words(step, draft.route)
+        body.steps.setdefault((service, compiler), []).append(step)
+        return step, compiler.name_words(step, draft.route)
 
     def _kind(self, kind: Kind, declarations: Declarations, body: Body) -> Document:
         entry: Document = {

@@ -110,7 +110,7 @@ class TimelineBuilder:
         step.tally.add(exchange)
         self._step_of_line[line] = step.number
         if draft.outcome is not step.latest and draft.outcome != step.latest:
-            step.outcome = step.dialect.merge(step.outcome, draft.outcome)
+            step.outcome = step.compiler.merge(step.outcome, draft.outcome)
             step.latest = draft.outcome
         if draft.notes and len(step.notes) < _MAX_NOTES:
             step.notes.update(dict.fromkeys(draft.notes))
@@ -118,7 +118,7 @@ class TimelineBuilder:
         if (layout := step.layouts.get(tuple(map(_SLOT, items)))) is None:
             items = numbered(items)
             if is_folded := step.is_overgrown_by(items):
-                items = numbered(step.dialect.folded(draft.items))
+                items = numbered(step.compiler.folded(draft.items))
             layout = step.layout(tuple(map(_SLOT, items)))
         step.layout_rows[layout] += 1
         cells, records = [], set[int]()
@@ -218,7 +218,13 @@ class TimelineBuilder:
         draft = request.draft
         number = len(self._steps)
         step = Step(
-            number, request.dialect, draft.route, draft.variant, draft.outcome, draft.outcome, until
+            number,
+            request.compiler,
+            draft.route,
+            draft.variant,
+            draft.outcome,
+            draft.outcome,
+            until,
         )
         self._steps[draft.route, draft.variant, until] = step
         self._numbered.append(step)
@@ -281,7 +287,7 @@ class TimelineBuilder:
         total = self._total
         built = [step.document(self.declarations) for step in self._numbered]
         words = [
-            s.dialect.name_words(b[0], s.route) for s, b in zip(self._numbered, built, strict=True)
+            s.compiler.name_words(b[0], s.route) for s, b in zip(self._numbered, built, strict=True)
         ]
         names = unique_names(self._numbered, words)
         service = Counter(self._services[s.route.origin] for s in self._numbered).most_common(1)[0][
@@ -294,13 +300,13 @@ class TimelineBuilder:
             share = max(rounded(100 * step.count / total), 0.001)
             document |= {"step": names[step.number], "notes": list(step.notes), "count": step.count}
             document |= {"share": f"{share:g}%", "capture": self._captures(step, document["row"])}
-            document["expect"] = step.dialect.expect(step.outcome, self._gate)
+            document["expect"] = step.compiler.expect(step.outcome, self._gate)
             if step.until:
                 step.until.add_to(document, self._gate)
             if (own := self._services[step.route.origin]) != service:
                 document["service"] = own
             _name_sources(document["row"], names)
-            body.steps.setdefault((own, step.dialect), []).append(document)
+            body.steps.setdefault((own, step.compiler), []).append(document)
             body.tallies[f"traffic.{names[step.number]}"] = step.tally
             if reordered:
                 self._caveats["endpoints_with_field_orders_merged"] += 1
@@ -321,7 +327,7 @@ class TimelineBuilder:
             if recipe.where or recipe.near:
                 row[f"{name}_match"], slot = "string?", f"<<row.{name}_match>>"
                 entry |= {"where": {recipe.where[0][0]: slot}} if recipe.where else {"near": slot}
-            captures[name] = step.dialect.capture(entry)
+            captures[name] = step.compiler.capture(entry)
         return captures
 
     def _extras(self, lines: Ints) -> dict[int, Extras]:

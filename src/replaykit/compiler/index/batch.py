@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from replaykit.columns import Coded, Ints, Mask, distinct, groups, ints, picked
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.index.routes import OTHER, Routes
 from replaykit.compiler.index.targets import Lists, Targets
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.table import Shape
 from replaykit.fields.http import Part, header_parts, path_parts
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
-# An exchange's line, its session, whether it ends that session, the exchange and its dialect.
-Visit = tuple[int, int, bool, Exchange, Dialect]
+# An exchange's line, its session, whether it ends that session, the exchange and its compiler.
+Visit = tuple[int, int, bool, Exchange, ProtocolCompiler]
 
 _LEAST_ROWS = 4  # A shorter column costs more than its rows do one by one.
 _MAX_HEADERS = 1000  # So that a position fits in 32 bits.
@@ -54,13 +54,13 @@ class Batch:
     sessions: Ints
     is_last: Mask
     targets: Targets | None  # Only if a log gave all the rows.
-    dialect_of: Callable[[Exchange], Dialect]
+    compiler_of: Callable[[Exchange], ProtocolCompiler]
 
     def visits(self, some: Ints | Mask | slice = slice(None)) -> Iterator[Visit]:
         exchanges = list(self.rows[some])
         return zip(
             self.lines[some].tolist(), self.sessions[some].tolist(), self.is_last[some].tolist(),
-            exchanges, map(self.dialect_of, exchanges), strict=True,
+            exchanges, map(self.compiler_of, exchanges), strict=True,
         )  # fmt: skip
 
     def columns(

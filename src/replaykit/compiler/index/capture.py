@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replaykit.columns import Ints, distinct, ints
-from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.dialects.registry import Dialects
+from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.index.batch import Batch, Visit
 from replaykit.compiler.index.polling import Polling, Wait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations
 from replaykit.compiler.index.targets import Packed, packed
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.importers.filters import Selection, Selector
 from replaykit.importers.har.gaps import note_missing_reply
 from replaykit.importers.hosts import host_of
@@ -49,7 +49,7 @@ class Capture:
         self,
         read: Iterable[Exchange | Rows],
         selection: Selection,
-        dialects: Dialects,
+        compilers: Compilers,
         account: Account,
         spill: Spill,
         workers: Workers,
@@ -58,7 +58,7 @@ class Capture:
         selector = Selector(selection, account)
         origins = Origins()
         self._spill, self._workers = spill, workers
-        self._stored = in_order(origins.count(_selected(read, selector, dialects, account)), spill)
+        self._stored = in_order(origins.count(_selected(read, selector, compilers, account)), spill)
         self._stored[:0] = map(spill.put_object, batched(examples))
         self._grouped: list[_Grouped] = []
         self._examples, self.example_rows = examples, len(examples)
@@ -73,7 +73,7 @@ class Capture:
             if origin in merged:
                 self.members.setdefault(self._renamed[origin], []).append(origin)
         self._own_callers = selector.own_callers()
-        self._dialects, self._account = dialects, account
+        self._compilers, self._account = compilers, account
         self.lines = self._positions = 0
         self._last_line = array("I")
         self.scripts = selector.scripts
@@ -154,7 +154,7 @@ class Capture:
                 session = _LEFT_OUT
             if session >= 0:
                 line += 1
-                self._note(exchange, self._dialects.of(exchange), session)
+                self._note(exchange, self._compilers.of(exchange), session)
                 if exchange.reply_body or exchange.reply_headers:
                     hear_reply(exchange)
             yield session
@@ -211,11 +211,11 @@ class Capture:
         )
         self.http2.update(origins[rows.version.where(("2", "3").__contains__)].used().values)
 
-    def _note(self, exchange: Exchange, dialect: Dialect, session: int) -> None:
+    def _note(self, exchange: Exchange, compiler: ProtocolCompiler, session: int) -> None:
         origin = exchange.origin
         if origin not in self.protocols:
-            self.protocols[origin] = dialect.protocol
-            if exchange.flags & Flag.FROM_LOG and dialect.protocol == "http":
+            self.protocols[origin] = compiler.protocol
+            if exchange.flags & Flag.FROM_LOG and compiler.protocol == "http":
                 self.only_logged.add(origin)
         self.origins[origin] += 1
         if not (self.start_us or exchange.flags & Flag.EXAMPLE):
@@ -230,7 +230,7 @@ class Capture:
             note_missing_reply(exchange, self._account)
         if exchange.version in ("2", "3"):
             self.http2.add(origin)
-        dialect.observe(exchange, self.routes, session)
+        compiler.observe(exchange, self.routes, session)
 
     def start_of(self, exchange: Exchange) -> int:
         """When the capture that holds an exchange began."""
@@ -251,24 +251,24 @@ class Capture:
             if len(rows):
                 lines = np.arange(first_line, first_line + len(rows))
                 is_last = np.asarray(self._last_line)[sessions] == lines
-                yield Batch(rows, lines, sessions, is_last, targets, self._dialects.of)
+                yield Batch(rows, lines, sessions, is_last, targets, self._compilers.of)
 
     def __iter__(self) -> Iterator[Visit]:
         return chain.from_iterable(batch.visits() for batch in self.batches())
 
 
 def _selected(
-    read: Iterable[Exchange | Rows], selector: Selector, dialects: Dialects, account: Account
+    read: Iterable[Exchange | Rows], selector: Selector, compilers: Compilers, account: Account
 ) -> Iterator[Rows]:
     for kind, run in groupby(read, type):
         pieces: Iterable[Any] = run
         if kind is Rows:
             for rows in map(selector.select_logged, pieces):
-                dialects.web.see_logged(rows.origin.used().values)
+                compilers.web.see_logged(rows.origin.used().values)
                 yield rows
         else:
-            exchanges = selector.select(dialects.prepare(pieces, account))
-            yield from batched(dialects.web.recognise(exchanges, account))
+            exchanges = selector.select(compilers.prepare(pieces, account))
+            yield from batched(compilers.web.recognise(exchanges, account))
     selector.finish()
 
 

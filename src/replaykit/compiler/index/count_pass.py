@@ -8,7 +8,6 @@ import numpy as np
 
 from replaykit.columns import Ints, ints
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.index.batch import Batch, Visit
 from replaykit.compiler.index.capture import Capture
 from replaykit.compiler.index.columns import ReplyColumns
@@ -21,6 +20,7 @@ from replaykit.compiler.index.count_columns import (
 from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.generated import write_of
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex, wanted_words
@@ -99,8 +99,8 @@ class Index:
         columns, loose = batch.columns(shapes, table.shapes, routes)
 
         def see(part: Part, row: int, visit: Visit) -> Seen:
-            line, session, _, exchange, dialect = visit
-            return self._see(part, table.shapes[shapes[row]], dialect, exchange, session, line)
+            line, session, _, exchange, compiler = visit
+            return self._see(part, table.shapes[shapes[row]], compiler, exchange, session, line)
 
         counter.count(batch, columns, np.asarray(table.people)[batch.sessions], see, mentions)
         for row, visit in zip(np.flatnonzero(loose).tolist(), batch.visits(loose), strict=True):
@@ -111,8 +111,8 @@ class Index:
         self, row: int, visit: Visit, mentions: MentionList, shape: Shape | None = None
     ) -> int:
         """Returns the number of its shape."""
-        (line, session, _, exchange, dialect), requests, cache = visit, self.requests, self._cache
-        route, parts = dialect.split(exchange, self.capture.routes)
+        (line, session, _, exchange, compiler), requests, cache = visit, self.requests, self._cache
+        route, parts = compiler.split(exchange, self.capture.routes)
         shape = shape or self._shapes.of(route, exchange, session)
         count, person = self._sanitizer.survey.count, self.table.people[session]
         has_replies = not exchange.flags & Flag.FROM_LOG
@@ -126,7 +126,7 @@ class Index:
         for part in parts:
             key = part if part[0] in SHARED_SECTIONS else (shape, part)
             if (seen := cache.get(key)) is None:
-                seen = self._see(part, shape, dialect, exchange, session, line)
+                seen = self._see(part, shape, compiler, exchange, session, line)
                 cache.put(key, part, seen)
             seen.add_sender(count, person)
             for place, value, length in seen.mentions:
@@ -155,7 +155,7 @@ class Index:
         self,
         part: Part,
         shape: Shape,
-        dialect: Dialect,
+        compiler: ProtocolCompiler,
         exchange: Exchange,
         session: int,
         line: int,
@@ -163,7 +163,7 @@ class Index:
         sanitizer, scope = self._sanitizer, shape.label
         leaves: list[Node] = []
         containers: list[Node] = []
-        descend(dialect.nodes(part), leaves, containers)
+        descend(compiler.nodes(part), leaves, containers)
         if containers and part[0] == "body":
             sanitizer.gate.hear(containers[0].text)
         uses, write = [], None
@@ -189,7 +189,7 @@ class Index:
             if part[0] in _MENTIONING_SECTIONS and not exchange.flags & Flag.FROM_LOG:
                 self.requests.may_name(node, field.role, field.number, exchange, session, line)
         words = [] if exchange.flags & Flag.FROM_LOG else wanted_words(containers + leaves)
-        may_mention = dialect.has_records and shape.segments != OTHER
+        may_mention = compiler.has_records and shape.segments != OTHER
         if not (may_mention and part[0] in _MENTIONING_SECTIONS):
             return Seen(uses, words, [])
         return Seen(

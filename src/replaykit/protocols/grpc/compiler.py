@@ -8,9 +8,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.dialects import http
-from replaykit.compiler.dialects.http_headers import own_headers, share_headers
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.http import compiler as http
+from replaykit.compiler.http.headers import own_headers, share_headers
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.correlate.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json

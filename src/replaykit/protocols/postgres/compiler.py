@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Final
 
-from replaykit.compiler.dialects.message import (
+from replaykit.compiler.draft import Document, Draft, Item, Tree
+from replaykit.compiler.index.routes import Route
+from replaykit.compiler.messages import (
     KEPT,
     MARK,
     MARKS,
-    MessageDialect,
+    MessageCompiler,
     Shaped,
     expected_errors,
     login_inputs,
     value_part,
 )
-from replaykit.compiler.draft import Document, Draft, Item, Tree
-from replaykit.compiler.index.routes import Route
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, Value
 from replaykit.fields.number import Number
@@ -63,7 +63,7 @@ _LONGEST_REMEMBERED: Final = 4096
 _remembered = lru_cache(maxsize=1024)(read_statement)
 
 
-class Postgres(MessageDialect):
+class Postgres(MessageCompiler):
     protocol = "postgres"
 
     def __init__(self) -> None:

@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from typing import Final
 
-from replaykit.compiler.dialects.message import KEPT, MARK, label, value_part
 from replaykit.compiler.emit.declarations import Names
+from replaykit.compiler.messages import KEPT, MARK, label, value_part
 from replaykit.correlate.entities import slug
 from replaykit.correlate.sources import Filler
 from replaykit.detect.values import holds_vetoed

@@ -1,4 +1,4 @@
-"""Protobuf for the dialects that carry it: messages as items, replies as JSON, and captures."""
+"""Protobuf for the compilers that carry it: messages as items, replies as JSON, and captures."""
 
 from __future__ import annotations
 

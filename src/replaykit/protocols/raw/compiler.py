@@ -7,9 +7,9 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Final
 
-from replaykit.compiler.dialects.message import MARK, SETTINGS, MessageDialect, Shaped, value_part
 from replaykit.compiler.draft import Document, Slot, Tree
 from replaykit.compiler.index.routes import Route
+from replaykit.compiler.messages import MARK, SETTINGS, MessageCompiler, Shaped, value_part
 from replaykit.detect.names import Role, field_role
 from replaykit.detect.people import points_at_people
 from replaykit.detect.values import holds_vetoed
@@ -47,7 +47,7 @@ _FILLER: Final = (
 )
 
 
-class Raw(MessageDialect):
+class Raw(MessageCompiler):
     def __init__(self, protocol: str) -> None:
         super().__init__()
         self.protocol = protocol

@@ -8,16 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Final
 
-from replaykit.compiler.dialects.message import (
+from replaykit.compiler.draft import Document, Draft, Item, Slot
+from replaykit.compiler.index.routes import Route
+from replaykit.compiler.messages import (
     MARK,
-    MessageDialect,
+    MessageCompiler,
     Shaped,
     expected_errors,
     fill,
     login_inputs,
 )
-from replaykit.compiler.draft import Document, Draft, Item, Slot
-from replaykit.compiler.index.routes import Route
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, join
@@ -65,7 +65,7 @@ _HANDSHAKE: Final = frozenset({"CLIENT", "HELLO", "CONFIG", "AUTH", "CLUSTER", "
 Sent = tuple[Exchange, list[str], resp.Value]
 
 
-class Redis(MessageDialect):
+class Redis(MessageCompiler):
     protocol = "redis"
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from replaykit.compiler.dialects.message import KEPT, MARK, label, value_part
+from replaykit.compiler.messages import KEPT, MARK, label, value_part
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, split_words
 from replaykit.detect.people import points_at_people

@@ -7,12 +7,13 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.dialects import http, http_expect
-from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.dialects.http_body import FORM_SLOT, BodyForm, body_items
-from replaykit.compiler.dialects.http_headers import own_headers
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
+from replaykit.compiler.http import compiler as http
+from replaykit.compiler.http import expect as http_expect
+from replaykit.compiler.http.body import FORM_SLOT, BodyForm, body_items
+from replaykit.compiler.http.headers import own_headers
 from replaykit.compiler.index.routes import Route, Routes
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.formats.stomp import without_length
@@ -123,7 +124,7 @@ class Variant(NamedTuple):
     by_echo_alone: bool
 
 
-class WebSocketMessages(Dialect):
+class WebSocketMessages(ProtocolCompiler):
     protocol = "http"
 
     def __init__(self, sockets: Sockets, kinds: ReplyKinds) -> None:

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from replaykit.compiler.dialects.http_browser import IMPLIED, Named, Pair, share_by_kind
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.orders import common_order
+from replaykit.compiler.http.browser import IMPLIED, Named, Pair, share_by_kind
 
 Written = tuple[str, str | None]  # None removes a header.
 

@@ -16,7 +16,7 @@ from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
 
-class Dialect(ABC):
+class ProtocolCompiler(ABC):
     """An exchange splits into parts, a part opens into nodes, and a rewritten part gives items."""
 
     protocol: str  # Of its services.
@@ -95,7 +95,3 @@ class Dialect(ABC):
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:  # noqa: B027
         """Move what the steps share to their service."""
-
-    def group(self, entries: list[Document]) -> list[Document]:
-        """The last word on a chain's list of steps and parallel groups."""
-        return entries

@@ -1,12 +1,12 @@
-"""The dialect of each exchange."""
+"""The compiler of each exchange."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.dialects.http import Http
-from replaykit.compiler.dialects.web import WebDialects
+from replaykit.compiler.http.compiler import Http
+from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.compiler.web import WebCompilers
 from replaykit.protocols.postgres.compiler import Postgres
 from replaykit.protocols.protobuf.schema import Schema
 from replaykit.protocols.raw.compiler import Raw
@@ -15,12 +15,12 @@ from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 
 
-class Dialects:
-    """Made for one import, since a dialect may keep state."""
+class Compilers:
+    """Made for one import, since a compiler may keep state."""
 
     def __init__(self, schema: Schema) -> None:
-        self.web = WebDialects(schema)
-        self._by_protocol: dict[str, Dialect] = {
+        self.web = WebCompilers(schema)
+        self._by_protocol: dict[str, ProtocolCompiler] = {
             "http": Http(),
             "websocket": self.web.messages,
             "redis": Redis(),
@@ -30,14 +30,14 @@ class Dialects:
         }
 
     def prepare(self, exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
-        """The exchanges as their dialects want to see them again."""
+        """The exchanges as their compilers want to see them again."""
         for exchange in exchanges:
             if exchange.protocol != "http":
                 yield from self.of(exchange).prepare(exchange, account)
             else:
                 yield exchange
-        for dialect in self._by_protocol.values():
-            yield from dialect.held_back()
+        for compiler in self._by_protocol.values():
+            yield from compiler.held_back()
 
-    def of(self, exchange: Exchange) -> Dialect:
+    def of(self, exchange: Exchange) -> ProtocolCompiler:
         return self.web.by_version.get(exchange.version) or self._by_protocol[exchange.protocol]

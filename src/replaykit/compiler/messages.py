@@ -1,6 +1,6 @@
 """What Redis, PostgreSQL, TCP and UDP share: a message is a fixed shape with values in it.
 
-A dialect's `prepare` reads each message once and stores it, as a `Shaped`, in the exchange.
+A compiler's `prepare` reads each message once and stores it, as a `Shaped`, in the exchange.
 Messages of one shape share a timeline step, so the YAML grows only with distinct shapes.
 """
 
@@ -14,9 +14,9 @@ from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.dialects.base import Dialect
 from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
 from replaykit.compiler.index.routes import Route, Routes
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.http import Part
 from replaykit.fields.node import Form, Node, Value, is_identifier
 from replaykit.fields.number import Number
@@ -25,7 +25,7 @@ from replaykit.workload.filters import JSON_NUMBER
 from replaykit.workload.steps.messages import NO_ERROR
 from replaykit.workload.template import escape
 
-MARK: Final = "\0"  # Where a value stands in a shape. A dialect may give \1 and \2 a meaning.
+MARK: Final = "\0"  # Where a value stands in a shape. A compiler may give \1 and \2 a meaning.
 MARKS: Final = re.compile("([\0-\2])")
 SETTINGS: Final = "settings"  # In a shape: keys that are no templates, and hold no marks.
 KEPT: Final = "kept"  # The kind of a value that belongs to the protocol, such as a TTL.
@@ -47,7 +47,7 @@ class Shaped(NamedTuple):
 
 
 def value_part(kind: str, address: str, name: str, text: str, parent: str = "") -> Part:
-    """kind: text, number, key, bytes, KEPT, or one of the dialect's own."""
+    """kind: text, number, key, bytes, KEPT, or one of the compiler's own."""
     return f"{kind} {address}", f"{parent}{MARK}{name}", text
 
 
@@ -83,7 +83,7 @@ def _outcome(shape: str) -> Outcome:
     return Outcome(json.loads(shape)["expect"])
 
 
-class MessageDialect(Dialect):
+class MessageCompiler(ProtocolCompiler):
     def __init__(self) -> None:
         self._routes: dict[tuple[str, str, str], Route] = {}
         self._allowed: set[str] = set()
@@ -104,7 +104,7 @@ class MessageDialect(Dialect):
         return self.opened(kind, Node(part[2], address, name, parent, form, 0, len(part[2])))
 
     def opened(self, kind: str, node: Node) -> list[Node]:
-        """The values in a node whose kind is the dialect's own; else the node itself."""
+        """The values in a node whose kind is the compiler's own; else the node itself."""
         return [node]
 
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:

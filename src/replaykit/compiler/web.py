@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from replaykit.compiler.dialects.base import Dialect
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.formats.engine_io import PACKETS
 from replaykit.fields.framing import is_long_poll, looks_framed
 from replaykit.fields.http import body_part
@@ -20,13 +20,13 @@ from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 _FRAMED_TYPE = re.compile(r"grpc-web|connect\+|protobuf|gwt-rpc|msgpack|thrift|x-amf|cbor")
 
 
-class WebDialects:
+class WebCompilers:
     def __init__(self, schema: Schema) -> None:
         sockets, kinds = Sockets(), ReplyKinds()
         self._grpc = grpc.Grpc(schema, kinds)
         self.messages = websocket.WebSocketMessages(sockets, kinds)
         # By the `version` that `recognise` gives an exchange.
-        self.by_version: dict[str, Dialect] = {
+        self.by_version: dict[str, ProtocolCompiler] = {
             grpc.VERSION: self._grpc,
             websocket.VERSION: websocket.WebSocketOpen(sockets),
         }

@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.apply.structured_body import encoded_item
 from replaykit.compiler.apply.submitted import changes_in
-from replaykit.compiler.dialects import http_expect, http_names
-from replaykit.compiler.dialects.base import Dialect
-from replaykit.compiler.dialects.http_body import (
+from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.http import expect as http_expect
+from replaykit.compiler.http import names as http_names
+from replaykit.compiler.http.body import (
     FORM_SLOT,
     BodyForm,
     body_items,
     change_items,
     pair_item,
 )
-from replaykit.compiler.dialects.http_headers import share_headers
-from replaykit.compiler.dialects.http_outcomes import expect_echoes
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.http.headers import share_headers
+from replaykit.compiler.http.outcomes import expect_echoes
 from replaykit.compiler.index.routes import OTHER, Route, Routes
+from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.formats.multipart import boundary_of
 from replaykit.fields.formats.urls import PAIR, has_matrix
 from replaykit.fields.http import Part, part_nodes, parts_after_path, path_parts
@@ -51,7 +52,7 @@ class Variant(NamedTuple):
 _PLAIN = Variant()
 
 
-class Http(Dialect):
+class Http(ProtocolCompiler):
     protocol = "http"
     has_records = True
 

@@ -7,8 +7,8 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from replaykit.compiler.dialects.http_outcomes import echoes, verdicts
 from replaykit.compiler.draft import Document, Outcome
+from replaykit.compiler.http.outcomes import echoes, verdicts
 from replaykit.correlate.entities import is_graphql_query, is_id_name, is_safe_name
 from replaykit.correlate.table import ANY
 from replaykit.detect.names import Role, field_role
