@@ -21,7 +21,7 @@ from tests.support.captures import combined
 from tests.support.programs import ROOT, replaykit
 from tests.support.shop import CHECKOUT, record_purchase, running_shop
 
-PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]}
 COMMANDS = typer.main.get_command(build_app()).commands
 # These wait for traffic or need servers of their own. Their own tests run them.
 ONLY_PARSED = re.compile(
@@ -174,7 +174,9 @@ def test_links_lead_somewhere(name):
 def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text()
     assert [
-        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+        page.name
+        for page in ROOT.glob("docs/**/*.md")
+        if f"({page.relative_to(ROOT)})" not in readme
     ] == []
 
 

@@ -116,7 +116,7 @@ def test_every_feature_has_a_weight_for_each_class_of_value():
 
 
 def test_the_manual_gives_the_weights_of_a_small_number():
-    page = (Path(__file__).parents[2] / "docs/correlation.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/design/correlation.md").read_text()
     documented = {}
     for names, points in re.findall(
         r"^\| (`\w+`(?:, `\w+`)?) \| (?:up to )?([-\d, ]+) \|", page, re.M

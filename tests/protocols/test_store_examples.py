@@ -10,7 +10,9 @@ from tests.support.raw_servers import Datagrams, Lines, running
 from tests.support.redis_server import running_redis
 from tests.support.stores import SCHEMA, replay
 
-BLOCKS = re.findall(r"```yaml\n(replaykit: .*?)```", (ROOT / "docs/protocols.md").read_text(), re.S)
+BLOCKS = re.findall(
+    r"```yaml\n(replaykit: .*?)```", (ROOT / "docs/reference/protocols.md").read_text(), re.S
+)
 
 
 def documented(name):

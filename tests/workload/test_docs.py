@@ -13,8 +13,8 @@ from replaykit.workload.load import parse_workload
 from replaykit.workload.syntax.dump import dump_document
 from tests.support.programs import ROOT
 
-REFERENCE = (ROOT / "docs/workload.md").read_text()
-PAGES = REFERENCE + (ROOT / "docs/reviewing.md").read_text()
+REFERENCE = (ROOT / "docs/reference/workload.md").read_text()
+PAGES = REFERENCE + (ROOT / "docs/guides/reviewing.md").read_text()
 EXAMPLES = [b for b in re.findall(r"```yaml\n(.*?)```", PAGES, re.S) if not b.startswith("repos:")]
 
 

@@ -27,7 +27,7 @@ BODY = b'{"note": "a\\"b\n"}'
 def nginx_logs(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("nginx"), free_port()
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    manual = (ROOT / "docs" / "capturing.md").read_text()
+    manual = (ROOT / "docs/guides/capturing.md").read_text()
     advised = re.search(r"(?s)```nginx\n(log_format.*?';)", manual)[1]
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid nginx.pid; events {{}}
