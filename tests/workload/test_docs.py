@@ -33,6 +33,6 @@ def test_every_key_and_filter_is_documented():
         return schema
 
     json.loads(schema_text(), object_hook=collect)
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
     assert names - set(re.findall(r"\w+", code)) == set()
