@@ -7,7 +7,6 @@ import re
 from enum import StrEnum
 
 from replaykit.detect.addresses import holds_address
-from replaykit.detect.checksums import iban_digits, luhn_digit
 from replaykit.detect.times import parse_time
 
 
@@ -201,11 +200,11 @@ def _digits_kind(digits: str) -> Kind:
 
 
 def _is_card(digits: str) -> bool:
-    return (
-        13 <= len(digits) <= 19
-        and _CARD.match(digits) is not None
-        and luhn_digit(digits[:-1]) == digits[-1]
-    )
+    if not (13 <= len(digits) <= 19 and _CARD.match(digits)):
+        return False
+    from stdnum import luhn  # It is slow to load, and most captures hold no such number.
+
+    return bool(luhn.is_valid(digits))
 
 
 def _kind_with_digits(text: str) -> Kind | None:
@@ -239,7 +238,9 @@ def _is_iban(text: str) -> bool:
         return False
     # One hex digest in a hundred that starts like an IBAN has the right check digits too.
     is_digest = len(text) in (16, 20, 24, 32) and text.islower() and _HEX.fullmatch(text)
-    return not is_digest and iban_digits(compact[:2], compact[4:]) == compact[2:4]
+    from stdnum.iso7064 import mod_97_10
+
+    return not is_digest and mod_97_10.calc_check_digits(compact[4:] + compact[:2]) == compact[2:4]
 
 
 def _is_date(text: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from string import digits
 
-from replaykit.detect.checksums import iban_digits, luhn_digit
 from replaykit.sanitize.standins.dice import Alphabets, Dice
 from replaykit.sanitize.standins.marks import marked
 from replaykit.sanitize.standins.tokens import SAME_CLASS
@@ -86,25 +85,23 @@ def _whole_part(whole: str, dice: Dice) -> str:
 
 
 def card(text: str, dice: Dice) -> str:
+    from stdnum import luhn  # It is slow to load, and most captures hold no such number.
+
     number = digits_of(text)
     prefix = TEST_CARD_PREFIXES.get(number[:2]) or TEST_CARD_PREFIXES[number[0]]
     body = prefix + dice.scramble(number[len(prefix) : -1], _DIGITS)
-    return in_layout(text, body + luhn_digit(body))
+    return in_layout(text, body + luhn.calc_check_digit(body))
 
 
 def iban(text: str, dice: Dice) -> str:
+    from stdnum.iban import calc_check_digits, is_valid
+
     compact = text.replace(" ", "").upper()
     country = compact[:2]
     for _ in range(_TRIES):
         account = marked(dice.scramble(compact[4:], SAME_CLASS))
-        made = country + iban_digits(country, account) + account
-        if country not in _NATIONAL_CHECKS or _passes_national_check(made):
+        made = country + calc_check_digits(f"{country}00{account}") + account
+        if country not in _NATIONAL_CHECKS or is_valid(made):
             break
     rest = iter(made.lower() if text.islower() else made)
     return "".join(c if c == " " else next(rest) for c in text)
-
-
-def _passes_national_check(number: str) -> bool:
-    from stdnum import iban
-
-    return bool(iban.is_valid(number))
