@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from replaykit.analysis.statistics.estimates import Estimate, judge, paired, trials_needed, unpaired
+from replaykit.analysis.statistics.student import critical_t
 from tests.support.programs import ROOT
 
 BEFORE, AFTER = [1.0, 1.3, 0.9, 1.1, 1.6], [1.2, 1.35, 1.3, 1.15, 2.4]
@@ -77,3 +78,10 @@ def test_the_simulation_tells_a_slowdown_from_noise():
     assert same["failed"] == 0
     assert same["passed"] >= 0.6
     assert shares("one step 25% slower", 20, seed=1)["failed"] >= 0.9
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 2.7, 5, 30, 999.5, 1e5, 9e6, 1e7, float("inf")])
+def test_critical_values_agree_with_scipy(freedom):
+    for tail in (0.5, 0.49, 0.2, 0.15, 0.05, 0.01, 1e-4, 1e-7, 1e-12):
+        expected = stats.t.isf(tail, freedom)
+        assert critical_t(tail, freedom) == pytest.approx(expected, rel=2e-6, abs=1e-9)

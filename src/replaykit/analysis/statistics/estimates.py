@@ -9,7 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean, stdev, variance
 from typing import Literal
+
+from replaykit.analysis.statistics.student import critical_t
 
 FALSE_ALARM = 0.01  # of a whole comparison, however many metrics it judges
 MISS = 0.05  # of passing a change that is over the tolerance
@@ -30,9 +33,7 @@ class Estimate:
         """How far the truth may lie to one side, but for a chance of `tail`."""
         if math.isinf(self.error):
             return math.inf
-        from scipy.special import stdtrit
-
-        return -float(stdtrit(self.freedom, tail)) * self.error
+        return critical_t(tail, self.freedom) * self.error
 
     def corrected_margin(self, comparisons: int) -> float:
         return self.margin(FALSE_ALARM / max(comparisons, 1))
@@ -43,9 +44,9 @@ def paired(baseline: Sequence[float], candidate: Sequence[float], floor: float =
     changes = [after - before for before, after in zip(baseline, candidate, strict=True)]
     count = len(changes)
     if count < 2:
-        return Estimate(_mean(changes), math.inf, 0, count)
-    spread = max(math.sqrt(_variance(changes)), floor)
-    return Estimate(_mean(changes), spread / math.sqrt(count), count - 1, count)
+        return Estimate(fmean(changes), math.inf, 0, count)
+    spread = max(stdev(changes), floor)
+    return Estimate(fmean(changes), spread / math.sqrt(count), count - 1, count)
 
 
 def unpaired(
@@ -58,17 +59,17 @@ def unpaired(
 
     `known_spread` stands in for the measured one when the runs are too few to give it.
     """
-    change = _mean(candidate) - _mean(baseline)
+    change = fmean(candidate) - fmean(baseline)
     few, many = sorted((baseline, candidate), key=len)
     scale = math.sqrt(1 / len(few) + 1 / len(many))
     if known_spread is not None and len(many) < 5:
-        measured = math.sqrt(_variance(many)) if len(many) > 1 else 0
+        measured = stdev(many) if len(many) > 1 else 0
         return Estimate(change, max(known_spread, measured) * scale, math.inf, len(few))
     if len(many) < 2:
         return Estimate(change, math.inf, 0, 1)
     if len(few) < 2:
-        return Estimate(change, max(math.sqrt(_variance(many)), floor) * scale, len(many) - 1, 1)
-    parts = [(max(_variance(side), floor**2) / len(side), len(side) - 1) for side in (few, many)]
+        return Estimate(change, max(stdev(many), floor) * scale, len(many) - 1, 1)
+    parts = [(max(variance(side), floor**2) / len(side), len(side) - 1) for side in (few, many)]
     total = sum(part for part, _ in parts)
     weight = sum(part**2 / freedom for part, freedom in parts)
     return Estimate(change, math.sqrt(total), total**2 / weight if weight else math.inf, len(few))
@@ -116,12 +117,3 @@ def trials_needed(estimate: Estimate, tolerance: float, comparisons: int) -> int
         if judge(projected, tolerance, comparisons) != "inconclusive":
             return trials
     return None
-
-
-def _mean(values: Sequence[float]) -> float:
-    return math.fsum(values) / len(values)
-
-
-def _variance(values: Sequence[float]) -> float:
-    centre = _mean(values)
-    return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)

@@ -14,7 +14,8 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replaykit.analysis.statistics.estimates import FALSE_ALARM, Estimate
+from replaykit.analysis.statistics.estimates import FALSE_ALARM
+from replaykit.analysis.statistics.student import critical_t
 
 LASTING_RUNS: Final = 3
 LEAST_CHANGE: Final = math.log(1.05)
@@ -44,7 +45,7 @@ def find_shifts(values: Sequence[float], series: int = 1) -> list[Shift]:
     tail = FALSE_ALARM / (2 * (len(calm) - 2 * LASTING_RUNS + 1) * series)
     while shifts := _shifts_at(calm, edges):
         weakest = min(shifts, key=lambda shift: shift.strength)
-        if weakest.strength < Estimate(0, 1, len(calm) - len(edges) + 1, 0).margin(tail):
+        if weakest.strength < critical_t(tail, len(calm) - len(edges) + 1):
             edges = _settled(calm, [edge for edge in edges if edge != weakest.at])
         else:
             break
