@@ -28,6 +28,13 @@ def test_saving_loses_nothing(tmp_path):
     assert load_result(tmp_path) == result
 
 
+def test_counts_may_be_written_as_floats_and_unknown_keys_are_ignored(tmp_path):
+    document = json.loads((STORED / "result.json").read_text(), parse_int=float)
+    (tmp_path / "result.json").write_text(json.dumps({**document, "series": 5, "later": []}))
+    measured = load_result(tmp_path).measured
+    assert repr(measured) == repr(load_result(STORED).measured)
+
+
 def test_the_schemas_are_current_and_describe_the_files():
     stored = {name: json.loads(schema_path(name).read_text()) for name in schemas()}
     assert stored == schemas()
@@ -62,9 +69,17 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path):
             '{"replaykit_result": 1, "measured": {"total": {"sent": "9"}}}',
             r"\$.measured.total.sent",
         ),
+        ('{"replaykit_result": 1, "setup": {"people": -1}}', r"\$.setup.people: expected int >= 0"),
+        ('{"replaykit_result": 1, "setup": {"people": 1.5}}', r"\$.setup.people: expected"),
+        ('{"replaykit_result": 1, "setup": {"people": true}}', r"\$.setup.people: .* got bool"),
+        ('{"replaykit_result": 1, "setup": {"seconds": "NaN"}}', r"\$.setup.seconds: .* got str"),
+        (
+            '{"replaykit_result": 1, "warmup": {"total": {"latency": {"buckets": {"-1": 1}}}}}',
+            r"key in \$.warmup.total.latency.buckets",
+        ),
         ("[" * 100_000, "not valid JSON"),
     ],
-    ids=range(5),
+    ids=range(10),
 )
 def test_bad_files_are_refused(tmp_path, text, message):
     (tmp_path / "result.json").write_text(text)

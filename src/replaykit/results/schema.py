@@ -6,7 +6,7 @@ import json
 from typing import Any, Final
 
 from replaykit.files import schema_path, write_file
-from replaykit.results.codec import schema_of, stored_fields
+from replaykit.results.codec import schema_of
 from replaykit.results.histogram import Histogram
 from replaykit.results.lines import VERSION, Sample
 from replaykit.results.model import Result, Tick
@@ -60,7 +60,9 @@ def _capture() -> Schema:
 
 
 def _line(name: str, kind: type) -> Schema:
-    record = _record(**{key: schema_of(hint, {}) for key, hint in stored_fields(kind).items()})
+    definitions: dict[str, Schema] = {}
+    schema_of(kind, definitions)
+    record = _record(**definitions[kind.__name__]["properties"])
     header = _record(**{f"replaykit_{name}": {"const": VERSION}})
     title = f"A line of replaykit's {name}.jsonl: the header first, then records"
     return {"$schema": _DRAFT, "title": title, "oneOf": [header, record]}
