@@ -46,8 +46,8 @@ import sys
 from pathlib import Path
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.traffic.account import Account
-print(sum(1 for _ in read_captures([Path(sys.argv[1])], ReadOptions(), Account())))
+from replaykit.traffic.stats import ImportStats
+print(sum(1 for _ in read_captures([Path(sys.argv[1])], ReadOptions(), ImportStats())))
 """
 
 

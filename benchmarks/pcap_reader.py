@@ -22,9 +22,9 @@ SYN, FIN, PSH, ACK = 0x02, 0x01, 0x08, 0x10
 READER = """
 import sys
 from replaykit.importers.pcap.reader import read_pcap
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 with open(sys.argv[1], "rb") as stream:
-    print(sum(1 for _ in read_pcap(stream, "capture", None, Account())))
+    print(sum(1 for _ in read_pcap(stream, "capture", None, ImportStats())))
 """
 TSHARK_FIELDS = [
     "frame.time_epoch",

@@ -24,8 +24,8 @@ from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.raw import dns
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.websocket import wire as websocket
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire import proxy_header
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
@@ -47,7 +47,7 @@ def stored(*patterns):
 
 def packet_file(data):
     with contextlib.suppress(InputError):
-        return list(read_pcap(io.BytesIO(data), "capture", None, Account()))
+        return list(read_pcap(io.BytesIO(data), "capture", None, ImportStats()))
 
 
 def packet_file_seeds():
@@ -117,7 +117,7 @@ def body_seeds():
 def capture_file(data):
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
         (path := Path(folder, "capture")).write_bytes(data)
-        for exchange in read_captures([path], ReadOptions(), Account()):
+        for exchange in read_captures([path], ReadOptions(), ImportStats()):
             to_bytes(exchange.target + "".join(map("".join, exchange.headers)))
 
 

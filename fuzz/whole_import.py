@@ -12,8 +12,8 @@ from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
 from replaykit.reports.export.schedule import turns
 from replaykit.reports.export.traffic import Exported, Traffic
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import header, to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.compression import decompress
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.load import load_workload
@@ -61,7 +61,7 @@ def check_import(capture, keep_all=False):
 def _check_faithful(workload, requests, path):
     captured = [
         _essence(each.method, to_bytes(each.target), each.headers, each.body)
-        for each in read_captures([path], ReadOptions(), Account())
+        for each in read_captures([path], ReadOptions(), ImportStats())
     ]
     http = [turn for turn in turns(workload) if isinstance(turn.step.action, HttpAction)]
     for turn, (method, target, headers, body) in zip(http, requests, strict=True):

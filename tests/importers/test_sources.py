@@ -15,7 +15,7 @@ from replaykit.errors import InputError
 from replaykit.importers import streams
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 from tests.support.captures import LOGS, combined, entry, har, read, read_files
 
 SAVED = {
@@ -83,7 +83,7 @@ def test_standard_input_and_progress(monkeypatch):
     size = (LOGS / "envoy.log").stat().st_size
     calls = []
     for path in (Path("-"), LOGS / "envoy.log"):
-        assert list(read_captures([path], ReadOptions(), Account(), lambda *n: calls.append(n)))
+        assert list(read_captures([path], ReadOptions(), ImportStats(), lambda *n: calls.append(n)))
     assert calls == [(len(data), 0), (size, size)]
 
 

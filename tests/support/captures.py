@@ -6,7 +6,7 @@ from pathlib import Path
 
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 from tests.support.programs import ROOT
 
 LOGS = ROOT / "fixtures" / "captures" / "logs"
@@ -14,7 +14,7 @@ NOON_US = 1_740_830_400_000_000  # 2025-03-01T12:00:00Z, when the fixtures begin
 
 
 def read_files(*paths, **options):
-    account = Account()
+    account = ImportStats()
     return list(read_captures(paths, ReadOptions(**options), account)), account
 
 

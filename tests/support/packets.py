@@ -9,7 +9,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
 from replaykit.importers.pcap.reader import read_pcap
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 
 EPOCH_US = 1_750_000_000_000_000
 CLIENT, SERVER = "192.0.2.10", "198.51.100.5"
@@ -136,7 +136,7 @@ class Section:
 
 class Result(NamedTuple):
     exchanges: list
-    account: Account
+    account: ImportStats
 
     def pick(self, *names):
         rows = [tuple(getattr(each, name) for name in names) for each in self.exchanges]
@@ -150,6 +150,6 @@ def read(capture, keylog=None, **options):
     """Read a file's bytes, a Talk or a list of packets. Exchanges come sorted by their start."""
     if not isinstance(capture, bytes):
         capture = pcap(getattr(capture, "packets", capture), **options)
-    account = Account()
+    account = ImportStats()
     exchanges = read_pcap(io.BytesIO(capture), "test.pcap", keylog, account)
     return Result(sorted(exchanges, key=lambda each: each[:2]), account)

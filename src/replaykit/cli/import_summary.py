@@ -65,22 +65,22 @@ def _update_lines(merged: Merged, workload: Workload) -> list[str]:
 
 
 def summary_lines(imported: Imported) -> list[str]:
-    account, workload = imported.account, imported.workload
+    stats, workload = imported.account, imported.workload
     steps = sum(1 for _ in workload.steps())
     lines = [
-        f"Seen {account.seen:,} ({', '.join(account.formats)}): kept {account.kept:,}, "
-        f"left out {account.left_out.total():,}",
-        *_reasons(account.left_out),
+        f"Seen {stats.seen:,} ({', '.join(stats.formats)}): kept {stats.kept:,}, "
+        f"left out {stats.left_out.total():,}",
+        *_reasons(stats.left_out),
     ]
-    if +account.caveats:
-        lines += "Kept, but cut or guessed", *_reasons(account.caveats)
-    if account.clock:
-        clock = (f"{key} {value}".replace("_", " ") for key, value in account.clock.items())
+    if +stats.caveats:
+        lines += "Kept, but cut or guessed", *_reasons(stats.caveats)
+    if stats.clock:
+        clock = (f"{key} {value}".replace("_", " ") for key, value in stats.clock.items())
         lines.append(f"Clock: {', '.join(clock)}")
     if imported.sessions_by:
         lines.append(f"Sessions: inferred from {'; '.join(imported.sessions_by)}")
     lines += "", *review_lines(imported.review, _FIELDS_SHOWN), ""
-    lines += (f"warning: {warning}" for warning in account.warnings)
+    lines += (f"warning: {warning}" for warning in stats.warnings)
     if imported.lost:
         lines.append(printable(f"warning: --force discarded {listed(imported.lost)}"))
     if imported.merged:

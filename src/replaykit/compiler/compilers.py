@@ -11,8 +11,8 @@ from replaykit.protocols.postgres.compiler import Postgres
 from replaykit.protocols.protobuf.schema import Schema
 from replaykit.protocols.raw.compiler import Raw
 from replaykit.protocols.redis.compiler import Redis
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.stats import ImportStats
 
 
 class Compilers:
@@ -29,11 +29,11 @@ class Compilers:
             "udp": Raw("udp"),
         }
 
-    def prepare(self, exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
+    def prepare(self, exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
         """The exchanges as their compilers want to see them again."""
         for exchange in exchanges:
             if exchange.protocol != "http":
-                yield from self.of(exchange).prepare(exchange, account)
+                yield from self.of(exchange).prepare(exchange, stats)
             else:
                 yield exchange
         for compiler in self._by_protocol.values():

@@ -47,7 +47,7 @@ from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review
 from replaykit.sanitize.sanitizer import Rehearsal, Sanitizer
 from replaykit.spill import Spill, spilling
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 from replaykit.workers import Workers, working
 from replaykit.workload.model import Workload
 from replaykit.workload.syntax.dump import dump_document
@@ -87,7 +87,7 @@ class Workings:
 @dataclass(frozen=True)
 class Imported:
     workload: Workload
-    account: Account
+    account: ImportStats
     review: Review
     sessions: int
     people: int
@@ -149,23 +149,21 @@ class _Import:
         progress: Progress,
     ) -> None:
         self._output, self._options, self._spill, self._progress = output, options, spill, progress
-        self._account = account = Account()
+        self._stats = stats = ImportStats()
         self._workers = workers
         compilers = Compilers(load_schema(options.descriptor_sets))
         read = read_in_batches(
-            paths, options.read, account, lambda *n: progress("reading", *n), workers
+            paths, options.read, stats, lambda *n: progress("reading", *n), workers
         )
         self._scripts: dict[bytes, str] = {}
         examples = read_examples(options.examples, options.read, options.selection, self._scripts)
-        self._capture = Capture(
-            read, options.selection, compilers, account, spill, workers, examples
-        )
+        self._capture = Capture(read, options.selection, compilers, stats, spill, workers, examples)
         key = options.key or secrets.token_bytes(32)
         self.sanitizer = Sanitizer(key, policy, spill)
         self._sessions, self._seeds = Sessions(options.session_key), SeedMaps()
         self._generated: dict[str, GeneratedValue] = {}
         if output.rules.is_file():
-            account.warn(
+            stats.warn(
                 f"The rules that a trial found were applied, from {output.rules.name}. Delete "
                 "that file to import without them."
             )
@@ -175,22 +173,20 @@ class _Import:
         self._generated = reserve_generated(index, self.sanitizer)
         self._progress("inferring rules", 0, 0)
         rehearsal = Rehearsal(self.sanitizer, self._spill)
-        trial = self._pass(index, Plan(), rehearsal, copy.deepcopy(self._seeds), Account())
+        trial = self._pass(index, Plan(), rehearsal, copy.deepcopy(self._seeds), ImportStats())
         plan = infer(index, self.sanitizer, trial, self._options.selection.keep_all)
         logins = {line for login in plan.accounts.logins for line in login.lines}
         journal = Journal(self._capture.routes, watched, logins)
         return self._write(index, plan, journal, *self._apply(index, plan, journal))
 
     def _index(self) -> Index:
-        capture, sanitizer, account = self._capture, self.sanitizer, self._account
+        capture, sanitizer, stats = self._capture, self.sanitizer, self._stats
         for done in capture.group(self._sessions, self._options.sample, sanitizer.hear_reply):
             self._progress("finding sessions", done, 0)
-        if not account.kept:
-            raise nothing_kept(account)
+        if not stats.kept:
+            raise nothing_kept(stats)
         if (key := self._options.session_key) and key.lower() not in self._sessions.by:
-            account.warn(
-                "No request has the cookie or header of --session-key, so it was not used."
-            )
+            stats.warn("No request has the cookie or header of --session-key, so it was not used.")
         people = self._sessions.people()
         scripts, judge = self._scripts | capture.scripts, sanitizer.judge
         sanitizer.hear_outline(scripts, sorted(self._sessions.names), capture.routes.paths())
@@ -199,16 +195,16 @@ class _Import:
         requests = RequestIndex(self._spill, self._sessions.logins)
         index = Index(capture, people, sanitizer, requests, self._seeds, self._spill)
         for done in index.count():
-            self._progress("counting values", done, account.kept)
+            self._progress("counting values", done, stats.kept)
         capture.routes.doubt(judge.segments.is_private)
         for done in index.read_replies():
-            self._progress("reading replies", done, account.kept)
+            self._progress("reading replies", done, stats.kept)
         return index
 
     def _is_inline(self) -> bool:
         return (
             self._capture.session_count <= inline.MAX_SESSIONS
-            and self._account.kept <= inline.MAX_STEPS
+            and self._stats.kept <= inline.MAX_STEPS
             and self._capture.body_members <= inline.MAX_BODY_MEMBERS
         )
 
@@ -218,7 +214,7 @@ class _Import:
         plan: Plan,
         sanitizer: Sanitizer,
         seeds: SeedMaps,
-        account: Account,
+        stats: ImportStats,
         journal: Journal | None = None,
     ) -> RewritePass:
         capture, is_inline = self._capture, self._is_inline()
@@ -230,32 +226,32 @@ class _Import:
         )  # fmt: skip
         planned = Planned(plan, index.table, index.requests, is_inline)
         rewriter = JournalingRewriter(
-            sanitizer, correlator, planned, seeds, account.caveats, is_inline
+            sanitizer, correlator, planned, seeds, stats.caveats, is_inline
         )
         rewriter.directions = Directions(sanitizer, correlator, self._generated, self._spill)
         rewriter.journal = journal
-        return RewritePass(index, plan, rewriter, sanitizer.label, account)
+        return RewritePass(index, plan, rewriter, sanitizer.label, stats)
 
     def _apply(
         self, index: Index, plan: Plan, journal: Journal
     ) -> tuple[Builder, SetUp, RewritePass]:
-        sanitizer, account, services = self.sanitizer, self._account, service_names(self._capture)
-        rewriting = self._pass(index, plan, sanitizer, self._seeds, account, journal)
+        sanitizer, stats, services = self.sanitizer, self._stats, service_names(self._capture)
+        rewriting = self._pass(index, plan, sanitizer, self._seeds, stats, journal)
         gate = sanitizer.gate
         gate.varies = rewriting.correlator.varies
         builder: Builder = (
             inline.InlineBuilder(services, gate, plan.accounts, len(index.table.people))
             if self._is_inline()
             else TimelineBuilder(
-                services, gate, self._spill, sanitizer.scan, account.caveats,
+                services, gate, self._spill, sanitizer.scan, stats.caveats,
                 self._output.timeline.name, plan, index.table, self._workers,
             )
         )  # fmt: skip
         set_up = SetUp(plan, index.table, services, gate)
         for done in Applier(index, plan, rewriting, builder, set_up, journal).run():
-            self._progress("sanitizing", done, account.kept)
-        if not account.kept:
-            raise nothing_kept(account)
+            self._progress("sanitizing", done, stats.kept)
+        if not stats.kept:
+            raise nothing_kept(stats)
         return builder, set_up, rewriting
 
     def _write(
@@ -268,7 +264,7 @@ class _Import:
         rewriting: RewritePass,
     ) -> Imported:
         self._progress("writing", 0, 0)
-        output, sanitizer, account = self._output, self.sanitizer, self._account
+        output, sanitizer, stats = self._output, self.sanitizer, self._stats
         services, people = service_names(self._capture), index.people
         body = builder.finish()
         steps = [step for steps in body.steps.values() for step in steps]
@@ -278,11 +274,11 @@ class _Import:
         builder.declarations.describe_inputs(rewriting.correlator.inputs, sanitizer.label)
         supply_bodies(steps, self._options.bodies)
         review = sanitizer.review()
-        advise(account, steps, review, sanitizer.policy, self._seeds, people, sanitizer.label)
+        advise(stats, steps, review, sanitizer.policy, self._seeds, people, sanitizer.label)
         unvisited = [
             sanitizer.label(route) for route, _ in rewriting.examples.unvisited.most_common()
         ]
-        advise_on_set_up(account, sections, self._seeds, unvisited)
+        advise_on_set_up(stats, sections, self._seeds, unvisited)
         count = self._capture.session_count
         sessions = {
             "count": count,
@@ -290,7 +286,7 @@ class _Import:
             "by": sorted(self._sessions.by),
             "idle": f"{IDLE_MINUTES}m",
         }
-        source = source_section(account, sessions, output.review.name)
+        source = source_section(stats, sessions, output.review.name)
         source["profile"] = output.profile.name
         document = workload_document(
             output.workload.stem, source, self._capture, services, self._seeds.document(), sections,
@@ -326,4 +322,4 @@ class _Import:
         )
         by = sorted(self._sessions.by)
         shown = workings if is_watched else None
-        return Imported(workload, account, review, count, people, by, plan, shown, merged, lost)
+        return Imported(workload, stats, review, count, people, by, plan, shown, merged, lost)

@@ -12,8 +12,8 @@ from replaykit.compiler.index.routes import Route, Routes
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node
 from replaykit.sanitize.gate import Gate
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.stats import ImportStats
 
 
 class ProtocolCompiler(ABC):
@@ -22,7 +22,7 @@ class ProtocolCompiler(ABC):
     protocol: str  # Of its services.
     has_records = False  # Whether set-up can log in and list records with its requests.
 
-    def prepare(self, exchange: Exchange, account: Account) -> Iterable[Exchange]:
+    def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterable[Exchange]:
         """For a protocol with state: it sees each connection in order, before any filter.
 
         It may rewrite an exchange, hold it back, or count it as left out.

@@ -13,9 +13,9 @@ import numpy as np
 from replaykit.columns import Coded, Ints, Mask, distinct
 from replaykit.importers.hosts import Hosts, host_of
 from replaykit.importers.own_calls import Caller, OwnCalls
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header
 from replaykit.traffic.rows import Rows
+from replaykit.traffic.stats import ImportStats
 
 _STATIC_PATH = re.compile(
     r"\.(?:css|m?js|map|png|jpe?g|gif|svg|webp|avif|ico|bmp|woff2?|ttf|otf|eot|mp[34]|webm|wasm"
@@ -50,8 +50,8 @@ def _path_globs(patterns: Sequence[str]) -> re.Pattern[str] | None:
 class Selector:
     """Judges each exchange as it is read, and whole hosts once everything has been seen."""
 
-    def __init__(self, selection: Selection, account: Account) -> None:
-        self._selection, self._account = selection, account
+    def __init__(self, selection: Selection, stats: ImportStats) -> None:
+        self._selection, self._stats = selection, stats
         self._hosts = _globs(selection.hosts, re.IGNORECASE)
         self._include = _path_globs(selection.include)
         self._exclude = _path_globs(selection.exclude)
@@ -71,7 +71,7 @@ class Selector:
             if not self._since_us <= exchange.start_us < self._until_us:
                 self._leave_out_by_time([exchange.start_us])
             elif reason := self._reason(exchange):
-                self._account.left_out[reason] += 1
+                self._stats.left_out[reason] += 1
             else:
                 if not exchange.flags & Flag.FROM_LOG:
                     self.has_replies = True
@@ -92,7 +92,7 @@ class Selector:
             firsts, codes = distinct(*alike, some.flags)
             reasons = Coded.of(list(map(self._reason, some[firsts])))[codes]
             counts = zip(reasons.values, np.bincount(reasons.codes).tolist(), strict=True)
-            self._account.left_out.update({reason: count for reason, count in counts if reason})
+            self._stats.left_out.update({reason: count for reason, count in counts if reason})
             kept[doubted] = ~reasons.where(bool)
         return rows if kept.all() else rows[kept]
 
@@ -121,21 +121,21 @@ class Selector:
         return reason
 
     def _leave_out_by_time(self, starts_us: list[int]) -> None:
-        self._account.left_out["outside_time_range"] += len(starts_us)
+        self._stats.left_out["outside_time_range"] += len(starts_us)
         starts_us += self._outside_us or ()
         self._outside_us = min(starts_us), max(starts_us)
 
     def finish(self) -> None:
         """If the time range kept nothing, say what it missed."""
-        if self._outside_us and self._account.left_out["outside_time_range"] == self._seen:
+        if self._outside_us and self._stats.left_out["outside_time_range"] == self._seen:
             first, last = (datetime.fromtimestamp(us // 1_000_000, UTC) for us in self._outside_us)
-            self._account.warn(
+            self._stats.warn(
                 f"The capture runs from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}."
             )
 
     def _unwanted(self, exchange: Exchange, path: str) -> str:
         if self._hosts and not exchange.origin:
-            self._account.warn("--host cannot match lines that log no host. Use --path instead.")
+            self._stats.warn("--host cannot match lines that log no host. Use --path instead.")
         if self._hosts and not (
             self._hosts.match(host_of(exchange.origin))
             or self._hosts.match(exchange.origin.partition("//")[2])
@@ -172,7 +172,7 @@ class Selector:
         """The origins to leave out, with the reason. Call it after `select` has finished."""
         if self._selection.keep_all or self._hosts or not self._has_http:
             return {}
-        third_parties = dict.fromkeys(self._seen_hosts.third_parties(self._account), "third_party")
+        third_parties = dict.fromkeys(self._seen_hosts.third_parties(self._stats), "third_party")
         return dict.fromkeys(self._lookups, "name_lookup") | third_parties
 
     def own_callers(self) -> set[Caller]:

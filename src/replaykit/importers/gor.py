@@ -43,18 +43,18 @@ def is_gor(head: bytes) -> bool:
 
 
 def read_gor(chunks: Chunks, reading: Reading) -> Iterator[Exchange]:
-    account, lines = reading.account, HeaderLines()
+    stats, lines = reading.stats, HeaderLines()
     for request, reply in _pairs(_records(chunks, reading)):
         message = _parse(request, lines, bodyless=False)
         if message is None:
-            account.left_out["not_http_request"] += 1
+            stats.left_out["not_http_request"] += 1
         elif message.method == "CONNECT":
-            account.left_out["connect_tunnel"] += 1
+            stats.left_out["connect_tunnel"] += 1
         elif message.cut or not message.ended:
-            account.left_out["incomplete_request"] += 1
+            stats.left_out["incomplete_request"] += 1
         else:
             if message.had_invalid_header:
-                account.caveats["invalid_header_dropped"] += 1
+                stats.caveats["invalid_header_dropped"] += 1
             yield _with_reply(_exchange(request, message), reply, lines, reading)
     reading.note_format("gor")
     reading.note_clock(1, "start")
@@ -85,7 +85,7 @@ def _split(chunks: Chunks, reading: Reading) -> Iterator[bytes]:
 def _records(chunks: Chunks, reading: Reading) -> Iterator[_Record]:
     for number, data in enumerate(_split(chunks, reading), 1):
         if not (head := _HEADER.match(data)):
-            reading.account.left_out["damaged_record"] += 1
+            reading.stats.left_out["damaged_record"] += 1
         elif head[1] != _REPLAYED_REPLY:
             start_us, took_us = int(head[3]) // 1000, max(int(head[4] or 0), 0) // 1000
             is_request, payload = head[1] == _REQUEST, data[head.end() :]
@@ -151,8 +151,8 @@ def _with_reply(
 ) -> Exchange:
     reply = record and _parse(record, lines, bodyless=exchange.method == "HEAD")
     if not record or not reply:
-        reading.account.caveats["no_reply"] += 1
-        reading.account.warn(
+        reading.stats.caveats["no_reply"] += 1
+        reading.stats.warn(
             "Some GoReplay requests have no reply, so tokens and ids cannot be traced to where "
             "they came from. Record with --input-raw-track-response."
         )
@@ -162,7 +162,7 @@ def _with_reply(
         try:
             body = decompress_reply(bytes(reply.body), fields.get("content-encoding", ""))
         except ProtocolError:
-            reading.account.caveats["reply_unreadable"] += 1
+            reading.stats.caveats["reply_unreadable"] += 1
     return exchange._replace(
         duration_us=max(record.start_us + record.took_us - exchange.start_us, 0),
         status=reply.status,

@@ -14,8 +14,8 @@ from typing import Final
 from replaykit.detect.inner import is_random
 from replaykit.detect.values import is_ip
 from replaykit.importers.request_parts import split_url
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 
 _MAX_ORIGINS: Final = 10_000
 _MAX_TOKENS: Final = 20_000
@@ -122,7 +122,7 @@ class Hosts:
         )
         return site_of(min(senders, default=page))
 
-    def third_parties(self, account: Account) -> list[str]:
+    def third_parties(self, stats: ImportStats) -> list[str]:
         """The origins to leave out. They are named in a warning, and so are those that stay."""
         if not self._requests or not self.is_one_client:
             return []
@@ -134,17 +134,17 @@ class Hosts:
             kept |= needed
         others = [origin for origin, _ in self._requests.most_common() if origin not in kept]
         if kept - own:
-            account.warn(
+            stats.warn(
                 f"The journey logs in or uploads at {_named(sorted(kept - own))}, so that is kept "
                 "as a service. If staging has it at an address of its own, give it a --target."
             )
         if suppliers := [origin for origin in others if self._supplies[origin] & kept]:
-            account.warn(
+            stats.warn(
                 f"The journey sends the app a value from {_named(suppliers)}, which is left out, "
                 "so a stand-in is sent. Staging has to accept that, or else add it with --host."
             )
         if others:
-            account.warn(f"Left out as third parties: {_named(others)}. --host picks the hosts.")
+            stats.warn(f"Left out as third parties: {_named(others)}. --host picks the hosts.")
         return others
 
     def _is_needed(self, origin: str, kept: set[str]) -> bool:

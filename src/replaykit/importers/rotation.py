@@ -10,7 +10,7 @@ from typing import NamedTuple
 from replaykit.errors import InputError
 from replaykit.importers.reading import Reading
 from replaykit.importers.streams import Chunks, as_file, decompress, peek
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 
 _BYTE_ORDERS = {
     b"\xd4\xc3\xb2\xa1": "<", b"\x4d\x3c\xb2\xa1": "<",
@@ -66,7 +66,7 @@ def join_pieces(streams: list[Chunks], reading: Reading) -> Chunks:
         while header := file.read(record.size):
             size = record.unpack(header)[0] - counted if len(header) == record.size else -1
             if not 0 <= size <= _MAX_RECORD_BYTES or len(data := file.read(size)) < size:
-                reading.account.warn(
+                reading.stats.warn(
                     f"Piece {index + 1} of {reading.name} is truncated; whole packets were read."
                 )
                 break
@@ -94,6 +94,8 @@ def _head(path: Path) -> bytes:
         if path == Path("-") or not path.is_file():
             return b""
         with path.open("rb") as file:
-            return peek(decompress(iter([file.read(_SNIFF_BYTES)]), path.name, Account()), 32)[0]
+            return peek(decompress(iter([file.read(_SNIFF_BYTES)]), path.name, ImportStats()), 32)[
+                0
+            ]
     except (OSError, InputError):
         return b""

@@ -26,9 +26,9 @@ from replaykit.importers.streams import (
     peek,
 )
 from replaykit.importers.times import SECOND_US, parse_zone
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows, one_by_one
+from replaykit.traffic.stats import ImportStats
 from replaykit.workers import ALONE, Workers
 
 Progress = Callable[[int, int], None]
@@ -56,30 +56,33 @@ _LOOKALIKES = (
 
 
 def read_captures(
-    paths: Sequence[Path], options: ReadOptions, account: Account, progress: Progress | None = None
+    paths: Sequence[Path],
+    options: ReadOptions,
+    stats: ImportStats,
+    progress: Progress | None = None,
 ) -> Iterator[Exchange]:
     """Every exchange, in file order. `progress` gets the bytes read and their total, or 0."""
-    return one_by_one(read_in_batches(paths, options, account, progress))
+    return one_by_one(read_in_batches(paths, options, stats, progress))
 
 
 def read_in_batches(
     paths: Sequence[Path],
     options: ReadOptions,
-    account: Account,
+    stats: ImportStats,
     progress: Progress | None = None,
     workers: Workers = ALONE,
 ) -> Iterator[Exchange | Rows]:
     """The same, but a log's exchanges come as batches."""
     _check(options)
     zone = parse_zone(options.timezone)
-    files = _list_files(paths, account)
-    account.files += map(_name, files)
+    files = _list_files(paths, stats)
+    stats.files += map(_name, files)
     meter = _Meter(files, progress)
     unusable: list[UnusableError] = []
     found = False
     for index, pieces in enumerate(rotation.group_pieces(files)):
-        reading = Reading(_name(pieces[0]), options, account, zone, workers)
-        streams = [decompress(meter.read(piece), _name(piece), account) for piece in pieces]
+        reading = Reading(_name(pieces[0]), options, stats, zone, workers)
+        streams = [decompress(meter.read(piece), _name(piece), stats) for piece in pieces]
         try:
             exchanges = _read(rotation.join_pieces(streams, reading), reading)
             if index:
@@ -91,11 +94,11 @@ def read_in_batches(
         except UnusableError as error:
             unusable.append(error)
     if not found:
-        raise _nothing_usable(files, unusable, account)
+        raise _nothing_usable(files, unusable, stats)
     for skipped in unusable[:_MAX_SKIPS_NAMED]:
-        account.warn(f"Skipped {skipped.where}: {skipped.what}.")
+        stats.warn(f"Skipped {skipped.where}: {skipped.what}.")
     if unusable[_MAX_SKIPS_NAMED:]:
-        account.warn(f"Skipped {len(unusable) - _MAX_SKIPS_NAMED} more files with no traffic.")
+        stats.warn(f"Skipped {len(unusable) - _MAX_SKIPS_NAMED} more files with no traffic.")
 
 
 def _check(options: ReadOptions) -> None:
@@ -120,12 +123,12 @@ def _unreadable(path: Path, error: OSError) -> InputError:
     )
 
 
-def _list_files(paths: Sequence[Path], account: Account) -> list[Path]:
+def _list_files(paths: Sequence[Path], stats: ImportStats) -> list[Path]:
     files: dict[object, Path] = {}
     for path in (file for given in paths for file in _expand(given)):
         identity = path if path == _STDIN else os.path.realpath(path)
         if identity in files:
-            account.warn(f"{_name(path)} was given more than once and was read once.")
+            stats.warn(f"{_name(path)} was given more than once and was read once.")
         files.setdefault(identity, path)
     return list(files.values())
 
@@ -184,7 +187,7 @@ def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange | Rows]:
     if wanted == "pcap" or rotation.is_packet_capture(head):
         from replaykit.importers.pcap.reader import read_pcap  # Its imports are slow.
 
-        return read_pcap(as_file(chunks), reading.name, reading.options.keylog, reading.account)
+        return read_pcap(as_file(chunks), reading.name, reading.options.keylog, reading.stats)
     if wanted == "gor" or gor.is_gor(head):
         return gor.read_gor(chunks, reading)
     for pattern, kind, fix in _LOOKALIKES:
@@ -224,18 +227,18 @@ def _with_own_connections(each: Exchange | Rows, file: int) -> Exchange | Rows:
 
 
 def _nothing_usable(
-    files: list[Path], unusable: list[UnusableError], account: Account
+    files: list[Path], unusable: list[UnusableError], stats: ImportStats
 ) -> InputError:
     if not files:
         return InputError("there are no files to import", fix="name a capture, or - for stdin")
     if len(files) == len(unusable) == 1:
         only = unusable[0]
-        return InputError(only.what, only.where, only.fix, "\n".join(account.warnings))
+        return InputError(only.what, only.where, only.fix, "\n".join(stats.warnings))
     causes = [f"{error.where}: {error.what}" for error in unusable[:_MAX_SKIPS_NAMED]]
-    reasons = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in account.left_out.items())
+    reasons = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in stats.left_out.items())
     return InputError(
         "found no request to import" + (f" (left out: {reasons})" if reasons else ""),
         _name(files[0]) if len(files) == 1 else f"{len(files)} files",
-        "" if account.warnings else "capture again while the service is receiving requests",
-        "\n".join([*causes, *account.warnings]),
+        "" if stats.warnings else "capture again while the service is receiving requests",
+        "\n".join([*causes, *stats.warnings]),
     )

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import zstandard
 
 from replaykit.errors import InputError
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -98,27 +98,27 @@ _UNPACKERS: dict[tuple[bytes, ...], Callable[[Chunks], Chunks]] = {
 }
 
 
-def _until_damage(chunks: Chunks, name: str, account: Account) -> Chunks:
+def _until_damage(chunks: Chunks, name: str, stats: ImportStats) -> Chunks:
     try:
         yield from chunks
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError):
-        account.warn(
+        stats.warn(
             f"The compressed data of {name} is truncated or damaged; only what comes before "
             "that point was read. Copy the file again to get the rest."
         )
 
 
-def _unpack(chunks: Chunks, name: str, account: Account) -> Chunks:
+def _unpack(chunks: Chunks, name: str, stats: ImportStats) -> Chunks:
     for _ in range(MAX_LAYERS + 1):
         head, chunks = peek(chunks, 10)
         unpack = next((way for magic, way in _UNPACKERS.items() if head.startswith(magic)), None)
         if unpack is None:
             return chunks
-        chunks = _until_damage(unpack(chunks), name, account)
+        chunks = _until_damage(unpack(chunks), name, stats)
     raise UnusableError(f"the file is compressed more than {MAX_LAYERS} times over", name)
 
 
-def decompress(chunks: Chunks, name: str, account: Account) -> Chunks:
+def decompress(chunks: Chunks, name: str, stats: ImportStats) -> Chunks:
     """Undo any compression. A damaged stream ends early, with a warning."""
     packed = unpacked = 0
 
@@ -128,7 +128,7 @@ def decompress(chunks: Chunks, name: str, account: Account) -> Chunks:
             packed += len(chunk)
             yield chunk
 
-    for chunk in _unpack(counted(), name, account):
+    for chunk in _unpack(counted(), name, stats):
         unpacked += len(chunk)
         if unpacked > max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION):
             raise InputError(

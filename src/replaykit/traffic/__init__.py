@@ -1,1 +1,1 @@
-"""The vocabulary that every stage shares: exchanges and the loss account."""
+"""The vocabulary that every stage shares: exchanges and an import's statistics."""

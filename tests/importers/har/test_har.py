@@ -12,8 +12,8 @@ from replaykit.errors import InputError
 from replaykit.importers.json_stream import JsonStream
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Flag, header, to_bytes
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.compression import decompress
 from tests.support.captures import NOON_US, entry, har, pairs, read
 
@@ -257,7 +257,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     path.write_text(har(*[entry(response={"content": {"text": "x " * 25_000}})] * 400))
     tracemalloc.start()
     try:
-        count = sum(1 for _ in read_captures([path], ReadOptions(), Account()))
+        count = sum(1 for _ in read_captures([path], ReadOptions(), ImportStats()))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -5,7 +5,7 @@ import pytest
 
 from replaykit.errors import InputError
 from replaykit.importers.pcap.reader import read_pcap
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 from tests.support.packets import EPOCH_US, Section, dialogue, frame, pcap, read, reply, request
 
 
@@ -91,5 +91,5 @@ def test_unknown_link_type_beside_a_known_one_is_counted():
 def test_exchanges_come_before_the_file_ends():
     data = pcap(two_requests())
     stream = io.BytesIO(data)
-    next(read_pcap(stream, "pipe", None, Account()))
+    next(read_pcap(stream, "pipe", None, ImportStats()))
     assert stream.tell() < len(data)

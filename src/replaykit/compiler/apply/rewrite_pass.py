@@ -23,8 +23,8 @@ from replaykit.correlate.uses import Use
 from replaykit.correlate.votes import Votes
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag
+from replaykit.traffic.stats import ImportStats
 
 _HEADERS_REMEMBERED = 16
 _SHORT_NUMBER = re.compile(r"(?:[a-z_]{1,20}=)?([0-9]{1,7})")
@@ -50,16 +50,16 @@ class RewritePass:
         plan: Plan,
         rewriter: JournalingRewriter,
         label: Callable[[str], str],
-        account: Account,
+        stats: ImportStats,
     ) -> None:
         self._index, self._plan, self.rewriter = index, plan, rewriter
         self.correlator = rewriter.correlator
-        self._label, self._account = label, account
+        self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
         self._numbers: PartCache[tuple[list[Item], list[tuple[Use, str]]]] = PartCache()
         self._sent: dict[int, dict[Part, _SentHeader]] = {}
         self.examples = Examples(
-            plan, index.table, rewriter.planned, index.requests.generated_count, account.caveats
+            plan, index.table, rewriter.planned, index.requests.generated_count, stats.caveats
         )
 
     @property
@@ -90,8 +90,8 @@ class RewritePass:
         self._finish(session, is_last, exchange, compiler)
         if not planned.is_half_finished:
             return request
-        self._account.kept -= 1
-        self._account.left_out["began_before_the_capture"] += 1
+        self._stats.kept -= 1
+        self._stats.left_out["began_before_the_capture"] += 1
         if table.shape(line) in accounts.entering:
             accounts.anonymous.discard(session)  # Set-up will log it in instead.
         return None
@@ -225,6 +225,6 @@ class RewritePass:
             f"the link in {self._label(address)} is a guess: {choice.doubt}"
             for address, choice in self.rewriter.correlator.doubts
         ]
-        self._account.caveats["link_guessed"] += len(guesses) * is_counted
+        self._stats.caveats["link_guessed"] += len(guesses) * is_counted
         draft.notes = list(dict.fromkeys([*draft.notes, *self.rewriter.notes, *guesses]))
         self.rewriter.notes = []

@@ -1,4 +1,4 @@
-"""The workload as a plain document: its services, its defaults, and its account of the capture."""
+"""The workload as a plain document: its services, its defaults, and its summary of the capture."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.detect.words import is_technical
 from replaykit.importers.hosts import host_of
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 from replaykit.workload.captured_hosts import MAX_HOSTS, fingerprints
 from replaykit.workload.model import FORMAT_VERSION, Failure
 from replaykit.workload.units import format_duration
@@ -45,26 +45,26 @@ def service_names(capture: Capture) -> dict[str, str]:
     return {str(origin): name for origin, name in names.of.items()}
 
 
-def stored_warnings(account: Account) -> list[str]:
+def stored_warnings(stats: ImportStats) -> list[str]:
     """People name captures after customers, so a file goes by its number."""
-    warnings = account.warnings
-    for number, name in sorted(enumerate(account.files, 1), key=lambda each: -len(each[1])):
+    warnings = stats.warnings
+    for number, name in sorted(enumerate(stats.files, 1), key=lambda each: -len(each[1])):
         if warnings and not is_technical(re.sub(r"capture|pcap\w*|har\b|\d+", "file", name)):
             mention = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w-])")
             warnings = [mention.sub(f"File {number}", warning) for warning in warnings]
     return warnings
 
 
-def source_section(account: Account, sessions: Document, review: str) -> Document:
+def source_section(stats: ImportStats, sessions: Document, review: str) -> Document:
     section = {
-        "formats": account.formats,
-        "seen": account.seen,
-        "kept": account.kept,
-        "left_out": dict(sorted((+account.left_out).items())),
-        "caveats": dict(sorted((+account.caveats).items())),
-        "clock": account.clock,
+        "formats": stats.formats,
+        "seen": stats.seen,
+        "kept": stats.kept,
+        "left_out": dict(sorted((+stats.left_out).items())),
+        "caveats": dict(sorted((+stats.caveats).items())),
+        "clock": stats.clock,
         "sessions": sessions,
-        "warnings": stored_warnings(account),
+        "warnings": stored_warnings(stats),
         "review": review,
     }
     return {key: value for key, value in section.items() if value}

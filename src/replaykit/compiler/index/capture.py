@@ -28,9 +28,9 @@ from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
 from replaykit.importers.sessions.grouping import Sessions, may_log_in
 from replaykit.spill import Handle, Spill
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows, batched
+from replaykit.traffic.stats import ImportStats
 from replaykit.workers import Workers
 
 _LEFT_OUT = -1
@@ -50,20 +50,20 @@ class Capture:
         read: Iterable[Exchange | Rows],
         selection: Selection,
         compilers: Compilers,
-        account: Account,
+        stats: ImportStats,
         spill: Spill,
         workers: Workers,
         examples: Sequence[Exchange] = (),
     ) -> None:
-        selector = Selector(selection, account)
+        selector = Selector(selection, stats)
         origins = Origins()
         self._spill, self._workers = spill, workers
-        self._stored = in_order(origins.count(_selected(read, selector, compilers, account)), spill)
+        self._stored = in_order(origins.count(_selected(read, selector, compilers, stats)), spill)
         self._stored[:0] = map(spill.put_object, batched(examples))
         self._grouped: list[_Grouped] = []
         self._examples, self.example_rows = examples, len(examples)
         self._unwanted = selector.unwanted_origins()
-        merged = origins.merged(self._unwanted, selection.hosts, account)
+        merged = origins.merged(self._unwanted, selection.hosts, stats)
         # A log and its example may call one service by two names.
         shown = _as_in_the_example(origins.requests, merged, examples)
         self._renamed = shown | {old: shown.get(new, new) for old, new in merged.items()}
@@ -73,7 +73,7 @@ class Capture:
             if origin in merged:
                 self.members.setdefault(self._renamed[origin], []).append(origin)
         self._own_callers = selector.own_callers()
-        self._compilers, self._account = compilers, account
+        self._compilers, self._stats = compilers, stats
         self.lines = self._positions = 0
         self._last_line = array("I")
         self.scripts = selector.scripts
@@ -97,7 +97,7 @@ class Capture:
         polling.find(map(self._load, self._stored))
         self.example_rows -= polling.repeats_in_examples
         if polling.repeats:
-            self._account.left_out["poll_folded_into_until"] += polling.repeats
+            self._stats.left_out["poll_folded_into_until"] += polling.repeats
         if polling.has_runs:
             folded = polling.fold(chain.from_iterable(map(self._load, self._stored)))
             self._stored = []
@@ -140,17 +140,17 @@ class Capture:
     def _group_each(
         self, rows: Rows, sessions: Sessions, sample: float, hear_reply: Callable[[Exchange], None]
     ) -> Iterator[int]:
-        account, line = self._account, self.lines
+        stats, line = self._stats, self.lines
         for exchange in rows:
             session, origin, is_load = _LEFT_OUT, exchange.origin, line >= self.example_rows
             if origin in self._unwanted and is_load:
-                account.left_out[self._unwanted[origin]] += 1
+                stats.left_out[self._unwanted[origin]] += 1
             elif self._own_callers and caller_of(exchange) in self._own_callers:
-                account.left_out["call_to_itself"] += 1
+                stats.left_out["call_to_itself"] += 1
             else:
                 session = sessions.assign(exchange, line + 1)
             if session >= 0 and sample < 1 and is_load and not _is_sampled(session, sample):
-                account.left_out["not_sampled"] += 1
+                stats.left_out["not_sampled"] += 1
                 session = _LEFT_OUT
             if session >= 0:
                 line += 1
@@ -165,7 +165,7 @@ class Capture:
             firsts, codes = distinct(found)
             kept = np.array([_is_sampled(each, sample) for each in found[firsts].tolist()])[codes]
             if not kept.all():
-                self._account.left_out["not_sampled"] += int((~kept).sum())
+                self._stats.left_out["not_sampled"] += int((~kept).sum())
             found[~kept], rows, outlines, names = _LEFT_OUT, rows[kept], outlines[kept], names[kept]
         if len(rows):
             self._note_logged(rows)
@@ -185,7 +185,7 @@ class Capture:
         self._last_line.extend([0] * (sessions.max(initial=-1) + 1 - len(self._last_line)))
         last_line = np.asarray(self._last_line)
         if is_load:
-            self._account.kept += len(sessions)
+            self._stats.kept += len(sessions)
             self.session_count += int((last_line[sessions[distinct(sessions)[0]]] == 0).sum())
         last_line[sessions] = lines[kept]
 
@@ -227,7 +227,7 @@ class Capture:
             if not exchange.flags & Flag.ENDLESS:
                 self.slowest_success_us = exchange.duration_us
         if exchange.flags & Flag.REPLY_BODY_MISSING:
-            note_missing_reply(exchange, self._account)
+            note_missing_reply(exchange, self._stats)
         if exchange.version in ("2", "3"):
             self.http2.add(origin)
         compiler.observe(exchange, self.routes, session)
@@ -258,7 +258,7 @@ class Capture:
 
 
 def _selected(
-    read: Iterable[Exchange | Rows], selector: Selector, compilers: Compilers, account: Account
+    read: Iterable[Exchange | Rows], selector: Selector, compilers: Compilers, stats: ImportStats
 ) -> Iterator[Rows]:
     for kind, run in groupby(read, type):
         pieces: Iterable[Any] = run
@@ -267,8 +267,8 @@ def _selected(
                 compilers.web.see_logged(rows.origin.used().values)
                 yield rows
         else:
-            exchanges = selector.select(compilers.prepare(pieces, account))
-            yield from batched(compilers.web.recognise(exchanges, account))
+            exchanges = selector.select(compilers.prepare(pieces, stats))
+            yield from batched(compilers.web.recognise(exchanges, stats))
     selector.finish()
 
 

@@ -10,8 +10,8 @@ from replaykit.errors import InputError
 from replaykit.importers.filters import Selection, Selector
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag
+from replaykit.traffic.stats import ImportStats
 
 MAX_EXAMPLE_REQUESTS = 5000
 
@@ -23,10 +23,10 @@ def read_examples(
     found: list[Exchange] = []
     own_options = ReadOptions(keylog=options.keylog, timezone=options.timezone)
     for number, path in enumerate(paths):
-        account = Account()
-        selector = Selector(replace(selection, since_us=None, until_us=None, hosts=()), account)
+        stats = ImportStats()
+        selector = Selector(replace(selection, since_us=None, until_us=None, hosts=()), stats)
         exchanges: list[Exchange] = []
-        for exchange in selector.select(read_captures([path], own_options, account)):
+        for exchange in selector.select(read_captures([path], own_options, stats)):
             _check(exchange, len(found) + len(exchanges), path)
             exchanges.append(exchange)
         unwanted = selector.unwanted_origins()

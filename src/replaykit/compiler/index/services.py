@@ -10,8 +10,8 @@ from replaykit.columns import groups
 from replaykit.compiler.index.routes import shape_of
 from replaykit.detect.values import is_ip
 from replaykit.importers.hosts import host_of, site_of
-from replaykit.traffic.account import Account
 from replaykit.traffic.rows import Rows
+from replaykit.traffic.stats import ImportStats
 
 MAX_SERVICES = 20
 
@@ -42,7 +42,7 @@ class Origins:
             yield rows
 
     def merged(
-        self, unwanted: Collection[str], named: Collection[str], account: Account
+        self, unwanted: Collection[str], named: Collection[str], stats: ImportStats
     ) -> dict[str, str]:
         """The service of each origin that has none of its own: `https://*.shop.example`, or ""."""
         wanted = [origin for origin in self.requests if origin and origin not in unwanted]
@@ -54,7 +54,7 @@ class Origins:
             if len(family) >= _MIN_FAMILY:
                 merged |= dict.fromkeys(family, pattern)
         if merged:
-            account.warn(
+            stats.warn(
                 f"{len(merged):,} hosts that differ in one label share a service, so all their "
                 "requests go to one target. Name hosts with --host to keep them apart."
             )
@@ -63,7 +63,7 @@ class Origins:
             load[merged.get(origin, origin)] += self.requests[origin]
         rare = {service for service, _ in load.most_common()[MAX_SERVICES:]}
         if rest := [origin for origin in free if merged.get(origin, origin) in rare]:
-            account.warn(
+            stats.warn(
                 f"The {len(rest):,} least busy hosts share one service, and their names are "
                 "not kept. Pick hosts with --host to give them services of their own."
             )

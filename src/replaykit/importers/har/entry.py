@@ -35,7 +35,7 @@ _PHASES = ("blocked", "dns", "connect", "send", "wait", "receive")
 class EntryReader:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._account = reading.account
+        self._stats = reading.stats
         self._previous_end_us = 0
         self._resolution_us = SECOND_US
 
@@ -45,11 +45,11 @@ class EntryReader:
         method, url = text(request.get("method")).strip().upper(), text(request.get("url")).strip()
         location = split_url(url)
         if method == "CONNECT" and not url.lower().startswith("ws"):
-            self._account.left_out["connect_tunnel"] += 1
+            self._stats.left_out["connect_tunnel"] += 1
         elif url and not location:
-            self._account.left_out["not_http_url"] += 1
+            self._stats.left_out["not_http_url"] += 1
         elif not location or not is_method(method):
-            self._account.left_out["damaged_record"] += 1
+            self._stats.left_out["damaged_record"] += 1
         else:
             exchange = self._exchange(entry, line, method, *location)
             messages = mappings(entry.get("_webSocketMessages"))
@@ -57,21 +57,21 @@ class EntryReader:
                 exchange = _as_upgrade(exchange)
             yield exchange
             if messages:
-                yield from message_exchanges(exchange, messages, self._account)
+                yield from message_exchanges(exchange, messages, self._stats)
 
     def note_clock(self) -> None:
         self._reading.note_clock(self._resolution_us, "start")
 
     def _exchange(self, entry: Json, line: int, method: str, origin: str, target: str) -> Exchange:
         request, response = mapping(entry.get("request")), mapping(entry.get("response"))
-        body, headers = bodies.request_body(request, request_headers(request, self._account))
+        body, headers = bodies.request_body(request, request_headers(request, self._stats))
         if body.missing:
-            self._account.warn(
+            self._stats.warn(
                 "The HAR lacks all or part of some request bodies; browsers leave out uploaded "
                 "files and binary data. Uploads are sent as filler where their size and form are "
                 "known. `replaykit record` captures them whole."
             )
-        replied = reply_headers(response, self._account)
+        replied = reply_headers(response, self._stats)
         status = int(number(response.get("status")))
         status = status if 100 <= status <= 999 else 0
         stated_type = text(mapping(response.get("content")).get("mimeType"))

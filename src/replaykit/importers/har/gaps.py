@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from replaykit.importers.har.uploads import with_upload
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header
+from replaykit.traffic.stats import ImportStats
 
 _MAX_HELD: Final = 300
 _MAX_REDIRECTS: Final = 20
@@ -20,24 +20,24 @@ _NOT_READ: Final = Flag.STATIC | Flag.ENDLESS | Flag.FROM_LOG
 _MULTIPART_FORM: Final = re.compile(rb"(?i)multipart/form-data")
 
 
-def fill_gaps(exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
-    exchanges = _with_whole_redirects(exchanges, account)
-    return _with_first_authorization(_with_uploads(exchanges, account), account)
+def fill_gaps(exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
+    exchanges = _with_whole_redirects(exchanges, stats)
+    return _with_first_authorization(_with_uploads(exchanges, stats), stats)
 
 
-def note_missing_reply(exchange: Exchange, account: Account) -> None:
+def note_missing_reply(exchange: Exchange, stats: ImportStats) -> None:
     """For a kept request whose reply has no body. Only a body with text could have given values."""
     is_text = _TEXT_TYPE.search(header(exchange.reply_headers, "content-type"))
     if is_text and 200 <= exchange.status < 300 and not exchange.flags & _NOT_READ:
-        account.caveats["reply_body_missing"] += 1
-        account.warn(
+        stats.caveats["reply_body_missing"] += 1
+        stats.warn(
             "The capture lacks the bodies of some replies, so ids and tokens in them cannot be "
             "linked to later requests. Browsers drop them at each navigation; `replaykit record` "
             "keeps them."
         )
 
 
-def _with_whole_redirects(exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
+def _with_whole_redirects(exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
     """Safari dates a redirected request from when its inspector opened, as if that were 1970.
 
     The true time, and the request's body, are on the entry at which the redirects end.
@@ -50,7 +50,7 @@ def _with_whole_redirects(exchanges: Iterable[Exchange], account: Account) -> It
             continue
         for number, hop in enumerate(hops):
             if not is_undated:
-                account.caveats["redirect_filled_in"] += 1
+                stats.caveats["redirect_filled_in"] += 1
                 hop = hop._replace(start_us=last.start_us - len(hops) + number)
                 if hop.method != "GET" and last.body and not hop.body:
                     flags = hop.flags & ~Flag.BODY_MISSING | last.flags & Flag.BODY_MISSING
@@ -62,11 +62,11 @@ def _with_whole_redirects(exchanges: Iterable[Exchange], account: Account) -> It
     yield from hops
 
 
-def _with_uploads(exchanges: Iterable[Exchange], account: Account) -> Iterator[Exchange]:
+def _with_uploads(exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
     pages: deque[Exchange] = deque(maxlen=_PAGES_REMEMBERED)
     for exchange in exchanges:
         if exchange.flags & Flag.BODY_MISSING and (body := with_upload(exchange, reversed(pages))):
-            account.caveats["upload_filled_in"] += 1
+            stats.caveats["upload_filled_in"] += 1
             exchange = exchange._replace(body=body, flags=exchange.flags & ~Flag.BODY_MISSING)
         is_page = "html" in header(exchange.reply_headers, "content-type")
         if is_page and _MULTIPART_FORM.search(exchange.reply_body):
@@ -83,7 +83,7 @@ def _is_navigation(exchange: Exchange) -> bool:
 
 
 def _with_first_authorization(
-    exchanges: Iterable[Exchange], account: Account
+    exchanges: Iterable[Exchange], stats: ImportStats
 ) -> Iterator[Exchange]:
     """A browser that answers a 401 records one entry: the first request with the second's reply.
 
@@ -97,7 +97,7 @@ def _with_first_authorization(
         is_navigation = _is_navigation(exchange)
         if is_navigation and credentials.lower().startswith("basic ") and origin not in explained:
             if held and held[0].origin == origin and 0 < held[0].status < 400:
-                account.caveats["first_authorization_filled_in"] += 1
+                stats.caveats["first_authorization_filled_in"] += 1
                 headers = (*held[0].headers, ("Authorization", credentials))
                 held[0] = held[0]._replace(headers=headers)
         if exchange.status == 401 or (credentials and is_navigation):

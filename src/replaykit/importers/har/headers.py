@@ -12,8 +12,8 @@ from operator import itemgetter
 
 from replaykit.importers.har.loose import Json, mappings, text
 from replaykit.importers.times import SECOND_US, parse_time
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Headers, header
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.message import is_valid_header
 
 _LINE_BREAK = re.compile(r"[\r\n\0]+")
@@ -27,13 +27,13 @@ def _is_name(name: str) -> bool:
     return is_valid_header(name, "")
 
 
-def request_headers(request: Json, account: Account) -> Headers:
+def request_headers(request: Json, stats: ImportStats) -> Headers:
     pairs = _pairs(request)
     if (authority := header(pairs, ":authority")) and not header(pairs, "host"):
         pairs = (("host", authority), *pairs)
     if not header(pairs, "cookie") and (cookies := mappings(request.get("cookies"))):
         pairs += (("Cookie", "; ".join(map(_name_and_value, cookies))),)
-    headers = _sendable(pairs, account)
+    headers = _sendable(pairs, stats)
     crumbs = [pair for pair in headers if pair[0].lower() == "cookie"]
     if len(crumbs) > 1:  # HTTP/2 may send each cookie apart; HTTP/1.1 may not.
         others = (pair for pair in headers if pair not in crumbs)
@@ -41,7 +41,7 @@ def request_headers(request: Json, account: Account) -> Headers:
     return headers
 
 
-def reply_headers(response: Json, account: Account) -> Headers:
+def reply_headers(response: Json, stats: ImportStats) -> Headers:
     pairs = tuple(
         (name, _NEXT_COOKIE.sub("\n", value) if name.lower() == "set-cookie" else value)
         for name, value in _pairs(response)
@@ -50,7 +50,7 @@ def reply_headers(response: Json, account: Account) -> Headers:
         pairs += tuple(("Set-Cookie", _set_cookie(c)) for c in mappings(response.get("cookies")))
     if not header(pairs, "location") and (location := text(response.get("redirectURL"))):
         pairs += (("Location", location),)
-    return _sendable(pairs, account)
+    return _sendable(pairs, stats)
 
 
 def _pairs(message: Json) -> Headers:
@@ -64,13 +64,13 @@ def _pairs(message: Json) -> Headers:
     return tuple((text(item.get("name")), text(item.get("value"))) for item in mappings(listed))
 
 
-def _sendable(pairs: Headers, account: Account) -> Headers:
+def _sendable(pairs: Headers, stats: ImportStats) -> Headers:
     """No pseudo-headers, and one pair for each line: exporters join repeats with a newline."""
     headers: list[tuple[str, str]] = []
     for name, value in pairs:
         if not _is_name(name):
             if not name.startswith(":"):
-                account.caveats["invalid_header_dropped"] += 1
+                stats.caveats["invalid_header_dropped"] += 1
         elif value.isprintable():
             headers.append((name, value.strip(" ")))
         else:

@@ -45,7 +45,7 @@ def is_har(head: bytes) -> bool:
 
 
 def read_har(texts: Iterator[str], reading: Reading) -> Iterator[Exchange]:
-    return fill_gaps(_as_recorded(texts, reading), reading.account)
+    return fill_gaps(_as_recorded(texts, reading), reading.stats)
 
 
 def _as_recorded(texts: Iterator[str], reading: Reading) -> Iterator[Exchange]:
@@ -65,7 +65,7 @@ def _as_recorded(texts: Iterator[str], reading: Reading) -> Iterator[Exchange]:
     reading.note_format("har")
     entries.note_clock()
     if archive.creator == "WebInspector" and not credentials_seen:
-        reading.account.warn(
+        reading.stats.warn(
             f"{reading.name} is a Chrome export with no cookies or Authorization headers, which "
             "Chrome removes by default. If the app has a login, turn on 'Allow to generate HAR "
             "with sensitive data' in the DevTools settings and export it again."

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from replaykit.importers.har.bodies import from_base64
 from replaykit.importers.har.loose import Json, number, text
 from replaykit.importers.times import SECOND_US
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, to_bytes, with_later_message
+from replaykit.traffic.stats import ImportStats
 
 _TEXT, _BINARY, _UNSTATED = 1, 2, -1
 
 
 def message_exchanges(
-    upgrade: Exchange, messages: list[Json], account: Account
+    upgrade: Exchange, messages: list[Json], stats: ImportStats
 ) -> Iterator[Exchange]:
     blank = Exchange(
         upgrade.start_us, upgrade.line, UNKNOWN_DURATION, upgrade.client, upgrade.origin, "listen",
@@ -29,7 +29,7 @@ def message_exchanges(
             continue
         payload = from_base64(data) if opcode == _BINARY else to_bytes(data)
         if payload is None:
-            account.left_out["damaged_record"] += 1
+            stats.left_out["damaged_record"] += 1
             continue
         now = max(now, _microseconds(number(message.get("time"))))
         if kind == "send":

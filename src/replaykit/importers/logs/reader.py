@@ -98,7 +98,7 @@ class _Log:
         self._is_common = bool(self.parser.common_dialect) and self._best <= standing("combined")
         self._fast_lines = 0
         self._formats: Counter[str] = Counter()
-        # Held back from the account until the file proves to be a log.
+        # Held back from the statistics until the file proves to be a log.
         self._unread: Counter[str] = Counter()
         self._first_unread_request = 0
         self._damage = ""
@@ -227,30 +227,30 @@ class _Log:
         return next((clock for clock, _ in self._builder.clocks.most_common(1)), None)
 
     def _report(self, is_newest_first: bool) -> None:
-        reading, account = self._reading, self._reading.account
+        reading, stats = self._reading, self._reading.stats
         if not self._formats:
             raise self._not_a_log()
-        account.left_out += self._unread + Counter(truncated_line=self.parser.unwrapper.unfinished)
+        stats.left_out += self._unread + Counter(truncated_line=self.parser.unwrapper.unfinished)
         for name in self._formats:
             reading.note_format(name)
         if self._damage:
             reading.note_damage(self._damage)
         if GUESSED_FORMAT in self._formats:
-            account.warn(
+            stats.warn(
                 f"{reading.name} has lines in no known format; their time, client and request were "
                 "guessed. Give --log-format (text) or --field-map (keys or columns) to read them "
                 "exactly."
             )
         for name in sorted(self._passed_over - {GUESSED_FORMAT}):
-            account.warn(
+            stats.warn(
                 f"{reading.name} also has lines in the {name} format. They were taken for the "
                 f"app's notes of the same requests, and left out. Give --format {name} to read "
                 "them instead."
             )
         if missing := self.parser.keyed.keys_not_found:
-            account.warn(f"{reading.name} lacks the key that is mapped to {', '.join(missing)}.")
+            stats.warn(f"{reading.name} lacks the key that is mapped to {', '.join(missing)}.")
         if self._first_unread_request:
-            account.warn(
+            stats.warn(
                 f"{reading.name} has lines that mention a request but fit no format, first at line "
                 f"{self._first_unread_request}. If they are access-log lines, give --log-format."
             )
@@ -258,7 +258,7 @@ class _Log:
             reading.note_clock(clock[0], "unknown" if clock[1] == "time" else clock[1])
             if clock[0] == SECOND_US:
                 order = "from the last line to the first" if is_newest_first else "in log order"
-                account.clock["within_second"] = f"spread evenly, {order}"
+                stats.clock["within_second"] = f"spread evenly, {order}"
 
     def _not_a_log(self) -> UnusableError:
         options = self._reading.options

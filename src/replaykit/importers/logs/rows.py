@@ -56,7 +56,7 @@ _FORM = re.compile(r"[\w.%\[\]-]+=\S*")
 class RowBuilder:
     def __init__(self, reading: Reading, duration_unit: str = "ms") -> None:
         self._reading = reading
-        self._account = reading.account
+        self._stats = reading.stats
         self._previous_us = 0
         self._duration_unit = duration_unit  # Of durations that name none.
         self.clocks: Counter[tuple[int, str]] = Counter()  # By resolution and what is stamped.
@@ -67,31 +67,31 @@ class RowBuilder:
         method, url, version = _request_line(fields)
         origin, target = _location(url, fields)
         if reason := record.left_out or _reason_to_leave_out(method, url, target):
-            self._account.left_out[reason] += 1
+            self._stats.left_out[reason] += 1
             if url == "$default":
-                self._account.warn(_LOG_THE_PATH)
+                self._stats.warn(_LOG_THE_PATH)
             return None
         if "from_client" in fields and fields["from_client"].lower() in ("false", "0"):
-            self._account.left_out["second_cdn_hop"] += 1
+            self._stats.left_out["second_cdn_hop"] += 1
             return None
         if "{" in target and _TEMPLATE.search(target.partition("?")[0]):
-            self._account.caveats["path_is_template"] += 1
-            self._account.warn(_LOG_THE_PATH)
+            self._stats.caveats["path_is_template"] += 1
+            self._stats.warn(_LOG_THE_PATH)
         if record.caveat:
-            self._account.caveats[record.caveat] += 1
+            self._stats.caveats[record.caveat] += 1
         start_us, duration_us = self._times(fields)
         status = fields.get("status", "")
         if status and not status.isdecimal():
             if not (whole := _whole(status)) and status != "-1":
-                self._account.caveats["status_unreadable"] += 1
+                self._stats.caveats["status_unreadable"] += 1
             status = fields["status"] = whole
         headers, body = _headers(fields), to_bytes(fields.get("body", ""))
         if body and not header(headers, "content-type") and (kind := _guess_type(fields["body"])):
             headers += (("Content-Type", kind),)
-            self._account.caveats["content_type_guessed"] += 1
+            self._stats.caveats["content_type_guessed"] += 1
         if status == "101" and not header(headers, "upgrade"):
             headers += UPGRADE_HEADERS
-            self._account.caveats["websocket_guessed"] += 1
+            self._stats.caveats["websocket_guessed"] += 1
         return [
             start_us, line, duration_us, _client(fields), origin, method, target, headers,
             int(status) if len(status) == 3 and status.isdecimal() else 0,
@@ -112,7 +112,7 @@ class RowBuilder:
         if stamp.zone_guessed:
             self._reading.note_guessed_zone()
         if stamp.date_guessed:
-            self._account.warn(
+            self._stats.warn(
                 "Dates such as 03/04/2025 were read with the month first. If that is wrong and the "
                 "log runs past midnight, or you use --since or --until, export ISO 8601 times."
             )
@@ -135,7 +135,7 @@ class RowBuilder:
         text = plain_number(fields.get("duration", ""))
         if text[-1:].isdigit():
             unit = "seconds" if self._duration_unit == "s" else "milliseconds"
-            self._account.warn(
+            self._stats.warn(
                 f"The log does not say the unit of its durations, which were read as {unit}. "
                 "To be sure, give --field-map duration_s=KEY, or duration_ms, _us or _ns."
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from replaykit.traffic.account import Account
+from replaykit.traffic.stats import ImportStats
 
 ENCRYPTED: Final = "encrypted"
 JOINED_MIDWAY: Final = "joined_midway"
@@ -69,14 +69,14 @@ _ADVICE = {
 
 
 class Losses:
-    def __init__(self, account: Account) -> None:
-        self._account = account
-        self.advise = account.warn
+    def __init__(self, stats: ImportStats) -> None:
+        self._stats = stats
+        self.advise = stats.warn
 
     def leave_out(self, reason: str) -> None:
-        self._account.left_out[reason] += 1
+        self._stats.left_out[reason] += 1
         if reason in _ADVICE:
             self.advise(_ADVICE[reason])
 
     def caveat(self, reason: str) -> None:
-        self._account.caveats[reason] += 1
+        self._stats.caveats[reason] += 1

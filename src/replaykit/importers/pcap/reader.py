@@ -17,24 +17,24 @@ from replaykit.importers.pcap.recognise import Recogniser
 from replaykit.importers.pcap.tcp import TcpFlows
 from replaykit.importers.pcap.udp import UdpFlows
 from replaykit.importers.reading import Reading
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.stats import ImportStats
 
 _PACKETS_BETWEEN_EXPIRIES = 2048
 _LINK_FIX = "capture on an Ethernet or loopback interface, or with: tcpdump -i any"
 
 
 def read_pcap(
-    stream: BinaryIO, name: str, keylog: Path | None, account: Account
+    stream: BinaryIO, name: str, keylog: Path | None, stats: ImportStats
 ) -> Iterator[Exchange]:
     """Exchanges in the order in which they end. `stream` need not be seekable."""
-    reading = Reading(name, ReadOptions(), account, zone=None)
+    reading = Reading(name, ReadOptions(), stats, zone=None)
     reading.note_format("pcap")
     reading.note_clock(resolution_us=1, logged_at="start")
     keys = KeyLog()
     if keylog is not None:
         keys.load(keylog)
-    capture = Capture(Losses(account), keys, Recogniser)
+    capture = Capture(Losses(stats), keys, Recogniser)
     tcp, udp = TcpFlows(capture), UdpFlows(capture)
     network = Network(tcp, udp)
     feed, ready = network.feed, capture.exchanges
@@ -55,28 +55,26 @@ def read_pcap(
             raise InputError(
                 f"the capture {damage} before its first packet", name, "copy or record it again"
             ) from None
-        account.warn(f"{name} {damage} after packet {packets}; the packets before that were read.")
+        stats.warn(f"{name} {damage} after packet {packets}; the packets before that were read.")
     tcp.close()
     udp.close()
     yield from ready
-    _report_unread(network, packets, name, account)
+    _report_unread(network, packets, name, stats)
 
 
-def _report_unread(network: Network, packets: int, name: str, account: Account) -> None:
+def _report_unread(network: Network, packets: int, name: str, stats: ImportStats) -> None:
     if not packets:
-        account.warn(f"{name} holds no packets. Check the interface and the capture filter.")
+        stats.warn(f"{name} holds no packets. Check the interface and the capture filter.")
     if unknown := network.unknown_links.total():
         types = ", ".join(map(str, sorted(network.unknown_links)))
         if unknown == packets:
             raise InputError(f"the capture's link type ({types}) is not supported", name, _LINK_FIX)
-        account.left_out["unknown_link_type"] += unknown
-        account.warn(f"{name} has packets of an unsupported link type ({types}); {_LINK_FIX}")
+        stats.left_out["unknown_link_type"] += unknown
+        stats.warn(f"{name} has packets of an unsupported link type ({types}); {_LINK_FIX}")
     if network.encrypted:
-        account.left_out["encrypted_packet"] += network.encrypted
-        account.warn(
-            f"{name} has IPsec or Wi-Fi packets that are encrypted. Capture on the server."
-        )
+        stats.left_out["encrypted_packet"] += network.encrypted
+        stats.warn(f"{name} has IPsec or Wi-Fi packets that are encrypted. Capture on the server.")
     if network.unreadable:
-        account.left_out["unreadable_packet"] += network.unreadable
+        stats.left_out["unreadable_packet"] += network.unreadable
     if network.fragments.unjoined:
-        account.left_out["missing_ip_fragments"] += network.fragments.unjoined
+        stats.left_out["missing_ip_fragments"] += network.fragments.unjoined

@@ -27,8 +27,8 @@ from replaykit.protocols.protobuf.compiler import (
 from replaykit.protocols.protobuf.reading import Tree, read_message
 from replaykit.protocols.protobuf.schema import Schema
 from replaykit.sanitize.gate import Gate
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, Flag, header, to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.units import format_duration
 
@@ -66,7 +66,7 @@ class Grpc(http.Http):
         self._schema, self._kinds = schema, kinds
         self.mixed_origins: set[str] = set()  # Those that serve plain HTTP too.
 
-    def decoded(self, exchange: Exchange, account: Account) -> Exchange | None:
+    def decoded(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
         """The call with JSON for bodies, so that sessions, logins and links are found as in HTTP.
 
         None if it is no call, or is one that cannot be read.
@@ -84,12 +84,12 @@ class Grpc(http.Http):
             messages = grpc.decode(exchange.body, encoding, MAX_BODY // 8)
             trees = [read_message(message, self._schema, types[0]) for message in messages]
         except ProtocolError:
-            account.caveats["grpc_call_unreadable"] += 1
+            stats.caveats["grpc_call_unreadable"] += 1
             return None
         if self._schema.methods and not types[0]:
-            account.caveats["grpc_method_not_in_descriptor_set"] += 1
+            stats.caveats["grpc_method_not_in_descriptor_set"] += 1
         if len(trees) > 1:
-            account.caveats["grpc_stream_sent_at_once"] += 1
+            stats.caveats["grpc_stream_sent_at_once"] += 1
         elif trees and not types[0] and (account_call := _ACCOUNT_CALL.search(method[1])):
             trees = [_with_account_names(trees[0], signs_up=bool(account_call["signs_up"]))]
         code = header(exchange.reply_headers, "grpc-status")
@@ -102,10 +102,10 @@ class Grpc(http.Http):
             body=to_bytes(as_json(trees[0] if len(trees) == 1 else trees)),
             status=status if code or exchange.status else 0,
             reply_headers=(VIEW_HEADER, *exchange.reply_headers),
-            reply_body=self._reply_view(exchange, types[1], account),
+            reply_body=self._reply_view(exchange, types[1], stats),
         )
 
-    def _reply_view(self, exchange: Exchange, type: str, account: Account) -> bytes:
+    def _reply_view(self, exchange: Exchange, type: str, stats: ImportStats) -> bytes:
         buffer, encoding = (
             bytearray(exchange.reply_body),
             header(exchange.reply_headers, "grpc-encoding"),
@@ -117,7 +117,7 @@ class Grpc(http.Http):
                     break
                 trees.append(read_message(message, self._schema, type))
         except ProtocolError:
-            account.caveats["grpc_reply_unreadable"] += 1
+            stats.caveats["grpc_reply_unreadable"] += 1
         if not trees or (key := self._kinds.key_of(exchange.target)) is None:
             return b""
         shown = self._kinds.view(trees if len(trees) > 1 else trees[0], (key,))

@@ -32,8 +32,8 @@ from replaykit.protocols.postgres.datatypes import FIRST_CUSTOM_OID, type_name
 from replaykit.protocols.postgres.sql.statement import Statement, is_setting, read_statement
 from replaykit.protocols.postgres.sql.tokens import SqlError
 from replaykit.protocols.postgres.values import BARE, QUOTED
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.template import escape, parse_template
 
@@ -72,7 +72,7 @@ class Postgres(MessageCompiler):
         self._inserted: set[int] = set()  # Hashes of the values that the capture itself stored.
         self._settings: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
-    def prepare(self, exchange: Exchange, account: Account) -> Iterator[Exchange]:
+    def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterator[Exchange]:
         connection = self._connections.pop(exchange.connection, None) or Connection()
         self._connections[exchange.connection] = connection
         if len(self._connections) > _MAX_CONNECTIONS:
@@ -81,13 +81,13 @@ class Postgres(MessageCompiler):
             if exchange.method == "startup":
                 self._note_settings(exchange)
                 raise Unreplayable("login_that_replay_makes_anew")
-            yield _step(exchange, connection, account, self._inserted)
+            yield _step(exchange, connection, stats, self._inserted)
         except (ProtocolError, SqlError):
-            account.left_out["unreadable_sql"] += 1
+            stats.left_out["unreadable_sql"] += 1
         except Unreplayable as why:
-            account.left_out[why.args[0]] += 1
+            stats.left_out[why.args[0]] += 1
             if advice := _ADVICE.get(why.args[0]):
-                account.warn(advice)
+                stats.warn(advice)
 
     def _note_settings(self, startup: Exchange) -> None:
         given = postgres.decode_startup(startup.body[4:])
@@ -136,7 +136,7 @@ def _statement(sql: str) -> Statement:
 
 
 def _step(
-    exchange: Exchange, connection: Connection, account: Account, inserted: set[int]
+    exchange: Exchange, connection: Connection, stats: ImportStats, inserted: set[int]
 ) -> Exchange:
     batch = connection.read(exchange)
     values: list[Part] = []
@@ -153,7 +153,7 @@ def _step(
         values.append(values_of.copy_part(batch.copy, known[-1]))
     shape["expect"] = expected_errors(batch.errors, _PASSING_ERRORS.fullmatch)
     if comments := sum(statement.comments for statement in known):
-        account.caveats["sql_comment_removed"] += comments
+        stats.caveats["sql_comment_removed"] += comments
     verb = main.verb or (calls[0].verb if calls else "sync")
     reads = all(each.verb in ("select", "show") and each.table for each in known)
     shaped = Shaped(verb.upper(), main.table, json.dumps(shape), values)

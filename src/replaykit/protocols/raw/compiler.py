@@ -17,8 +17,8 @@ from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import UNREADABLE, Form, Node, Value
 from replaykit.protocols.raw import dns
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.framing import Framing
 from replaykit.workload.template import parse_template
@@ -52,7 +52,7 @@ class Raw(MessageCompiler):
         super().__init__()
         self.protocol = protocol
 
-    def prepare(self, exchange: Exchange, account: Account) -> Iterator[Exchange]:
+    def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterator[Exchange]:
         skipped = 2 if self.protocol == "tcp" else 0  # The length before a DNS message.
         if query := dns.decode_query(exchange.body[skipped:]):
             yield _lookup(query, exchange.reply_body[skipped:]).stored_in(exchange, reads=True)
@@ -62,7 +62,7 @@ class Raw(MessageCompiler):
         awaited = replies[: max(len(messages), 1)]
         values = [self._value(message) for message in messages]
         if any(part[0].startswith("bytes") for part in values):
-            account.warn(_FILLER.format(self.protocol))
+            stats.warn(_FILLER.format(self.protocol))
         kinds = ["bytes" if part[0].startswith("bytes") else "text" for part in values]
         shape: Document = {
             "send": [{kind if len(kinds) == 1 else "message": MARK} for kind in kinds]

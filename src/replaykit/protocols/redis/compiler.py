@@ -25,8 +25,8 @@ from replaykit.fields.store_replies import as_json, redis_errors, redis_value
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.commands import VALUE, argument_names, is_known
 from replaykit.protocols.redis.values import command_shape, script_nodes, subject_of
-from replaykit.traffic.account import Account
 from replaykit.traffic.exchange import Exchange, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 
 # Beyond these, a timeline's step lists its commands, and the rows hold their arguments.
@@ -76,26 +76,26 @@ class Redis(MessageCompiler):
         self._open: dict[str, list[Sent]] = {}
         self._loads_scripts = False
 
-    def prepare(self, exchange: Exchange, account: Account) -> Iterator[Exchange]:
+    def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterator[Exchange]:
         try:
             words = [to_text(word) for word in resp.decode_command(exchange.body)]
         except ProtocolError:
-            account.left_out["unreadable_command"] += 1
+            stats.left_out["unreadable_command"] += 1
             return
         words[0] = exchange.method
         if reason := _unwanted(exchange, words):
-            account.left_out[reason] += 1
+            stats.left_out[reason] += 1
             return
         if _is_routing(exchange):
-            account.left_out["cluster_routing"] += 1
-            account.warn(_CLUSTER_ADVICE)
+            stats.left_out["cluster_routing"] += 1
+            stats.warn(_CLUSTER_ADVICE)
             return
-        self._note_scripts(words, account)
-        _note_unknown_keywords(words, account)
+        self._note_scripts(words, stats)
+        _note_unknown_keywords(words, stats)
         sent = exchange, self._without_login(exchange.origin, words), _reply(exchange)
         pipeline = self._open.pop(exchange.connection, [])
         if pipeline and _joins(pipeline, exchange):
-            account.caveats["commands_joined_to_a_pipeline"] += 1
+            stats.caveats["commands_joined_to_a_pipeline"] += 1
         elif pipeline:
             yield _step(pipeline)
             pipeline = []
@@ -107,10 +107,10 @@ class Redis(MessageCompiler):
     def held_back(self) -> Iterable[Exchange]:
         return map(_step, self._open.values())
 
-    def _note_scripts(self, words: list[str], account: Account) -> None:
+    def _note_scripts(self, words: list[str], stats: ImportStats) -> None:
         self._loads_scripts |= words[0] in ("SCRIPT", "EVAL", "FUNCTION")
         if words[0].startswith(("EVALSHA", "FCALL")) and not self._loads_scripts:
-            account.warn("Some Redis scripts were loaded before the capture; load them first.")
+            stats.warn("Some Redis scripts were loaded before the capture; load them first.")
 
     def _without_login(self, origin: str, words: list[str]) -> list[str]:
         if words[0] == "AUTH":
@@ -193,13 +193,13 @@ def _is_routing(exchange: Exchange) -> bool:
     return reply.startswith(_REDIRECTS) or (exchange.method in _ROUTING and reply[:1] not in b"-")
 
 
-def _note_unknown_keywords(words: list[str], account: Account) -> None:
+def _note_unknown_keywords(words: list[str], stats: ImportStats) -> None:
     if is_known(words[0]) or words[0] in ("AUTH", "HELLO"):
         return
     named = zip(words, argument_names(words), strict=True)
     if any(name == VALUE and _KEYWORD.fullmatch(word) for word, name in named):
-        account.caveats["redis_keywords_not_known"] += 1
-        account.warn(
+        stats.caveats["redis_keywords_not_known"] += 1
+        stats.warn(
             "Some Redis commands are not known, such as a module's, so their keywords are replaced "
             "as data. Keep them with a policy rule: {field: redis.value, value: WORD, action: keep}"
         )

@@ -1,4 +1,4 @@
-"""The loss account: what an import saw, left out and had to guess."""
+"""What an import saw, kept, left out and had to guess."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Account:
+class ImportStats:
     """Every record seen is kept or left out for one reason. No entry holds a captured value."""
 
     kept: int = 0  # Counted by the last stage, so readers and filters only ever leave out.
