@@ -3,8 +3,8 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit import columns
-from replaykit.columns import NONE, Coded, Numbering, distinct, groups, ints, previous, ranks
+from replaykit.bulk import columns
+from replaykit.bulk.columns import NONE, Coded, Numbering, distinct, groups, ints, previous, ranks
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows
 

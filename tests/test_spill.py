@@ -2,8 +2,8 @@ import stat
 
 import pytest
 
+from replaykit.bulk.spill import SpillMap, spilling
 from replaykit.importers import ordering
-from replaykit.spill import SpillMap, spilling
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows
 

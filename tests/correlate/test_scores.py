@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from replaykit.correlate.entities import entity_of, is_id_name, route_entity
-from replaykit.correlate.links import Linker
+from replaykit.correlate.links.linker import Linker
+from replaykit.correlate.links.request_values import Need, Use
+from replaykit.correlate.links.scores import EVIDENCE, LINK, PREFERENCE, ValueClass
 from replaykit.correlate.memory import Memory
 from replaykit.correlate.replies import Received
-from replaykit.correlate.scores import EVIDENCE, LINK, PREFERENCE, ValueClass
-from replaykit.correlate.uses import Need, Use
 from replaykit.detect.names import Role
 from replaykit.detect.quoting import Unheard
 from replaykit.fields.reply import Reply

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replaykit import ImportOptions, import_captures
+from replaykit.bulk.spill import spilling
 from replaykit.cli.import_summary import summary_lines
 from replaykit.compiler.emit import inline
 from replaykit.sanitize.gate import Gate
 from replaykit.sanitize.review import review_lines
 from replaykit.sanitize.scan import FinalScan
-from replaykit.spill import spilling
 from tests.support.captures import combined, har
 from tests.support.importing import KEY, call, imported
 from tests.support.private import FORM, post, visitor, written

@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 import pytest
 
+from replaykit.bulk.spill import spilling
 from replaykit.errors import InputError
 from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.sanitize.scan import FinalScan
 from replaykit.sanitize.standins.table import StandIns
-from replaykit.spill import spilling
 from tests.support.captures import combined
 from tests.support.importing import call, imported
 from tests.support.private import post, visitor, written

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from replaykit.compiler.apply.rewrite_pass import RewritePass
 from replaykit.compiler.index.count_pass import Index
 from replaykit.compiler.plan import Plan
-from replaykit.correlate.accounts import AccountFinder
 from replaykit.correlate.entities import slug
 from replaykit.correlate.journeys import half_finished
+from replaykit.correlate.logins.finder import AccountFinder
 from replaykit.correlate.records.evidence import Evidence
 from replaykit.correlate.records.inference import infer_records
 from replaykit.correlate.records.model import Records

@@ -11,6 +11,8 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from replaykit.bulk.spill import Spill, spilling
+from replaykit.bulk.workers import Workers, working
 from replaykit.compiler.apply.batches import Applier, Builder
 from replaykit.compiler.apply.directed import Directions, reserve_generated
 from replaykit.compiler.apply.journal import Entry, Journal, JournalingRewriter
@@ -34,7 +36,7 @@ from replaykit.compiler.index.examples import read_examples
 from replaykit.compiler.infer import infer
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.correlator import Correlator
-from replaykit.correlate.generated import GeneratedValue
+from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.importers.filters import Selection
 from replaykit.importers.options import ReadOptions
@@ -46,9 +48,7 @@ from replaykit.sanitize.judge import Judge
 from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review
 from replaykit.sanitize.sanitizer import Rehearsal, Sanitizer
-from replaykit.spill import Spill, spilling
 from replaykit.traffic.stats import ImportStats
-from replaykit.workers import Workers, working
 from replaykit.workload.model import Workload
 from replaykit.workload.syntax.dump import dump_document
 

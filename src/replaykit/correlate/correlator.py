@@ -5,23 +5,29 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 
-from replaykit.correlate.candidates import Candidate
-from replaykit.correlate.context import Context
-from replaykit.correlate.credentials import Inputs, is_basic, remember_logins, scheme_and_token
-from replaykit.correlate.derived import clock_for, derived_value
-from replaykit.correlate.embedded import Span, known_spans
+from replaykit.bulk.spill import Spill
 from replaykit.correlate.entities import Entity, slug, subject_of
-from replaykit.correlate.generated import GeneratedValue
-from replaykit.correlate.links import Choice, Linker
+from replaykit.correlate.generated.derived import clock_for, derived_value
+from replaykit.correlate.generated.recognise import GeneratedValue
+from replaykit.correlate.links.candidates import Candidate
+from replaykit.correlate.links.context import Context
+from replaykit.correlate.links.embedded import Span, known_spans
+from replaykit.correlate.links.linker import Choice, Linker
+from replaykit.correlate.links.patterns import after_a_word
+from replaykit.correlate.links.request_values import ISSUED_ROLES, Need, Use, use_of
+from replaykit.correlate.links.submissions import Submission, Submissions
+from replaykit.correlate.logins.credentials import (
+    Inputs,
+    is_basic,
+    remember_logins,
+    scheme_and_token,
+)
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from, words_in
-from replaykit.correlate.patterns import after_a_word
 from replaykit.correlate.replies import Received, ReplyStore, words_in_reply
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
 from replaykit.correlate.sources import Fresh, Input, Link, Source, Target
-from replaykit.correlate.submissions import Submission, Submissions
 from replaykit.correlate.table import Shape, is_integer
-from replaykit.correlate.uses import ISSUED_ROLES, Need, Use, use_of
 from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.quoting import Quoting
@@ -31,7 +37,6 @@ from replaykit.fields.formats.urls import has_matrix
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value, join
 from replaykit.fields.tree import children
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_SEARCHED_TEXT = 4096

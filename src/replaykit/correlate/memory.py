@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from replaykit.correlate.context import Context
 from replaykit.correlate.entities import Entity, entity_of, same_entity
+from replaykit.correlate.links.context import Context
+from replaykit.correlate.links.request_values import Use
 from replaykit.correlate.replies import ReplyIndex, key_word
 from replaykit.correlate.sources import Fresh, Input, Link
-from replaykit.correlate.uses import Use
 from replaykit.detect.names import Role, fold
 from replaykit.detect.quoting import Quoting
 from replaykit.detect.words import is_technical
 from replaykit.fields.node import Form, Node, Placeholder, Value
 
 if TYPE_CHECKING:
-    from replaykit.correlate.links import Choice
+    from replaykit.correlate.links.linker import Choice
 
 MAX_REMEMBERED = 5000
 _RECENT_VALUES = 64

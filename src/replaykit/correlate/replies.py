@@ -7,11 +7,11 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from replaykit.bulk.spill import Spill
 from replaykit.correlate.entities import Entity, same_entity
 from replaykit.fields.http import set_cookies
 from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import PLAIN_HEADERS, searchable
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, to_bytes
 
 _REMEMBERED = 12  # For each word: this many of the latest reads, and as many writes.

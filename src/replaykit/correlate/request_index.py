@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from replaykit.bulk.spill import Spill, SpillMap
 from replaykit.correlate.entities import Entity, is_safe_name, slug
-from replaykit.correlate.generated import GeneratedValue, Write, generator_for, is_member
+from replaykit.correlate.generated.naming import NAMING_ROLES, Name, Naming, may_be_name, name_in
+from replaykit.correlate.generated.recognise import GeneratedValue, Write, generator_for, is_member
+from replaykit.correlate.links.patterns import after_a_word
 from replaykit.correlate.memory import words_in
-from replaykit.correlate.naming import NAMING_ROLES, Name, Naming, may_be_name, name_in
-from replaykit.correlate.patterns import after_a_word
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.rules import ENOUGH_SESSIONS
 from replaykit.detect.inner import STANDARD_HEADERS
@@ -17,7 +18,6 @@ from replaykit.detect.logins import Login
 from replaykit.detect.names import Role
 from replaykit.fields.formats.urls import decode
 from replaykit.fields.node import Form, Node
-from replaykit.spill import Spill, SpillMap
 from replaykit.traffic.exchange import Exchange
 
 _MAX_WORDS_OF_A_VALUE = 60

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, Mask, Stored, ints, picked, ranks, spans
+from replaykit.bulk.columns import Ints, Mask, Stored, ints, picked, ranks, spans
+from replaykit.bulk.spill import Spill
 from replaykit.detect.names import Role
 from replaykit.fields.extractor import Extractor
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Flag
 from replaykit.traffic.rows import Rows
 

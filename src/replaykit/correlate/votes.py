@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from replaykit.correlate.entities import is_id_name
+from replaykit.correlate.links.request_values import ISSUED_ROLES
 from replaykit.correlate.rules import (
     ENOUGH_SESSIONS,
     Action,
@@ -23,7 +24,6 @@ from replaykit.correlate.rules import (
 )
 from replaykit.correlate.sources import CaptureRule, Clock, Fresh, Input, Link, Source
 from replaykit.correlate.table import Shape, Table
-from replaykit.correlate.uses import ISSUED_ROLES
 from replaykit.detect.names import Role
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value

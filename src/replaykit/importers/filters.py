@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from replaykit.columns import Coded, Ints, Mask, distinct
+from replaykit.bulk.columns import Coded, Ints, Mask, distinct
 from replaykit.importers.hosts import Hosts, host_of
 from replaykit.importers.own_calls import Caller, OwnCalls
 from replaykit.traffic.exchange import Exchange, Flag, header

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, run_starts
-from replaykit.spill import Handle, Spill
+from replaykit.bulk.columns import Ints, run_starts
+from replaykit.bulk.spill import Handle, Spill
 from replaykit.traffic.rows import Rows
 
 _BUFFER_BYTES = 8 << 20

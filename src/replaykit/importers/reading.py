@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from replaykit.bulk.workers import ALONE, Workers
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.times import SECOND_US
 from replaykit.traffic.stats import ImportStats
-from replaykit.workers import ALONE, Workers
 
 _RESOLUTIONS = {1: "1us", 1000: "1ms", SECOND_US: "1s"}
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from replaykit.bulk.workers import ALONE, Workers
 from replaykit.errors import InputError
 from replaykit.importers import gor, rotation
 from replaykit.importers.har.reader import is_har, read_har
@@ -29,7 +30,6 @@ from replaykit.importers.times import SECOND_US, parse_zone
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows, one_by_one
 from replaykit.traffic.stats import ImportStats
-from replaykit.workers import ALONE, Workers
 
 Progress = Callable[[int, int], None]
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import compress
 from operator import eq
 
+from replaykit.bulk.spill import Spill
 from replaykit.detect.inner import descend, kind_of, kinds_of
 from replaykit.detect.names import Role, field_role
 from replaykit.detect.values import holds_vetoed
@@ -25,7 +26,6 @@ from replaykit.sanitize.scan import FinalScan, leak_error
 from replaykit.sanitize.standard_headers import mask_standard_header
 from replaykit.sanitize.standins.table import StandIns, stands_for_itself
 from replaykit.sanitize.survey import Field, Survey
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange
 
 _NAME_PART = re.compile(r"[^._:]+")

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, unquote_plus
 
+from replaykit.bulk.spill import Spill, SpillList
 from replaykit.detect.inner import kind_of
 from replaykit.detect.values import VETOED, Kind
 from replaykit.detect.words import is_vocabulary
 from replaykit.errors import InputError
-from replaykit.spill import Spill, SpillList
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sqlite3
 from dataclasses import dataclass, field
 
+from replaykit.bulk.spill import Spill
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.node import Form, Node
 from replaykit.sanitize.contents import Content, content_of
 from replaykit.sanitize.evidence import CROWD, Evidence
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import to_bytes, to_text
 
 _MAX_PENDING = 60_000  # Values that are still short of a crowd; beyond this they go to disk.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from replaykit.columns import Coded, Ints, Mask
+from replaykit.bulk.columns import Coded, Ints, Mask
 from replaykit.traffic.exchange import Exchange, Flag, Headers
 
 _ROW_BYTES = 100

@@ -14,13 +14,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
+from replaykit.bulk.spill import spilling
 from replaykit.compiler.emit.delivery import check_output
 from replaykit.compiler.emit.output import Output
 from replaykit.compiler.pipeline import Imported, ImportOptions, Progress, import_captures
 from replaykit.errors import InputError
 from replaykit.files import write_file
 from replaykit.replay.session.probe import NOT_AS_MEANT
-from replaykit.spill import spilling
 from replaykit.trial.attempt import Attempt, Planner, prepare
 from replaykit.trial.differences import Difference
 from replaykit.trial.outcome import Problem, notes_on, problems_of

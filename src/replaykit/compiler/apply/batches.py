@@ -18,7 +18,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Coded, Ints, Mask, among, distinct, ints, list_hashes, mixed, picked
+from replaykit.bulk.columns import (
+    Coded,
+    Ints,
+    Mask,
+    among,
+    distinct,
+    ints,
+    list_hashes,
+    mixed,
+    picked,
+)
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.plain_values import PlainValues
 from replaykit.compiler.apply.rewrite_pass import RewritePass

@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from replaykit.bulk.spill import Spill
 from replaykit.compiler.index.count_pass import Index
-from replaykit.correlate.candidates import Candidate, Search, Wanted
-from replaykit.correlate.capture_rules import CaptureRuleBuilder
 from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import is_control_name, slug, subject_of
-from replaykit.correlate.generated import GeneratedValue, generator_like
+from replaykit.correlate.generated.recognise import GeneratedValue, generator_like
+from replaykit.correlate.links.candidates import Candidate, Search, Wanted
+from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder
+from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.replies import key_word
 from replaykit.correlate.sources import CaptureRule, Link, Source
 from replaykit.correlate.table import Shape
-from replaykit.correlate.uses import SECRET_ROLES
 from replaykit.detect.inner import STANDARD_HEADERS, descend
 from replaykit.detect.quoting import Quoting
 from replaykit.fields.extract import as_text, compile_search
@@ -26,7 +27,6 @@ from replaykit.fields.reply import NotFound, Reply
 from replaykit.sanitize.policy import Rule
 from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.sanitize.survey import Field
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag
 
 _REPLIES_KEPT = 50  # For each session, of those that some rule may draw on.

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, Mask, ints, ranks
+from replaykit.bulk.columns import Ints, Mask, ints, ranks
 from replaykit.compiler.apply.directed import Directions, request_nodes
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import sources_in
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.request import Request
-from replaykit.correlate.links import Choice
+from replaykit.correlate.links.linker import Choice
 from replaykit.correlate.sources import LinkOr
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS

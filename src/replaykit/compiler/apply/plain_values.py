@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, Mask, ints, picked
+from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Slot
 from replaykit.compiler.emit.timeline import NOTHING, Entry, TimelineBuilder

@@ -17,9 +17,9 @@ from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
+from replaykit.correlate.links.request_values import Use
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.table import Shape
-from replaykit.correlate.uses import Use
 from replaykit.correlate.votes import Votes
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part

@@ -8,7 +8,7 @@ from typing import Any
 
 from replaykit.compiler.apply.structured_body import without_filter
 from replaykit.compiler.draft import Document, Item, Tree
-from replaykit.correlate.credentials import Inputs
+from replaykit.correlate.logins.credentials import Inputs
 from replaykit.correlate.records.model import Kind
 from replaykit.correlate.sources import (
     ANY_RECORD,

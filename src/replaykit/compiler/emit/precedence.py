@@ -6,7 +6,7 @@ from collections.abc import Mapping, Set
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, Mask, distinct, previous
+from replaykit.bulk.columns import NONE, Ints, Mask, distinct, previous
 from replaykit.compiler.request import Request
 from replaykit.traffic.exchange import Flag
 

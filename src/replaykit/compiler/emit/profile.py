@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, groups
+from replaykit.bulk.columns import Ints, groups
 from replaykit.traffic.exchange import UNKNOWN_DURATION, UNKNOWN_SIZE, Exchange, Flag
 from replaykit.traffic.profile import (
     PROFILE_MARKER,

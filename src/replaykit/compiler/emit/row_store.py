@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, Mask, distinct, groups, ints, run_starts
+from replaykit.bulk.columns import Ints, Mask, distinct, groups, ints, run_starts
+from replaykit.bulk.spill import Handle, Spill
+from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.precedence import Precedence, end_us
 from replaykit.compiler.emit.rows import (
@@ -25,9 +27,7 @@ from replaykit.compiler.emit.rows import (
 from replaykit.compiler.emit.sessions import SessionRows
 from replaykit.compiler.request import Request
 from replaykit.sanitize.scan import FinalScan
-from replaykit.spill import Handle, Spill
 from replaykit.traffic.profile import Skew
-from replaykit.workers import Workers
 from replaykit.workload.timeline import TimelineWriter
 from replaykit.workload.units import format_duration
 

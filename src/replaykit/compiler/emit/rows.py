@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, groups, objects
+from replaykit.bulk.columns import Ints, groups, objects
 from replaykit.workload.timeline import Deflated, deflate, encode_row
 
 # A cell as JSON. In a section that replay percent-encodes it has two readings, decoded and raw.

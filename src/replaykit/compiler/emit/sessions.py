@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, distinct
+from replaykit.bulk.columns import NONE, Ints, distinct
 from replaykit.compiler.draft import Document
 from replaykit.compiler.request import Request
-from replaykit.correlate.accounts import Accounts
+from replaykit.correlate.logins.finder import Accounts
 
 # Sessions that use one another's records share a worker. Larger groups would unbalance the workers.
 _MAX_TOGETHER = 16

@@ -11,7 +11,7 @@ from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.steps import step_names
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Body, Request
-from replaykit.correlate.accounts import LoginFlow
+from replaykit.correlate.logins.finder import LoginFlow
 from replaykit.correlate.records.model import Key, Kind, Listing
 from replaykit.correlate.sources import ANY_RECORD, Input, Link, LinkOr, Record
 from replaykit.correlate.table import RequestField, Shape, Table

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replaykit.columns import NONE, Coded, Ints, Mask, distinct, groups, ints
+from replaykit.bulk.columns import NONE, Coded, Ints, Mask, distinct, groups, ints
+from replaykit.bulk.spill import Spill, SpillMap
+from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document, Item, Slot, numbered
 from replaykit.compiler.emit.cells import Cells
 from replaykit.compiler.emit.columns import Column, Step, is_digits, type_of, unique_names
@@ -31,10 +33,8 @@ from replaykit.correlate.table import Table
 from replaykit.detect.inner import PLAIN
 from replaykit.sanitize.gate import Gate
 from replaykit.sanitize.scan import FinalScan
-from replaykit.spill import Spill, SpillMap
 from replaykit.traffic.exchange import UNKNOWN_SIZE
 from replaykit.traffic.profile import records_in
-from replaykit.workers import Workers
 
 _SLOT = attrgetter("slot")
 _MAX_NOTES = 6

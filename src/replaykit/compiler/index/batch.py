@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Coded, Ints, Mask, distinct, groups, ints, picked
+from replaykit.bulk.columns import Coded, Ints, Mask, distinct, groups, ints, picked
 from replaykit.compiler.index.routes import OTHER, Routes
 from replaykit.compiler.index.targets import Lists, Targets
 from replaykit.compiler.protocol import ProtocolCompiler

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, distinct, ints
+from replaykit.bulk.columns import Ints, distinct, ints
+from replaykit.bulk.spill import Handle, Spill
+from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.index.batch import Batch, Visit
 from replaykit.compiler.index.polling import Polling, Wait
@@ -27,11 +29,9 @@ from replaykit.importers.hosts import host_of
 from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
 from replaykit.importers.sessions.grouping import Sessions, may_log_in
-from replaykit.spill import Handle, Spill
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
-from replaykit.workers import Workers
 
 _LEFT_OUT = -1
 

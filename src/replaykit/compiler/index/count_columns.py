@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Ints, distinct, ints, picked, ranks, spans
+from replaykit.bulk.columns import Ints, distinct, ints, picked, ranks, spans
 from replaykit.compiler.index.batch import Batch, PartColumn, Place, Visit
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.correlate.table import Mentions, RequestField

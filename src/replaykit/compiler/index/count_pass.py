@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from replaykit.columns import Ints, ints
+from replaykit.bulk.columns import Ints, ints
+from replaykit.bulk.spill import Spill
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.index.batch import Batch, Visit
 from replaykit.compiler.index.capture import Capture
@@ -21,7 +22,7 @@ from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.correlate.generated import write_of
+from replaykit.correlate.generated.recognise import write_of
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex, wanted_words
 from replaykit.correlate.table import ANY, RequestField, Shape, Table
@@ -34,7 +35,6 @@ from replaykit.fields.formats.urls import decode_pair, has_matrix
 from replaykit.fields.http import Part
 from replaykit.fields.node import Form, Node
 from replaykit.sanitize.sanitizer import Sanitizer
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag
 
 _MENTIONING_SECTIONS = ("path", "query", "body")

@@ -19,6 +19,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
+from replaykit.bulk.spill import Spill
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.steps import rounded
 from replaykit.compiler.index.outcomes import (
@@ -34,7 +35,6 @@ from replaykit.compiler.index.outcomes import (
 from replaykit.correlate.entities import is_graphql_query, operation_in
 from replaykit.importers.sessions.identity import identify
 from replaykit.sanitize.gate import Gate
-from replaykit.spill import Spill
 from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 from replaykit.traffic.rows import Rows
 from replaykit.workload.units import format_duration

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from replaykit.columns import Ints, among, distinct, ranks
+from replaykit.bulk.columns import Ints, among, distinct, ranks
 from replaykit.compiler.index.key_words import Branch, KeyWords, stand_apart
 from replaykit.compiler.index.targets import WORD
 from replaykit.correlate.table import ANY

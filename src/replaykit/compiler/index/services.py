@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from replaykit.columns import groups
+from replaykit.bulk.columns import groups
 from replaykit.compiler.index.routes import shape_of
 from replaykit.detect.values import is_ip
 from replaykit.importers.hosts import host_of, site_of

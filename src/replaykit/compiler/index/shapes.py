@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from replaykit.columns import Coded, Ints, distinct, ints
+from replaykit.bulk.columns import Coded, Ints, distinct, ints
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.correlate.entities import GRAPHQL_OPERATION, is_graphql_query, operation_in
 from replaykit.correlate.table import Shape, Table

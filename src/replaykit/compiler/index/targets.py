@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.columns import NONE, Coded, Ints, Mask, distinct, ints, list_hashes, spans
+from replaykit.bulk.columns import NONE, Coded, Ints, Mask, distinct, ints, list_hashes, spans
 
 # A word with at most a few digits in it: oauth2, v1, v2.1, i18n. Any other segment is a value.
 WORD = r"(?:[A-Za-z_.$~:-]++(?:\d{1,2}+(?:\.\d)?[A-Za-z_.:-]*+)?|2fa)"

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.columns import Ints, among, distinct, groups, mixed, picked, previous
+from replaykit.bulk.columns import Ints, among, distinct, groups, mixed, picked, previous
 from replaykit.correlate.entities import (
     GRAPHQL_OPERATION,
     entity_of,

@@ -7,10 +7,10 @@ from itertools import combinations
 from typing import Generic, TypeVar
 
 from replaykit.correlate.entities import is_id_name, same_entity
+from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.records.evidence import Evidence, agree, entity, is_distinctive, points_at
 from replaykit.correlate.records.model import Key
 from replaykit.correlate.table import ANY, Column, RequestField, Table
-from replaykit.correlate.uses import SECRET_ROLES
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role
 from replaykit.detect.values import Kind

@@ -6,7 +6,7 @@ from array import array
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from replaykit.columns import Numbering
+from replaykit.bulk.columns import Numbering
 from replaykit.correlate.table import Column, RequestField, Shape
 
 NO_PARENT = -1

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, among, distinct, ints, picked, previous, run_starts
+from replaykit.bulk.columns import NONE, Ints, among, distinct, ints, picked, previous, run_starts
 from replaykit.correlate.records.aliases import Channel, pairs_in
 from replaykit.correlate.records.evidence import Evidence
 from replaykit.correlate.records.model import NO_PARENT, Key, Kind

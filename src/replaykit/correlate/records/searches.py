@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.columns import Ints, among, distinct, ints, mixed, run_starts
+from replaykit.bulk.columns import Ints, among, distinct, ints, mixed, run_starts
 from replaykit.correlate.records.model import Key, Kind, Listing
 from replaykit.correlate.records.nesting import Occurrences
 from replaykit.correlate.records.sent import Sent

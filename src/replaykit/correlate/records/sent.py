@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, groups, ints
+from replaykit.bulk.columns import NONE, Ints, groups, ints
 from replaykit.correlate.records.model import Key
 from replaykit.correlate.table import RequestField, Table
 

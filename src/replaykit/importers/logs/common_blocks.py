@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replaykit.columns import Coded, distinct
+from replaykit.bulk.columns import Coded, distinct
 from replaykit.importers.logs.addresses import end_user
 from replaykit.importers.logs.record import present
 from replaykit.importers.request_parts import BODYLESS_METHODS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from replaykit.columns import Ints, distinct, ints, ranks
+from replaykit.bulk.columns import Ints, distinct, ints, ranks
 from replaykit.importers.times import SECOND_US
 from replaykit.traffic.rows import Rows
 

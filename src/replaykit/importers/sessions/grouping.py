@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.columns import NONE, Ints, Mask, distinct, in_groups, ints
+from replaykit.bulk.columns import NONE, Ints, Mask, distinct, in_groups, ints
 from replaykit.detect.logins import (
     Login,
     basic_login,

@@ -12,7 +12,7 @@ from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http.headers import own_headers, share_headers
 from replaykit.compiler.index.routes import Route, Routes
-from replaykit.correlate.candidates import VIEW_HEADER
+from replaykit.correlate.links.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.http import Part, part_nodes, parts_after_path
 from replaykit.fields.tree import MAX_BODY

@@ -14,7 +14,7 @@ from replaykit.compiler.http.body import FORM_SLOT, BodyForm, body_items
 from replaykit.compiler.http.headers import own_headers
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.correlate.candidates import VIEW_HEADER
+from replaykit.correlate.links.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.formats.stomp import without_length
 from replaykit.fields.framing import answer_mark, envelope_fields, looks_framed, split_envelope

@@ -10,7 +10,7 @@ from itertools import chain, compress, repeat
 
 import numpy as np
 
-from replaykit.columns import Ints, among, groups, ints, picked
+from replaykit.bulk.columns import Ints, among, groups, ints, picked
 from replaykit.sanitize.standins.dice import Dice, Key
 
 MOST_DIGITS = 8

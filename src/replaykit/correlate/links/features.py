@@ -11,11 +11,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from replaykit.correlate.candidates import Candidate
-from replaykit.correlate.context import Context
 from replaykit.correlate.entities import may_refer_to, same_entity
+from replaykit.correlate.links.candidates import Candidate
+from replaykit.correlate.links.context import Context
+from replaykit.correlate.links.request_values import Need, Use
 from replaykit.correlate.replies import Received
-from replaykit.correlate.uses import Need, Use
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.web_words import WEB_WORDS
 from replaykit.fields.reply_values import ReplyLocation

@@ -14,7 +14,7 @@ from replaykit.correlate.entities import (
     owner_in,
     route_entity,
 )
-from replaykit.correlate.patterns import NUMBERED_SLUG
+from replaykit.correlate.links.patterns import NUMBERED_SLUG
 from replaykit.detect.names import Role, name_words
 from replaykit.detect.values import Kind
 from replaykit.fields.node import Form, Node

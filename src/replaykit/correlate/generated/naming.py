@@ -19,9 +19,9 @@ from collections.abc import Iterator, Sized
 from typing import NamedTuple
 
 from replaykit.correlate.entities import Entity, route_entity, same_entity
-from replaykit.correlate.generated import is_typed
+from replaykit.correlate.generated.recognise import is_typed
+from replaykit.correlate.links.selectors import is_web_phrase
 from replaykit.correlate.memory import words_in
-from replaykit.correlate.selectors import is_web_phrase
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, singular
 from replaykit.detect.values import Kind

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from replaykit.correlate.candidates import Candidate
 from replaykit.correlate.entities import is_control_name, is_safe_name, slug
+from replaykit.correlate.links.candidates import Candidate
+from replaykit.correlate.links.selectors import is_web_phrase, narrower
 from replaykit.correlate.memory import Memory, comes_from, words_in
-from replaykit.correlate.selectors import is_web_phrase, narrower
 from replaykit.correlate.sources import CaptureRule, Fresh, Input
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.extract import Extractor, as_text, compile_search, distance

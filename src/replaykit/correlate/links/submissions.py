@@ -15,12 +15,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
-from replaykit.correlate.candidates import Candidate
-from replaykit.correlate.capture_rules import CaptureRuleBuilder
 from replaykit.correlate.entities import is_control_name, is_id_name, is_safe_name
-from replaykit.correlate.links import Choice
+from replaykit.correlate.links.candidates import Candidate
+from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder
+from replaykit.correlate.links.linker import Choice
+from replaykit.correlate.links.selectors import form_selector
 from replaykit.correlate.memory import Memory, comes_from
-from replaykit.correlate.selectors import form_selector
 from replaykit.correlate.sources import CaptureRule, Fresh, Link
 from replaykit.fields.extract import distance
 from replaykit.fields.extractor import Extractor

@@ -15,9 +15,9 @@ from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from replaykit.correlate import features as f
-from replaykit.correlate.features import Match
-from replaykit.correlate.uses import Need, Use
+from replaykit.correlate.links import features as f
+from replaykit.correlate.links.features import Match
+from replaykit.correlate.links.request_values import Need, Use
 
 
 class ValueClass(IntEnum):

@@ -25,7 +25,12 @@ from replaykit.correlate.entities import (
     owner_in,
     route_entity,
 )
-from replaykit.correlate.patterns import context_patterns, id_in_slug, number_pattern, path_pattern
+from replaykit.correlate.links.patterns import (
+    context_patterns,
+    id_in_slug,
+    number_pattern,
+    path_pattern,
+)
 from replaykit.detect.names import singular
 from replaykit.detect.quoting import Quoting
 from replaykit.detect.words import is_vocabulary

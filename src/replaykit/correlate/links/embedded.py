@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 
 from replaykit.correlate.entities import entity_of, is_id_name
-from replaykit.correlate.links import Linker
+from replaykit.correlate.links.linker import Linker
+from replaykit.correlate.links.patterns import after_a_word
+from replaykit.correlate.links.request_values import Need, Use
 from replaykit.correlate.memory import Memory, comes_from
-from replaykit.correlate.patterns import after_a_word
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.sources import Input
-from replaykit.correlate.uses import Need, Use
 from replaykit.detect.names import Role
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.node import Form, Node, Value

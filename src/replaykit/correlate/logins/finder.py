@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from replaykit.correlate.credentials import input_name
 from replaykit.correlate.entities import entity_of, is_control_name, is_id_name, same_entity, slug
+from replaykit.correlate.links.request_values import SECRET_ROLES
+from replaykit.correlate.logins.credentials import input_name
 from replaykit.correlate.rules import Action, FieldId, FieldRule
 from replaykit.correlate.sources import CaptureRule, Link
 from replaykit.correlate.table import RequestField, Shape, Table
-from replaykit.correlate.uses import SECRET_ROLES
 from replaykit.correlate.votes import FieldVotes, Votes
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.detect.logins import Login

@@ -1,7 +1,7 @@
 """Choosing, among the places where a value was seen, the one that the client took it from.
 
-`candidates.py` lists the places, `scores.py` ranks them, and `capture_rules.py` turns the best one
-into a rule that replay can run.
+`candidates.py` lists the places, `scores.py` ranks them, and `capture_rules.py` turns the best
+one into a rule that replay can run.
 """
 
 from __future__ import annotations
@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from replaykit.correlate import features
-from replaykit.correlate.candidates import Candidate, Search, Wanted
-from replaykit.correlate.capture_rules import CaptureRuleBuilder, texts_at
 from replaykit.correlate.entities import same_entity
-from replaykit.correlate.features import Match
-from replaykit.correlate.memory import MAX_REMEMBERED, Memory
-from replaykit.correlate.replies import Received, ReplyStore, key_word
-from replaykit.correlate.scores import (
+from replaykit.correlate.links import features
+from replaykit.correlate.links.candidates import Candidate, Search, Wanted
+from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder, texts_at
+from replaykit.correlate.links.features import Match
+from replaykit.correlate.links.request_values import SECRET_ROLES, Need, Use
+from replaykit.correlate.links.scores import (
     GUESS,
     Score,
     ValueClass,
@@ -26,8 +25,9 @@ from replaykit.correlate.scores import (
     weigh,
     with_preference,
 )
+from replaykit.correlate.memory import MAX_REMEMBERED, Memory
+from replaykit.correlate.replies import Received, ReplyStore, key_word
 from replaykit.correlate.sources import CaptureRule, Link, Source
-from replaykit.correlate.uses import SECRET_ROLES, Need, Use
 from replaykit.detect.names import field_role
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.reply_values import ReplyLocation
