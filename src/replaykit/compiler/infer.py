@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from replaykit.compiler.apply.rewrite_pass import RewritePass
-from replaykit.compiler.index.count_pass import Index
+from replaykit.compiler.apply.stage import ApplyStage
+from replaykit.compiler.index.counting import Index
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
 from replaykit.correlate.journeys import half_finished
@@ -34,7 +34,7 @@ _MAX_BYTES = 40 << 20
 _LONG_LOG = 300
 
 
-def infer(index: Index, sanitizer: Sanitizer, trial: RewritePass, keep_all: bool) -> Plan:
+def infer(index: Index, sanitizer: Sanitizer, trial: ApplyStage, keep_all: bool) -> Plan:
     """`trial` rewrites with no plan and writes nothing down, so that its results can vote."""
     table, logins = index.table, index.requests.logins
     votes = Votes()
@@ -73,7 +73,7 @@ def infer(index: Index, sanitizer: Sanitizer, trial: RewritePass, keep_all: bool
     return plan
 
 
-def _gather_votes(index: Index, trial: RewritePass, votes: Votes) -> dict[int, Exchange]:
+def _gather_votes(index: Index, trial: ApplyStage, votes: Votes) -> dict[int, Exchange]:
     """Returns the exchanges with which sessions logged in, and those that came soon after."""
     table, logins = index.table, index.requests.logins
     lines = _sample(table, logins)

@@ -17,8 +17,8 @@ from replaykit.compiler.apply.batches import Applier, Builder
 from replaykit.compiler.apply.directed import Directions, reserve_generated
 from replaykit.compiler.apply.journal import Entry, Journal, JournalingRewriter
 from replaykit.compiler.apply.planned import Planned
-from replaykit.compiler.apply.rewrite_pass import RewritePass
 from replaykit.compiler.apply.seeds import SeedMaps
+from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.emit import inline
 from replaykit.compiler.emit.advice import advise, advise_on_set_up, nothing_kept
@@ -31,7 +31,7 @@ from replaykit.compiler.emit.profile import profile_text
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline import TimelineBuilder
 from replaykit.compiler.index.capture import Capture
-from replaykit.compiler.index.count_pass import Index
+from replaykit.compiler.index.counting import Index
 from replaykit.compiler.index.examples import read_examples
 from replaykit.compiler.infer import infer
 from replaykit.compiler.plan import Plan
@@ -173,7 +173,9 @@ class _Import:
         self._generated = reserve_generated(index, self.sanitizer)
         self._progress("inferring rules", 0, 0)
         rehearsal = Rehearsal(self.sanitizer, self._spill)
-        trial = self._pass(index, Plan(), rehearsal, copy.deepcopy(self._seeds), ImportStats())
+        trial = self._apply_stage(
+            index, Plan(), rehearsal, copy.deepcopy(self._seeds), ImportStats()
+        )
         plan = infer(index, self.sanitizer, trial, self._options.selection.keep_all)
         logins = {line for login in plan.accounts.logins for line in login.lines}
         journal = Journal(self._capture.routes, watched, logins)
@@ -208,7 +210,7 @@ class _Import:
             and self._capture.body_members <= inline.MAX_BODY_MEMBERS
         )
 
-    def _pass(
+    def _apply_stage(
         self,
         index: Index,
         plan: Plan,
@@ -216,7 +218,7 @@ class _Import:
         seeds: SeedMaps,
         stats: ImportStats,
         journal: Journal | None = None,
-    ) -> RewritePass:
+    ) -> ApplyStage:
         capture, is_inline = self._capture, self._is_inline()
         correlator = Correlator(
             index.requests, self._spill, capture.service_origins, capture.start_of,
@@ -230,13 +232,13 @@ class _Import:
         )
         rewriter.directions = Directions(sanitizer, correlator, self._generated, self._spill)
         rewriter.journal = journal
-        return RewritePass(index, plan, rewriter, sanitizer.label, stats)
+        return ApplyStage(index, plan, rewriter, sanitizer.label, stats)
 
     def _apply(
         self, index: Index, plan: Plan, journal: Journal
-    ) -> tuple[Builder, SetUp, RewritePass]:
+    ) -> tuple[Builder, SetUp, ApplyStage]:
         sanitizer, stats, services = self.sanitizer, self._stats, service_names(self._capture)
-        rewriting = self._pass(index, plan, sanitizer, self._seeds, stats, journal)
+        rewriting = self._apply_stage(index, plan, sanitizer, self._seeds, stats, journal)
         gate = sanitizer.gate
         gate.varies = rewriting.correlator.varies
         builder: Builder = (
@@ -261,7 +263,7 @@ class _Import:
         journal: Journal,
         builder: Builder,
         set_up: SetUp,
-        rewriting: RewritePass,
+        rewriting: ApplyStage,
     ) -> Imported:
         self._progress("writing", 0, 0)
         output, sanitizer, stats = self._output, self.sanitizer, self._stats

@@ -25,7 +25,7 @@ from replaykit.service.runs import ARTIFACT_NAME, State
 T = TypeVar("T")
 Document = dict[str, Any]
 
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _CALLERS_STATUSES = {400, 409, 413, 422}
 _MAX_REPLY_BYTES = 1 << 20
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
@@ -36,7 +36,7 @@ class RunnerError(Exception):
     """The runner could not be used: the infrastructure's fault, not the caller's or the app's."""
 
 
-class _PassingError(RunnerError):
+class _TransientError(RunnerError):
     """Worth another try."""
 
 
@@ -129,7 +129,7 @@ class Client:
                     digest.update(chunk)
                     file.write(chunk)
                 if digest.hexdigest() != artifact["sha256"]:
-                    raise _PassingError(f"{name} arrived damaged")
+                    raise _TransientError(f"{name} arrived damaged")
 
         await self._call("GET", self._runs / run_id / "artifacts" / name, save)
 
@@ -146,7 +146,7 @@ class Client:
         while True:
             try:
                 return await self._call_once(method, url, read, **options)
-            except _PassingError as error:
+            except _TransientError as error:
                 attempt, left = next(attempts), started + self._retry_s - time.monotonic()
                 if left <= 0:
                     raise RunnerError(f"{error}; gave up after {self._retry_s:g} s") from None
@@ -177,14 +177,14 @@ class Client:
         except aiohttp.ClientSSLError:
             raise RunnerError(f"the TLS handshake with {url.origin()} failed") from None
         except aiohttp.ClientHttpProxyError as error:
-            kind = _PassingError if error.status in _PASSING_STATUSES else RunnerError
+            kind = _TransientError if error.status in _TRANSIENT_STATUSES else RunnerError
             raise kind(
                 f"the proxy answered HTTP {error.status} for {url.origin()}; "
                 "check HTTPS_PROXY, or list the runner in NO_PROXY"
             ) from None
         except (aiohttp.ClientError, OSError) as error:
             way = f" through the proxy {self._proxy.host}" if self._proxy else ""
-            raise _PassingError(
+            raise _TransientError(
                 f"no answer from the runner at {url.origin()}{way} ({type(error).__name__})"
             ) from None
 
@@ -193,7 +193,7 @@ async def _next_chunk(reply: aiohttp.ClientResponse) -> bytes:
     try:
         return await reply.content.readany()
     except OSError:  # Not to be mistaken for trouble with the file that is being written.
-        raise _PassingError("the connection to the runner broke") from None
+        raise _TransientError("the connection to the runner broke") from None
 
 
 async def _read_object(reply: aiohttp.ClientResponse) -> Document:
@@ -217,10 +217,10 @@ async def _read_run(reply: aiohttp.ClientResponse) -> Document:
 
 def _refusal(status: int, body: Document) -> Exception:
     if not body.keys() >= {"error", "message", "fix"}:
-        kind = _PassingError if status in _PASSING_STATUSES else RunnerError
+        kind = _TransientError if status in _TRANSIENT_STATUSES else RunnerError
         return kind(f"the runner's address answered with HTTP {status}")
     if status in _CALLERS_STATUSES:
         return InputError(f"the runner refused: {body['message']}", fix=body["fix"])
-    if status in _PASSING_STATUSES:
-        return _PassingError(body["message"])
+    if status in _TRANSIENT_STATUSES:
+        return _TransientError(body["message"])
     return RunnerError(f"the runner refused: {body['message']}; {body['fix']}")

@@ -1,6 +1,6 @@
 """`import --try URL`: run the new workload on a target, and repair what import got wrong.
 
-1. `loop` imports into a private folder, and `passes` runs that workload twice. Of a timeline it
+1. `loop` imports into a private folder, and `iterations` runs that workload twice. Of a timeline it
    runs a `sample` of sessions.
 2. `differences` compares each live reply with the recorded one, by content. It also sees when
    a request did not send back what an earlier reply `offers` under the same name.

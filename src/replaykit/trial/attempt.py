@@ -14,7 +14,7 @@ from replaykit.compiler.pipeline import Imported, Workings
 from replaykit.replay.plan import Plan
 from replaykit.sanitize.gate import ClearedRows
 from replaykit.trial.differences import Difference, differences
-from replaykit.trial.passes import PASSES, Passes, impatient, run_passes
+from replaykit.trial.iterations import ITERATIONS, Iterations, impatient, run_iterations
 from replaykit.trial.sample import sampled
 from replaykit.workload.model import Workload
 from replaykit.workload.tables import data_path
@@ -29,7 +29,7 @@ class Attempt:
     imported: Imported
     tried: Workload  # The workload itself, or a sample of its timeline.
     plan: Plan
-    passes: Passes = field(init=False)
+    iterations: Iterations = field(init=False)
     found: list[list[Difference]] = field(init=False)  # For each pass.
 
     @property
@@ -39,9 +39,9 @@ class Attempt:
 
     def run(self, patience: Mapping[str, float]) -> None:
         """`patience` shortens the deadlines of some polling steps, by name."""
-        self.passes = run_passes(impatient(self.tried, patience), self.plan, self.workings)
+        self.iterations = run_iterations(impatient(self.tried, patience), self.plan, self.workings)
         explainer, is_crowd = self.workings.explainer, self.imported.plan.is_incident
-        self.found = [differences(each, explainer, is_crowd) for each in self.passes.played]
+        self.found = [differences(each, explainer, is_crowd) for each in self.iterations.played]
 
     def differences(self) -> list[tuple[int, Difference]]:
         """Each with its pass: the certain ones first, and the earliest among those."""
@@ -51,22 +51,26 @@ class Attempt:
     def successes(self, without: Difference | None = None) -> Counter[int]:
         """For each line, the passes in which it did its work, and did not show that difference."""
         counts: Counter[int] = Counter()
-        for played, found in zip(self.passes.played, self.found, strict=True):
+        for played, found in zip(self.iterations.played, self.found, strict=True):
             differing = {each.line for each in found if each.is_certain or each == without}
             counts.update(n for n, p in played.items() if not p.failure and n not in differing)
         return counts
 
     def improves_on(self, other: Attempt, difference: Difference) -> bool:
         """Whether the difference is gone, at no cost to any request that worked."""
-        if self.passes.is_set_up != other.passes.is_set_up:
-            return self.passes.is_set_up
+        if self.iterations.is_set_up != other.iterations.is_set_up:
+            return self.iterations.is_set_up
         mine, theirs, line = self.successes(difference), other.successes(), difference.line
-        if any(mine[each] < PASSES for each, passes in theirs.items() if passes == PASSES):
+        if any(
+            mine[each] < ITERATIONS
+            for each, iterations in theirs.items()
+            if iterations == ITERATIONS
+        ):
             return False
         if difference.is_certain:
             return mine[line] > theirs[line]
         has_fewer = len(self.differences()) < len(other.differences())
-        return mine[line] == PASSES and (has_fewer or bool(difference.stale))
+        return mine[line] == ITERATIONS and (has_fewer or bool(difference.stale))
 
     def publish(self, output: Output, update: bool) -> Imported:
         """Write the files that were tried in the user's folder."""

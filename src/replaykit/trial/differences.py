@@ -18,8 +18,8 @@ from replaykit.detect.names import Role
 from replaykit.fields.extractor import as_text
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.replay.session.probe import NOT_AS_MEANT
+from replaykit.trial.iterations import Played
 from replaykit.trial.offers import offers
-from replaykit.trial.passes import Played
 from replaykit.workload.review.evidence import GENERATED, GUESSED, KEPT, LINKED, REPLACED
 
 _TELLING: Final = 6  # A shorter value may stand in a reply by chance.

@@ -23,8 +23,8 @@ from replaykit.files import write_file
 from replaykit.replay.session.probe import NOT_AS_MEANT
 from replaykit.trial.attempt import Attempt, Planner, prepare
 from replaykit.trial.differences import Difference
+from replaykit.trial.iterations import ITERATIONS
 from replaykit.trial.outcome import Problem, notes_on, problems_of
-from replaykit.trial.passes import PASSES
 from replaykit.trial.repairs import Proposer, Repair
 from replaykit.trial.rules_file import RulesFile
 from replaykit.trial.sample import MAX_ROWS, choose_lines
@@ -185,7 +185,7 @@ class _Trial:
         """With its pass, and a key that the same difference has in other rows of its step."""
         has_doubted_enough = sum(kind == "doubtful" for _, kind in given_up) >= _DOUBTFUL_TRIED
         for number, difference in self.best.differences():
-            played = self.best.passes.played[number][difference.line]
+            played = self.best.iterations.played[number][difference.line]
             kind = difference.stale or ("certain" if difference.is_certain else "doubtful")
             if (played.step, kind) in given_up or (kind == "doubtful" and has_doubted_enough):
                 continue
@@ -194,7 +194,7 @@ class _Trial:
 
     def _mend(self, number: int, difference: Difference) -> bool:
         best, line = self.best, difference.line
-        played = best.passes.played[number]
+        played = best.iterations.played[number]
         if played[line].never_finished and (until := played[line].model.until):
             self._patience.setdefault(played[line].step, until.within * _SHARE_OF_A_DEADLINE)
         is_sometimes = best.successes(difference)[line] > 0
@@ -206,7 +206,7 @@ class _Trial:
         if proposals and is_sometimes:
             # Any rule would seem to cure a difference that comes and goes by itself.
             self._run(again := replace(best))
-            if again.successes(difference)[line] >= (PASSES if difference.is_certain else 1):
+            if again.successes(difference)[line] >= (ITERATIONS if difference.is_certain else 1):
                 return False
         for repair in itertools.takewhile(lambda _: self._has_room(), proposals):
             # A rule that the final scan refuses is no repair.

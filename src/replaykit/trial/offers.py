@@ -13,7 +13,7 @@ from replaykit.fields.extractor import Extractor
 from replaykit.fields.node import Node
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.fields.reply_values import reply_values
-from replaykit.trial.passes import Played
+from replaykit.trial.iterations import Played
 
 _REPLIES_SEARCHED: Final = 12
 

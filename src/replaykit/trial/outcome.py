@@ -10,7 +10,7 @@ from replaykit.replay.debug.causes import likely_cause
 from replaykit.replay.debug.suspects import Suspect, stored_evidence, suspect_lines, suspects
 from replaykit.replay.session.probe import NOT_AS_MEANT
 from replaykit.trial.attempt import Attempt
-from replaykit.trial.passes import Played
+from replaykit.trial.iterations import Played
 from replaykit.workload.model import Workload
 from replaykit.workload.review.evidence import Evidence
 from replaykit.workload.units import counted
@@ -35,16 +35,18 @@ class Problem:
 
 
 def problems_of(attempt: Attempt, workload: Workload, worked_once: Container[int]) -> list[Problem]:
-    passes, evidence = attempt.passes, stored_evidence(workload)
-    played = [each for own in passes.played for each in own.values()]
+    iterations, evidence = attempt.iterations, stored_evidence(workload)
+    played = [each for own in iterations.played for each in own.values()]
     if not played:
-        reasons = [reason.message for reason in passes.result.invalid] or ["no request was sent"]
+        reasons = [reason.message for reason in iterations.result.invalid] or [
+            "no request was sent"
+        ]
         return [Problem("set-up", reason) for reason in reasons]
     unmeant = sum(bool(each.failure and each.failure.kind == NOT_AS_MEANT) for each in played)
     lacks_too_much = unmeant > (1 - _AS_MEANT) * len(played)
     problems: dict[str, Problem] = {}
     for number, difference in attempt.differences():
-        each = passes.played[number][difference.line]
+        each = iterations.played[number][difference.line]
         if each.step in problems or not (
             difference.is_certain or (each.failure and lacks_too_much)
         ):
@@ -54,7 +56,7 @@ def problems_of(attempt: Attempt, workload: Workload, worked_once: Container[int
         found = _suspects(each, evidence, reply, difference.line in worked_once)
         when = "in the second pass, " * number
         problems[each.step] = Problem(each.step, when + difference.what, found, cause)
-    for failed in passes.result.measured.failures:  # Of steps that have no recorded request.
+    for failed in iterations.result.measured.failures:  # Of steps that have no recorded request.
         what = f"expected {failed.expected}, got {failed.got}"
         problems.setdefault(failed.step, Problem(failed.step, what))
     return list(problems.values())
@@ -69,19 +71,19 @@ def _suspects(played: Played, evidence: Evidence, reply: str, worked_once: bool)
 
 def notes_on(attempt: Attempt) -> list[str]:
     """Differences that may come from the target's own data, and steps that were never sent."""
-    passes = attempt.passes
+    iterations = attempt.iterations
     doubts: dict[str, str] = {}
     for number, each in attempt.differences():
         if not each.is_certain:
-            doubts.setdefault(passes.played[number][each.line].step, each.what)
+            doubts.setdefault(iterations.played[number][each.line].step, each.what)
     notes = [f"{step}: {what}" for step, what in doubts.items()][:_MOST_NOTES]
     if len(doubts) > _MOST_NOTES:
         notes.append(f"and {counted(len(doubts) - _MOST_NOTES, 'more step')} with such differences")
-    if not passes.is_set_up:
+    if not iterations.is_set_up:
         return notes
     if (sample := attempt.tried.timeline) and (whole := attempt.imported.workload.timeline):
         notes.append(f"it ran {sample.rows:,} of the timeline's {whole.rows:,} rows")
-    sent = {each.step for own in passes.played for each in own.values()}
+    sent = {each.step for own in iterations.played for each in own.values()}
     if unsent := sum(1 for _ in attempt.tried.steps()) - len(sent):
         notes.append(f"{counted(unsent, 'step')} could not be tried")
     return notes

@@ -18,8 +18,8 @@ from replaykit.fields.node import Form
 from replaykit.fields.reply import Reply
 from replaykit.replay.debug.suspects import is_named_in
 from replaykit.trial.differences import Difference
+from replaykit.trial.iterations import Played
 from replaykit.trial.offers import offers
-from replaykit.trial.passes import Played
 from replaykit.trial.vocabulary import Vocabulary, may_be_a_constant
 from replaykit.workload.review.evidence import BOUND, GENERATED, GUESSED, KEPT, LINKED, REPLACED
 

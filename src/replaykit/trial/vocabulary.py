@@ -30,7 +30,7 @@ from replaykit.replay.setup.state import SetupFailed
 from replaykit.sanitize.contents import Content
 from replaykit.sanitize.judge import Judge
 from replaykit.traffic.exchange import Headers, header
-from replaykit.trial.passes import Played
+from replaykit.trial.iterations import Played
 from replaykit.workload.model import Step, Workload
 from replaykit.workload.steps.http import HttpAction, HttpExpect
 

@@ -54,7 +54,9 @@ class Trials:
         self._readings: defaultdict[tuple[Cut, bool], list[Reading]] = defaultdict(list)
         self._counts = outline.counts(outline.whole)
         self._load, self._samples = Load(), 0
-        self._pass_s = 0.0  # How long the last trial took, for each time that it was stretched.
+        self._iteration_s = (
+            0.0  # How long the last trial took, for each time that it was stretched.
+        )
 
     def start_from(self, load: Load, result: Result, reading: Reading | None) -> None:
         """The whole workload's load, and a run at it. With no reading, it must be tried anew."""
@@ -62,7 +64,7 @@ class Trials:
         self._load, self.results[whole] = load, result
         self._samples = scopes_of(result.measured)[self._symptom.scope].sent
         self._readings[whole, False] = [reading] if reading else []
-        self._pass_s = result.measured.duration_s + result.warmup.duration_s
+        self._iteration_s = result.measured.duration_s + result.warmup.duration_s
 
     def judge(self, cut: Cut, *, robust: bool = False) -> Outcome:
         outcome = self.on_target(cut, robust=robust)
@@ -154,7 +156,7 @@ class Trials:
 
     def _begin(self, trials: float, reserve: int) -> float:
         now = time.monotonic()
-        if now + self._pass_s * trials * (1 + reserve) > self._deadline:
+        if now + self._iteration_s * trials * (1 + reserve) > self._deadline:
             raise OutOfBudget
         return now
 
@@ -171,7 +173,7 @@ class Trials:
             share = self._outline.counts(cut)[OVERALL] / self._counts[OVERALL]
         reading = self._symptom.read(result, gate(result, policy_for(written.workload)), share)
         seconds, size = time.monotonic() - began, self._outline.size(cut)
-        self._pass_s = seconds / times
+        self._iteration_s = seconds / times
         if reading.outcome is not Outcome.INVALID and not on_baseline:
             self.results[cut] = result
         outcome, observed, reason = reading.outcome, reading.observed, reading.reason

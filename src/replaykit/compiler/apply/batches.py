@@ -31,13 +31,13 @@ from replaykit.bulk.columns import (
 )
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.plain_values import PlainValues
-from replaykit.compiler.apply.rewrite_pass import RewritePass
+from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.emit.inline import InlineBuilder
 from replaykit.compiler.emit.rows import Cell
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline import NO_ITEM, Entry, Placed, TimelineBuilder
 from replaykit.compiler.index.batch import Batch, PartColumn, Visit
-from replaykit.compiler.index.count_pass import Index
+from replaykit.compiler.index.counting import Index
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
@@ -50,7 +50,7 @@ _MAX_FORMS = 50_000
 class Applier:
     index: Index
     plan: Plan
-    rewriting: RewritePass
+    rewriting: ApplyStage
     builder: Builder
     set_up: SetUp
     journal: Journal

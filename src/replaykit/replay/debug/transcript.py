@@ -107,7 +107,7 @@ class _Transcript:
         if failure and failure.kind == NOT_AS_MEANT:
             outcome = f"NOT AS MEANT ({probe.lack})"
         self._write(f"{step.name}: {outcome} in {(probe.done - due) * 1000:.1f} ms")
-        is_repeat = session.pass_index > 0
+        is_repeat = session.iteration > 0
         if is_repeat and (not failure or step.name in self._failed):
             return
         if failure:
@@ -159,7 +159,7 @@ class _Transcript:
             self._session, self._mask = session.index, Masker()
             for password in self._passwords:
                 self._mask.learn(password)
-            again = ", second pass" * (session.pass_index > 0)
+            again = ", second pass" * (session.iteration > 0)
             self._write(f"== session {session.index + 1}{again} ==")
 
     def _learn(self, session: Session) -> None:

@@ -97,19 +97,19 @@ class _ShardRun:
         origin, measured_from = meter.origin, meter.measured_from
         await self._executor.clock.sleep_until(origin)
         if duration := measured_duration(load):
-            passes = range(load.iterations or _ENDLESS)
-            await player.play(passes, origin, measured_from + duration)
+            iterations = range(load.iterations or _ENDLESS)
+            await player.play(iterations, origin, measured_from + duration)
             return
-        passes = range(load.iterations or 1)
+        iterations = range(load.iterations or 1)
         if load.warmup:
             # The passes that were asked for are all measured; others fill the warm-up.
             meter.measured_from = math.inf
-            await player.play(range(len(passes), _ENDLESS), origin, measured_from)
+            await player.play(range(len(iterations), _ENDLESS), origin, measured_from)
             meter.flush()
             await self._executor.clock.sleep_until(measured_from)
             origin = meter.measured_from = now()
         if not self._stopped:
-            await player.play(passes, origin, math.inf)
+            await player.play(iterations, origin, math.inf)
 
     async def _beat(self, load: asyncio.Task[None]) -> None:
         meter, executor = self._meter, self._executor

@@ -31,7 +31,7 @@ _STANDBY: Final = 4
 _LONGEST_WIND_DOWN_S: Final = 60.0
 
 
-def one_pass(workload: Workload) -> list[Chain]:
+def one_iteration(workload: Workload) -> list[Chain]:
     """A chain for each session of a pass, with weighted chains spread evenly among the others."""
     turns = [
         ((turn + 0.5) / chain.weight, chain.start, position)
@@ -65,7 +65,7 @@ def _first_steps(groups: Sequence[Group], count: int) -> Iterator[Group]:
 
 class ChainPlayer(Player):
     def __init__(self, executor: Executor, meter: Meter, shard: Shard) -> None:
-        self._chains = one_pass(executor.values.workload)
+        self._chains = one_iteration(executor.values.workload)
         super().__init__(executor, meter, shard, len(self._chains))
         scripts = ((chain.user, executor.chains[chain.name]) for chain in self._chains)
         self._scripts = [(user, groups, _lone_step(groups)) for user, groups in scripts]
@@ -118,15 +118,15 @@ class ChainPlayer(Player):
     def requests_of(self, index: int) -> int:
         return self._steps_left.get(index) or self._lengths[index % self.size]
 
-    async def play_at_rate(self, tasks: asyncio.TaskGroup, passes: range, pacer: Pacer) -> None:
+    async def play_at_rate(self, tasks: asyncio.TaskGroup, iterations: range, pacer: Pacer) -> None:
         before = [*itertools.accumulate(self._lengths, initial=0)]
         owed = pacer.owed_by(self.end - self.origin)
         self._allow_overtime()
 
         def arrivals() -> Iterator[Arrival]:
-            for index in self.indexes(passes):
+            for index in self.indexes(iterations):
                 number, position = divmod(index, self.size)
-                requests = (number - passes.start) * before[-1] + before[position]
+                requests = (number - iterations.start) * before[-1] + before[position]
                 if 0 < owed - requests < before[position + 1] - before[position]:
                     self._steps_left[index] = int(owed - requests)
                 yield self.origin + pacer.due(requests), index

@@ -19,7 +19,7 @@ from replaykit.replay.session.state import Session
 DEFAULT_CONCURRENCY: Final = 10_000
 # A closed loop must not spin on a target that refuses connections.
 _SHORTEST_FAILED_SESSION_S: Final = 0.005
-_PASSES_REMEMBERED: Final = 1024
+_ITERATIONS_REMEMBERED: Final = 1024
 _MOST_COUNTED: Final = 200_000  # Of the arrivals that are given up; the rest go by their pace.
 
 
@@ -36,10 +36,10 @@ class Player(ABC):
         self.shifted_s = 0.0  # How much later than the first steps the last ones are meant to flow.
         self.origin = 0.0
         self.end = self.last_start = math.inf
-        self._pass_began: dict[int, float] = {}
+        self._iteration_began: dict[int, float] = {}
         self._tells_time = bool(self.workload.nows or self.workload.timeline)
 
-    async def play(self, passes: range, origin: float, end: float) -> None:
+    async def play(self, iterations: range, origin: float, end: float) -> None:
         """Start sessions from `origin` until the passes or the time run out, and see them out."""
         self.origin, self.end = origin, end
         executor, closed = self.executor, is_closed_loop(self.load)
@@ -54,19 +54,21 @@ class Player(ABC):
         executor.not_sent, self.behind_s = 0, 0.0  # A warm-up's backlog is not the run's.
         async with asyncio.TaskGroup() as tasks:
             if closed:
-                self._start_users(tasks, passes)
+                self._start_users(tasks, iterations)
             elif has_rate(self.load):
                 seed = f"arrivals/{self.plan.random_seed}/{self.shard.number}"
-                await self.play_at_rate(tasks, passes, Pacer(self.load, seed))
+                await self.play_at_rate(tasks, iterations, Pacer(self.load, seed))
             else:
-                await self._play_in_turn(passes)
+                await self._play_in_turn(iterations)
 
     @abstractmethod
     def play_session(self, session: Session) -> Awaitable[Outcome]:
         """One whole session of a closed loop."""
 
     @abstractmethod
-    async def play_at_rate(self, tasks: asyncio.TaskGroup, passes: range, pacer: Pacer) -> None: ...
+    async def play_at_rate(
+        self, tasks: asyncio.TaskGroup, iterations: range, pacer: Pacer
+    ) -> None: ...
 
     @abstractmethod
     async def play_as_captured(self, tasks: asyncio.TaskGroup, number: int, origin: float) -> float:
@@ -79,9 +81,9 @@ class Player(ABC):
         cap = self.load.concurrency or DEFAULT_CONCURRENCY
         return self.shard.share(min([cap, self.plan.concurrency_ceiling or cap, *rows]))
 
-    def indexes(self, passes: range) -> Iterator[int]:
-        first, (number, of) = passes.start * self.size, self.shard
-        return iter(range(first + (number - first) % of, passes.stop * self.size, of))
+    def indexes(self, iterations: range) -> Iterator[int]:
+        first, (number, of) = iterations.start * self.size, self.shard
+        return iter(range(first + (number - first) % of, iterations.stop * self.size, of))
 
     def open_session(self, index: int) -> Session:
         self.open_sessions += 1
@@ -90,11 +92,11 @@ class Player(ABC):
         number = index // self.size
         if not self._tells_time:
             return Session(index, number)
-        began = self._pass_began.get(number)
+        began = self._iteration_began.get(number)
         if began is None:
-            if len(self._pass_began) > _PASSES_REMEMBERED:
-                self._pass_began.clear()
-            began = self._pass_began[number] = time.time()
+            if len(self._iteration_began) > _ITERATIONS_REMEMBERED:
+                self._iteration_began.clear()
+            began = self._iteration_began[number] = time.time()
         return Session(index, number, began)
 
     def close_session(self, session: Session, started: float, outcome: Outcome) -> None:
@@ -135,22 +137,22 @@ class Player(ABC):
             counted += requests if due >= start else 0
         self.executor.give_up(counted)
 
-    async def _play_in_turn(self, passes: range) -> None:
+    async def _play_in_turn(self, iterations: range) -> None:
         origin, executor = self.origin, self.executor
-        for number in passes:
+        for number in iterations:
             async with asyncio.TaskGroup() as tasks:
                 length = await self.play_as_captured(tasks, number, origin)
-            if number == passes[-1]:
+            if number == iterations[-1]:
                 break
             origin = max(origin + length, now())
             if now() >= executor.last_send or not await executor.wait_until(origin):
                 break
 
-    def _start_users(self, tasks: asyncio.TaskGroup, passes: range) -> None:
-        levels, indexes = segments(self.load), self.indexes(passes)
+    def _start_users(self, tasks: asyncio.TaskGroup, iterations: range) -> None:
+        levels, indexes = segments(self.load), self.indexes(iterations)
         most = int(max(segment.last for segment in levels))
-        if passes.stop * self.size < most:
-            most = max(passes.stop * self.size, self.shard.of)
+        if iterations.stop * self.size < most:
+            most = max(iterations.stop * self.size, self.shard.of)
 
         def schedule(user: int) -> Callable[[], float]:
             return lambda: self.origin + next_above(levels, user, now() - self.origin)

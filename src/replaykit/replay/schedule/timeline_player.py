@@ -137,25 +137,25 @@ class TimelinePlayer(Player):
         self._window = _Slots(_ROWS_AHEAD_WITHOUT_SCHEDULE if unpaced else DEFAULT_CONCURRENCY)
         cap = min(self.cap(), shard.share(_REQUESTS_WITHOUT_SCHEDULE)) if unpaced else self.cap()
         self._requests = asyncio.Semaphore(max(cap, 1))
-        self._latest_pass = (-1, SharedValues())
+        self._latest_iteration = (-1, SharedValues())
 
-    def indexes(self, passes: range) -> Iterator[int]:
+    def indexes(self, iterations: range) -> Iterator[int]:
         if not self.plan.leaders:
-            return super().indexes(passes)
+            return super().indexes(iterations)
         own, shards = self.shard
         leaders, size = self.plan.leaders, self.size
         return (
             number * size + session
-            for number in passes
+            for number in iterations
             for session in range(size)
             if (number * size + leaders.get(session, session)) % shards == own
         )
 
     def _visit(self, session: Session, started: float) -> _Visit:
         # A pass's shared values go when its last session does.
-        if self._latest_pass[0] != session.pass_index:
-            self._latest_pass = (session.pass_index, SharedValues())
-        return _Visit(session, started, self._latest_pass[1])
+        if self._latest_iteration[0] != session.iteration:
+            self._latest_iteration = (session.iteration, SharedValues())
+        return _Visit(session, started, self._latest_iteration[1])
 
     def _begin(self, tasks: asyncio.TaskGroup, visit: _Visit, row: Row) -> None:
         """Take note of what a session's first row says about it."""
@@ -216,18 +216,18 @@ class TimelinePlayer(Player):
                     visit.outcome = await perform(steps[row["step"]], session.at_row(row))
         return visit.outcome
 
-    async def play_at_rate(self, tasks: asyncio.TaskGroup, passes: range, pacer: Pacer) -> None:
+    async def play_at_rate(self, tasks: asyncio.TaskGroup, iterations: range, pacer: Pacer) -> None:
         """Rows keep their captured order, and so their mix, and take their times from the rate."""
 
         def due_in(number: int) -> _DueOf:
-            before = (number - passes.start) * self._row_count
+            before = (number - iterations.start) * self._row_count
             return lambda position, _: self.origin + pacer.due(before + position)
 
         def after(number: int) -> Iterator[tuple[float, int]]:
-            for each in range(number + 1, passes.stop):
+            for each in range(number + 1, iterations.stop):
                 yield from self._dues(each, enumerate(self._rows()), due_in(each))
 
-        for number in passes:
+        for number in iterations:
             if not await self._stream(tasks, number, due_in(number), after(number)):
                 return
             if now() >= self.executor.last_send:

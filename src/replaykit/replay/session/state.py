@@ -21,15 +21,17 @@ class Session:
     """`values` is keyed by address ("got.login.token", "gen.key"); setting one overrides it."""
 
     __slots__ = (
-        "index", "pass_began", "pass_index", "resources", "row", "unbound", "user", "values",
+        "index", "iteration", "iteration_began", "resources", "row", "unbound", "user", "values",
     )  # fmt: skip
 
     def __init__(
-        self, index: int, pass_index: int = 0, pass_began: float = 0.0, user: int | None = None
+        self, index: int, iteration: int = 0, iteration_began: float = 0.0, user: int | None = None
     ) -> None:
         self.index = index  # Unique in the run, across all shards.
-        self.pass_index = pass_index
-        self.pass_began = pass_began  # Seconds since the epoch; 0 stands for the first use.
+        self.iteration = iteration
+        self.iteration_began = (
+            iteration_began  # Seconds since the epoch; 0 stands for the first use.
+        )
         self.user = user
         self.values: dict[object, Any] = {}
         # What drivers hold for this session, such as its connection. Closed when it ends.
@@ -39,7 +41,7 @@ class Session:
 
     def at_row(self, row: Row | None) -> Session:
         """The same session as one timeline row sees it; rows of a session can overlap."""
-        view = Session(self.index, self.pass_index, self.pass_began, self.user)
+        view = Session(self.index, self.iteration, self.iteration_began, self.user)
         view.values, view.resources, view.row = self.values, self.resources, row
         return view
 

@@ -68,7 +68,7 @@ def _remembered(address: str, make: Getter) -> Getter:
 
 
 def _moment(session: Session, layout: str, offset_s: float, anchor: str) -> object:
-    base = session.pass_began if anchor == "pass" and session.pass_began else time.time()
+    base = session.iteration_began if anchor == "pass" and session.iteration_began else time.time()
     text = format_time(round((base + offset_s) * 1e6), layout)
     if layout == "epoch_float":
         return Number(text)
@@ -174,14 +174,16 @@ class Values:
         if gen.kind == "filler":
             content = filler(gen.size or 0, gen.format)
             return lambda _: content
-        make, by_pass = self._fresh.maker(name), gen.scope == "pass"
+        make, by_iteration = self._fresh.maker(name), gen.scope == "pass"
         # Steps and cells of a timeline may draw on one generator; each has its own ordinals.
         stride = 2 if self.workload.timeline and name in self.plan.cell_ordinals else 1
 
         def get(session: Session) -> object:
             values = session.values
             if address not in values:
-                values[address] = make((session.pass_index if by_pass else session.index) * stride)
+                values[address] = make(
+                    (session.iteration if by_iteration else session.index) * stride
+                )
             return values[address]
 
         return get
@@ -243,12 +245,12 @@ class Values:
             return session.values[key] if key in session.values else self._instead(cell, session)
         if "record" in cell:
             value = self.records.lookups[cell["record"]](session, cell["n"])
-            if "once" in cell and (session.pass_index or self.plan.is_repeat):  # It may be used up.
+            if "once" in cell and (session.iteration or self.plan.is_repeat):  # It may be used up.
                 session.unbound = cell["record"].partition(".")[0]
             return self._instead(cell, session) if value is None else value
         if "gen" in cell:
             name = cell["gen"]
-            ordinal = session.pass_index * self.plan.cell_ordinals.get(name, 0) + cell["n"]
+            ordinal = session.iteration * self.plan.cell_ordinals.get(name, 0) + cell["n"]
             return self._fresh.maker(name, cell.get("like"))(ordinal * 2 + 1)
         if "join" in cell:
             return _apply(self._joined(cell["join"], session), cell.get("apply", ()))

@@ -188,7 +188,7 @@ class Logins:
                     if is_repeat:
                         done.values |= await self._secrets(name, session, done)
                     return done
-            if not answer.may_pass or attempt + 1 == _ATTEMPTS:
+            if not answer.is_transient or attempt + 1 == _ATTEMPTS:
                 break
             await asyncio.sleep(answer.pause(attempt))
         raise self._failure(account, name, replies, answer)
@@ -239,7 +239,7 @@ class Logins:
         last = sent[-1] = sent[-1]._replace(failure=answer.failure)
         detail = f"{last.step.id} expected {answer.failure.expected}, got {answer.failure.got}"
         who, status = self._who(account), answer.reply.status
-        if answer.may_pass or (not status and answer.failure.phase != "request"):
+        if answer.is_transient or (not status and answer.failure.phase != "request"):
             fix = "raise the target's limit on logins" if status == 429 else "check the target"
             message = f"login {name} did not get through for {who} ({detail}); {fix}"
             return SetupFailed(Invalid.TARGET_UNREACHABLE, message)

@@ -52,7 +52,7 @@ def set_up(workload: Workload, plan: Plan, create: bool = False) -> Plan:
     return replace(plan, bindings=work.bindings)
 
 
-def _sessions_in_a_pass(workload: Workload) -> int:
+def _sessions_in_an_iteration(workload: Workload) -> int:
     timeline = workload.timeline
     return timeline.sessions if timeline else sum(chain.weight for chain in workload.chains)
 
@@ -75,8 +75,8 @@ class _Work:
         self._total = max(len(plan.accounts), 1)
         load = plan.load
         is_endless = load.duration or load.stages or load.warmup or plan.is_open_ended
-        passes = math.inf if is_endless else load.iterations or 1
-        self._sessions = _sessions_in_a_pass(workload) * passes
+        iterations = math.inf if is_endless else load.iterations or 1
+        self._sessions = _sessions_in_an_iteration(workload) * iterations
         self._active = self._accounts_in_use()
 
     def _say(self, line: str) -> None:

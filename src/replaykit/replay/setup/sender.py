@@ -47,7 +47,7 @@ class Answer(NamedTuple):
     failure: StepFailed | None
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the same request may well succeed a moment later."""
         status, failure = self.reply.status, self.failure
         dropped = failure is not None and failure.kind == "protocol_error"

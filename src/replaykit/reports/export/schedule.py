@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from replaykit.replay.schedule.chain_player import one_pass
+from replaykit.replay.schedule.chain_player import one_iteration
 from replaykit.replay.session.state import Session
 from replaykit.workload.model import Chain, Parallel, Step, Think, Workload
 from replaykit.workload.timeline import read_rows
@@ -26,7 +26,7 @@ def turns(workload: Workload) -> Iterator[Turn]:
     """In order of time."""
     if workload.timeline:
         return _timeline_turns(workload)
-    sessions = (_chain_turns(chain, index) for index, chain in enumerate(one_pass(workload)))
+    sessions = (_chain_turns(chain, index) for index, chain in enumerate(one_iteration(workload)))
     return heapq.merge(*sessions, key=lambda turn: turn.at_us)
 
 

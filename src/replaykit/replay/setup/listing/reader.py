@@ -172,7 +172,7 @@ class Reader:
             if answer.failure and not turn and read.step in self._workload.records[read.kind].lists:
                 fault = f"expected {answer.failure.expected}, got {answer.failure.got}"
                 self.faults.setdefault(read.kind, {}).setdefault(read.step.id, fault)
-            if not answer.may_pass or attempt + 1 == _ATTEMPTS:
+            if not answer.is_transient or attempt + 1 == _ATTEMPTS:
                 break
             await asyncio.sleep(answer.pause(attempt))
         return page

@@ -27,7 +27,7 @@ from replaykit.traffic.exchange import Exchange, Flag, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.model import Chain, Load, Parallel, Step, Workload
 
-PASSES: Final = 2
+ITERATIONS: Final = 2
 _MAX_REPLY_BYTES: Final = 2 << 20  # A longer reply is judged by the step's expectations alone.
 _NO_REPLY: Final = Reply(0, (), b"", {})
 
@@ -87,7 +87,7 @@ def _values(request: Exchange) -> dict[tuple[str, int], str]:
 
 
 @dataclass
-class Passes:
+class Iterations:
     """Both passes of one run. Each holds its requests by their line in the capture."""
 
     result: Result
@@ -95,9 +95,9 @@ class Passes:
     is_set_up: bool
 
 
-def run_passes(workload: Workload, plan: Plan, workings: Workings) -> Passes:
+def run_iterations(workload: Workload, plan: Plan, workings: Workings) -> Iterations:
     kept = plan.load
-    load = Load(iterations=PASSES, concurrency=1, speed=0.0, connections=kept.connections)
+    load = Load(iterations=ITERATIONS, concurrency=1, speed=0.0, connections=kept.connections)
     plan = replace(plan, load=replace(load, dataset=kept.dataset), debug=True, on_setup=None)
     observer, plan = _Observer(workings), prepare(workload, plan)
     result = run(workload, plan, observer=observer)
@@ -108,7 +108,7 @@ def run_passes(workload: Workload, plan: Plan, workings: Workings) -> Passes:
     if result.stopped == "interrupted":
         raise KeyboardInterrupt
     played = [dict(sorted(each.items())) for each in observer.played]
-    return Passes(result, played, is_set_up=not (plan.prepared and plan.prepared.failure))
+    return Iterations(result, played, is_set_up=not (plan.prepared and plan.prepared.failure))
 
 
 def impatient(workload: Workload, patience: Mapping[str, float]) -> Workload:
@@ -131,7 +131,7 @@ def impatient(workload: Workload, patience: Mapping[str, float]) -> Workload:
 
 class _Observer:
     def __init__(self, workings: Workings) -> None:
-        self.played: list[dict[int, Played]] = [{} for _ in range(PASSES)]
+        self.played: list[dict[int, Played]] = [{} for _ in range(ITERATIONS)]
         self._entries = workings.entries
         self._line_of_step = {name: line for line, name in workings.load_steps.items()}
 
@@ -147,7 +147,7 @@ class _Observer:
         line = session.row["line"] if session.row else self._line_of_step.get(step.name, 0)
         if entry := self._entries.get(line):
             sent, received = probe.dialogue if probe.dialogue and probe.status else (b"", b"")
-            self.played[session.pass_index][line] = Played(
+            self.played[session.iteration][line] = Played(
                 entry, step.name, step.model, failure, _request(sent),
                 _reply(probe.status, received),
             )  # fmt: skip

@@ -11,7 +11,7 @@ from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journal import JournalingRewriter
 from replaykit.compiler.draft import Draft, Item
 from replaykit.compiler.index.batch import Visit
-from replaykit.compiler.index.count_pass import Index
+from replaykit.compiler.index.counting import Index
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
@@ -43,7 +43,7 @@ def _is_standard(name: str) -> bool:
     return f"header.{name.lower()}" in STANDARD_HEADERS
 
 
-class RewritePass:
+class ApplyStage:
     def __init__(
         self,
         index: Index,
