@@ -15,7 +15,7 @@ from replaykit.correlate.records.evidence import Evidence
 from replaykit.correlate.records.inference import infer_records
 from replaykit.correlate.records.model import Records
 from replaykit.correlate.rules import Action, FieldId, FieldRule, SourceEvidence, field_id
-from replaykit.correlate.sources import CaptureRule, Source
+from replaykit.correlate.sources import ExtractionRule, Source
 from replaykit.correlate.table import RequestField, Table
 from replaykit.correlate.votes import Votes, check_against_the_log
 from replaykit.detect.logins import Login
@@ -141,7 +141,7 @@ def _add_record_rules(rules: dict[FieldId, FieldRule], records: Records) -> None
         rule.action = Action.LINK
         for column in columns:
             found = SourceEvidence(
-                CaptureRule(slug(column.name), column.extractor), rule.sessions, 1
+                ExtractionRule(slug(column.name), column.extractor), rule.sessions, 1
             )
             rule.sources.setdefault(Source(column.shape, column.extractor), found)
             rule.runners_up.pop(Source(column.shape, column.extractor), None)

@@ -2,8 +2,8 @@
 
 There are two levels. The `Correlator` answers for one value of one session: it searches the
 session's earlier replies for candidates, scores them (`scores`), and checks an extractor on the
-winner (`capture_rules`). Failing that, the value may be a credential, a time, or something that the
-client made up (`generated`).
+winner (`extraction_rules`). Failing that, the value may be a credential, a time, or something that
+the client made up (`generated`).
 
 The other level looks across sessions. `votes` counts the correlator's answers for a sample, and
 makes a `FieldRule` of each field's. `accounts` finds the login, `records` finds the things that

@@ -153,5 +153,7 @@ class Memory:
             return own
         link = self.linked.get(text) or self.small_ids.get((entity_of(name, "", frozenset()), text))
         return (
-            (Placeholder(link),) if link and link.line < line and not link.recipe.secret else None
+            (Placeholder(link),)
+            if link and link.line < line and not link.extraction.secret
+            else None
         )

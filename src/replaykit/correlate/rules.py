@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from replaykit.correlate.records.model import Key
-from replaykit.correlate.sources import CaptureRule, Source
+from replaykit.correlate.sources import ExtractionRule, Source
 from replaykit.correlate.table import Shape
 
 # With fewer sessions than this, agreement says little, and each value is judged by itself.
@@ -37,7 +37,7 @@ def field_id(shape: Shape, address: str) -> FieldId:
 
 
 class SourceEvidence(NamedTuple):
-    capture: CaptureRule  # As one of the rows took it.
+    extraction: ExtractionRule  # As one of the rows took it.
     sessions: int
     agreement: float  # The share of the rows that could have used the source, and did.
 
@@ -61,15 +61,17 @@ class FieldRule:
     is_lasting: bool = False  # It is the account's, whichever login a session has.
 
     @property
-    def settled(self) -> tuple[Source, CaptureRule] | None:
+    def settled(self) -> tuple[Source, ExtractionRule] | None:
         """The field's source, if the sessions all took it from there, and with no landmark."""
         if self.sessions < ENOUGH_SESSIONS or len(self.sources) != 1 or self.runners_up:
             return None
-        ((source, (capture, _, agreement)),) = self.sources.items()
-        how = capture.extractor
+        ((source, (extraction, _, agreement)),) = self.sources.items()
+        how = extraction.extractor
         is_listed = "[*]" in (how.json or "") or how.html or how.pick is not None
-        is_plain = how == source.extractor and not (is_listed or capture.where or capture.near)
-        return (source, capture) if is_plain and agreement == 1 else None
+        is_plain = how == source.extractor and not (
+            is_listed or extraction.where or extraction.near
+        )
+        return (source, extraction) if is_plain and agreement == 1 else None
 
     def agreement(self, source: Source, is_unique: bool) -> float | None:
         """None rules a source out. `is_unique` says that the value cannot be there by chance."""

@@ -12,7 +12,7 @@ from replaykit.fields.node import Value
 
 
 @dataclass(frozen=True, slots=True)
-class CaptureRule:
+class ExtractionRule:
     """How to take a value out of a reply."""
 
     name: str
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Link:
     line: int
-    recipe: CaptureRule
+    extraction: ExtractionRule
     source: Source | None = field(default=None, compare=False)
 
 
@@ -114,7 +114,7 @@ def is_numeric(source: object) -> bool:
     if isinstance(source, Record):
         return source.key.is_integer
     if isinstance(source, Link):
-        return source.recipe.extractor.type in ("int", "number")
+        return source.extraction.extractor.type in ("int", "number")
     if isinstance(source, Fresh):
         return source.kind == "number"
     return isinstance(source, Clock) and source.format.startswith("epoch")

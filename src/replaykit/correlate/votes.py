@@ -22,7 +22,7 @@ from replaykit.correlate.rules import (
     SourceEvidence,
     field_id,
 )
-from replaykit.correlate.sources import CaptureRule, Clock, Fresh, Input, Link, Source
+from replaykit.correlate.sources import Clock, ExtractionRule, Fresh, Input, Link, Source
 from replaykit.correlate.table import Shape, Table
 from replaykit.detect.names import Role
 from replaykit.fields.http import set_cookies
@@ -112,13 +112,15 @@ class Votes:
 
 def _rule(place: FieldId, votes: FieldVotes) -> FieldRule:
     hits = Counter(link.source for _, link in votes.links if link.source)
-    captures: dict[Source, CaptureRule] = {}
+    extractions: dict[Source, ExtractionRule] = {}
     for _, link in votes.links:
         assert link.source
-        captures.setdefault(link.source, link.recipe)
+        extractions.setdefault(link.source, link.extraction)
     seen = {
         source: SourceEvidence(
-            captures[source], len(votes.voters[source]), count / max(votes.chances([source]), count)
+            extractions[source],
+            len(votes.voters[source]),
+            count / max(votes.chances([source]), count),
         )
         for source, count in hits.most_common()
     }
@@ -176,5 +178,8 @@ def check_against_the_log(rules: dict[FieldId, FieldRule], table: Table) -> None
     for (place, _), rule in rules.items():
         for source, evidence in list(rule.sources.items()) if place and rows[place] else ():
             assert place
-            if after[place, source.shape] < _AGREED * rows[place] and not evidence.capture.secret:
+            if (
+                after[place, source.shape] < _AGREED * rows[place]
+                and not evidence.extraction.secret
+            ):
                 rule.runners_up[source] = rule.sources.pop(source)

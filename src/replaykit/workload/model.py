@@ -178,7 +178,7 @@ class Think(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Capture(Located):
+class Extraction(Located):
     """What every protocol's captures share."""
 
     secret: bool = field(default=False, metadata=_ASIDE)
@@ -197,7 +197,7 @@ class Capture(Located):
 class Action(Located):
     """What one step sends, expects and captures. Each protocol has a subclass."""
 
-    capture: Mapping[str, Capture] = field(default_factory=dict)
+    capture: Mapping[str, Extraction] = field(default_factory=dict)
 
     def summary(self) -> str:
         """One line: `GET /api/orders/<<got.order.id>>`."""
@@ -247,7 +247,7 @@ class Pages(Located):
     """How a list goes on. Set-up learns from the target whatever is left out."""
 
     param: str | None = None
-    source: Capture | None = None  # `from` in the file
+    source: Extraction | None = None  # `from` in the file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -355,8 +355,8 @@ class RecordKind(Located):
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # by KEY.nORDINAL
 
     def is_secret(self, key: str) -> bool:
-        captures = (step.action.capture.get(key) for step in (*self.lists, *self.reads))
-        return self.keys[key] == "secret" or any(each and each.secret for each in captures)
+        extractions = (step.action.capture.get(key) for step in (*self.lists, *self.reads))
+        return self.keys[key] == "secret" or any(each and each.secret for each in extractions)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -263,8 +263,8 @@ def _check_got(
         what = f"step {step.id} is in a timeline, where links go through rows"
         raise _mistake(what, ref, line, "write a <<row.SLOT>> whose cells name the capture")
     if producer in earlier:
-        captures = earlier[producer].action.capture
-        _require(ref, 1, captures, line, what, f"add a capture to step {producer}")
+        extractions = earlier[producer].action.capture
+        _require(ref, 1, extractions, line, what, f"add a capture to step {producer}")
     elif producer == step.id:
         raise _mistake(what, ref, line, "a step cannot use its own captures")
     elif producer in group:
@@ -293,8 +293,8 @@ def _check_setup_sources(workload: Workload) -> None:
                     raise _mistake(what, ref, line, "write <<got.STEP.NAME>>")
                 if ref.source == "got":
                     _require(ref, 0, steps, line, what, "name one of its steps")
-                    captures = steps[ref.names[0]].action.capture
-                    _require(ref, 1, captures, line, what, "add the capture")
+                    extractions = steps[ref.names[0]].action.capture
+                    _require(ref, 1, extractions, line, what, "add the capture")
 
 
 def _check_slots(workload: Workload, step: Step) -> None:

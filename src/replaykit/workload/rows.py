@@ -69,10 +69,13 @@ class RowChecker:
         self._known_refs: set[str] = set()
         self._known_forms: dict[tuple[str, ...], tuple[str, list[tuple[str, _Test]]]] = {}
         self._at_us = self._line = 0
-        captures = {name for step in self._steps.values() for name in step.action.capture}
+        extractions = {name for step in self._steps.values() for name in step.action.capture}
         # For each kind of cell, its required keys and then its optional ones.
         self._forms: dict[str, tuple[dict[str, _Test], dict[str, _Test]]] = {
-            "got": ({"got": lambda v: _is_text(v) and v in captures, "line": self._is_earlier}, {}),
+            "got": (
+                {"got": lambda v: _is_text(v) and v in extractions, "line": self._is_earlier},
+                {},
+            ),
             "gen": (
                 {"gen": lambda v: _is_text(v) and v in workload.gens, "n": _is_count},
                 {"like": _is_text},

@@ -269,12 +269,12 @@ def test_a_chain_sends_its_stand_in_for_an_unbound_record(tmp_path):
 
 
 @pytest.mark.parametrize("has_captures", [True, False])
-def test_pages_of_links_are_lists(tmp_path, has_captures):
+def test_pages_of_links_are_lists(tmp_path, has_extractions):
     def kind(name, keys, listing, read, /, **patterns):
         captures = {
             k: {"html": "a[href]", "attribute": "href", "regex": v} for k, v in patterns.items()
         }
-        lists = [{"step": "list", "http": listing, "capture": captures if has_captures else {}}]
+        lists = [{"step": "list", "http": listing, "capture": captures if has_extractions else {}}]
         return {
             name: {
                 "login": "web",

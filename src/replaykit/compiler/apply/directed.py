@@ -13,10 +13,10 @@ from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import is_control_name, slug, subject_of
 from replaykit.correlate.generated.recognise import GeneratedValue, generator_like
 from replaykit.correlate.links.candidates import Candidate, Search, Wanted
-from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder
+from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.replies import key_word
-from replaykit.correlate.sources import CaptureRule, Link, Source
+from replaykit.correlate.sources import ExtractionRule, Link, Source
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS, descend
 from replaykit.detect.quoting import Quoting
@@ -138,23 +138,23 @@ class Directions:
             return None
         assert rule.source and rule.capture
         name = slug(node.name) if is_control_name(node.name) else "value"
-        plain = CaptureRule(name, rule.capture, secret=rule.secret or field.role in SECRET_ROLES)
+        plain = ExtractionRule(name, rule.capture, secret=rule.secret or field.role in SECRET_ROLES)
         replies = [
             each
             for each in self._earlier.get(self._session, ())
             if rule.source.fullmatch(each.shape.label)
         ]
         found = next(self._givers(replies, plain, node), None)
-        earlier, recipe = found or (next((e for e in replies if not e.is_whole), None), plain)
+        earlier, extraction = found or (next((e for e in replies if not e.is_whole), None), plain)
         if earlier is None:
             return None
         self._policy.note_used(rule)
         self._correlator.depends.add(earlier.line)
-        return (Placeholder(Link(earlier.line, recipe, Source(earlier.shape, rule.capture))),)
+        return (Placeholder(Link(earlier.line, extraction, Source(earlier.shape, rule.capture))),)
 
     def _givers(
-        self, replies: list[_Earlier], plain: CaptureRule, node: Node
-    ) -> Iterator[tuple[_Earlier, CaptureRule]]:
+        self, replies: list[_Earlier], plain: ExtractionRule, node: Node
+    ) -> Iterator[tuple[_Earlier, ExtractionRule]]:
         how, memory = plain.extractor, self._correlator.memory
         for earlier in replies:
             status, headers, body = self._spill.get(earlier.handle)
@@ -171,7 +171,7 @@ class Directions:
             # The capture matches several values, so the right one needs a landmark.
             places = places_of(node.text, node.name, reply, memory.gate)
             place = next((each for each in places if each.extractor == how), None)
-            best = place and CaptureRuleBuilder(place, reply, earlier.line, memory).best(
+            best = place and ExtractionRuleBuilder(place, reply, earlier.line, memory).best(
                 plain.secret
             )
             by_position = replace(plain, extractor=replace(how, pick=texts.index(node.text)))

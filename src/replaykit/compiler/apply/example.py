@@ -20,7 +20,7 @@ from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
 from replaykit.correlate.records.model import NO_PARENT, Kind
 from replaykit.correlate.rules import FieldId, FieldRule
-from replaykit.correlate.sources import CaptureRule, Fresh, Input, Link, LinkOr, Record, Source
+from replaykit.correlate.sources import ExtractionRule, Fresh, Input, Link, LinkOr, Record, Source
 from replaykit.correlate.table import Shape, Table
 from replaykit.fields.extract import NotFound, compile_extractor
 from replaykit.fields.http import request_cookies
@@ -74,7 +74,7 @@ class Examples:
         self._rules: dict[Source, FieldRule] = {}
         for rule in sorted(plan.rules.values(), key=lambda rule: bool(rule.input)):
             self._rules |= dict.fromkeys(rule.sources, rule)
-        self._alternatives: dict[CaptureRule, list[Shape]] = {}
+        self._alternatives: dict[ExtractionRule, list[Shape]] = {}
         self._usual: dict[str, Request] = {}  # By origin: a plain read of a logged-in person.
         self._chosen: dict[tuple[Shape, int], _Pattern | None] = {}  # By the logged status.
         self._moved_items: dict[tuple[object, ...], Item] = {}
@@ -261,17 +261,23 @@ class Examples:
         rule = self._rules.get(link.source) if link.source else None
         if rule and rule.input and self._is_a_stranger():
             raise _NoSource
-        options = [(shape, link.recipe) for shape in self._shapes_with(link)]
+        options = [(shape, link.extraction) for shape in self._shapes_with(link)]
         if rule and rule.input:  # A token comes from the login, or from its latest renewal.
             options += [
-                (s.shape, e.capture) for s, e in rule.sources.items() if isinstance(s.shape, Shape)
+                (s.shape, e.extraction)
+                for s, e in rule.sources.items()
+                if isinstance(s.shape, Shape)
             ]
-        line, recipe = max(((self._line_of(s), r) for s, r in options), key=lambda each: each[0])
+        line, extraction = max(
+            ((self._line_of(s), r) for s, r in options), key=lambda each: each[0]
+        )
         if line:
             self._depends.add(line)
-            where = tuple((key, tree_with(value, self._moved)) for key, value in recipe.where)
-            near: Value | None = recipe.near and tree_with(recipe.near, self._moved)
-            return Link(line, replace(recipe, where=where, near=near) if where or near else recipe)
+            where = tuple((key, tree_with(value, self._moved)) for key, value in extraction.where)
+            near: Value | None = extraction.near and tree_with(extraction.near, self._moved)
+            return Link(
+                line, replace(extraction, where=where, near=near) if where or near else extraction
+            )
         is_anonymous = self._request.session in self._plan.accounts.anonymous
         is_entering = self._table.shape(self._request.line) in self._plan.accounts.entering
         if rule and rule.input and not (is_anonymous and is_entering):
@@ -289,14 +295,16 @@ class Examples:
 
     def _shapes_with(self, link: Link) -> list[Shape]:
         """A token that the example took from one page may stand on others too."""
-        own, recipe = self._table.shape(link.line), link.recipe
-        if not recipe.secret or recipe.extractor.json:
+        own, extraction = self._table.shape(link.line), link.extraction
+        if not extraction.secret or extraction.extractor.json:
             return [own]
-        if recipe not in self._alternatives:
-            self._alternatives[recipe] = [
-                shape for shape, patterns in self._patterns.items() if _holds(patterns[0], recipe)
+        if extraction not in self._alternatives:
+            self._alternatives[extraction] = [
+                shape
+                for shape, patterns in self._patterns.items()
+                if _holds(patterns[0], extraction)
             ]
-        return [own, *self._alternatives[recipe]]
+        return [own, *self._alternatives[extraction]]
 
 
 def _best(patterns: list[Request], request: Request) -> Request:
@@ -305,11 +313,11 @@ def _best(patterns: list[Request], request: Request) -> Request:
     return next((each for each in accepted if each.exchange.status == status), accepted[0])
 
 
-def _holds(pattern: Request, recipe: CaptureRule) -> bool:
+def _holds(pattern: Request, extraction: ExtractionRule) -> bool:
     exchange = pattern.exchange
     try:
         reply = Reply(exchange.status, exchange.reply_headers, exchange.reply_body, {})
-        compile_extractor(recipe.extractor)(reply)
+        compile_extractor(extraction.extractor)(reply)
     except NotFound:
         return False
     return True

@@ -12,7 +12,7 @@ from replaykit.correlate.records.nesting import IN_REQUEST, Occurrence
 from replaykit.correlate.records.numbering import record_of
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.rules import Action, field_id
-from replaykit.correlate.sources import CaptureRule, Link, LinkOr, Omitted, Record
+from replaykit.correlate.sources import ExtractionRule, Link, LinkOr, Omitted, Record
 from replaykit.correlate.table import RequestField, Shape, Table
 from replaykit.fields.node import Node, Placeholder, Value
 
@@ -116,7 +116,7 @@ class Planned:
             return bound
         if not (column := kind.made_by[table.shape(line)].get(key)):
             return bound
-        link = Link(line, CaptureRule(key.name, column.extractor))
+        link = Link(line, ExtractionRule(key.name, column.extractor))
         if table.session[line] == self._session:
             self.depends.add(line)
             return link
@@ -130,7 +130,7 @@ class Planned:
             how = replace(column.extractor, pick=-1) if column.in_list else column.extractor
             self.depends.add(line)
             self._first[spot] = LinkOr(
-                Link(line, CaptureRule("next", how, optional=True)), _OMITTED
+                Link(line, ExtractionRule("next", how, optional=True)), _OMITTED
             )
         elif self._line > self._table.example_rows:
             (self._last if self._table.has_reply[self._line] else self._first)[spot] = _OMITTED
@@ -141,7 +141,7 @@ class Planned:
             for column, seen, _ in table.sightings(line):
                 if seen == value and column in columns:
                     self.depends.add(line)
-                    link = Link(line, CaptureRule(slug(column.name), column.extractor))
+                    link = Link(line, ExtractionRule(slug(column.name), column.extractor))
                     self._last[place.address, value] = link
                     return
         is_first = all(column.shape not in self.history.latest for column in columns)
@@ -179,7 +179,7 @@ class Planned:
         hole = value[0]
         if isinstance(hole, Placeholder) and isinstance(link := hole.source, Link):
             if self._table.shape(link.line).reads:
-                optional = replace(link, recipe=replace(link.recipe, optional=True))
+                optional = replace(link, extraction=replace(link.extraction, optional=True))
                 return (Placeholder(optional, hole.filters),)
         return value
 

@@ -16,7 +16,7 @@ from replaykit.compiler.index.polling import Until
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.entities import slug
-from replaykit.correlate.sources import CaptureRule
+from replaykit.correlate.sources import ExtractionRule
 from replaykit.detect.names import singular
 from replaykit.fields.number import Number
 
@@ -91,8 +91,8 @@ class Step:
     columns: dict[Slot, Column] = field(default_factory=dict)
     layouts: dict[tuple[Slot, ...], int] = field(default_factory=dict)
     layout_rows: Counter[int] = field(default_factory=Counter)
-    captures: dict[str, CaptureRule] = field(default_factory=dict)
-    capture_names: Names = field(default_factory=Names)
+    extractions: dict[str, ExtractionRule] = field(default_factory=dict)
+    extraction_names: Names = field(default_factory=Names)
 
     def layout(self, slots: tuple[Slot, ...]) -> int:
         return self.layouts.setdefault(slots, len(self.layouts))

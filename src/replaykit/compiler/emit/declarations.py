@@ -12,8 +12,8 @@ from replaykit.correlate.logins.credentials import Inputs
 from replaykit.correlate.records.model import Kind
 from replaykit.correlate.sources import (
     ANY_RECORD,
-    CaptureRule,
     Clock,
+    ExtractionRule,
     Filler,
     Fresh,
     Input,
@@ -147,13 +147,13 @@ class Declarations:
         entry = _generator(fresh) | {"scope": "pass"}
         return self._declare("gen", (fresh.name, fresh.kind, not fresh.like), fresh.name, entry)[0]
 
-    def capture(self, recipe: CaptureRule) -> Document:
-        entry = recipe.extractor.as_document()
-        if recipe.where:
-            entry["where"] = {key: self.template(value) for key, value in recipe.where}
-        if recipe.near:
-            entry["near"] = self.template(recipe.near)
-        flags = {"secret": recipe.secret, "optional": recipe.optional}
+    def capture(self, extraction: ExtractionRule) -> Document:
+        entry = extraction.extractor.as_document()
+        if extraction.where:
+            entry["where"] = {key: self.template(value) for key, value in extraction.where}
+        if extraction.near:
+            entry["near"] = self.template(extraction.near)
+        flags = {"secret": extraction.secret, "optional": extraction.optional}
         return entry | {name: True for name, is_set in flags.items() if is_set}
 
     def describe_inputs(self, inputs: Inputs, label: Callable[[str], str]) -> None:

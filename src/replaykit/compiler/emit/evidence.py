@@ -43,7 +43,7 @@ _BY_SOURCE: dict[type, tuple[str, str]] = {
 }
 
 
-def capture_text(extractor: Extractor) -> str:
+def extractor_text(extractor: Extractor) -> str:
     members = (f"{key}: {json.dumps(value)}" for key, value in extractor.as_document().items())
     return f"{{{', '.join(members)}}}"
 
@@ -137,7 +137,7 @@ class Explainer:
         self, found: Iterable[sources.Source], voted: dict[sources.Source, SourceEvidence]
     ) -> list[Place]:
         places = [
-            Place(self.route(each.shape), capture_text(each.extractor), _votes(voted.get(each)))
+            Place(self.route(each.shape), extractor_text(each.extractor), _votes(voted.get(each)))
             for each in found
             if isinstance(each.shape, Shape) and self.may_quote(each.extractor)
         ]

@@ -77,8 +77,8 @@ class InlineBuilder:
 
     def _got(self, link: Link) -> tuple[str, str]:
         request, step, names = self._steps[link.line]
-        name = names.give(link.recipe, link.recipe.name)
-        step["capture"][name] = request.compiler.capture(self.declarations.capture(link.recipe))
+        name = names.give(link.extraction, link.extraction.name)
+        step["capture"][name] = request.compiler.capture(self.declarations.capture(link.extraction))
         return step["step"], name
 
     def finish(self) -> Body:

@@ -89,8 +89,8 @@ class SetUp:
 
         def got(link: Link) -> tuple[str, str]:
             step, names = steps[link.line]
-            name = names.give(link.recipe, link.recipe.name)
-            step["capture"][name] = own.capture(link.recipe)
+            name = names.give(link.extraction, link.extraction.name)
+            step["capture"][name] = own.capture(link.extraction)
             return step["step"], name
 
         def usable(source: object) -> object:
@@ -111,7 +111,7 @@ class SetUp:
             self.step_of_line[line] = login_step_name(login.name, str(step["step"]))
         for name, link in login.gives.items():
             entry = declarations.sections["input"].setdefault(name, {})
-            entry["secret"] = link.recipe.secret or name == next(iter(login.gives))
+            entry["secret"] = link.extraction.secret or name == next(iter(login.gives))
         for name in login.guesses:
             note = f"{name} is a guess: no session was seen to take it from this reply"
             steps[login.gives[name].line][0].setdefault("notes", []).append(note)
@@ -151,7 +151,7 @@ class SetUp:
                 step, words = self._step(*found, declarations, body)
                 step["step"] = names.give((section, listing), step_names([words])[0])
                 step["read_only"] = listing.shape.method != "GET"
-                step |= _captures(listing, is_list=section == "lists")
+                step |= _extractions(listing, is_list=section == "lists")
                 entry[section].append(step)
                 entry["login"] = entry["login"] or self._login_of(found[1])
         writes = (self._writes[shape] for shape in kind.made_by if shape in self._writes)
@@ -164,7 +164,7 @@ class SetUp:
         """The login whose cookies a read needs."""
         sends_cookies = any(item.slot[0] in ("cookie", "jar") for item in items)
         for login in self._plan.accounts.logins if sends_cookies else ():
-            if any(link.recipe.extractor.cookie for link in login.gives.values()):
+            if any(link.extraction.extractor.cookie for link in login.gives.values()):
                 return login.name
         return ""
 
@@ -260,7 +260,7 @@ def _field_of(item: Item, shape: Shape) -> RequestField | None:
     return shape.fields.get(f"query.{pair_names(name)[0]}") if section == "query" else None
 
 
-def _captures(listing: Listing, is_list: bool) -> Document:
+def _extractions(listing: Listing, is_list: bool) -> Document:
     """The target's keys may be of another type than production's, so none is demanded."""
     entry: Document = {
         "capture": {

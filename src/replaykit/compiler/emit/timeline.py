@@ -28,7 +28,7 @@ from replaykit.compiler.index.polling import Until
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Body, Request
 from replaykit.correlate.records.model import Key
-from replaykit.correlate.sources import CaptureRule, Link
+from replaykit.correlate.sources import ExtractionRule, Link
 from replaykit.correlate.table import Table
 from replaykit.detect.inner import PLAIN
 from replaykit.sanitize.gate import Gate
@@ -253,21 +253,23 @@ class TimelineBuilder:
 
     def _got(self, link: Link) -> tuple[str, str]:
         """The step is named by its number until all steps are known."""
-        step, recipe = self._numbered[self._step_of_line[link.line]], link.recipe
-        if self._is_incident and _picks_from_a_list(recipe):  # The target's list may be empty.
-            recipe = replace(recipe, optional=True)
-        conditions = tuple(key for key, _ in recipe.where), recipe.near is not None
-        shape = recipe.extractor, recipe.optional, conditions
-        name = step.capture_names.give(shape, recipe.name)
-        step.captures.setdefault(name, recipe)
+        step, extraction = self._numbered[self._step_of_line[link.line]], link.extraction
+        if self._is_incident and _picks_from_a_list(extraction):  # The target's list may be empty.
+            extraction = replace(extraction, optional=True)
+        conditions = tuple(key for key, _ in extraction.where), extraction.near is not None
+        shape = extraction.extractor, extraction.optional, conditions
+        name = step.extraction_names.give(shape, extraction.name)
+        step.extractions.setdefault(name, extraction)
         kept = self._kept.get(str(link.line)) or {}
-        if name in kept and (recipe.where or recipe.near):
+        if name in kept and (extraction.where or extraction.near):
             # One reply may give several items, each under a condition of its own.
             for attempt in range(len(kept) + 1):
-                name = step.capture_names.give((shape, attempt) if attempt else shape, recipe.name)
+                name = step.extraction_names.give(
+                    (shape, attempt) if attempt else shape, extraction.name
+                )
                 if kept.get(name, wanted := self._conditions(name, link)) == wanted:
                     break
-            step.captures.setdefault(name, recipe)
+            step.extractions.setdefault(name, extraction)
         if name not in kept:
             self._kept.put(str(link.line), kept | {name: self._conditions(name, link)})
             self._is_kept[link.line] = True
@@ -278,7 +280,9 @@ class TimelineBuilder:
         return self.sessions.join(self._session, session)
 
     def _conditions(self, name: str, link: Link) -> dict[str, Any]:
-        values = [value for _, value in link.recipe.where] or filter(None, [link.recipe.near])
+        values = [value for _, value in link.extraction.where] or filter(
+            None, [link.extraction.near]
+        )
         return {
             f"{name}_match": Cells(self.declarations, self._got, self._share).of(v) for v in values
         }
@@ -299,7 +303,10 @@ class TimelineBuilder:
         for step, (document, _, reordered) in zip(self._numbered, built, strict=True):
             share = max(rounded(100 * step.count / total), 0.001)
             document |= {"step": names[step.number], "notes": list(step.notes), "count": step.count}
-            document |= {"share": f"{share:g}%", "capture": self._captures(step, document["row"])}
+            document |= {
+                "share": f"{share:g}%",
+                "capture": self._extractions(step, document["row"]),
+            }
             document["expect"] = step.compiler.expect(step.outcome, self._gate)
             if step.until:
                 step.until.add_to(document, self._gate)
@@ -320,15 +327,19 @@ class TimelineBuilder:
         body.skew = self.rows.skew()
         return body
 
-    def _captures(self, step: Step, row: Document) -> Document:
-        captures = {}
-        for name, recipe in step.captures.items():
-            entry = self.declarations.capture(replace(recipe, where=(), near=None))
-            if recipe.where or recipe.near:
+    def _extractions(self, step: Step, row: Document) -> Document:
+        extractions = {}
+        for name, extraction in step.extractions.items():
+            entry = self.declarations.capture(replace(extraction, where=(), near=None))
+            if extraction.where or extraction.near:
                 row[f"{name}_match"], slot = "string?", f"<<row.{name}_match>>"
-                entry |= {"where": {recipe.where[0][0]: slot}} if recipe.where else {"near": slot}
-            captures[name] = step.compiler.capture(entry)
-        return captures
+                entry |= (
+                    {"where": {extraction.where[0][0]: slot}}
+                    if extraction.where
+                    else {"near": slot}
+                )
+            extractions[name] = step.compiler.capture(entry)
+        return extractions
 
     def _extras(self, lines: Ints) -> dict[int, Extras]:
         """What the rows that others draw on have to keep."""
@@ -342,8 +353,8 @@ class TimelineBuilder:
         return found
 
 
-def _picks_from_a_list(recipe: CaptureRule) -> bool:
-    how = recipe.extractor
+def _picks_from_a_list(extraction: ExtractionRule) -> bool:
+    how = extraction.extractor
     return how.pick is not None or "[*]" in (how.json or "")
 
 

@@ -11,7 +11,7 @@ from replaykit.correlate.entities import is_control_name, is_safe_name, slug
 from replaykit.correlate.links.candidates import Candidate
 from replaykit.correlate.links.selectors import is_web_phrase, narrower
 from replaykit.correlate.memory import Memory, comes_from, words_in
-from replaykit.correlate.sources import CaptureRule, Fresh, Input
+from replaykit.correlate.sources import ExtractionRule, Fresh, Input
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.extract import Extractor, as_text, compile_search, distance
 from replaykit.fields.node import Placeholder, Value
@@ -38,14 +38,14 @@ def texts_at(
         return []
 
 
-class CaptureRuleBuilder:
+class ExtractionRuleBuilder:
     """The ways to take one candidate out of the reply on `line`."""
 
     def __init__(self, candidate: Candidate, reply: Reply, line: int, memory: Memory) -> None:
         self._candidate, self._reply, self._line, self._memory = candidate, reply, line, memory
         self._gap = 0  # How far from the candidate the landmark that `_near` chose is.
 
-    def best(self, secret: bool) -> tuple[CaptureRule, str] | None:
+    def best(self, secret: bool) -> tuple[ExtractionRule, str] | None:
         """The rule, and why it is a guess if it is one."""
         candidate, how = self._candidate, self._candidate.extractor
         found = self._found(how)
@@ -55,7 +55,7 @@ class CaptureRuleBuilder:
             (how.html_input or how.url_param == candidate.name) and is_control_name(candidate.name)
         )
         is_named = is_named and not self._memory.gate.hides(candidate.name)
-        rule = CaptureRule(slug(candidate.name if is_named else "value"), how, secret=secret)
+        rule = ExtractionRule(slug(candidate.name if is_named else "value"), how, secret=secret)
         several = len(set(found)) > 1
         if several and (in_form := self._in_its_form()):
             return replace(rule, extractor=in_form), ""
@@ -98,11 +98,11 @@ class CaptureRuleBuilder:
                 return scoped
         return None
 
-    def _is_in_its_row(self, marked: CaptureRule | None) -> bool:
+    def _is_in_its_row(self, marked: ExtractionRule | None) -> bool:
         """Whether the landmark stands in the candidate's own item, and not just on its page."""
         return marked is not None and (not marked.near or self._gap <= _LEVELS_OF_AN_ITEM)
 
-    def _identified(self, rule: CaptureRule) -> CaptureRule | None:
+    def _identified(self, rule: ExtractionRule) -> ExtractionRule | None:
         """The link or the form that the page itself names: by an id, a class, a route or a text."""
         how, element, wanted = rule.extractor, self._candidate.owner, {self._candidate.text}
         if not how.html or element is None:
@@ -144,7 +144,7 @@ class CaptureRuleBuilder:
     def _selects(self, key: str, value: str) -> bool:
         return set(self._found(self._candidate.extractor, {key: value})) == {self._candidate.text}
 
-    def _by_sibling(self, rule: CaptureRule) -> CaptureRule | None:
+    def _by_sibling(self, rule: ExtractionRule) -> ExtractionRule | None:
         """The item with the name that this session gave it, or with an id that it holds."""
         marks = [
             (key, text, landmark)
@@ -167,7 +167,7 @@ class CaptureRuleBuilder:
                 return ((key, text),)
         return ()
 
-    def _near(self, rule: CaptureRule) -> CaptureRule | None:
+    def _near(self, rule: ExtractionRule) -> ExtractionRule | None:
         """The link or option that stands nearest to a name that this session made."""
         candidate, reply, how = self._candidate, self._reply, self._candidate.extractor
         if how.json or candidate.location in (
@@ -196,5 +196,5 @@ class CaptureRuleBuilder:
     def _landmarks(self) -> Iterator[tuple[str, Value]]:
         yield from self._memory.recent()
         for text, link in self._memory.recent_links():
-            if link.line < self._line and not link.recipe.secret and len(text) > 5:
+            if link.line < self._line and not link.extraction.secret and len(text) > 5:
                 yield text, (Placeholder(link),)

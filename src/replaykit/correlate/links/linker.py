@@ -1,6 +1,6 @@
 """Choosing, among the places where a value was seen, the one that the client took it from.
 
-`candidates.py` lists the places, `scores.py` ranks them, and `capture_rules.py` turns the best
+`candidates.py` lists the places, `scores.py` ranks them, and `extraction_rules.py` turns the best
 one into a rule that replay can run.
 """
 
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from replaykit.correlate.entities import same_entity
 from replaykit.correlate.links import features
 from replaykit.correlate.links.candidates import Candidate, Search, Wanted
-from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder, texts_at
+from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder, texts_at
 from replaykit.correlate.links.features import Match
 from replaykit.correlate.links.request_values import SECRET_ROLES, Need, Use
 from replaykit.correlate.links.scores import (
@@ -27,7 +27,7 @@ from replaykit.correlate.links.scores import (
 )
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory
 from replaykit.correlate.replies import Received, ReplyStore, key_word
-from replaykit.correlate.sources import CaptureRule, Link, Source
+from replaykit.correlate.sources import ExtractionRule, Link, Source
 from replaykit.detect.names import field_role
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.reply_values import ReplyLocation
@@ -74,7 +74,7 @@ class Linker:
         line: int,
         memory: Memory,
         agreement: Agreement,
-        settled: tuple[Source, CaptureRule] | None = None,
+        settled: tuple[Source, ExtractionRule] | None = None,
     ) -> Choice | None:
         """The reply that gave a value to the request on `line`. `settled` is the plan's source."""
         is_small = use.need is Need.SMALL_ID
@@ -112,7 +112,12 @@ class Linker:
         return choice
 
     def _as_settled(
-        self, use: Use, holders: list[Received], source: Source, rule: CaptureRule, memory: Memory
+        self,
+        use: Use,
+        holders: list[Received],
+        source: Source,
+        rule: ExtractionRule,
+        memory: Memory,
     ) -> Choice | None:
         """Nothing is searched if one reply holds a distinctive value, where the plan says."""
         received = holders[0]
@@ -175,7 +180,9 @@ class Linker:
             received, candidate = scored.match.received, scored.match.candidate
             roles = {use.role, field_role(candidate.name)}
             secret = "eyJ" in use.text or not roles.isdisjoint(SECRET_ROLES)
-            rules = CaptureRuleBuilder(candidate, self._store.get(received), received.line, memory)
+            rules = ExtractionRuleBuilder(
+                candidate, self._store.get(received), received.line, memory
+            )
             if not (made := rules.best(secret)):
                 continue
             rule, fragility = made

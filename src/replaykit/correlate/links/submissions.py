@@ -17,11 +17,11 @@ from urllib.parse import unquote, urljoin
 
 from replaykit.correlate.entities import is_control_name, is_id_name, is_safe_name
 from replaykit.correlate.links.candidates import Candidate
-from replaykit.correlate.links.extraction_rules import CaptureRuleBuilder
+from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder
 from replaykit.correlate.links.linker import Choice
 from replaykit.correlate.links.selectors import form_selector
 from replaykit.correlate.memory import Memory, comes_from
-from replaykit.correlate.sources import CaptureRule, Fresh, Link
+from replaykit.correlate.sources import ExtractionRule, Fresh, Link
 from replaykit.fields.extract import distance
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.html_form import controls_of, with_wire_line_ends
@@ -124,7 +124,7 @@ class Submissions:
         if any(map(memory.gate.hides, without)):
             return None
         near = _landmark(page.reply, form, memory)
-        rule = CaptureRule("form", Extractor(form=selector), near=near, secret=True)
+        rule = ExtractionRule("form", Extractor(form=selector), near=near, secret=True)
         changed = (name for name in sent if name in given and name not in unchanged)
         numbered = {
             name: choice
@@ -153,7 +153,9 @@ class Submissions:
                 same = frozenset(k for k in sent if k in given and _is_equal(sent[k], given[k]))
                 is_most = len(same) >= max(_LEAST_MEMBERS, len(sent) / 2)
                 if is_most and (is_update or (exchange.status != 201 and _has_its_id(same))):
-                    rule = CaptureRule("object", Extractor(json=write_json_path(path)), secret=True)
+                    rule = ExtractionRule(
+                        "object", Extractor(json=write_json_path(path)), secret=True
+                    )
                     return Submission(Link(read.line, rule), same, without, {})
         return None
 
@@ -209,7 +211,7 @@ def _numbered_control(
     candidate = Candidate(
         name, "control", frozenset(), False, ReplyLocation.ATTRIBUTE, how, True, owner=control
     )
-    made = CaptureRuleBuilder(candidate, page.reply, page.line, memory).best(secret=False)
+    made = ExtractionRuleBuilder(candidate, page.reply, page.line, memory).best(secret=False)
     return Choice(Link(page.line, made[0]), made[1]) if made else None
 
 

@@ -16,7 +16,7 @@ from replaykit.correlate.entities import entity_of, is_control_name, is_id_name,
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.logins.credentials import input_name
 from replaykit.correlate.rules import Action, FieldId, FieldRule
-from replaykit.correlate.sources import CaptureRule, Link
+from replaykit.correlate.sources import ExtractionRule, Link
 from replaykit.correlate.table import RequestField, Shape, Table
 from replaykit.correlate.votes import FieldVotes, Votes
 from replaykit.detect.inner import STANDARD_HEADERS
@@ -64,7 +64,9 @@ class Accounts:
     def is_lasting(self, name: str) -> bool:
         """Whether an input is the same after every login, as a user's id or a tenant's name is."""
         login = self.login_for(name)
-        return not (login and (login.gives[name].recipe.secret or name == next(iter(login.gives))))
+        return not (
+            login and (login.gives[name].extraction.secret or name == next(iter(login.gives)))
+        )
 
 
 class AccountFinder:
@@ -138,7 +140,7 @@ class AccountFinder:
                 is_plain = value.extractor.json and not value.in_list
                 if not (is_plain and all(map(is_control_name, value.path_names))):
                     continue
-                link = Link(line, CaptureRule(slug(value.name), value.extractor))
+                link = Link(line, ExtractionRule(slug(value.name), value.extractor))
                 for place, votes in constants:
                     is_new = place not in self._accounts.inputs
                     if is_new and set(votes.values[flow.session]) == {hash(value.text)}:
@@ -247,7 +249,9 @@ class AccountFinder:
             return self._cookie(flow, votes.name)
         for line, link in votes.links:
             if self._table.session[line] == flow.session and line > max(flow.lines):
-                is_plain = not (link.recipe.where or link.recipe.near or link.recipe.extractor.pick)
+                is_plain = not (
+                    link.extraction.where or link.extraction.near or link.extraction.extractor.pick
+                )
                 if is_plain and self._belongs_to_the_login(flow, link, place, votes):
                     return link
         return None
@@ -257,7 +261,7 @@ class AccountFinder:
     ) -> bool:
         if self._token_input(votes):
             return True
-        if "[*]" in (link.recipe.extractor.json or ""):
+        if "[*]" in (link.extraction.extractor.json or ""):
             return False
         shape = self._table.shape(link.line)
         if link.line in flow.lines and not shape.reads:
@@ -271,18 +275,20 @@ class AccountFinder:
         if not is_fixed:
             return False
         # The log's sessions may have read this before the capture began.
-        is_personal = link.line <= self._table.example_rows and link.recipe.extractor.json
+        is_personal = link.line <= self._table.example_rows and link.extraction.extractor.json
         return (
             bool(is_personal)
             or self._is_its_own(place, votes)
-            or self._is_steady(flow, link.recipe)
+            or self._is_steady(flow, link.extraction)
         )
 
     def _cookie(self, flow: LoginFlow, name: str) -> Link | None:
         for line in sorted(flow.lines, reverse=True):
             cookies = dict(set_cookies(self._exchanges[line].reply_headers))
             if name in cookies:
-                rule = CaptureRule(slug(name), Extractor(cookie=name), secret=True, optional=True)
+                rule = ExtractionRule(
+                    slug(name), Extractor(cookie=name), secret=True, optional=True
+                )
                 return Link(line, rule) if cookies[name] and is_control_name(name) else None
         return None
 
@@ -290,8 +296,8 @@ class AccountFinder:
         """What other sessions took from a page may stand on this session's pages too."""
         for evidence in self._rules[place].sources.values():
             for line in self._later_lines(flow):
-                link = Link(line, evidence.capture)
-                rule, shape = evidence.capture, self._table.shape(line)
+                link = Link(line, evidence.extraction)
+                rule, shape = evidence.extraction, self._table.shape(line)
                 is_same = any(source.shape is shape for source in self._rules[place].sources)
                 if rule.where or rule.near or (rule.extractor.json and not is_same):
                     continue
@@ -315,7 +321,7 @@ class AccountFinder:
         if not alike:
             return None
         _, line, value = max(alike, key=lambda each: each[0])
-        return Link(line, CaptureRule(slug(value.name), value.extractor, secret=True))
+        return Link(line, ExtractionRule(slug(value.name), value.extractor, secret=True))
 
     def _later_lines(self, flow: LoginFlow) -> list[int]:
         own = (line for line in self._exchanges if self._table.session[line] == flow.session)
@@ -326,13 +332,13 @@ class AccountFinder:
         headers = exchange.reply_headers
         return Reply(exchange.status, headers, exchange.reply_body, dict(set_cookies(headers)))
 
-    def _found(self, line: int, rule: CaptureRule) -> set[str]:
+    def _found(self, line: int, rule: ExtractionRule) -> set[str]:
         try:
             return set(map(as_text, compile_search(rule.extractor)(self._reply(line), None, None)))
         except NotFound:
             return set()
 
-    def _is_steady(self, flow: LoginFlow, rule: CaptureRule) -> bool:
+    def _is_steady(self, flow: LoginFlow, rule: ExtractionRule) -> bool:
         """Whether a secret is the same on every page, and so can be used more than once."""
         found = [values for line in self._later_lines(flow) if (values := self._found(line, rule))]
         return rule.secret and len(found) > 1 and all(values == found[0] for values in found)
@@ -351,7 +357,7 @@ class AccountFinder:
         name = self._token_input(votes) or next(same, "")
         if not name:
             base = input_name(
-                place.address, votes.name if place.shape is None else link.recipe.name
+                place.address, votes.name if place.shape is None else link.extraction.name
             )
             taken = {*accounts.inputs.values(), *_OWN_INPUTS}
             names = (base, f"account_{base}", *(f"{base}_{n}" for n in range(2, len(taken) + 3)))
@@ -408,7 +414,7 @@ class AccountFinder:
         accounts = self._accounts
         routes = {shape.segments for shape in accounts.entering}
         cookies = {
-            link.recipe.extractor.cookie for f in accounts.logins for link in f.gives.values()
+            link.extraction.extractor.cookie for f in accounts.logins for link in f.gives.values()
         }
         for shape in self._table.shapes:
             is_deleted = shape.method == "DELETE" and shape.segments in routes

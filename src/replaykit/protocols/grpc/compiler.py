@@ -186,7 +186,7 @@ class Grpc(http.Http):
         return step | {key: value for key, value in extras.items() if value}
 
     def capture(self, entry: Document) -> Document:
-        return self._kinds.field_capture(entry) or entry
+        return self._kinds.field_extraction(entry) or entry
 
     def name_words(self, action: Document, route: Route) -> list[str]:
         return ["/".join(route.segments).rpartition("/")[2]]

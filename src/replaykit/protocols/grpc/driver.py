@@ -8,19 +8,19 @@ from typing import Any, Final, NamedTuple
 from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.grpc.step import GrpcAction, GrpcExpect
 from replaykit.protocols.protobuf.driver import (
-    compile_field_capture,
+    compile_field_extraction,
     compile_tree,
     encode_message,
     find_values,
 )
 from replaykit.protocols.protobuf.reading import read_message
-from replaykit.protocols.protobuf.step import FieldCapture
+from replaykit.protocols.protobuf.step import FieldExtraction
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
 from replaykit.replay.http.expect import accepted_statuses, same_value
 from replaykit.replay.http.head import header_values
-from replaykit.replay.http.reply import ReplyHandler, forgiving, keep_captures
+from replaykit.replay.http.reply import ReplyHandler, forgiving, keep_extracted
 from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
@@ -29,7 +29,7 @@ from replaykit.traffic.exchange import to_bytes, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FILTERS
 from replaykit.workload.model import Chain, Step
-from replaykit.workload.steps.http import HttpCapture, Size
+from replaykit.workload.steps.http import HttpExtraction, Size
 from replaykit.workload.syntax.values import json_text
 
 # Replay states these itself, whatever the service's shared headers say.
@@ -99,17 +99,17 @@ class CallReplyHandler:
         self._expect = expect = action.expect if judged else GrpcExpect(status=("any",))
         self._step_id, self._deadline = step.id, action.deadline
         named = action.capture.items()
-        of_metadata = {name: each for name, each in named if isinstance(each, HttpCapture)}
+        of_metadata = {name: each for name, each in named if isinstance(each, HttpExtraction)}
         self._metadata = ReplyHandler(
             values, step, replace(action.request, capture=of_metadata), jar
         )
-        self._captures = [
-            (name, forgiving(compile_field_capture(values, step, each), each))
+        self._extractions = [
+            (name, forgiving(compile_field_extraction(values, step, each), each))
             for name, each in named
-            if isinstance(each, FieldCapture)
+            if isinstance(each, FieldExtraction)
         ]
         self._fields = [(path, node, values.tree(node)) for path, node in expect.fields.items()]
-        self.needs_body = bool(self._captures or self._fields or expect.messages)
+        self.needs_body = bool(self._extractions or self._fields or expect.messages)
 
     def handle(
         self, session: Session, probe: Probe, target: bytes, stream: Stream | CallReply
@@ -122,7 +122,7 @@ class CallReplyHandler:
         messages = _replies(stream) if is_grpc else []
         if status == "OK":
             self._check_messages(session, messages)
-        keep_captures(session, self._step_id, self._captures, messages)
+        keep_extracted(session, self._step_id, self._extractions, messages)
 
     def expects_reset(self, probe: Probe, code: int) -> bool:
         """A reset is a broken call, unless the step names the status that it stands for."""

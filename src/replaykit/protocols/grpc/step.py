@@ -10,7 +10,7 @@ from replaykit.protocols.grpc.wire import HTTP_STATUSES
 from replaykit.protocols.protobuf import step as protobuf
 from replaykit.workload.model import Action, Chain, Field, Json, Located, Service
 from replaykit.workload.steps import http
-from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect, Size
+from replaykit.workload.steps.http import HttpAction, HttpExpect, HttpExtraction, Size
 from replaykit.workload.steps.kind import StepKind
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
@@ -68,7 +68,7 @@ class GrpcAction(Action):
             what = "only a timeline has recorded statuses"
             raise Mistake(what, self.expect.line, "write the status, such as OK", needle="recorded")
         for capture in self.capture.values():
-            if isinstance(capture, HttpCapture) and not (
+            if isinstance(capture, HttpExtraction) and not (
                 capture.extractor.header or capture.extractor.cookie
             ):
                 fix = "capture with field:, header: or cookie:"

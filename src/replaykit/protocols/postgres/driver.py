@@ -26,7 +26,7 @@ from replaykit.protocols.postgres.wire import Bind, Message, Parse
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import ChannelDriver
-from replaykit.replay.drivers.replies import Captures, check_errors
+from replaykit.replay.drivers.replies import Extractions, check_errors
 from replaykit.replay.session.pieces import Render, as_render
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
@@ -112,7 +112,7 @@ class PostgresDriver(ChannelDriver[PostgresChannel]):
         statements = [each.sql for each in action.operations if each.sql]
         quotes_values = any(sql.refs for sql in statements)
         leaves_state = any(_LEAVES_STATE.search(str(sql)) for sql in statements)
-        captures, expect = Captures(self.values, step, action.capture), action.expect
+        extractions, expect = Extractions(self.values, step, action.capture), action.expect
         ending = b"" if action.is_simple else SYNC if action.sync else FLUSH
         debug = self.plan.debug
 
@@ -139,7 +139,7 @@ class PostgresDriver(ChannelDriver[PostgresChannel]):
             if expect.rows is not None and expect.rows != (rows := _row_count(answer.tag)):
                 raise mismatch(f"{expect.rows} rows", f"{rows} rows")
             if action.capture:
-                captures.take(session, lambda: _document(answer))
+                extractions.take(session, lambda: _document(answer))
 
         return self.in_turn(render, talk, judge)
 

@@ -12,7 +12,7 @@ from replaykit.protocols.postgres.sql.tokens import SqlError, Token, tokenize
 from replaykit.workload.model import Action, Field, Json, JsonObject, Located, Pairs
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys
-from replaykit.workload.steps.messages import NO_ERROR, LoginService, MessageCapture
+from replaykit.workload.steps.messages import NO_ERROR, LoginService, MessageExtraction
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node
@@ -81,7 +81,7 @@ class PostgresAction(Action):
     sync: bool = True
     copy: Template | None = None
     expect: PostgresExpect
-    capture: Mapping[str, MessageCapture] = field(default_factory=dict)
+    capture: Mapping[str, MessageExtraction] = field(default_factory=dict)
 
     def summary(self) -> str:
         statements = [" ".join(str(each.sql).split()) for each in self.operations if each.sql]
@@ -200,7 +200,7 @@ _ACTION = Record(
         "sync": About(shapes.FLAG, "false: end the batch with Flush"),
         "copy": About(values.TEMPLATE, "the rows of COPY FROM STDIN"),
         "expect": About(_EXPECT, "what the reply must be, such as {error: none}"),
-        "capture": messages.captures(),
+        "capture": messages.extractions(),
     },
     ("sql", "expect"),
 )

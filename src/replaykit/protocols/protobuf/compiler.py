@@ -103,7 +103,7 @@ class ReplyKinds:
             shown[name] = self.view(value, (*path, name))
         return shown
 
-    def field_capture(self, entry: Document) -> Document | None:
+    def field_extraction(self, entry: Document) -> Document | None:
         """A capture that found a protobuf field through `view`, as steps spell it."""
         selectors = simple_selectors(entry.get("json", "$")) or ()
         path = tuple(name for name in selectors if isinstance(name, str))

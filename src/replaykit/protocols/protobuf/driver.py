@@ -8,7 +8,7 @@ from dataclasses import replace
 from replaykit.fields.extract import compile_extractor
 from replaykit.fields.protobuf import UnfitValue, encode, owners, parse_label, parse_path, values_of
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.protocols.protobuf.step import FieldCapture
+from replaykit.protocols.protobuf.step import FieldExtraction
 from replaykit.replay.session.pieces import Render, has_cell
 from replaykit.replay.session.probe import bad_value
 from replaykit.replay.session.state import Session
@@ -59,8 +59,8 @@ class _Candidates(Reply):
         return self._rows
 
 
-def compile_field_capture(
-    values: Values, step: Step, capture: FieldCapture
+def compile_field_extraction(
+    values: Values, step: Step, capture: FieldExtraction
 ) -> Callable[[Sequence[bytes], Session], object]:
     """A function of the messages of a reply, which raises NotFound."""
     *above, last = parse_path(capture.path)

@@ -9,7 +9,7 @@ from typing import Any
 from replaykit.fields.extract import DECODERS, Extractor, compile_extractor
 from replaykit.fields.number import Number
 from replaykit.fields.protobuf import MAX_NESTING, UnfitValue, encode, parse_label, parse_path
-from replaykit.workload.model import Capture, Field, Json, JsonObject
+from replaykit.workload.model import Extraction, Field, Json, JsonObject
 from replaykit.workload.steps import http
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
@@ -19,7 +19,7 @@ from replaykit.workload.template import Template
 
 
 @dataclass(frozen=True, kw_only=True)
-class FieldCapture(Capture):
+class FieldExtraction(Extraction):
     path: str  # `field` in the file
     refinements: Extractor = field(default_factory=Extractor)
     where: Mapping[str, Template] = field(default_factory=dict)
@@ -83,14 +83,14 @@ def _read_messages(node: Node) -> Json:
     return ListOf(MESSAGE).read(node)
 
 
-def _capture(line: int, path: str, **keys: Any) -> FieldCapture:
+def _capture(line: int, path: str, **keys: Any) -> FieldExtraction:
     own = {key: keys.pop(key) for key in ("secret", "optional", "where") if key in keys}
     refinements = Extractor(**keys)
     try:
         compile_extractor(replace(refinements, json="$"))
     except ValueError as error:
         raise Mistake(f"this capture cannot run: {error}", line, "correct it") from None
-    return FieldCapture(line=line, path=path, refinements=refinements, **own)
+    return FieldExtraction(line=line, path=path, refinements=refinements, **own)
 
 
 _LABEL = Text(wanted="a protobuf field", convert=lambda text: str(parse_label(text)))
@@ -117,9 +117,9 @@ _CAPTURE = Record(
 )
 
 
-def _read_capture(node: Node) -> Any:
+def _read_extraction(node: Node) -> Any:
     return (_CAPTURE if "field" in shapes.entries(node) else http.CAPTURE).read(node)
 
 
 # A protobuf field, or any source that an HTTP step has.
-CAPTURES = MapOf(Custom(_read_capture, {"anyOf": [_CAPTURE.schema(), http.CAPTURE.schema()]}))
+CAPTURES = MapOf(Custom(_read_extraction, {"anyOf": [_CAPTURE.schema(), http.CAPTURE.schema()]}))

@@ -12,7 +12,7 @@ from replaykit.protocols.raw import dns
 from replaykit.protocols.raw.step import DnsAction, Part, RawAction, TcpService
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
-from replaykit.replay.drivers.replies import Captures
+from replaykit.replay.drivers.replies import Extractions
 from replaykit.replay.session.pieces import Piece, as_render, concat, transform
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
@@ -124,7 +124,7 @@ class RawDriver(_SocketDriver):
     def prepare(self, chain: Chain, step: Step) -> Perform:
         action = step.action
         assert isinstance(action, RawAction)
-        expect, captures = action.expect, Captures(self.values, step, action.capture)
+        expect, extractions = action.expect, Extractions(self.values, step, action.capture)
         framing = action.framing or getattr(self.service, "framing", Framing())
         reply_framing = expect.framing or framing
         # Without framing nothing says where a reply ends, so its tail may still be there.
@@ -148,7 +148,7 @@ class RawDriver(_SocketDriver):
                 raise mismatch("a reply that starts as the step states", "another start")
             if not all(needle(session) in reply for needle in needles):
                 raise mismatch("a reply that contains the stated text", "one without it")
-            captures.take(session, lambda: reply)
+            extractions.take(session, lambda: reply)
 
         talk = self.talking(receive, expect.timeout or self.timeout)
         return self.in_turn(as_render(self._wire(action, framing)), talk, judge)

@@ -12,7 +12,7 @@ from replaykit.wire.framing import INTEGERS, Framing
 from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys
-from replaykit.workload.steps.messages import MessageCapture, Span
+from replaykit.workload.steps.messages import MessageExtraction, Span
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node
@@ -52,7 +52,7 @@ class RawAction(Action):
     parts: tuple[Part, ...]
     framing: Framing | None = None  # None: the service's.
     expect: RawExpect
-    capture: Mapping[str, MessageCapture] = field(default_factory=dict)
+    capture: Mapping[str, MessageExtraction] = field(default_factory=dict)
 
     def summary(self) -> str:
         shown = " ".join(json.dumps(str(part.value))[1:-1] for part in self.parts)
@@ -188,7 +188,7 @@ _ACTION = Record(
         "send": About(ListOf(_PART, or_one=True), "the parts of a message; [] only listens"),
         "framing": _FRAMING,
         "expect": About(_EXPECT, "what the reply must be, such as {replies: 1}"),
-        "capture": messages.captures(bytes=_SPAN),
+        "capture": messages.extractions(bytes=_SPAN),
     },
     ("send", "expect"),
     {"send": "parts"},

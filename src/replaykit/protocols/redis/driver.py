@@ -12,7 +12,7 @@ from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.step import Command, RedisAction
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
-from replaykit.replay.drivers.replies import Captures, check_errors
+from replaykit.replay.drivers.replies import Extractions, check_errors
 from replaykit.replay.session.pieces import Piece, as_render, concat, transform
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
@@ -101,7 +101,7 @@ class RedisDriver(ChannelDriver[_RedisChannel]):
         action = step.action
         assert isinstance(action, RedisAction)
         render = self._from_cell(action) if action.cell else self._written(step, action)
-        expect, captures = action.expect, Captures(self.values, step, action.capture)
+        expect, extractions = action.expect, Extractions(self.values, step, action.capture)
         wanted = self.values.tree(expect.reply.value) if expect.reply else None
         has_transaction, timeout, debug = "EXEC" in action.names, self.timeout, self.plan.debug
 
@@ -126,7 +126,7 @@ class RedisDriver(ChannelDriver[_RedisChannel]):
             if wanted and not _same(wanted(session), document(replies)):
                 raise mismatch("the reply that the step states", "another reply")
             if action.capture:
-                captures.take(session, lambda: as_json(document(replies)))
+                extractions.take(session, lambda: as_json(document(replies)))
 
         return self.in_turn(render, talk, judge)
 

@@ -12,7 +12,7 @@ from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.http import JsonBody
 from replaykit.workload.steps.kind import StepKind, service_keys
-from replaykit.workload.steps.messages import NO_ERROR, LoginService, MessageCapture
+from replaykit.workload.steps.messages import NO_ERROR, LoginService, MessageExtraction
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node
@@ -40,7 +40,7 @@ class RedisAction(Action):
     cell: Template | None = None
     listed: Mapping[str, int] = field(default_factory=dict)  # With how often the rows send each.
     expect: RedisExpect
-    capture: Mapping[str, MessageCapture] = field(default_factory=dict)
+    capture: Mapping[str, MessageExtraction] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -126,7 +126,7 @@ _ACTION = Record(
             "the commands that rows may send, and how many of each they hold",
         ),
         "expect": About(_EXPECT, "what the reply must be, such as {error: none}"),
-        "capture": messages.captures(),
+        "capture": messages.extractions(),
     },
     ("redis", "expect"),
     {"commands": "listed"},

@@ -10,18 +10,18 @@ from typing import Final
 
 from replaykit.fields.framing import is_error, split_envelope
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.protocols.protobuf.driver import compile_field_capture
-from replaykit.protocols.protobuf.step import FieldCapture
+from replaykit.protocols.protobuf.driver import compile_field_extraction
+from replaykit.protocols.protobuf.step import FieldExtraction
 from replaykit.protocols.websocket.connection import Received, Socket
 from replaykit.protocols.websocket.step import WebSocketMessage
 from replaykit.replay.clock import now
 from replaykit.replay.http.expect import Check, content_checks, value_checks
-from replaykit.replay.http.reply import compile_capture
+from replaykit.replay.http.reply import compile_extraction
 from replaykit.replay.session.probe import StepFailed, mismatch
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
-from replaykit.workload.model import Capture, Step
-from replaykit.workload.steps.http import HttpCapture, HttpExpect
+from replaykit.workload.model import Extraction, Step
+from replaykit.workload.steps.http import HttpExpect, HttpExtraction
 
 # What came after a message in the capture may come before it at replay. Such older messages
 # count only once nothing newer has served for this long.
@@ -48,12 +48,12 @@ def _checks(values: Values, rules: HttpExpect | None) -> list[Check]:
     return [*content_checks(rules), *value_checks(values, rules)] if rules else []
 
 
-def _compile_take(values: Values, step: Step, capture: Capture) -> Take:
-    if isinstance(capture, FieldCapture):
-        take = compile_field_capture(values, step, capture)
+def _compile_take(values: Values, step: Step, capture: Extraction) -> Take:
+    if isinstance(capture, FieldExtraction):
+        take = compile_field_extraction(values, step, capture)
         return lambda message, session: take([message.body], session)
-    assert isinstance(capture, HttpCapture)
-    return compile_capture(values, step, capture)
+    assert isinstance(capture, HttpExtraction)
+    return compile_extraction(values, step, capture)
 
 
 class Answers:

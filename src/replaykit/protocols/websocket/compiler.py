@@ -257,7 +257,7 @@ class WebSocketMessages(ProtocolCompiler):
         return exchange._replace(reply_headers=(VIEW_HEADER,) if view else (), reply_body=body)
 
     def capture(self, entry: Document) -> Document:
-        if spelled := self._kinds.field_capture(entry):
+        if spelled := self._kinds.field_extraction(entry):
             return spelled
         if "json" not in entry:
             return entry

@@ -101,7 +101,7 @@ class _Transcript:
         failure: StepFailed | None,
     ) -> None:
         self._enter(session)
-        captured = list(self._captures(step, session))
+        captured = list(self._extractions(step, session))
         self._learn(session)
         outcome = "FAILED" if failure else "ok"
         if failure and failure.kind == NOT_AS_MEANT:
@@ -167,7 +167,7 @@ class _Transcript:
             with contextlib.suppress(StepSkipped, StepFailed, FilterError):
                 self._mask.learn(as_text(get(session)))
 
-    def _captures(self, step: PreparedStep, session: Session) -> Iterator[tuple[str, str]]:
+    def _extractions(self, step: PreparedStep, session: Session) -> Iterator[tuple[str, str]]:
         for name, capture in step.model.action.capture.items():
             key = session.key_of(step.model.id, name)
             if key in session.values:

@@ -13,7 +13,12 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.traffic.exchange import to_text
 from replaykit.workload.model import Step
-from replaykit.workload.steps.messages import ANY_ERROR, NO_ERROR, MessageCapture, describe_errors
+from replaykit.workload.steps.messages import (
+    ANY_ERROR,
+    NO_ERROR,
+    MessageExtraction,
+    describe_errors,
+)
 
 
 def check_errors(accepted: tuple[str, ...], codes: Collection[str]) -> None:
@@ -25,10 +30,14 @@ def check_errors(accepted: tuple[str, ...], codes: Collection[str]) -> None:
             raise mismatch(describe_errors(accepted), f"error {code}")
 
 
-class Captures:
-    def __init__(self, values: Values, step: Step, captures: Mapping[str, MessageCapture]) -> None:
+class Extractions:
+    def __init__(
+        self, values: Values, step: Step, extractions: Mapping[str, MessageExtraction]
+    ) -> None:
         self._step_id = step.id
-        self._extractors = {name: _compile(values, step, each) for name, each in captures.items()}
+        self._extractors = {
+            name: _compile(values, step, each) for name, each in extractions.items()
+        }
 
     def take(self, session: Session, body: Callable[[], bytes]) -> None:
         """`body` is called only if this step, or this row of a timeline, keeps something."""
@@ -44,7 +53,7 @@ class Captures:
 
 
 def _compile(
-    values: Values, step: Step, capture: MessageCapture
+    values: Values, step: Step, capture: MessageExtraction
 ) -> Callable[[Reply, Session], object]:
     extract, span = compile_extractor(capture.extractor), capture.span
     where = [(key, values.value(t), optional_slot(step, t)) for key, t in capture.where.items()]

@@ -27,8 +27,8 @@ from replaykit.replay.session.values import Values, optional_slot
 from replaykit.traffic.exchange import to_bytes, to_text
 from replaykit.wire.compression import decompress_reply
 from replaykit.workload.filters import as_text
-from replaykit.workload.model import Capture, Step
-from replaykit.workload.steps.http import HttpAction, HttpCapture, HttpExpect
+from replaykit.workload.model import Extraction, Step
+from replaykit.workload.steps.http import HttpAction, HttpExpect, HttpExtraction
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -45,12 +45,12 @@ def decoded_body(head: bytes, body: bytes) -> bytes:
     return decompress_reply(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
 
 
-def compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extract:
-    return forgiving(_compile_capture(values, step, capture), capture)
+def compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
+    return forgiving(_compile_extraction(values, step, capture), capture)
 
 
 def forgiving(
-    extract: Callable[[Answer, Session], object], capture: Capture
+    extract: Callable[[Answer, Session], object], capture: Extraction
 ) -> Callable[[Answer, Session], object]:
     """If the capture is optional, finding nothing is no failure."""
 
@@ -64,7 +64,7 @@ def forgiving(
     return extract_if_there if capture.optional else extract
 
 
-def _compile_capture(values: Values, step: Step, capture: HttpCapture) -> Extract:
+def _compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
     extract = compile_extractor(capture.extractor)
     if not capture.where and capture.near is None:
         return lambda reply, _: extract(reply)
@@ -94,13 +94,13 @@ def _page_parser(action: HttpAction) -> Callable[[str], LexborHTMLParser] | None
     return Excerpts().parse if all(map(finds_in_excerpt, filter(None, selectors))) else None
 
 
-def keep_captures(
+def keep_extracted(
     session: Session,
     step_id: str,
-    captures: Sequence[tuple[str, Callable[[Answer, Session], object]]],
+    extractions: Sequence[tuple[str, Callable[[Answer, Session], object]]],
     answer: Answer,
 ) -> None:
-    for name, extract in captures:
+    for name, extract in extractions:
         if session.row is None or session.wants(name):
             try:
                 session.keep(step_id, name, extract(answer, session))
@@ -129,8 +129,8 @@ class ReplyHandler:
         content = list(content_checks(expect)) if whole else []
         self._value_checks = list(value_checks(values, expect))
         self._checks = [*content, *self._value_checks]
-        self._captures = [
-            (name, compile_capture(values, step, capture))
+        self._extractions = [
+            (name, compile_extraction(values, step, capture))
             for name, capture in action.capture.items()
         ]
         extractors = [capture.extractor for capture in action.capture.values()]
@@ -141,7 +141,7 @@ class ReplyHandler:
             or len(self._value_checks) > len(expect.headers)
             or any(not (source.header or source.cookie) for source in extractors)
         )
-        self._reads_reply = bool(self._checks or self._captures)
+        self._reads_reply = bool(self._checks or self._extractions)
         self._needs_cookies = any(source.cookie for source in extractors)
         self._parse_html = _page_parser(action)
         names = {*expect.headers, *(source.header for source in extractors if source.header)}
@@ -190,8 +190,8 @@ class ReplyHandler:
         reply = Reply(status, headers, body, cookies, self._parse_html)
         for check in self._checks if has_content else self._value_checks:
             check(reply, session)
-        if self._captures:
-            keep_captures(session, self._step_id, self._captures, reply)
+        if self._extractions:
+            keep_extracted(session, self._step_id, self._extractions, reply)
 
     def _accepted(self, recorded: int) -> frozenset[int]:
         return accepted_statuses(self._rules, recorded)

@@ -38,14 +38,14 @@ def used_as_numbers(workload: Workload) -> set[str]:
     """The `input.NAME` and `got.NAME` that some request converts to a number."""
     refs = (ref for _, found in fields(workload) for ref in found.value.refs)
     names = {f"{ref.source}.{ref.names[-1]}" for ref in refs if _NUMERIC_FILTERS & {*ref.filters}}
-    has_captures = any(step.action.capture for _, step in workload.steps())
-    if workload.timeline and (workload.inputs or has_captures):
+    has_extractions = any(step.action.capture for _, step in workload.steps())
+    if workload.timeline and (workload.inputs or has_extractions):
         for row in read_rows(workload):
             names.update(_converted(row.get("row", {}).values(), False))
     return names
 
 
-def submitted_captures(workload: Workload) -> set[str]:
+def submitted_extractions(workload: Workload) -> set[str]:
     """The names of the captures that some step sends back whole."""
     names: set[str] = set()
     for _, step in workload.steps():

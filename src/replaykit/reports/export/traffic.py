@@ -24,14 +24,14 @@ from replaykit.replay.targets import Target
 from replaykit.reports.export.placeholders import (
     FIRST_NUMBER,
     named,
-    submitted_captures,
+    submitted_extractions,
     used_as_numbers,
 )
 from replaykit.reports.export.replies import ReplyDraft, Response, expected_status
 from replaykit.reports.export.schedule import Turn, turns
 from replaykit.workload.filters import FilterError, as_text
-from replaykit.workload.model import Capture, Step, Workload
-from replaykit.workload.steps.http import HttpAction, HttpCapture
+from replaykit.workload.model import Extraction, Step, Workload
+from replaykit.workload.steps.http import HttpAction, HttpExtraction
 
 DOMAIN: Final = "replaykit.example"
 
@@ -64,7 +64,7 @@ class Traffic:
         self.left_out: Counter[str] = Counter()
         self.caveats: Counter[str] = Counter()
         self.began_us = int(time.time()) * 1_000_000
-        self._submitted = submitted_captures(workload)
+        self._submitted = submitted_extractions(workload)
         self._numeric = used_as_numbers(workload)
         self._numbers = itertools.count(FIRST_NUMBER)
         inputs = {
@@ -174,7 +174,7 @@ class Traffic:
         return draft.finish()
 
     def _offer(
-        self, draft: ReplyDraft, step: Step, name: str, capture: HttpCapture, session: Session
+        self, draft: ReplyDraft, step: Step, name: str, capture: HttpExtraction, session: Session
     ) -> None:
         siblings = {
             key: self._values.value(template)(session)
@@ -187,7 +187,7 @@ class Traffic:
                 session.keep(step.id, name, value)
                 return
 
-    def _candidates(self, name: str, capture: Capture) -> list[object]:
+    def _candidates(self, name: str, capture: Extraction) -> list[object]:
         """The values that could stand for one capture, best first."""
         if getattr(getattr(capture, "extractor", None), "form", None):
             return [[]]

@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 @dataclass
 class _Usage:
     addresses: set[str] = field(default_factory=set)  # gen.key, seed.product.sku.n3
-    captures: set[tuple[str, str, str]] = field(default_factory=set)  # chain, step, name
+    extractions: set[tuple[str, str, str]] = field(default_factory=set)  # chain, step, name
     rows: Counter[str] = field(default_factory=Counter)  # by step
     filler_cells: int = 0
 
@@ -57,7 +57,7 @@ def _written_usage(workload: Workload) -> _Usage:
     for chain, step in workload.steps():
         for value in walk.step_fields(workload, chain, step):
             got = (ref for ref in walk.reached(workload, value.value) if ref.source == "got")
-            usage.captures.update((chain.name, ref.names[0], ref.names[1]) for ref in got)
+            usage.extractions.update((chain.name, ref.names[0], ref.names[1]) for ref in got)
     return usage
 
 
@@ -79,7 +79,7 @@ def _add_timeline(workload: Workload, usage: _Usage) -> None:
                 if cell["got"] not in kept:
                     whose = "its session never kept" if is_own else "no session shares"
                     raise _broken_link(workload, number, f"uses a value that {whose}")
-                usage.captures.add((chains[producer], producer, cell["got"]))
+                usage.extractions.add((chains[producer], producer, cell["got"]))
             elif "gen" in cell or "ref" in cell:
                 usage.addresses.add(cell.get("ref") or f"gen.{cell['gen']}")
             elif "record" in cell:
@@ -134,7 +134,7 @@ def _unused(workload: Workload, usage: _Usage) -> Iterator[Finding]:
             yield unused(service.line, f"service {name}")
     for chain, step in workload.steps():
         for name, capture in step.action.capture.items():
-            if (chain.name, step.id, name) not in usage.captures:
+            if (chain.name, step.id, name) not in usage.extractions:
                 yield unused(capture.line, f"capture {name} of step {step.id}")
 
 

@@ -13,8 +13,8 @@ from replaykit.fields.jsonpath import compile_json_path
 from replaykit.workload.browsing import CAUSES, KINDS
 from replaykit.workload.model import (
     Action,
-    Capture,
     Chain,
+    Extraction,
     Field,
     Headers,
     Json,
@@ -127,7 +127,7 @@ class HttpExpect(Located):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HttpCapture(Capture):
+class HttpExtraction(Extraction):
     extractor: Extractor
     where: Mapping[str, Template] = field(default_factory=dict)
     near: Template | None = None
@@ -148,7 +148,7 @@ class HttpAction(Action):
     method: str
     path: Template
     expect: HttpExpect
-    capture: Mapping[str, HttpCapture] = field(default_factory=dict)
+    capture: Mapping[str, HttpExtraction] = field(default_factory=dict)
     query: Pairs = ()
     header_set: str | None = None  # a set's name, or "none"
     headers: Headers = ()
@@ -285,7 +285,7 @@ def _check_submit(action: HttpAction) -> None:
         raise Mistake("this body cannot hold changes to what is submitted", line, fix)
 
 
-def _capture(line: int, **keys: Any) -> HttpCapture:
+def _capture(line: int, **keys: Any) -> HttpExtraction:
     own = {key: keys.pop(key) for key in ("secret", "optional", "where", "near") if key in keys}
     for key, sources in (("where", ("json",)), ("attribute", ("html", "xml"))):
         if key in own | keys and not any(source in keys for source in sources):
@@ -297,7 +297,7 @@ def _capture(line: int, **keys: Any) -> HttpCapture:
         compile_extractor(extractor)
     except ValueError as error:
         raise Mistake(f"this capture cannot run: {error}", line, "correct it") from None
-    return HttpCapture(line=line, extractor=extractor, **own)
+    return HttpExtraction(line=line, extractor=extractor, **own)
 
 
 def _compiling(wanted: str, compile_: Callable[[str], object]) -> Text:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from replaykit.fields.extract import DECODERS, Extractor, compile_extractor
-from replaykit.workload.model import Capture, Field, Located, Service
+from replaykit.workload.model import Extraction, Field, Located, Service
 from replaykit.workload.syntax import shapes, values
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.shapes import (
@@ -46,7 +46,7 @@ class Span(Located):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MessageCapture(Capture):
+class MessageExtraction(Extraction):
     extractor: Extractor
     span: Span | None = None  # `bytes` in the file
     where: Mapping[str, Template] = field(default_factory=dict)
@@ -60,17 +60,17 @@ class MessageCapture(Capture):
         return iter(self.where.values())
 
 
-def _capture(line: int, **keys: Any) -> MessageCapture:
+def _capture(line: int, **keys: Any) -> MessageExtraction:
     own = {key: keys.pop(key) for key in ("secret", "optional", "where", "span") if key in keys}
     extractor = Extractor(**keys)
     try:
         compile_extractor(extractor)
     except ValueError as error:
         raise Mistake(f"this capture cannot run: {error}", line, "correct it") from None
-    return MessageCapture(line=line, extractor=extractor, **own)
+    return MessageExtraction(line=line, extractor=extractor, **own)
 
 
-def captures(**sources: Shape) -> Shape:
+def extractions(**sources: Shape) -> Shape:
     """The `capture` key of a step whose reply reads as JSON, or by one of these `sources`."""
     keys = {
         **sources,

@@ -11,7 +11,7 @@ from typing import Any, Final, NamedTuple
 from replaykit.fields.extract import Extractor, compile_search
 from replaykit.fields.jsonpath import select, simple_selectors
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.workload.steps.http import HttpCapture
+from replaykit.workload.steps.http import HttpExtraction
 
 Find = Callable[[Any], list[object]]
 Members = dict[str, object]
@@ -93,13 +93,15 @@ def _side_by_side(columns: list[list[Members]]) -> list[Members]:
     return rows
 
 
-class ListCaptures:
-    def __init__(self, captures: Mapping[str, HttpCapture]) -> None:
+class ListExtractions:
+    def __init__(self, extractions: Mapping[str, HttpExtraction]) -> None:
         self._groups: dict[object, tuple[Find, dict[str, Find]]] = {}
-        for key, capture in captures.items():
+        for key, capture in extractions.items():
             name, items, values = _split(capture.extractor)
             self._groups.setdefault(name, (items, {}))[1][key] = values
-        self._searches = {key: every_match(c.extractor) for key, c in captures.items() if c.where}
+        self._searches = {
+            key: every_match(c.extractor) for key, c in extractions.items() if c.where
+        }
 
     def entries(self, reply: Reply, where: Mapping[str, Mapping[str, object]]) -> list[Entry]:
         """`where` has the conditions of those captures that have any, by key."""

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from replaykit.replay.setup.demand import typed
 from replaykit.replay.setup.listing.entries import (
     Entry,
-    ListCaptures,
+    ListExtractions,
     Members,
     every_match,
     is_key,
@@ -56,8 +56,8 @@ class KindReads:
         self.pagers = {r: Pager(r, functools.partial(self._list, r)) for r in self.lists}
         self.has_preference = any(c.where for r in self.lists for c in r.action.capture.values())
         self._reader, self._texts = reader, texts
-        self._captures = {
-            read: ListCaptures(
+        self._extractions = {
+            read: ListExtractions(
                 {key: each for key, each in read.action.capture.items() if key in self.kind.keys}
             )
             for read in self.lists
@@ -148,7 +148,7 @@ class KindReads:
             key: {name: self._reader.value(t, read, scope) for name, t in capture.where.items()}
             for key, capture in read.action.capture.items()
         }
-        entries = self._captures[read].entries(page.reply, where)
+        entries = self._extractions[read].entries(page.reply, where)
         obtainable = {key for finders in self._finders.values() for key in finders}
         is_whole = entries and self.kind.keys.keys() <= entries[0].keys.keys() | obtainable
         if not is_whole and not self.kind.search:

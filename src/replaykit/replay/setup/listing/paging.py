@@ -20,7 +20,7 @@ from replaykit.replay.setup.listing.outline import (
 )
 from replaykit.replay.setup.listing.reader import Page, Read, Scope, Turn
 from replaykit.traffic.exchange import to_bytes
-from replaykit.workload.steps.http import HttpCapture
+from replaykit.workload.steps.http import HttpExtraction
 
 Fetch = Callable[[Scope, Turn | None], Awaitable[tuple[Page, list[Entry]] | None]]
 Ways = Iterator[tuple[str, Turn]]
@@ -82,7 +82,7 @@ class Pager:
         pages = read.step.pages
         self._param = pages.param if pages else None
         source = pages.source if pages else None
-        self._source = every_match(source.extractor) if isinstance(source, HttpCapture) else None
+        self._source = every_match(source.extractor) if isinstance(source, HttpExtraction) else None
         self._way = ""  # The one that works.
         self._barren_size = 0  # No page of this size has led anywhere, so guessing is a waste.
 
