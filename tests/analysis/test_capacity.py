@@ -9,7 +9,7 @@ import pytest
 
 from replaykit.analysis.search import capacity as module
 from replaykit.analysis.search.bench import Bench
-from replaykit.analysis.search.rates import Bracket, Outcome, Rates
+from replaykit.analysis.search.rates import Bracket, RateOutcome, Rates
 from replaykit.api import find_capacity
 from replaykit.errors import InputError
 from replaykit.files import schema_path
@@ -43,7 +43,7 @@ def settle(bracket, outcome_at):
 
 
 def limit_at(limit):
-    return lambda rate: Outcome.PASSED if rate <= limit else Outcome.FAILED
+    return lambda rate: RateOutcome.PASSED if rate <= limit else RateOutcome.FAILED
 
 
 @pytest.mark.parametrize("limit", [1.5, 9, 10, 77, 640, 12_345])
@@ -63,11 +63,13 @@ def test_flukes_and_invalid_trials_seldom_move_the_answer():
         def noisy(rate, limit=limit):
             luck = chance.random()
             truth = limit_at(limit)(rate)
-            return Outcome.FAILED if luck < 0.05 else Outcome.INVALID if luck < 0.15 else truth
+            return (
+                RateOutcome.FAILED if luck < 0.05 else RateOutcome.INVALID if luck < 0.15 else truth
+            )
 
         settle(bracket := Bracket(Rates(1), 10), noisy)
-        assert bracket.highest(Outcome.PASSED) <= limit
-        near += bracket.highest(Outcome.PASSED) > 0.85 * limit
+        assert bracket.highest(RateOutcome.PASSED) <= limit
+        near += bracket.highest(RateOutcome.PASSED) > 0.85 * limit
     assert near >= 285
 
 

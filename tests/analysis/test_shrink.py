@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from replaykit.analysis.documents import to_json
 from replaykit.analysis.search.bench import Bench
 from replaykit.analysis.search.reduce import reduce
-from replaykit.analysis.shrink.evidence import Reading, call
-from replaykit.analysis.shrink.model import Outcome
+from replaykit.analysis.shrink.evidence import TrialReading, call
+from replaykit.analysis.shrink.model import CutOutcome
 from replaykit.analysis.shrink.outline import Cut, Outline
 from replaykit.analysis.shrink.writer import Writer
 from replaykit.api import shrink_workload
@@ -267,18 +267,20 @@ def test_a_coarse_search_finds_one_in_thousands_in_few_trials():
 @pytest.mark.parametrize(
     ("bad", "robust", "outcome"),
     [
-        ([80], False, Outcome.BREAKS),
-        ([20], False, Outcome.HOLDS),
+        ([80], False, CutOutcome.BREAKS),
+        ([20], False, CutOutcome.HOLDS),
         ([53], False, None),
         ([47], False, None),
         ([53, 47], False, None),
-        ([53, 47, 54], False, Outcome.BREAKS),
-        ([53, 47, 46], False, Outcome.TOO_CLOSE),
-        ([53], True, Outcome.TOO_CLOSE),
+        ([53, 47, 54], False, CutOutcome.BREAKS),
+        ([53, 47, 46], False, CutOutcome.TOO_CLOSE),
+        ([53], True, CutOutcome.TOO_CLOSE),
         ([68], True, None),
-        ([68, 67], True, Outcome.BREAKS),
+        ([68, 67], True, CutOutcome.BREAKS),
     ],
 )
 def test_a_close_call_is_repeated(bad, robust, outcome):
-    readings = [Reading(Outcome.BREAKS if n > 50 else Outcome.HOLDS, 0, n, 50) for n in bad]
+    readings = [
+        TrialReading(CutOutcome.BREAKS if n > 50 else CutOutcome.HOLDS, 0, n, 50) for n in bad
+    ]
     assert call(readings, robust=robust) == outcome

@@ -11,7 +11,7 @@ from replaykit import ImportOptions, Selection, import_captures
 from replaykit.compiler.index import batch
 from replaykit.importers import ordering
 from replaykit.importers.logs import reader
-from replaykit.importers.sessions.grouping import Sessions
+from replaykit.importers.sessions.grouping import SessionGrouper
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
@@ -101,7 +101,7 @@ def test_a_batch_has_the_sessions_of_its_requests(seed, with_tokens):
                 now_us, line, 0, client, "", "GET", path, (*headers,), 200, Flag.FROM_LOG, user
             )
         )
-    singly, batched = Sessions(), Sessions()
+    singly, batched = SessionGrouper(), SessionGrouper()
     expected = [singly.assign(exchange, row) for row, exchange in enumerate(exchanges, 1)]
     batches = ((Rows.of(exchanges[at : at + 200]), at + 1) for at in range(0, 600, 200))
     assert [n for each in batches for n in batched.assign_logged(*each).tolist()] == expected

@@ -8,10 +8,10 @@ import pytest
 
 from replaykit.correlate.entities import entity_of, is_id_name, route_entity
 from replaykit.correlate.links.linker import Linker
-from replaykit.correlate.links.request_values import Need, Use
+from replaykit.correlate.links.request_values import RequestValue, Strictness
 from replaykit.correlate.links.scores import EVIDENCE, LINK, PREFERENCE, ValueClass
 from replaykit.correlate.memory import Memory
-from replaykit.correlate.replies import Received
+from replaykit.correlate.replies import StoredReply
 from replaykit.detect.names import Role
 from replaykit.detect.quoting import Unheard
 from replaykit.fields.reply import Reply
@@ -35,10 +35,14 @@ class Session:
         for line, (request, status, _) in enumerate(self.replies, 1):
             method, path = request.split()
             route = route_entity(path.split("/"))
-            received = Received(line, method != "GET", status, route, frozenset(), (0, 0), request)
+            received = StoredReply(
+                line, method != "GET", status, route, frozenset(), (0, 0), request
+            )
             memory.index.add(received, {text.encode()})
-        need = Need.SMALL_ID if text.isdigit() else Need.DISTINCTIVE
-        use = Use(text, name, entity_of(name, "", frozenset()), role, need, is_id_name(name))
+        need = Strictness.SMALL_ID if text.isdigit() else Strictness.DISTINCTIVE
+        use = RequestValue(
+            text, name, entity_of(name, "", frozenset()), role, need, is_id_name(name)
+        )
         return Linker(self).follow(
             use, name, 99, memory, lambda received, _: (agreement or {}).get(received.shape, 0.0)
         )

@@ -7,7 +7,7 @@ import pytest
 from haralyzer import HarParser
 
 from replaykit.demo.accounts import Account, accounts_csv, read_accounts
-from replaykit.demo.browser import Browser
+from replaykit.demo.browser import DemoBrowser
 from replaykit.demo.shopper import sign_in
 from tests.support.shop import record_purchase, running_shop
 
@@ -74,7 +74,7 @@ def test_a_port_in_use_is_explained(visited):
 
 def products(seed):
     with running_shop(seed=seed) as shop, contextlib.closing(shop.connect()) as connection:
-        browser = Browser(connection)
+        browser = DemoBrowser(connection)
         pages = [browser.get_json(f"/api/products?page={page}") for page in range(1, 11)]
         assert [page["has_more"] for page in pages] == [True] * 9 + [False]
         first = pages[0]["products"][0]
@@ -95,7 +95,7 @@ def test_an_account_sees_its_own_old_orders_only(tmp_path):
         running_shop(accounts=tmp_path / "users.csv", seed=1) as shop,
         contextlib.closing(shop.connect()) as connection,
     ):
-        browser = Browser(connection)
+        browser = DemoBrowser(connection)
         mine, theirs = sign_in(browser, shop.account), sign_in(browser, other)
         order = browser.get_json("/api/orders", mine)["orders"][0]
         assert browser.get_json(f"/api/orders/{order['id']}", mine) == order

@@ -2,7 +2,7 @@
 
 import secrets
 
-from replaykit.importers.sessions.grouping import IDLE_MINUTES, Sessions
+from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from tests.support.captures import combined, har, read
 from tests.support.importing import call
 
@@ -12,7 +12,7 @@ FORM = ("Content-Type", "application/x-www-form-urlencoded")
 def grouped(capture, key=None):
     """The session of each request, and the person of each session."""
     exchanges, _ = read(capture if isinstance(capture, str) else har(*capture))
-    sessions = Sessions(key)
+    sessions = SessionGrouper(key)
     numbers = [sessions.assign(exchange, row) for row, exchange in enumerate(exchanges, 1)]
     return numbers, list(sessions.people())
 

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replaykit.replay.session.filler import filler
-from replaykit.replay.session.fresh import Fresh
+from replaykit.replay.session.fresh import Generators
 from replaykit.replay.session.probe import StepFailed
 from replaykit.traffic.exchange import to_bytes
 from replaykit.workload.model import Gen
 
 
 def values(count, run="run", unique="across_runs", seed=0, **gen):
-    make = Fresh({"g": Gen(unique=unique, **gen)}, run, seed).maker("g")
+    make = Generators({"g": Gen(unique=unique, **gen)}, run, seed).maker("g")
     return [make(ordinal) for ordinal in range(count)]
 
 
@@ -52,7 +52,7 @@ def test_phone_numbers_stay_fictional():
 @given(st.sampled_from(["text", "digits"]), st.text("09aZ-é", max_size=3))
 def test_a_crowded_shape_grows_and_names_never_collide(kind, like):
     gen = Gen(kind=kind, unique="in_run", like=like)
-    fresh = Fresh({"a": gen, "b": gen}, "run", 0)
+    fresh = Generators({"a": gen, "b": gen}, "run", 0)
     assert len({fresh.maker(name)(n) for name in "ab" for n in range(150)}) == 300
 
 

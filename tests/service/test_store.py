@@ -7,7 +7,7 @@ import pytest
 
 from replaykit.errors import InputError
 from replaykit.service.openapi import description
-from replaykit.service.runs import Artifact, Outcome, State, Submission
+from replaykit.service.runs import Artifact, RunOutcome, State, Submission
 from replaykit.service.store import BASELINES_KEPT, Store
 from tests.support.programs import ROOT
 
@@ -29,7 +29,7 @@ def database(path, script):
 def add_passed(store, scenario="smoke", conditions="alike", size=10):
     run_id = store.add(Submission(scenario, "staging"), None)
     store.start(run_id, conditions, [])
-    store.finish(run_id, Outcome(State.PASSED), [Artifact("result.json", size, "0" * 64)])
+    store.finish(run_id, RunOutcome(State.PASSED), [Artifact("result.json", size, "0" * 64)])
     return run_id
 
 

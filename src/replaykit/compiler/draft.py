@@ -37,7 +37,7 @@ class Item:
         return Item((*self.slot[:2], occurrence), self.tree, self.raw, self.verbatim)
 
 
-class Outcome(NamedTuple):
+class RecordedOutcome(NamedTuple):
     """What the recorded reply says about success."""
 
     expect: Document
@@ -49,7 +49,7 @@ class Draft:
     route: Route
     variant: Hashable  # Requests of one route share a timeline step only if this is equal.
     items: list[Item]
-    outcome: Outcome
+    outcome: RecordedOutcome
     notes: Sequence[str] = ()
 
 

@@ -11,14 +11,14 @@ from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
 from replaykit.correlate.journeys import half_finished
 from replaykit.correlate.logins.finder import AccountFinder
-from replaykit.correlate.records.evidence import Evidence
+from replaykit.correlate.records.evidence import RecordEvidence
 from replaykit.correlate.records.inference import infer_records
 from replaykit.correlate.records.model import Records
-from replaykit.correlate.rules import Action, FieldId, FieldRule, SourceEvidence, field_id
-from replaykit.correlate.sources import ExtractionRule, Source
-from replaykit.correlate.table import RequestField, Table
+from replaykit.correlate.rules import FieldId, FieldRule, RuleAction, SourceEvidence, field_id
+from replaykit.correlate.sources import ExtractionRule, ReplySource
+from replaykit.correlate.table import CaptureTable, RequestField
 from replaykit.correlate.votes import Votes, check_against_the_log
-from replaykit.detect.logins import Login
+from replaykit.detect.logins import LoginAttempt
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.node import Form, Node
 from replaykit.sanitize.evidence import CROWD
@@ -39,13 +39,16 @@ def infer(index: Index, sanitizer: Sanitizer, trial: ApplyStage, keep_all: bool)
     table, logins = index.table, index.requests.logins
     votes = Votes()
     exchanges = _gather_votes(index, trial, votes)
-    rules, evidence = votes.rules(), Evidence(table)
+    rules, evidence = votes.rules(), RecordEvidence(table)
     finder = AccountFinder(table, votes, rules, exchanges, evidence.is_constant_in_sessions)
     accounts = finder.find(logins)
     for place, name in accounts.inputs.items():
-        rule = rules.setdefault(place, FieldRule(Action.INPUT))
-        rule.input, rule.otherwise = name, Action.INPUT
-        rule.proves_login, rule.is_lasting = place in accounts.proofs, accounts.is_lasting(name)
+        rule = rules.setdefault(place, FieldRule(RuleAction.INPUT))
+        rule.input, rule.otherwise = name, RuleAction.INPUT
+        rule.proves_login, rule.outlives_login = (
+            place in accounts.proofs,
+            accounts.outlives_login(name),
+        )
 
     if table.example_rows:
         own = {place: rule for place, rule in rules.items() if not rule.input}
@@ -90,7 +93,7 @@ def _gather_votes(index: Index, trial: ApplyStage, votes: Votes) -> dict[int, Ex
     return exchanges
 
 
-def _sample(table: Table, logins: Mapping[int, Sequence[Login]]) -> set[int]:
+def _sample(table: CaptureTable, logins: Mapping[int, Sequence[LoginAttempt]]) -> set[int]:
     """The lines of enough sessions to show every shape, and of some that log in."""
     chosen = {*[session for session in logins if _has_password(logins[session])][:_MAX_LOGINS]}
     visitors: dict[int, set[int]] = {}
@@ -124,27 +127,27 @@ def _withhold_keys(records: Records, sanitizer: Sanitizer) -> None:
             sanitizer.judge.withheld.update(text for text in common if not is_vocabulary(text))
 
 
-def _has_password(logins: Sequence[Login]) -> bool:
+def _has_password(logins: Sequence[LoginAttempt]) -> bool:
     return any(login.password for login in logins)
 
 
 def _add_record_rules(rules: dict[FieldId, FieldRule], records: Records) -> None:
     for place, key in records.keys.items():
-        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(Action.RECORD))
-        rule.key, rule.otherwise = key, Action.RECORD
+        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(RuleAction.RECORD))
+        rule.key, rule.otherwise = key, RuleAction.RECORD
         if key.kind.is_transient:
-            rule.action, rule.otherwise = Action.LINK, Action.LEAVE_OUT
+            rule.action, rule.otherwise = RuleAction.LINK, RuleAction.LEAVE_OUT
         elif key.is_listed or not rule.sources:
-            rule.action = Action.RECORD
+            rule.action = RuleAction.RECORD
     for place, columns in records.handed_on.items():
-        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(Action.LINK))
-        rule.action = Action.LINK
+        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(RuleAction.LINK))
+        rule.action = RuleAction.LINK
         for column in columns:
             found = SourceEvidence(
                 ExtractionRule(slug(column.name), column.extractor), rule.sessions, 1
             )
-            rule.sources.setdefault(Source(column.shape, column.extractor), found)
-            rule.runners_up.pop(Source(column.shape, column.extractor), None)
+            rule.sources.setdefault(ReplySource(column.shape, column.extractor), found)
+            rule.runners_up.pop(ReplySource(column.shape, column.extractor), None)
     for place in records.cursors:
-        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(Action.LINK))
-        rule.action, rule.otherwise = Action.LINK, Action.OMIT
+        rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(RuleAction.LINK))
+        rule.action, rule.otherwise = RuleAction.LINK, RuleAction.OMIT

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.http import Part
@@ -79,8 +79,8 @@ def _shaped(body: bytes) -> Shaped:
 
 
 @lru_cache(maxsize=1024)
-def _outcome(shape: str) -> Outcome:
-    return Outcome(json.loads(shape)["expect"])
+def _outcome(shape: str) -> RecordedOutcome:
+    return RecordedOutcome(json.loads(shape)["expect"])
 
 
 class MessageCompiler(ProtocolCompiler):
@@ -132,7 +132,7 @@ class MessageCompiler(ProtocolCompiler):
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         return Draft(route, (_shaped(exchange.body).shape,), items, self.outcome(exchange))
 
-    def outcome(self, exchange: Exchange) -> Outcome:
+    def outcome(self, exchange: Exchange) -> RecordedOutcome:
         return _outcome(_shaped(exchange.body).shape)
 
     def action(

@@ -15,7 +15,7 @@ from replaykit.bulk.spill import Spill, spilling
 from replaykit.bulk.workers import Workers, working
 from replaykit.compiler.apply.batches import Applier, Builder
 from replaykit.compiler.apply.directed import Directions, reserve_generated
-from replaykit.compiler.apply.journal import Entry, Journal, JournalingRewriter
+from replaykit.compiler.apply.journal import Journal, JournalEntry, JournalingRewriter
 from replaykit.compiler.apply.planned import Planned
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.apply.stage import ApplyStage
@@ -40,7 +40,7 @@ from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.importers.filters import Selection
 from replaykit.importers.options import ReadOptions
-from replaykit.importers.sessions.grouping import IDLE_MINUTES, Sessions
+from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from replaykit.importers.sources import read_in_batches
 from replaykit.merge.outcome import Merged
 from replaykit.protocols.protobuf.compiler import load_schema
@@ -76,7 +76,7 @@ class ImportOptions:
 class Workings:
     """How an import came to its result, for a trial. It holds captured text, so never store it."""
 
-    entries: Mapping[int, Entry]  # By line.
+    entries: Mapping[int, JournalEntry]  # By line.
     load_steps: Mapping[int, str]  # The step's name, by line.
     login_steps: Mapping[int, str]  # The same for set-up's logins.
     explainer: Explainer
@@ -160,7 +160,7 @@ class _Import:
         self._capture = Capture(read, options.selection, compilers, stats, spill, workers, examples)
         key = options.key or secrets.token_bytes(32)
         self.sanitizer = Sanitizer(key, policy, spill)
-        self._sessions, self._seeds = Sessions(options.session_key), SeedMaps()
+        self._sessions, self._seeds = SessionGrouper(options.session_key), SeedMaps()
         self._generated: dict[str, GeneratedValue] = {}
         if output.rules.is_file():
             stats.warn(

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node
@@ -57,15 +57,15 @@ class ProtocolCompiler(ABC):
         return items
 
     @abstractmethod
-    def outcome(self, exchange: Exchange) -> Outcome: ...
+    def outcome(self, exchange: Exchange) -> RecordedOutcome: ...
 
     def reply(self, exchange: Exchange) -> Exchange:
         """The exchange for the correlator to search: its reply as headers, JSON, HTML or text."""
         return exchange
 
-    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+    def merge(self, known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutcome:
         """What holds for all rows of a timeline step. It is called only when the two differ."""
-        return Outcome({k: v for k, v in known.expect.items() if new.expect.get(k) == v})
+        return RecordedOutcome({k: v for k, v in known.expect.items() if new.expect.get(k) == v})
 
     @abstractmethod
     def action(
@@ -73,7 +73,7 @@ class ProtocolCompiler(ABC):
     ) -> Document:
         """The step's own keys. Each field holds templates, ready to be written."""
 
-    def expect(self, outcome: Outcome, gate: Gate) -> Document:
+    def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         """Whatever it quotes of a reply has to pass the gate."""
         return outcome.expect
 

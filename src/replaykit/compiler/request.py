@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from replaykit.compiler.draft import Document, Draft
 from replaykit.compiler.emit.profile import Tally
-from replaykit.compiler.index.polling import Wait
+from replaykit.compiler.index.polling import PollWait
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.profile import Skew
@@ -23,11 +23,11 @@ class Request:
     compiler: ProtocolCompiler
     draft: Draft
     depends: set[int]  # The lines whose replies it needs.
-    wait: Wait | None = None  # If it stands for a run of polls.
+    wait: PollWait | None = None  # If it stands for a run of polls.
 
 
 @dataclass
-class Body:
+class WorkloadBody:
     """The part of a workload that says what is sent."""
 
     chains: list[Document]

@@ -10,23 +10,28 @@ from replaykit.correlate.entities import Entity, slug, subject_of
 from replaykit.correlate.generated.derived import clock_for, derived_value
 from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.links.candidates import Candidate
-from replaykit.correlate.links.context import Context
+from replaykit.correlate.links.context import RequestContext
 from replaykit.correlate.links.embedded import Span, known_spans
-from replaykit.correlate.links.linker import Choice, Linker
+from replaykit.correlate.links.linker import LinkChoice, Linker
 from replaykit.correlate.links.patterns import after_a_word
-from replaykit.correlate.links.request_values import ISSUED_ROLES, Need, Use, use_of
+from replaykit.correlate.links.request_values import (
+    ISSUED_ROLES,
+    RequestValue,
+    Strictness,
+    request_value_of,
+)
 from replaykit.correlate.links.submissions import Submission, Submissions
 from replaykit.correlate.logins.credentials import (
-    Inputs,
+    CredentialInputs,
     is_basic,
     remember_logins,
     scheme_and_token,
 )
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from, words_in
-from replaykit.correlate.replies import Received, ReplyStore, words_in_reply
+from replaykit.correlate.replies import ReplyStore, StoredReply, words_in_reply
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
-from replaykit.correlate.sources import Fresh, Input, Link, Source, Target
+from replaykit.correlate.sources import GeneratedRef, InputRef, Link, ReplySource, TargetRef
 from replaykit.correlate.table import Shape, is_integer
 from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
@@ -90,15 +95,17 @@ class Correlator:
         self._stateless = self._memory = Memory(-1, set(), [], gate=gate)
         self._varying: set[tuple[str, ...]] = set()
         self._carried: set[tuple[Entity, str]] = set()
-        self._controls: Mapping[str, Choice] = {}  # Of the form at hand, whose names hold ids.
+        self._controls: Mapping[str, LinkChoice] = {}  # Of the form at hand, whose names hold ids.
         self._line = 0
         self._segments: Sequence[str] = ()
         self._subject: Entity = frozenset()
         self._exchange: Exchange
-        self.inputs = Inputs()
+        self.inputs = CredentialInputs()
         self.depends: set[int] = set()  # The lines whose replies this request needs.
-        self.doubts: list[tuple[str, Choice]] = []
-        self.followed: list[tuple[Use, str]] = []  # What this request has looked for, and where.
+        self.doubts: list[tuple[str, LinkChoice]] = []
+        self.followed: list[
+            tuple[RequestValue, str]
+        ] = []  # What this request has looked for, and where.
 
     def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
         self._exchange, self._line, self._shape = exchange, line, shape
@@ -112,7 +119,7 @@ class Correlator:
         self.depends, self.doubts, self._carried, self.followed = set(), [], set(), []
         self._subject = subject_of(segments, exchange.body)
         self._memory = self._sessions.get(session) or self._open(session)
-        self._memory.request, self._controls = Context(exchange.target, exchange.body), {}
+        self._memory.request, self._controls = RequestContext(exchange.target, exchange.body), {}
         location, line = self._memory.redirect
         if location and location.endswith(exchange.target):
             self.depends.add(line)
@@ -138,7 +145,7 @@ class Correlator:
         self._submissions.remember(memory.number, self._line, exchange)
         words = words_in_reply(exchange, memory.wanted) if exchange.status < 500 else set()
         if words:
-            received = Received(
+            received = StoredReply(
                 self._line,
                 exchange.method not in _READS,
                 exchange.status,
@@ -184,7 +191,7 @@ class Correlator:
             return None
         headings = b" ".join(_HEADING.findall(exchange.reply_body, 0, _MAX_SEARCHED_PAGE))
         for text, value in self._memory.recent():
-            if comes_from(value, Fresh) and _NEEDS_NO_ESCAPE.fullmatch(text):
+            if comes_from(value, GeneratedRef) and _NEEDS_NO_ESCAPE.fullmatch(text):
                 if re.search(rb"\b%b\b" % re.escape(text.encode()), headings):
                     return value
         return None
@@ -192,7 +199,7 @@ class Correlator:
     def is_credential(self, text: str) -> bool:
         """Whether it is the session's user name or password, which a page may have filled in."""
         own = self._memory.own.get(text)
-        return text in self._memory.passwords or bool(own and comes_from(own, Input))
+        return text in self._memory.passwords or bool(own and comes_from(own, InputRef))
 
     def varies(self, word: str) -> bool:
         """Whether a word of some captured path or name will be another one at replay."""
@@ -208,7 +215,7 @@ class Correlator:
             return self._take(self._controls[text], node.address)
         found = self._target(node) or self._source(node, role, kept, common)
         if found and node.form is Form.NUMBER and not _STAYS_A_NUMBER.fullmatch(text):
-            if isinstance(found[0], Placeholder) and isinstance(found[0].source, Fresh):
+            if isinstance(found[0], Placeholder) and isinstance(found[0].source, GeneratedRef):
                 return None
         if node.form is Form.SEGMENT and memory is not self._stateless and not text.isdigit():
             if found:
@@ -226,18 +233,18 @@ class Correlator:
             return own
         if kept and not common and is_random(text):
             # A constant of the build is read again if a reply holds it, and is never made up.
-            invention, kept = None, False
+            generated, kept = None, False
         else:
-            invention = self._invention(node, role, kept)
+            generated = self._generated(node, role, kept)
         if memory is not self._stateless:
             if role is Role.CREDENTIAL and (found := self._after_scheme(node)):
                 return found
-            kept = kept and not invention and not memory.is_slug(text)
+            kept = kept and not generated and not memory.is_slug(text)
             # A hot record's entity tag is sent by many, and is no constant for all that.
             is_open = common and self._is_always_linked(node.address)
             use = self._use(node, kind, role, kept and not is_open, common and not is_open)
-            if use and invention and kind is Kind.WORDS and invention.line == self._line:
-                use = use._replace(need=Need.WHOLE_FIELD)
+            if use and generated and kind is Kind.WORDS and generated.line == self._line:
+                use = use._replace(strictness=Strictness.WHOLE_FIELD)
             if found := use and self._follow(use, node.address):
                 return found
             if not kept and (found := self._derived(text)):
@@ -245,15 +252,15 @@ class Correlator:
         if found := self._of_the_account(node):
             return found
         is_issued = role in ISSUED_ROLES and self._is_always_linked(node.address)
-        if is_issued and (invention or node.address.startswith("form.")):
+        if is_issued and (generated or node.address.startswith("form.")):
             # Its page lies before the capture, and nobody can make it up. A later page may give it.
             memory.unlinked.pop(text, None)
             return None
         if not kept and (found := self._input(node, role)):
             return found
-        if invention:
-            is_compound = self._extends_a_link(node) or self._extends_its_own(node, invention)
-            return None if is_compound else self._fresh(text, invention, role)
+        if generated:
+            is_compound = self._extends_a_link(node) or self._extends_its_own(node, generated)
+            return None if is_compound else self._fresh(text, generated, role)
         if not kept and kind in _TIME_KINDS:
             now_us = self._exchange.start_us
             sent_us = None if memory is self._stateless else now_us
@@ -265,7 +272,7 @@ class Correlator:
         """For a logged field's leaves: whether `source` finds nothing, whichever request has it."""
         if (rule := self._rules.get(field_id(shape, node.address))) and rule.input:
             return [False] * len(texts)
-        is_made_up, hosts = self._request_index.invention, self._hosts
+        is_made_up, hosts = self._request_index.generated, self._hosts
         return [
             is_free and not (text in hosts or kind_of(text) in _TIME_KINDS or is_made_up(text))
             for text, is_free in zip(texts, self.inputs.passes_over(node, role, texts), strict=True)
@@ -288,8 +295,8 @@ class Correlator:
             use = self._use(node, kind, role, kept=False, common=False)
             if found := use and self._follow(use, node.address):
                 return found
-        if role is Role.PASSWORD and (invention := self._request_index.invention(text)):
-            return self._fresh(text, invention, role)
+        if role is Role.PASSWORD and (generated := self._request_index.generated(text)):
+            return self._fresh(text, generated, role)
         if " " not in text and (found := self._of_the_account(node)):
             return found
         if " " in text or (role is Role.CREDENTIAL and kind is not Kind.JWT and self._wraps(node)):
@@ -303,17 +310,20 @@ class Correlator:
         linked = sum(end - start for start, end, value in spans if comes_from(value, Link))
         return linked > len(node.text) / 2
 
-    def _extends_its_own(self, node: Node, invention: GeneratedValue) -> bool:
+    def _extends_its_own(self, node: Node, generated: GeneratedValue) -> bool:
         """`NAME@1.0` has to agree with the new name, and the path `user:NAME` with the login."""
-        if invention.kind != "text" or " " in node.text:
+        if generated.kind != "text" or " " in node.text:
             return False
-        kinds = (Fresh, Input) if node.form is Form.SEGMENT else (Fresh,)
+        kinds = (GeneratedRef, InputRef) if node.form is Form.SEGMENT else (GeneratedRef,)
         return any(comes_from(span[2], kind) for span in self.embedded(node) for kind in kinds)
 
     def holds_new_name(self, node: Node) -> bool:
         """Whether a text holds a name that its session made up, and so is no older record's."""
         return any(
-            len(own) > 4 and own in node.text and comes_from(value, Fresh) and not own.isalpha()
+            len(own) > 4
+            and own in node.text
+            and comes_from(value, GeneratedRef)
+            and not own.isalpha()
             for own, value in self._memory.recent()
         )
 
@@ -349,34 +359,36 @@ class Correlator:
         if node.form is Form.ORIGIN:
             host = node.text.partition("//")[2].lower().removesuffix(":443").removesuffix(":80")
             origin = self._hosts.get(host)
-            return (Placeholder(Target(origin, "origin")),) if origin else None
+            return (Placeholder(TargetRef(origin, "origin")),) if origin else None
         origin = self._hosts.get(node.text) if "." in node.text or ":" in node.text else None
-        return (Placeholder(Target(origin, "host")),) if origin else None
+        return (Placeholder(TargetRef(origin, "host")),) if origin else None
 
-    def _use(self, node: Node, kind: Kind, role: Role, kept: bool, common: bool) -> Use | None:
+    def _use(
+        self, node: Node, kind: Kind, role: Role, kept: bool, common: bool
+    ) -> RequestValue | None:
         if self._numbers_a_call(node):
             return None
-        return use_of(node, kind, role, kept, common, self._segments, self._subject)
+        return request_value_of(node, kind, role, kept, common, self._segments, self._subject)
 
-    def is_news_to_session(self, number: str, uses: Sequence[tuple[Use, str]]) -> bool:
+    def is_unknown_to_session(self, number: str, uses: Sequence[tuple[RequestValue, str]]) -> bool:
         """Whether nothing in this session can explain a short number. If so, its uses are noted."""
         memory = self._memory
         is_known = number in memory.own or number in memory.passwords
-        if is_known or memory.index.holding(number) or self._request_index.invention(number):
+        if is_known or memory.index.holding(number) or self._request_index.generated(number):
             return False
         for use, address in uses:
             self._follow(use, address)
         return True
 
-    def _follow(self, use: Use, address: str) -> Value | None:
+    def _follow(self, use: RequestValue, address: str) -> Value | None:
         self.followed.append((use, address))
-        if use.need is Need.SMALL_ID:
+        if use.strictness is Strictness.SMALL_ID:
             self._carried.add((use.entity, use.text))
         rule = self._rules.get(field_id(self._shape, address))
         is_unique = is_random(use.text) or _UNIQUE.fullmatch(use.text) is not None
 
-        def agreement(received: Received, offer: Candidate) -> float | None:
-            source = Source(received.shape, offer.extractor)
+        def agreement(received: StoredReply, offer: Candidate) -> float | None:
+            source = ReplySource(received.shape, offer.extractor)
             return rule.agreement(source, is_unique) if rule else 0.0
 
         if rule and rule.sessions >= ENOUGH_SESSIONS:
@@ -387,7 +399,7 @@ class Correlator:
         choice = self._linker.follow(use, address, self._line, self._memory, agreement, settled)
         return self._take(choice, address) if choice else None
 
-    def _take(self, choice: Choice, address: str) -> Value:
+    def _take(self, choice: LinkChoice, address: str) -> Value:
         self.depends.add(choice.link.line)
         if choice.doubt and "referer" not in address:
             self.doubts.append((address, choice))
@@ -412,7 +424,7 @@ class Correlator:
         if not (rule and rule.input) or (status := self._exchange.status) == 401:
             return None
         # A session may log in again while it is logged in.
-        if self._began_logged_in or rule.is_lasting or (rule.proves_login and status < 300):
+        if self._began_logged_in or rule.outlives_login or (rule.proves_login and status < 300):
             return (Placeholder(self.inputs.named(rule.input, node)),)
         return None
 
@@ -420,32 +432,34 @@ class Correlator:
         found = self.inputs.for_token(node, role, self._exchange, self._memory.logs_in)
         return (Placeholder(found),) if found else None
 
-    def _invention(self, node: Node, role: Role, kept: bool) -> GeneratedValue | None:
-        invention = self._request_index.invention(node.text)
-        if not invention or self._is_shared(invention, node.text):
+    def _generated(self, node: Node, role: Role, kept: bool) -> GeneratedValue | None:
+        generated = self._request_index.generated(node.text)
+        if not generated or self._is_shared(generated, node.text):
             return None
-        if invention.is_presumed and (kept or self._request_index.is_crowd):
+        if generated.is_presumed and (kept or self._request_index.is_crowd):
             return None  # A crowd's are more often records, which set-up binds.
         # Ordinary words are an invention only from the request that makes them up.
-        here = invention.line == self._line or role in (Role.LABEL, Role.USERNAME)
-        is_option = role is Role.OPTION and slug(node.name) != invention.name
+        here = generated.line == self._line or role in (Role.LABEL, Role.USERNAME)
+        is_option = role is Role.OPTION and slug(node.name) != generated.name
         is_here = here and not is_option and node.form is not Form.KEY
-        return invention if not kept or (is_here and not self._memory.is_route_word(node)) else None
+        return generated if not kept or (is_here and not self._memory.is_route_word(node)) else None
 
-    def _fresh(self, text: str, invention: GeneratedValue, role: Role) -> Value:
-        is_name = invention.kind in ("text", "uuid") and role is not Role.PASSWORD
+    def _fresh(self, text: str, generated: GeneratedValue, role: Role) -> Value:
+        is_name = generated.kind in ("text", "uuid") and role is not Role.PASSWORD
         stem = file_stem(text) if is_name else text
-        is_plain_uuid = invention.kind == "uuid" and _PLAIN_UUID.fullmatch(stem)
+        is_plain_uuid = generated.kind == "uuid" and _PLAIN_UUID.fullmatch(stem)
         like = "" if is_plain_uuid else self._shape_of(stem, role)
-        if role is Role.PASSWORD and invention.kind == "text":
+        if role is Role.PASSWORD and generated.kind == "text":
             like = _with_every_class(like)
-        fresh = Fresh(invention.name, invention.kind, invention.ordinal, like, invention.entity)
+        fresh = GeneratedRef(
+            generated.name, generated.kind, generated.ordinal, like, generated.entity
+        )
         value = join([(Placeholder(fresh),), text[len(stem) :]])
         if (memory := self._memory) is not self._stateless:
             if stem != text and is_random(stem):
                 memory.keep(stem, (Placeholder(fresh),))
             memory.keep(text, value)
-            if invention.kind == "text" and role is not Role.PASSWORD:
+            if generated.kind == "text" and role is not Role.PASSWORD:
                 memory.name(stem)
                 self._note_varying(stem)
         return value
@@ -456,10 +470,10 @@ class Correlator:
 
     def _derived(self, text: str) -> Value | None:
         def upcoming(original: str) -> Value | None:
-            invention = self._request_index.invention(original)
-            if not invention or self._is_shared(invention, original):
+            generated = self._request_index.generated(original)
+            if not generated or self._is_shared(generated, original):
                 return None
-            return self._fresh(original, invention, Role.NONE)
+            return self._fresh(original, generated, Role.NONE)
 
         if not (hole := derived_value(text, self._memory, upcoming)):
             return None

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from replaykit.correlate.table import Shape, Table
+from replaykit.correlate.table import CaptureTable, Shape
 
 _LEAST_ROWS = 8
 _NEAR = 3  # Rows.
@@ -19,7 +19,7 @@ _NEARLY_ALL = 0.9
 _MOST_CAUSES_OF_ONE = 4  # A write that is far more frequent, as a heartbeat is, precedes anything.
 
 
-def half_finished(table: Table, logins: Collection[Shape]) -> set[int]:
+def half_finished(table: CaptureTable, logins: Collection[Shape]) -> set[int]:
     """The lines of the writes whose session lacks the write that they need."""
     lines = table.lines()[table.example_rows :]
     if not lines:
@@ -48,7 +48,9 @@ def half_finished(table: Table, logins: Collection[Shape]) -> set[int]:
     }
 
 
-def _writes(table: Table, lines: range) -> Iterator[tuple[int, Shape, dict[Shape, int], bool]]:
+def _writes(
+    table: CaptureTable, lines: range
+) -> Iterator[tuple[int, Shape, dict[Shape, int], bool]]:
     """Each accepted write, with how many rows ago its session sent each other write.
 
     Only those since its last one of this shape count. The flag says that there was none.

@@ -9,17 +9,17 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from replaykit.correlate.entities import Entity, entity_of, same_entity
-from replaykit.correlate.links.context import Context
-from replaykit.correlate.links.request_values import Use
+from replaykit.correlate.links.context import RequestContext
+from replaykit.correlate.links.request_values import RequestValue
 from replaykit.correlate.replies import ReplyIndex, key_word
-from replaykit.correlate.sources import Fresh, Input, Link
+from replaykit.correlate.sources import GeneratedRef, InputRef, Link
 from replaykit.detect.names import Role, fold
 from replaykit.detect.quoting import Quoting
 from replaykit.detect.words import is_technical
 from replaykit.fields.node import Form, Node, Placeholder, Value
 
 if TYPE_CHECKING:
-    from replaykit.correlate.links.linker import Choice
+    from replaykit.correlate.links.linker import LinkChoice
 
 MAX_REMEMBERED = 5000
 _RECENT_VALUES = 64
@@ -53,11 +53,11 @@ class Memory:
     unlinked: dict[object, int] = field(default_factory=dict)  # Sent first by the client; when.
     linked: dict[str, Link] = field(default_factory=dict)  # Distinctive values, latest last.
     small_ids: dict[tuple[Entity, str], Link] = field(default_factory=dict)
-    choices: dict[tuple[str, str, Entity], tuple[int, Choice]] = field(default_factory=dict)
+    choices: dict[tuple[str, str, Entity], tuple[int, LinkChoice]] = field(default_factory=dict)
     index: ReplyIndex = field(default_factory=ReplyIndex)
     jar: dict[str, int] = field(default_factory=dict)  # The line that last set each cookie.
     redirect: tuple[str, int] = ("", 0)
-    request: Context = field(default_factory=Context)  # The one at hand.
+    request: RequestContext = field(default_factory=RequestContext)  # The one at hand.
 
     def recall(self, node: Node, role: Role, kept: bool) -> Value | None:
         """The input or fresh value that a node repeats. `kept` says that it is an ordinary word."""
@@ -69,7 +69,7 @@ class Memory:
 
     def _means_the_same(self, node: Node, role: Role, own: Value) -> bool:
         """A user may be called `admin` and a project `test` without every such word being them."""
-        is_input = comes_from(own, Input)
+        is_input = comes_from(own, InputRef)
         if node.form is Form.KEY:
             return not is_input and not node.text.isalpha() and not node.text.isidentifier()
         if node.form is Form.SEGMENT:
@@ -85,7 +85,7 @@ class Memory:
     def _made_as(name: str, piece: str | Placeholder) -> bool:
         source = piece.source if isinstance(piece, Placeholder) else None
         entity = entity_of(name, "", frozenset())
-        return isinstance(source, Fresh) and same_entity(entity, source.entity)
+        return isinstance(source, GeneratedRef) and same_entity(entity, source.entity)
 
     def is_route_word(self, node: Node) -> bool:
         """Whether the app answered to this segment before the session named anything so."""
@@ -93,7 +93,7 @@ class Memory:
 
     def keep(self, text: str, value: Value) -> None:
         if len(self.own) >= MAX_REMEMBERED:
-            del self.own[next(t for t, v in self.own.items() if not comes_from(v, Input))]
+            del self.own[next(t for t, v in self.own.items() if not comes_from(v, InputRef))]
         self.own[text] = value
 
     def name(self, text: str) -> None:
@@ -115,7 +115,9 @@ class Memory:
         if self.gate.hides(text):
             return True
         if own := self.own.get(text):
-            return not comes_from(own, Input) or all(text != word for _, word in self.route_words)
+            return not comes_from(own, InputRef) or all(
+                text != word for _, word in self.route_words
+            )
         return text in self.linked or words_in(text) in self.names
 
     def knows(self, text: str) -> bool:
@@ -124,7 +126,7 @@ class Memory:
         is_issued = len(word) >= _TELLING_WORD and not word.isalpha() and self.index.holding(word)
         return bool(is_issued) or text in self.passwords
 
-    def may_link(self, use: Use) -> bool:
+    def may_link(self, use: RequestValue) -> bool:
         """False if no reply of the session can have given a value."""
         is_known = use.text in self.linked or (use.entity, use.text) in self.small_ids
         return is_known or bool(self.index.holding(key_word(use.text)))

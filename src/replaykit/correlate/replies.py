@@ -31,7 +31,7 @@ def key_word(text: str) -> str:
 
 
 @dataclass(slots=True, eq=False)
-class Received:
+class StoredReply:
     line: int
     is_write: bool
     status: int
@@ -56,7 +56,7 @@ class ReplyStore:
     def put(self, exchange: Exchange) -> tuple[int, int]:
         return self._spill.put((exchange.reply_headers, exchange.reply_body))
 
-    def get(self, received: Received) -> Reply:
+    def get(self, received: StoredReply) -> Reply:
         if reply := self._parsed.get(received.handle):
             self._parsed.move_to_end(received.handle)
             return reply
@@ -81,9 +81,9 @@ _UNSEARCHED_HEADERS = PLAIN_HEADERS - {"set-cookie"}
 
 class ReplyIndex:
     def __init__(self) -> None:
-        self._by_word: dict[bytes, list[Received]] = {}
+        self._by_word: dict[bytes, list[StoredReply]] = {}
 
-    def add(self, received: Received, words: set[bytes]) -> None:
+    def add(self, received: StoredReply, words: set[bytes]) -> None:
         for word in words:
             holders = self._by_word.setdefault(word, [])
             holders.append(received)
@@ -93,6 +93,6 @@ class ReplyIndex:
                 reads = [holder for holder in holders[1:] if not holder.is_write]
                 holders.remove(max(writes, reads, key=len)[0])
 
-    def holding(self, word: str) -> list[Received]:
+    def holding(self, word: str) -> list[StoredReply]:
         """Oldest first."""
         return self._by_word.get(word.encode(), [])

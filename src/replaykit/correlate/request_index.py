@@ -14,7 +14,7 @@ from replaykit.correlate.memory import words_in
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.rules import ENOUGH_SESSIONS
 from replaykit.detect.inner import STANDARD_HEADERS
-from replaykit.detect.logins import Login
+from replaykit.detect.logins import LoginAttempt
 from replaykit.detect.names import Role
 from replaykit.fields.formats.urls import decode
 from replaykit.fields.node import Form, Node
@@ -50,7 +50,7 @@ def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
 
 
 class RequestIndex:
-    def __init__(self, spill: Spill, logins: Mapping[int, Sequence[Login]]) -> None:
+    def __init__(self, spill: Spill, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
         self._spill, self.logins = spill, logins
         self._pages: dict[int, bytes] = {}  # The latest page of each recent session.
         self._open: dict[int, _Notes] = {}
@@ -110,7 +110,7 @@ class RequestIndex:
         alike = self._notes(session).texts.setdefault(words_in(name.text), [])
         if len(alike) < _MAX_ALIKE:
             alike.append(name)
-        made = [self.invention(each.text) for each in alike] if len(alike) > 1 else []
+        made = [self.generated(each.text) for each in alike] if len(alike) > 1 else []
         if any(each and each.line == name.line for each in made):
             for each in alike:
                 self._add(each, "text", session)
@@ -159,6 +159,6 @@ class RequestIndex:
     def sets_password(self, line: int) -> bool:
         return line in self._password_lines
 
-    def invention(self, text: str) -> GeneratedValue | None:
+    def generated(self, text: str) -> GeneratedValue | None:
         found = self._inventions.get(text)
         return GeneratedValue(*found) if found else None

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.sources import ExtractionRule, Source
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.sources import ExtractionRule, ReplySource
 from replaykit.correlate.table import Shape
 
 # With fewer sessions than this, agreement says little, and each value is judged by itself.
@@ -15,7 +15,7 @@ ENOUGH_SESSIONS = 5
 _SHARED_SECTIONS = ("header.", "cookie.")
 
 
-class Action(StrEnum):
+class RuleAction(StrEnum):
     KEEP = "keep"
     STAND_IN = "stand-in"
     LINK = "link"
@@ -49,19 +49,21 @@ class FieldRule:
     Keeping a value is never the rule's to grant: the sanitizer still judges each one.
     """
 
-    action: Action
-    otherwise: Action = Action.STAND_IN
+    action: RuleAction
+    otherwise: RuleAction = RuleAction.STAND_IN
     rows: int = 0  # That the evidence comes from.
     sessions: int = 0
-    sources: dict[Source, SourceEvidence] = field(default_factory=dict)  # The most used first.
-    runners_up: dict[Source, SourceEvidence] = field(default_factory=dict)  # Seen, and turned down.
-    key: Key | None = None  # For a record.
+    sources: dict[ReplySource, SourceEvidence] = field(default_factory=dict)  # The most used first.
+    runners_up: dict[ReplySource, SourceEvidence] = field(
+        default_factory=dict
+    )  # Seen, and turned down.
+    key: RecordKey | None = None  # For a record.
     input: str = ""  # What a login gives to the sessions that began logged in.
     proves_login: bool = False  # Only a session that has logged in ever holds it.
-    is_lasting: bool = False  # It is the account's, whichever login a session has.
+    outlives_login: bool = False  # It is the account's, whichever login a session has.
 
     @property
-    def settled(self) -> tuple[Source, ExtractionRule] | None:
+    def settled(self) -> tuple[ReplySource, ExtractionRule] | None:
         """The field's source, if the sessions all took it from there, and with no landmark."""
         if self.sessions < ENOUGH_SESSIONS or len(self.sources) != 1 or self.runners_up:
             return None
@@ -73,7 +75,7 @@ class FieldRule:
         )
         return (source, extraction) if is_plain and agreement == 1 else None
 
-    def agreement(self, source: Source, is_unique: bool) -> float | None:
+    def agreement(self, source: ReplySource, is_unique: bool) -> float | None:
         """None rules a source out. `is_unique` says that the value cannot be there by chance."""
         if self.sessions < ENOUGH_SESSIONS:
             return None if source in self.runners_up and not is_unique else 0.0

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from replaykit.correlate.records.model import Key
+from replaykit.correlate.records.model import RecordKey
 from replaykit.fields.extract import Extractor
 from replaykit.fields.node import Value
 
@@ -23,7 +23,7 @@ class ExtractionRule:
     optional: bool = False  # Finding nothing does not fail the step.
 
 
-class Source(NamedTuple):
+class ReplySource(NamedTuple):
     """One place in the replies to one shape of request. Sessions vote for sources."""
 
     shape: Hashable
@@ -34,17 +34,17 @@ class Source(NamedTuple):
 class Link:
     line: int
     extraction: ExtractionRule
-    source: Source | None = field(default=None, compare=False)
+    source: ReplySource | None = field(default=None, compare=False)
 
 
 ANY_RECORD = -1  # The number in a step of set-up, which is sent for each record in turn.
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RecordRef:
     """One key of a record that set-up will bind to one of the target's."""
 
-    key: Key
+    key: RecordKey
     number: int
     stand_in: str | None = None  # Sent if the record stays unbound.
 
@@ -59,12 +59,12 @@ class LinkOr:
     """A link that may find nothing: to a next page, or to a row of another session."""
 
     link: Link
-    otherwise: Record | Omitted | None
+    otherwise: RecordRef | Omitted | None
     session: int | None = None  # The other session.
 
 
 @dataclass(frozen=True, slots=True)
-class Fresh:
+class GeneratedRef:
     """Made anew in each pass. Equal captured values share an ordinal."""
 
     name: str
@@ -75,12 +75,12 @@ class Fresh:
 
 
 @dataclass(frozen=True, slots=True)
-class Input:
+class InputRef:
     name: str
 
 
 @dataclass(frozen=True, slots=True)
-class Clock:
+class ClockRef:
     name: str
     format: str
     offset_ms: int
@@ -89,7 +89,7 @@ class Clock:
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class TargetRef:
     origin: str  # As captured; it identifies the service.
     part: str  # origin, host or hostname
 
@@ -111,10 +111,10 @@ def is_numeric(source: object) -> bool:
     """Whether the value arrives as a JSON number."""
     if isinstance(source, LinkOr):
         return is_numeric(source.link)
-    if isinstance(source, Record):
+    if isinstance(source, RecordRef):
         return source.key.is_integer
     if isinstance(source, Link):
         return source.extraction.extractor.type in ("int", "number")
-    if isinstance(source, Fresh):
+    if isinstance(source, GeneratedRef):
         return source.kind == "number"
-    return isinstance(source, Clock) and source.format.startswith("epoch")
+    return isinstance(source, ClockRef) and source.format.startswith("epoch")

@@ -104,7 +104,7 @@ def is_integer(text: str) -> bool:
 
 
 @dataclass(slots=True, eq=False)
-class Column:
+class ReplyColumn:
     """A place in the replies to one shape, such as `$.items[*].id` or the links to one route."""
 
     number: int
@@ -123,7 +123,7 @@ class Column:
         """A list's own key differs from item to item. A page may link to a thing twice."""
         return bool(self.points_at) or self.repeats <= 0.05 * self.count
 
-    def is_beside(self, other: Column) -> bool:
+    def is_beside(self, other: ReplyColumn) -> bool:
         """Whether two columns have a value each for the same items."""
         one, two = self.extractor, other.extractor
         if one.json and two.json:
@@ -131,11 +131,11 @@ class Column:
         return (one.html, one.attribute, one.route) == (two.html, two.attribute, two.route)
 
 
-Place = RequestField | Column
+Place = RequestField | ReplyColumn
 
 
 class Sighting(NamedTuple):
-    column: Column
+    column: ReplyColumn
     value: int
     holder: int  # Equal for the values of one item.
 
@@ -149,7 +149,7 @@ class Mentions(NamedTuple):
     length: Ints
 
 
-class Table:
+class CaptureTable:
     """Rows are known by their line, from 1. Call `add` for each batch, then `close`."""
 
     session: memoryview
@@ -162,7 +162,7 @@ class Table:
     def __init__(self, spill: Spill) -> None:
         self.shapes: list[Shape] = []
         self.fields: list[RequestField] = []
-        self.columns: list[Column] = []
+        self.columns: list[ReplyColumn] = []
         self.people: Sequence[int] = ()  # By session.
         self.example_rows = 0  # The first lines are those of the examples.
         self.has_reply = bytearray(1)

@@ -16,20 +16,32 @@ from replaykit.correlate.entities import is_id_name
 from replaykit.correlate.links.request_values import ISSUED_ROLES
 from replaykit.correlate.rules import (
     ENOUGH_SESSIONS,
-    Action,
     FieldId,
     FieldRule,
+    RuleAction,
     SourceEvidence,
     field_id,
 )
-from replaykit.correlate.sources import Clock, ExtractionRule, Fresh, Input, Link, Source
-from replaykit.correlate.table import Shape, Table
+from replaykit.correlate.sources import (
+    ClockRef,
+    ExtractionRule,
+    GeneratedRef,
+    InputRef,
+    Link,
+    ReplySource,
+)
+from replaykit.correlate.table import CaptureTable, Shape
 from replaykit.detect.names import Role
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value
 from replaykit.traffic.exchange import Exchange
 
-_ACTIONS = {Link: Action.LINK, Fresh: Action.GENERATE, Input: Action.INPUT, Clock: Action.CLOCK}
+_ACTIONS = {
+    Link: RuleAction.LINK,
+    GeneratedRef: RuleAction.GENERATE,
+    InputRef: RuleAction.INPUT,
+    ClockRef: RuleAction.CLOCK,
+}
 _MAX_FIELDS = 20_000
 _LOGGED_ROWS = 100_000
 _SEARCHED_IF_KEPT = 5  # A longer value that stays is not looked for, so it says nothing of links.
@@ -41,17 +53,17 @@ class FieldVotes:
     name: str
     role: Role
     is_id: bool
-    actions: Counter[Action] = field(default_factory=Counter)
+    actions: Counter[RuleAction] = field(default_factory=Counter)
     inputs: Counter[str] = field(default_factory=Counter)
     links: list[tuple[int, Link]] = field(default_factory=list)  # Each with the line that used it.
-    voters: dict[Source, set[int]] = field(default_factory=dict)
+    voters: dict[ReplySource, set[int]] = field(default_factory=dict)
     # How many rows came after each set of replies. A set is a bit for each shape.
     histories: Counter[int] = field(default_factory=Counter)
     values: dict[int, list[int]] = field(default_factory=dict)  # Hashed, by session.
     unsourced: list[int] = field(default_factory=list)  # Lines whose value no reply explained.
     example: str = ""  # One value, for its form.
 
-    def chances(self, sources: Iterable[Source]) -> int:
+    def chances(self, sources: Iterable[ReplySource]) -> int:
         """The rows whose session had had a reply that could have been one of these sources."""
         shapes = {source.shape for source in sources}
         bits = sum(1 << shape.number for shape in shapes if isinstance(shape, Shape))
@@ -92,18 +104,20 @@ class Votes:
             votes = self.fields[place] = FieldVotes(node.name, role, is_id)
         sources = (piece.source for piece in result or () if isinstance(piece, Placeholder))
         source = next(sources, None)
-        action = _ACTIONS.get(type(source), Action.KEEP if kept or source else Action.STAND_IN)
+        action = _ACTIONS.get(
+            type(source), RuleAction.KEEP if kept or source else RuleAction.STAND_IN
+        )
         votes.actions[action] += 1
-        if action is not Action.KEEP or len(node.text) < _SEARCHED_IF_KEPT:
+        if action is not RuleAction.KEEP or len(node.text) < _SEARCHED_IF_KEPT:
             votes.histories[self._histories[self._session]] += 1
         votes.values.setdefault(self._session, []).append(hash(node.text))
         if isinstance(source, Link) and source.source:
             votes.links.append((self._line, source))
             votes.voters.setdefault(source.source, set()).add(self._session)
-        elif action is not Action.KEEP:
+        elif action is not RuleAction.KEEP:
             votes.unsourced.append(self._line)
             votes.example = node.text
-        if isinstance(source, Input):
+        if isinstance(source, InputRef):
             votes.inputs[source.name] += 1
 
     def rules(self) -> dict[FieldId, FieldRule]:
@@ -112,7 +126,7 @@ class Votes:
 
 def _rule(place: FieldId, votes: FieldVotes) -> FieldRule:
     hits = Counter(link.source for _, link in votes.links if link.source)
-    extractions: dict[Source, ExtractionRule] = {}
+    extractions: dict[ReplySource, ExtractionRule] = {}
     for _, link in votes.links:
         assert link.source
         extractions.setdefault(link.source, link.extraction)
@@ -124,22 +138,24 @@ def _rule(place: FieldId, votes: FieldVotes) -> FieldRule:
         )
         for source, count in hits.most_common()
     }
-    others = Counter({action: n for action, n in votes.actions.items() if action != Action.LINK})
-    otherwise = others.most_common(1)[0][0] if others else Action.STAND_IN
+    others = Counter(
+        {action: n for action, n in votes.actions.items() if action != RuleAction.LINK}
+    )
+    otherwise = others.most_common(1)[0][0] if others else RuleAction.STAND_IN
     rule = FieldRule(otherwise, otherwise, votes.actions.total(), len(votes.values))
     share = hits.total() / max(votes.chances(hits), 1)
     for source, evidence in seen.items():
         is_agreed = rule.sessions < ENOUGH_SESSIONS or _is_agreed(source, seen, share, votes)
         (rule.sources if is_agreed else rule.runners_up)[source] = evidence
     if rule.sources:
-        rule.action = Action.LINK
+        rule.action = RuleAction.LINK
         if _is_needed(place, rule, votes, share):
-            rule.otherwise = Action.LEAVE_OUT
+            rule.otherwise = RuleAction.LEAVE_OUT
     return rule
 
 
 def _is_agreed(
-    source: Source, seen: dict[Source, SourceEvidence], share: float, votes: FieldVotes
+    source: ReplySource, seen: dict[ReplySource, SourceEvidence], share: float, votes: FieldVotes
 ) -> bool:
     """`share` is that of the field's rows that had some source, of those that could have."""
     mine, best = seen[source], next(iter(seen))
@@ -159,7 +175,7 @@ def _is_needed(place: FieldId, rule: FieldRule, votes: FieldVotes, share: float)
     return share >= (_AGREED if votes.role in ISSUED_ROLES else _NEEDED) and len(voters) > 1
 
 
-def check_against_the_log(rules: dict[FieldId, FieldRule], table: Table) -> None:
+def check_against_the_log(rules: dict[FieldId, FieldRule], table: CaptureTable) -> None:
     """An example is one session, so the log's sessions vote on its links, by their order alone.
 
     A link is turned down if most requests of its shape do not come after one of its source's.

@@ -20,7 +20,7 @@ HOST = "shop.example"
 _JSON = "application/json"
 
 
-class Browser:
+class DemoBrowser:
     def __init__(self, connection: http.client.HTTPConnection) -> None:
         self._connection = connection
         self._cookies = SimpleCookie()

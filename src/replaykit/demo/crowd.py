@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from replaykit.demo.accounts import Account
-from replaykit.demo.browser import Browser, write_har
+from replaykit.demo.browser import DemoBrowser, write_har
 from replaykit.demo.process import RunningShop
 from replaykit.demo.seeding import THINGS
 from replaykit.demo.shopper import buy, sign_in
@@ -32,7 +32,7 @@ class Customer:
 
 
 @dataclass(frozen=True)
-class Recording:
+class CrowdRecording:
     requests: int
     already_signed_in: int
     orders: int
@@ -57,7 +57,7 @@ def made_up_customers() -> list[Customer]:
 class _Visit:
     """One customer's time in the shop. The same number always makes the same choices."""
 
-    def __init__(self, number: int, customer: Customer, browser: Browser) -> None:
+    def __init__(self, number: int, customer: Customer, browser: DemoBrowser) -> None:
         self.browser = browser
         self.is_latecomer = number % _LATECOMER_EVERY == _LATECOMER_EVERY - 1
         self.is_buyer = number % _BUYER_EVERY == 0
@@ -126,20 +126,22 @@ def _catalogue(shop: RunningShop) -> list[dict[str, Any]]:
     products: list[dict[str, Any]] = []
     with contextlib.closing(shop.connect()) as connection:
         for page in count(1):
-            listing = Browser(connection).get_json(f"/api/products?page={page}")
+            listing = DemoBrowser(connection).get_json(f"/api/products?page={page}")
             products += listing["products"]
             if not listing["has_more"]:
                 break
     return products
 
 
-def record_sale(shop: RunningShop, customers: list[Customer], har: Path) -> Recording:
+def record_sale(shop: RunningShop, customers: list[Customer], har: Path) -> CrowdRecording:
     """The shop needs a seed, and the customers' accounts. Most sign in before `har` begins."""
     by_popularity = _catalogue(shop)
     random.Random(0).shuffle(by_popularity)
     with contextlib.ExitStack() as stack:
         visits = [
-            _Visit(number, one, Browser(stack.enter_context(contextlib.closing(shop.connect()))))
+            _Visit(
+                number, one, DemoBrowser(stack.enter_context(contextlib.closing(shop.connect())))
+            )
             for number, one in enumerate(customers)
         ]
         threads = stack.enter_context(ThreadPoolExecutor(len(visits)))
@@ -147,7 +149,7 @@ def record_sale(shop: RunningShop, customers: list[Customer], har: Path) -> Reco
         list(threads.map(lambda visit: visit.go_on(by_popularity), visits))
     entries = [entry for visit in visits for entry in visit.browser.entries]
     write_har(har, entries)
-    return Recording(
+    return CrowdRecording(
         requests=len(entries),
         already_signed_in=sum(not visit.is_latecomer for visit in visits),
         orders=sum(visit.is_buyer for visit in visits),

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import StrEnum
 
-from replaykit.demo.store import Refusal
+from replaykit.demo.store import ShopRefusal
 
 log = logging.getLogger("shop")
 
@@ -88,7 +88,7 @@ class Faults:
         self._allowance_at = age
         if self._allowance < 1:
             self._warn("client is over its rate limit", age)
-            raise Refusal(429, "rate_limited")
+            raise ShopRefusal(429, "rate_limited")
         self._allowance -= 1
 
     def _warn(self, message: str, age: float) -> None:

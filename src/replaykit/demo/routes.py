@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 
 from replaykit.demo.accounts import Account
 from replaykit.demo.faults import WAREHOUSE_S, Fault, Faults
-from replaykit.demo.store import Refusal, Store
+from replaykit.demo.store import ShopRefusal, ShopStore
 
 log = logging.getLogger("shop")
 T = TypeVar("T")
@@ -33,7 +33,7 @@ _LOGIN_FORM = """<form method="post" action="/login">
 
 
 class Shop:
-    def __init__(self, store: Store, faults: Faults) -> None:
+    def __init__(self, store: ShopStore, faults: Faults) -> None:
         self.store, self.faults = store, faults
         self._requests = self._in_flight = 0
         self._refused: Counter[str] = Counter()
@@ -70,7 +70,7 @@ class Shop:
         try:
             await self.faults.admit()
             response = await handler(request)
-        except Refusal as refusal:
+        except ShopRefusal as refusal:
             response = self._refuse(refusal)
         finally:
             self._in_flight -= 1
@@ -78,7 +78,7 @@ class Shop:
             response.force_close()
         return response
 
-    def _refuse(self, refusal: Refusal) -> web.Response:
+    def _refuse(self, refusal: ShopRefusal) -> web.Response:
         self._refused[refusal.reason] += 1
         response = web.json_response({"error": refusal.reason}, status=refusal.status)
         if refusal.status == 429:
@@ -116,7 +116,7 @@ class Shop:
     async def _search(self, request: web.Request) -> web.Response:
         page = request.query.get("page", "1")
         if not re.fullmatch(r"[1-9][0-9]{0,8}", page):
-            raise Refusal(400, "bad_page")
+            raise ShopRefusal(400, "bad_page")
         return web.json_response(self.store.search(request.query.get("q", ""), int(page)))
 
     async def _product(self, request: web.Request) -> web.Response:
@@ -138,7 +138,7 @@ class Shop:
     async def _new_order(self, request: web.Request) -> web.Response:
         owner = self._bearer(request)
         if not (key := request.headers.get("Idempotency-Key")):
-            raise Refusal(400, "missing_idempotency_key")
+            raise ShopRefusal(400, "missing_idempotency_key")
         body = await _json_object(request)
         order = self.store.add_order(
             owner,
@@ -194,12 +194,12 @@ async def _json_object(request: web.Request) -> dict[str, Any]:
     except ValueError:
         body = None
     if not isinstance(body, dict):
-        raise Refusal(400, "bad_json")
+        raise ShopRefusal(400, "bad_json")
     return body
 
 
 def _field(body: dict[str, Any], name: str, kind: type[T]) -> T:
     value = body.get(name)
     if not isinstance(value, kind) or (isinstance(value, int) and not 0 <= value < 1 << 31):
-        raise Refusal(400, f"bad_{name}")
+        raise ShopRefusal(400, f"bad_{name}")
     return value

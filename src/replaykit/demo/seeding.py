@@ -6,7 +6,7 @@ import random
 import uuid
 from itertools import product
 
-from replaykit.demo.store import Store
+from replaykit.demo.store import ShopStore
 
 PRODUCTS = 200
 MATERIALS = ("oak", "steel", "linen", "glass", "wool")
@@ -15,14 +15,14 @@ _SYLLABLES = ("al", "bre", "cor", "dun", "el", "fen", "har", "kel", "lo", "mar",
 _OLD_ORDERS = range(2, 6)
 
 
-def seed_plain(store: Store) -> None:
+def seed_plain(store: ShopStore) -> None:
     """Products 1 to 200, the same in every shop, and no orders."""
     for number in range(1, PRODUCTS + 1):
         name = f"{MATERIALS[number % len(MATERIALS)]} {THINGS[number % len(THINGS)]}"
         store.add_product(number, f"{_slug(name)}-{number}", name, 990 + 150 * number)
 
 
-def seed_history(store: Store, seed: int) -> None:
+def seed_history(store: ShopStore, seed: int) -> None:
     """A catalogue whose names and ids depend on `seed`, and old orders for every account."""
     rng = random.Random(seed)
     first = rng.randrange(10_000, 90_000)

@@ -17,7 +17,7 @@ from replaykit.demo.accounts import Account, read_accounts
 from replaykit.demo.faults import Fault, Faults
 from replaykit.demo.routes import Shop
 from replaykit.demo.seeding import seed_history, seed_plain
-from replaykit.demo.store import Store
+from replaykit.demo.store import ShopStore
 
 _BACKLOG = 1024
 _STALL_CHANCE, _STALL_S = 0.02, 0.15
@@ -57,8 +57,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _open_store(accounts: list[Account], seed: int | None) -> Store:
-    store = Store(accounts)
+def _open_store(accounts: list[Account], seed: int | None) -> ShopStore:
+    store = ShopStore(accounts)
     if seed is None:
         seed_plain(store)
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from replaykit.demo.accounts import Account
-from replaykit.demo.browser import Browser, write_har
+from replaykit.demo.browser import DemoBrowser, write_har
 from replaykit.demo.process import RunningShop
 
 DELIVERY = {
@@ -24,7 +24,7 @@ _THINK_S = 0.1
 _FORM = "application/x-www-form-urlencoded"
 
 
-def sign_in(browser: Browser, account: Account) -> dict[str, str]:
+def sign_in(browser: DemoBrowser, account: Account) -> dict[str, str]:
     """Gives the header that the API wants."""
     page = browser.fetch("GET", "/login")
     browser.fetch("GET", "/static/shop.css")
@@ -40,7 +40,7 @@ def sign_in(browser: Browser, account: Account) -> dict[str, str]:
 
 
 def buy(
-    browser: Browser, bearer: dict[str, str], product_id: int, delivery: dict[str, str]
+    browser: DemoBrowser, bearer: dict[str, str], product_id: int, delivery: dict[str, str]
 ) -> None:
     cart = browser.post_json("/api/carts", {"product_id": product_id, "quantity": 2}, bearer)
     time.sleep(_THINK_S)
@@ -53,7 +53,7 @@ def buy(
 def record_purchase(shop: RunningShop, har: Path) -> dict[str, str]:
     """Sign in, place one order, and write it all to `har`. Gives its private values, by name."""
     with contextlib.closing(shop.connect()) as connection:
-        browser = Browser(connection)
+        browser = DemoBrowser(connection)
         bearer = sign_in(browser, shop.account)
         product_id = browser.get_json("/api/products")["products"][16]["id"]
         time.sleep(_THINK_S)

@@ -33,7 +33,7 @@ WHERE owner = ?
 _DELIVERED = 5000  # Of each product, to the warehouse.
 
 
-class Refusal(Exception):
+class ShopRefusal(Exception):
     """A request that breaks one of the shop's rules."""
 
     def __init__(self, status: int, reason: str) -> None:
@@ -41,7 +41,7 @@ class Refusal(Exception):
         self.status, self.reason = status, reason
 
 
-class Store:
+class ShopStore:
     def __init__(self, accounts: Iterable[Account]) -> None:
         self._accounts = {account.username: account for account in accounts}
         self._db = sqlite3.connect(":memory:", isolation_level=None)
@@ -56,7 +56,7 @@ class Store:
     def usernames(self) -> list[str]:
         return list(self._accounts)
 
-    def _one(self, query: str, values: tuple[object, ...], missing: Refusal) -> dict[str, Any]:
+    def _one(self, query: str, values: tuple[object, ...], missing: ShopRefusal) -> dict[str, Any]:
         row = self._db.execute(query, values).fetchone()
         if row is None:
             raise missing
@@ -71,15 +71,15 @@ class Store:
     def sign_in(self, session: str, csrf_token: str, account: Account) -> str:
         """Swap an anonymous session for a signed-in one. Its CSRF token works once."""
         query = "SELECT id FROM sessions WHERE id = ? AND csrf_token = ? AND owner IS NULL"
-        self._one(query, (session, csrf_token), Refusal(403, "stale_csrf_token"))
+        self._one(query, (session, csrf_token), ShopRefusal(403, "stale_csrf_token"))
         if account != self._accounts.get(account.username):
-            raise Refusal(401, "wrong_password")
+            raise ShopRefusal(401, "wrong_password")
         self._db.execute("DELETE FROM sessions WHERE id = ?", (session,))
         return self.open_session(account.username)[0]
 
     def session_owner(self, session: str) -> str:
         query = "SELECT owner FROM sessions WHERE id = ? AND owner IS NOT NULL"
-        return str(self._one(query, (session,), Refusal(401, "stale_session"))["owner"])
+        return str(self._one(query, (session,), ShopRefusal(401, "stale_session"))["owner"])
 
     def issue_token(self, owner: str) -> str:
         token = secrets.token_urlsafe(24)
@@ -88,7 +88,7 @@ class Store:
 
     def token_owner(self, token: str) -> str:
         query = "SELECT owner FROM tokens WHERE token = ?"
-        return str(self._one(query, (token,), Refusal(401, "stale_token"))["owner"])
+        return str(self._one(query, (token,), ShopRefusal(401, "stale_token"))["owner"])
 
     def add_product(self, product_id: int, slug: str, name: str, price_cents: int) -> None:
         row = (product_id, slug, name, price_cents)
@@ -105,7 +105,7 @@ class Store:
 
     def product(self, id_or_slug: int | str) -> dict[str, Any]:
         query = "SELECT * FROM products WHERE id = ? OR slug = ?"
-        return self._one(query, (id_or_slug, id_or_slug), Refusal(404, "unknown_product"))
+        return self._one(query, (id_or_slug, id_or_slug), ShopRefusal(404, "unknown_product"))
 
     def stock(self, product_id: int) -> dict[str, Any]:
         self.product(product_id)
@@ -125,19 +125,19 @@ class Store:
         self, owner: str, cart_id: int, key: str, email: str | None, recipient: str
     ) -> dict[str, Any]:
         query = "SELECT id FROM carts WHERE id = ? AND owner = ?"
-        self._one(query, (cart_id, owner), Refusal(404, "unknown_cart"))
+        self._one(query, (cart_id, owner), ShopRefusal(404, "unknown_cart"))
         try:
             added = self._db.execute(
                 "INSERT INTO orders VALUES (NULL, ?, ?, ?, ?)", (cart_id, key, email, recipient)
             )
         except sqlite3.IntegrityError as error:
             column = str(error).rpartition(".")[2]
-            raise Refusal(409, f"repeated_{column}") from None
+            raise ShopRefusal(409, f"repeated_{column}") from None
         return self.order(owner, added.lastrowid or 0)
 
     def order(self, owner: str, order_id: int) -> dict[str, Any]:
         query = f"{_ORDERS_OF_OWNER} AND orders.id = ?"
-        return self._one(query, (owner, order_id), Refusal(404, "unknown_order"))
+        return self._one(query, (owner, order_id), ShopRefusal(404, "unknown_order"))
 
     def latest_orders(self, owner: str) -> list[dict[str, Any]]:
         query = f"{_ORDERS_OF_OWNER} ORDER BY orders.id DESC LIMIT ?"

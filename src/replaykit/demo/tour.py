@@ -17,7 +17,7 @@ from pathlib import Path
 
 from replaykit.demo.accounts import Account, accounts_csv
 from replaykit.demo.browser import CREATOR
-from replaykit.demo.crowd import Recording, made_up_customers, record_sale
+from replaykit.demo.crowd import CrowdRecording, made_up_customers, record_sale
 from replaykit.demo.faults import Fault
 from replaykit.demo.process import RunningShop, running_shop
 from replaykit.errors import ExitCode, InputError
@@ -127,7 +127,7 @@ def _blocks(output: str) -> list[str]:
     return output.rstrip().split("\n\n")
 
 
-def _record(folder: Path) -> Recording:
+def _record(folder: Path) -> CrowdRecording:
     customers = made_up_customers()
     with tempfile.TemporaryDirectory() as scratch:
         accounts = Path(scratch, _ACCOUNTS)

@@ -46,7 +46,7 @@ _MAX_PAGE_BYTES = 1 << 20
 _REFUSED = (400, 401, 403, 422)
 
 
-class Login(NamedTuple):
+class LoginAttempt(NamedTuple):
     username: str  # "" if the login has none.
     password: str
     refused: bool = False
@@ -69,7 +69,7 @@ def password_fields(page: bytes) -> frozenset[str]:
     return frozenset(to_text(name[1]) for name in names if name)
 
 
-def basic_login(exchange: Exchange) -> Login | None:
+def basic_login(exchange: Exchange) -> LoginAttempt | None:
     scheme, _, credentials = header(exchange.headers, "authorization").partition(" ")
     if scheme.lower() != "basic":
         return None
@@ -77,7 +77,7 @@ def basic_login(exchange: Exchange) -> Login | None:
         username, _, password = to_text(base64.b64decode(credentials)).partition(":")
     except ValueError:
         return None
-    return Login(username, password, exchange.status == 401, basic=True)
+    return LoginAttempt(username, password, exchange.status == 401, basic=True)
 
 
 def _named_values(nodes: list[Node], fields: Collection[str]) -> list[Node]:
@@ -124,14 +124,14 @@ def sent_values(exchange: Exchange, fields: Collection[str]) -> tuple[list[Node]
 
 def find_login(
     exchange: Exchange, values: list[Node], passwords: list[Node], signed_in: bool
-) -> Login | None:
+) -> LoginAttempt | None:
     """The credentials that a request logs in with, among its `sent_values`."""
     path = exchange.target.partition("?")[0]
     if not passwords and _LOGIN_CALL.search(exchange.body):
         return _by_position(values, exchange.status in _REFUSED)
     if not passwords and exchange.body and _FIRST_STEP.search(path):
         username = _username(values, None)
-        return Login(username, "", exchange.status in _REFUSED) if username else None
+        return LoginAttempt(username, "", exchange.status in _REFUSED) if username else None
     if len(passwords) != 1:
         return None
     if _NEW_PASSWORD_WORDS.intersection(name_words(passwords[0].name)):
@@ -146,7 +146,7 @@ def find_login(
     # Asked for again to make an API token, a password stands beside the token's name.
     is_confirmation = signed_in and "token" in words.lower()
     username = _username(values, None if is_confirmation else password) or _user_in_path(exchange)
-    return Login(username, password.text, refused, field=password.name)
+    return LoginAttempt(username, password.text, refused, field=password.name)
 
 
 def _user_in_path(exchange: Exchange) -> str:
@@ -157,12 +157,12 @@ def _user_in_path(exchange: Exchange) -> str:
     return next((text for text in users if text in segments), "")
 
 
-def _by_position(values: list[Node], refused: bool) -> Login | None:
+def _by_position(values: list[Node], refused: bool) -> LoginAttempt | None:
     """A remote call with unnamed arguments ends with the user name and the password."""
     arguments = [node for node in values if node.form is Form.TEXT and "params" in node.address]
     if len(arguments) < 2:
         return None
-    return Login(arguments[-2].text, arguments[-1].text, refused, field=arguments[-1].name)
+    return LoginAttempt(arguments[-2].text, arguments[-1].text, refused, field=arguments[-1].name)
 
 
 def _is_login(exchange: Exchange, words: str, values: list[Node], signed_in: bool) -> bool:

@@ -10,14 +10,14 @@ from typing import Final
 
 from replaykit.errors import InputError
 from replaykit.replay.debug.suspects import name_changes
-from replaykit.replay.distribute.messages import Job, Update
+from replaykit.replay.distribute.messages import ShardJob, ShardUpdate
 from replaykit.replay.distribute.shard import run_shard
 from replaykit.replay.http_versions import settle_versions
 from replaykit.replay.measure import advice, validity
 from replaykit.replay.measure.beside import slow_beside
 from replaykit.replay.measure.collector import Collector, Progress
 from replaykit.replay.measure.context import describe_run
-from replaykit.replay.measure.likeness import set_beside_capture
+from replaykit.replay.measure.fidelity import set_beside_capture
 from replaykit.replay.measure.step_series import StepSlices
 from replaykit.replay.plan import Plan, Shard
 from replaykit.replay.schedule.pacing import has_rate, is_closed_loop, measured_duration, segments
@@ -59,7 +59,7 @@ def run(
                 contextlib.closing(Cluster(plan.cluster, plan.load.region))
             )
         count = _shard_count(plan, cluster.size if cluster else 1)
-        jobs = [Job(workload, plan, run_id, Shard(number, count)) for number in range(count)]
+        jobs = [ShardJob(workload, plan, run_id, Shard(number, count)) for number in range(count)]
         collector = stack.enter_context(contextlib.closing(Collector(plan, count, on_progress)))
         stack.enter_context(_stopping_on_signals(collector))
         telemetry = None
@@ -118,7 +118,7 @@ class _InProcess:
         self._collector.start(lead_s=0.001)
         return self._collector.started_at
 
-    def send(self, update: Update) -> None:
+    def send(self, update: ShardUpdate) -> None:
         self._collector.add(update)
 
     def stop_reason(self) -> str:
@@ -150,7 +150,7 @@ def _waits_hold_back_load(workload: Workload, plan: Plan, result: Result) -> boo
     return bool(measured_duration(plan.load))
 
 
-def _assemble(job: Job, collector: Collector) -> Result:
+def _assemble(job: ShardJob, collector: Collector) -> Result:
     workload, plan, names = job.workload, job.plan, step_names(job.workload)
     reports = collector.reports.values()
     slices = StepSlices()

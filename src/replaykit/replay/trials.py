@@ -64,7 +64,7 @@ class Sent(NamedTuple):
 
 
 @dataclass
-class Client:
+class TrialSession:
     session: Session
     done: tuple[Call, ...] = ()
     failed: list[Sent] = field(default_factory=list)  # Among `done`.
@@ -74,7 +74,7 @@ class Client:
 class Shot(NamedTuple):
     """One request to release. `pins` replace the values of references, for this request only."""
 
-    client: Client
+    client: TrialSession
     call: Call
     pins: Mapping[Ref, object]
 
@@ -117,12 +117,12 @@ class Releaser:
     def close(self) -> None:
         self._executor.close()
 
-    def new_client(self, user: int | None) -> Client:
+    def new_client(self, user: int | None) -> TrialSession:
         # A pass of its own, so that no two sessions share a fresh value.
         index = next(self._indexes)
-        return Client(Session(index, index, time.time(), user))
+        return TrialSession(Session(index, index, time.time(), user))
 
-    async def begin(self, client: Client, script: Script) -> None:
+    async def begin(self, client: TrialSession, script: Script) -> None:
         """Log a client in as the script's session began, unless it has begun already."""
         if client.has_begun:
             return
@@ -132,7 +132,7 @@ class Releaser:
         await self._executor.begin(client.session.at_row(row), names, is_own)
 
     async def advance(
-        self, client: Client, calls: Sequence[Call], pins: Mapping[Ref, object]
+        self, client: TrialSession, calls: Sequence[Call], pins: Mapping[Ref, object]
     ) -> None:
         """Make those of `calls` that the client has not, with no pauses. `pins` stay in force."""
         for call in calls[len(client.done) :]:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from replaykit.analysis.documents import to_json
 from replaykit.analysis.figures import milliseconds, number, percent, quantity
 from replaykit.analysis.search.capacity import KEEPS_UP, Capacity, RateTrial
-from replaykit.analysis.search.rates import Outcome
+from replaykit.analysis.search.rates import RateOutcome
 from replaykit.files import write_file
 from replaykit.reports.page import render_page
 from replaykit.reports.plots import Axis, Series, chart
@@ -82,7 +82,7 @@ def _table(capacity: Capacity) -> Table:
 
 def _charts(capacity: Capacity) -> Iterator[Markup]:
     """Invalid trials say nothing about the target, and are not drawn."""
-    trials = [trial for trial in capacity.trials if trial.outcome != Outcome.INVALID]
+    trials = [trial for trial in capacity.trials if trial.outcome != RateOutcome.INVALID]
     if not trials:
         return
 

@@ -26,7 +26,7 @@ _PER_SECOND: Final = Axis(lambda rate: f"{number(rate)}/s")
 Points = list[tuple[float, float | None]]
 
 
-class Timeline:
+class TimeSlices:
     """A run's ticks, in slices wide enough to draw."""
 
     def __init__(self, result: Result, mark_warmup: bool) -> None:

@@ -29,7 +29,7 @@ def render(result: Result, decision: Decision) -> str:
     comparison = decision.comparison or Comparison()
     # Trials joined end to end have seams that would pass for pauses or cold starts.
     pooled = sum(trial.side == "candidate" for trial in comparison.trials) > 1
-    timeline = charts.Timeline(result, mark_warmup=not pooled)
+    timeline = charts.TimeSlices(result, mark_warmup=not pooled)
     changes = summary.worst_first(comparison)
     target_charts = list(timeline.target())
     window, context = result.measured, result.context

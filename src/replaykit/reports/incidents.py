@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from replaykit.analysis.gates.decision import worst_verdict
-from replaykit.analysis.gates.incidents import Outcome
+from replaykit.analysis.gates.incidents import IncidentOutcome
 from replaykit.files import write_file
 from replaykit.reports import fidelity, formats, junit, summary, terminal
 from replaykit.reports.summary import Fact, Table, printable
@@ -15,7 +15,7 @@ from replaykit.results.model import Result
 from replaykit.workload.units import counted
 
 
-def render_table(outcomes: Sequence[Outcome], colour: bool) -> str:
+def render_table(outcomes: Sequence[IncidentOutcome], colour: bool) -> str:
     verdicts = Counter(decision.verdict for *_, decision in outcomes)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     label = terminal.verdict_label(worst_verdict(verdicts), colour)
@@ -53,7 +53,7 @@ def _as_meant(result: Result) -> str:
     return next((fact.value for fact in summary.as_meant(result)), summary.NOTHING)
 
 
-def write_reports(outcomes: Sequence[Outcome], folder: Path) -> None:
+def write_reports(outcomes: Sequence[IncidentOutcome], folder: Path) -> None:
     """One junit.xml for them all, and each one's HTML report in its own folder."""
     write_file(folder / formats.FILE_NAMES["junit"], _render_junit(outcomes))
     for incident, result, decision in outcomes:
@@ -62,7 +62,7 @@ def write_reports(outcomes: Sequence[Outcome], folder: Path) -> None:
         formats.write_report(page, own / formats.FILE_NAMES["html"])
 
 
-def _render_junit(outcomes: Sequence[Outcome]) -> str:
+def _render_junit(outcomes: Sequence[IncidentOutcome]) -> str:
     return junit.document(
         junit.suite(
             incident.name,

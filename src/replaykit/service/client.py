@@ -86,7 +86,7 @@ def _trust(ca: Path | None) -> ssl.SSLContext:
         ) from None
 
 
-class Client:
+class RunnerClient:
     def __init__(
         self, url: URL, token: str, ca: Path | None, retry_s: float, say: Callable[[str], None]
     ) -> None:

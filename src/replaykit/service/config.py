@@ -35,7 +35,7 @@ _RESERVED |= {"commit", "environment", "samples", "stage", "debug"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(Located):
+class SettingSource(Located):
     """Where an input's value or a target's URL comes from."""
 
     env: str | None = None
@@ -64,9 +64,9 @@ class Ceilings(Located):
 @dataclass(frozen=True, kw_only=True)
 class Environment(Located):
     ceilings: Ceilings
-    target: Source | None = None
-    targets: Mapping[str, Source] = field(default_factory=dict)
-    inputs: Mapping[str, Source] = field(default_factory=dict)
+    target: SettingSource | None = None
+    targets: Mapping[str, SettingSource] = field(default_factory=dict)
+    inputs: Mapping[str, SettingSource] = field(default_factory=dict)
     regions: tuple[str, ...] = ()
     workers: int | None = None
     cluster: str | None = None
@@ -119,7 +119,7 @@ _URL = Text(
     "a URL such as https://staging.example; one with a password comes from {env: NAME}",
 )
 _SOURCE = Record(
-    Source,
+    SettingSource,
     {
         "env": About(Text(r"\w+", "a variable's name"), "a variable in the runner's environment"),
         "file": _text("a file that holds the value"),
@@ -128,7 +128,9 @@ _SOURCE = Record(
     one_of=("env", "file", "value"),
 )
 _TARGET = Custom(
-    lambda node: _SOURCE.read(node) if node.type == "object" else Source(value=_URL.read(node)),
+    lambda node: (
+        _SOURCE.read(node) if node.type == "object" else SettingSource(value=_URL.read(node))
+    ),
     {"anyOf": [_URL.schema(), _SOURCE.schema()]},
 )
 _CEILINGS = Record(

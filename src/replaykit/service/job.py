@@ -19,8 +19,8 @@ from replaykit.errors import ExitCode
 from replaykit.results.lines import SERIES_FILE
 from replaykit.results.store import RESULT_FILE
 from replaykit.service.artifacts import folder_bytes
-from replaykit.service.plan import Plan
-from replaykit.service.runs import EXIT_CODES, Outcome, State
+from replaykit.service.plan import JobPlan
+from replaykit.service.runs import EXIT_CODES, RunOutcome, State
 from replaykit.workload.units import format_duration
 
 LOG_FILE = "replay.log"
@@ -41,25 +41,25 @@ def job_environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class Job:
-    def __init__(self, plan: Plan, folder: Path, max_bytes: int, generator_lock: int) -> None:
+    def __init__(self, plan: JobPlan, folder: Path, max_bytes: int, generator_lock: int) -> None:
         self._plan, self._folder, self._max_bytes = plan, folder, max_bytes
         self._generator_lock = generator_lock
         self._started = time.monotonic()
         self._replay: asyncio.subprocess.Process | None = None
-        self._stopped: Outcome | None = None
+        self._stopped: RunOutcome | None = None
         self._series_read = self._requests = self._failed = 0
 
     def progress(self) -> dict[str, float]:
         elapsed_s = round(time.monotonic() - self._started, 1)
         return {"elapsed_s": elapsed_s, "requests": self._requests, "failed": self._failed}
 
-    def stop(self, outcome: Outcome) -> None:
+    def stop(self, outcome: RunOutcome) -> None:
         """End the load, and the run with this outcome. Too late once `replay` has exited."""
         self._stopped = self._stopped or outcome
         if self._replay and self._replay.stdin:
             self._replay.stdin.close()
 
-    async def run(self, baselines: Path | None) -> Outcome:
+    async def run(self, baselines: Path | None) -> RunOutcome:
         self._folder.mkdir(parents=True)
         arguments = ["replay", *self._plan.arguments, f"--out={self._folder}"]
         if baselines:
@@ -75,7 +75,7 @@ class Job:
         outcome = self._stopped or self._judge(code)
         if (self._folder / RESULT_FILE).is_file() and not await self._write_reports():
             problem = f"the reports could not be written; see {LOG_FILE}"
-            return Outcome(outcome.state, (*outcome.reasons, problem))
+            return RunOutcome(outcome.state, (*outcome.reasons, problem))
         return outcome
 
     async def _start(
@@ -105,9 +105,9 @@ class Job:
             await asyncio.sleep(_WATCH_S)
             if time.monotonic() - self._started > self._plan.time_limit_s:
                 limit = format_duration(self._plan.time_limit_s)
-                self.stop(Outcome(State.INVALID, (f"the run was still going after {limit}",)))
+                self.stop(RunOutcome(State.INVALID, (f"the run was still going after {limit}",)))
             if folder_bytes(self._folder) > self._max_bytes:
-                self.stop(Outcome(State.INVALID, ("the run's files outgrew limits.run_mb",)))
+                self.stop(RunOutcome(State.INVALID, ("the run's files outgrew limits.run_mb",)))
             self._read_series()
 
     def _read_series(self) -> None:
@@ -121,11 +121,11 @@ class Job:
                 self._requests += tick.get("requests", 0)
                 self._failed += tick.get("failed", 0)
 
-    def _judge(self, code: int) -> Outcome:
+    def _judge(self, code: int) -> RunOutcome:
         if code in _STATES and (self._folder / RESULT_FILE).is_file():
-            return Outcome(_STATES[ExitCode(code)], self._decision_reasons())
+            return RunOutcome(_STATES[ExitCode(code)], self._decision_reasons())
         reason = f"replay exited with {code} and no verdict: {self._last_error()}"
-        return Outcome(State.INVALID, (reason,))
+        return RunOutcome(State.INVALID, (reason,))
 
     def _decision_reasons(self) -> tuple[str, ...]:
         with contextlib.suppress(OSError):

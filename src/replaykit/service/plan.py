@@ -27,7 +27,7 @@ _BASELINES_NEEDED = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     folder: Path
     arguments: tuple[str, ...]
     variables: Mapping[str, str] = field(repr=False)  # What may be secret is never an argument.
@@ -64,7 +64,7 @@ def check_scenarios(config: Config) -> list[str]:
     return choices
 
 
-def plan_run(config: Config, submission: Submission) -> Plan:
+def plan_run(config: Config, submission: Submission) -> JobPlan:
     _check_choice("scenario", submission.scenario, tuple(config.scenarios))
     _check_choice(
         "environment", submission.environment, config.environments_of(submission.scenario)
@@ -92,7 +92,7 @@ def _check_choice(what: str, name: str, known: Sequence[str]) -> None:
         raise Refusal(422, "not_configured", f"the runner offers no such {what} here", fix)
 
 
-def _plan(config: Config, submission: Submission) -> Plan:
+def _plan(config: Config, submission: Submission) -> JobPlan:
     folder = config.path.parent.absolute()
     scenario = config.scenarios[submission.scenario]
     environment = config.environments[submission.environment]
@@ -125,7 +125,7 @@ def _plan(config: Config, submission: Submission) -> Plan:
     settings = {name: format_option(name, value) for name, value in chosen(load).items()}
     labels = sorted(option for option in environment.options if option.startswith("--label="))
     conditions = (submission.scenario, submission.environment, workload.digest, settings, labels)
-    return Plan(
+    return JobPlan(
         folder=folder,
         arguments=arguments,
         variables=variables,

@@ -28,7 +28,7 @@ _CLOSING = b"\n]}}\n"
 
 
 @dataclass
-class Body:
+class RecordedBody:
     data: bytearray = field(default_factory=bytearray)
     size: int = 0
     ended: bool = False
@@ -83,11 +83,11 @@ class Recording:
     headers: Headers
     connection: int
     started: float = field(default_factory=time.time)
-    body: Body = field(default_factory=Body)
+    body: RecordedBody = field(default_factory=RecordedBody)
     status: int = 0
     reason: str = ""
     reply_headers: Headers = ()
-    reply: Body = field(default_factory=Body)
+    reply: RecordedBody = field(default_factory=RecordedBody)
     answered: float = 0
     error: str = ""
     websocket: WebSocketLog | None = None
@@ -184,7 +184,7 @@ def _entry(recording: Recording) -> dict[str, Any]:
     return entry
 
 
-def _message(headers: Headers, body: Body) -> dict[str, Any]:
+def _message(headers: Headers, body: RecordedBody) -> dict[str, Any]:
     return {
         "httpVersion": "HTTP/1.1",
         "headers": _listed(headers),

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import h11
 
 from replaykit.importers.request_parts import origin_of
-from replaykit.service.recorder_har import Body, Recording, WebSocketLog
+from replaykit.service.recorder_har import RecordedBody, Recording, WebSocketLog
 from replaykit.service.recorder_headers import for_client, for_upstream, is_loopback
 from replaykit.traffic.exchange import Headers, header, to_bytes, to_text
 
@@ -130,7 +130,7 @@ class Relay:
         if not server.start_next_exchange():
             self._drop_server()
 
-    async def _upload(self, server: _Peer, body: Body) -> None:
+    async def _upload(self, server: _Peer, body: RecordedBody) -> None:
         with contextlib.suppress(*_BROKEN):
             await _relay_body(self._client, server, body)
         if not body.ended and self._client.state.their_state is not h11.ERROR:
@@ -201,7 +201,7 @@ class Relay:
             await self._client.send(h11.Data(body))
 
 
-async def _relay_body(source: _Peer, sink: _Peer, body: Body) -> None:
+async def _relay_body(source: _Peer, sink: _Peer, body: RecordedBody) -> None:
     while isinstance(event := await source.receive(), h11.Data):
         body.add(event.data)
         await sink.send(h11.Data(event.data))

@@ -20,16 +20,16 @@ from replaykit.service import artifacts
 from replaykit.service.config import Config
 from replaykit.service.job import Job
 from replaykit.service.plan import plan_run
-from replaykit.service.runs import EXIT_CODES, Artifact, Outcome, Refusal, Run, State, Submission
+from replaykit.service.runs import EXIT_CODES, Artifact, Refusal, Run, RunOutcome, State, Submission
 from replaykit.service.store import StorageFailed, Store
 
 log = logging.getLogger("replaykit.runner")
 
 _TICK_S = 0.2
 _LEAST_FREE_BYTES = 256 << 10
-_CUT_OFF = Outcome(State.INVALID, ("the runner stopped during the run",))
-_CANCELLED = Outcome(State.CANCELLED, ("a caller cancelled the run",))
-_ABANDONED = Outcome(State.CANCELLED, ("the lease ended: nobody was following the run",))
+_CUT_OFF = RunOutcome(State.INVALID, ("the runner stopped during the run",))
+_CANCELLED = RunOutcome(State.CANCELLED, ("a caller cancelled the run",))
+_ABANDONED = RunOutcome(State.CANCELLED, ("the lease ended: nobody was following the run",))
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -111,7 +111,7 @@ class Runner:
         log.info("run %s: queued, %s on %s", run_id, submission.scenario, submission.environment)
         return self.get(run_id), True
 
-    def cancel(self, run_id: str, outcome: Outcome = _CANCELLED) -> Run:
+    def cancel(self, run_id: str, outcome: RunOutcome = _CANCELLED) -> Run:
         if job := self._jobs.get(run_id):
             job.stop(outcome)
         elif self.get(run_id).state == State.QUEUED:
@@ -181,7 +181,7 @@ class Runner:
         try:
             plan = await asyncio.to_thread(plan_run, self.config, run.submission)
         except Refusal as refusal:  # The configuration or the workload changed while it waited.
-            self.cancel(run.id, Outcome(State.INVALID, (refusal.message,)))
+            self.cancel(run.id, RunOutcome(State.INVALID, (refusal.message,)))
             return
         if self._closing or run.id not in self._leases:
             return
@@ -189,7 +189,7 @@ class Runner:
         try:
             self.store.start(run.id, plan.conditions, baselines)
         except StorageFailed as failure:
-            self._finish(run.id, Outcome(State.INVALID, (failure.message,)))
+            self._finish(run.id, RunOutcome(State.INVALID, (failure.message,)))
             return
         log.info("run %s: running", run.id)
         folder, max_bytes = self.folder(run.id), self.config.limits.run_mb << 20
@@ -207,9 +207,12 @@ class Runner:
             files = await asyncio.to_thread(artifacts.seal, folder)
         except OSError as error:
             shutil.rmtree(folder, ignore_errors=True)
-            outcome, files = Outcome(State.INVALID, (f"the runner failed: {error.strerror}",)), []
+            outcome, files = (
+                RunOutcome(State.INVALID, (f"the runner failed: {error.strerror}",)),
+                [],
+            )
         del self._jobs[run.id]
-        self._finish(run.id, Outcome(outcome.state, (*outcome.reasons, *notes)), files)
+        self._finish(run.id, RunOutcome(outcome.state, (*outcome.reasons, *notes)), files)
 
     def _gather(self, baselines: Sequence[str]) -> Path | None:
         """One folder of links to the baseline runs."""
@@ -222,14 +225,14 @@ class Runner:
             (folder / run_id).symlink_to(self.folder(run_id))
         return folder
 
-    def _finish(self, run_id: str, outcome: Outcome, files: Sequence[Artifact] = ()) -> None:
+    def _finish(self, run_id: str, outcome: RunOutcome, files: Sequence[Artifact] = ()) -> None:
         try:
             self.store.finish(run_id, outcome, files)
         except StorageFailed as failure:
             # A verdict that a restart would forget is none. Its files may be what fills the disk.
             shutil.rmtree(self.folder(run_id), ignore_errors=True)
             state = State.CANCELLED if outcome.state == State.CANCELLED else State.INVALID
-            outcome = Outcome(state, (failure.message,))
+            outcome = RunOutcome(state, (failure.message,))
             self.store.finish_in_memory(run_id, outcome)
             self.store.catch_up()
         del self._leases[run_id]

@@ -54,7 +54,7 @@ class Artifact:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     state: State
     reasons: tuple[str, ...] = ()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from replaykit.errors import InputError
-from replaykit.service.runs import Artifact, Outcome, Refusal, Run, State, Submission, timestamp
+from replaykit.service.runs import Artifact, Refusal, Run, RunOutcome, State, Submission, timestamp
 
 SCHEMA_VERSION = 1
 BASELINES_KEPT = 10
@@ -55,7 +55,7 @@ class Store:
     """
 
     def __init__(self, path: Path) -> None:
-        self._unsaved: dict[str, tuple[Outcome, str]] = {}  # With when the run ended.
+        self._unsaved: dict[str, tuple[RunOutcome, str]] = {}  # With when the run ended.
         try:
             self._db = sqlite3.connect(path, isolation_level=None)
             self._db.row_factory = sqlite3.Row
@@ -96,7 +96,7 @@ class Store:
             (State.RUNNING, timestamp(), conditions, json.dumps(baselines), run_id),
         )
 
-    def finish(self, run_id: str, outcome: Outcome, artifacts: Sequence[Artifact] = ()) -> None:
+    def finish(self, run_id: str, outcome: RunOutcome, artifacts: Sequence[Artifact] = ()) -> None:
         self._write(
             "UPDATE runs SET state = ?, reasons = ?, finished_at = ?, artifacts = ?, bytes = ?"
             " WHERE id = ?",
@@ -110,7 +110,7 @@ class Store:
             ),
         )
 
-    def finish_in_memory(self, run_id: str, outcome: Outcome) -> None:
+    def finish_in_memory(self, run_id: str, outcome: RunOutcome) -> None:
         """Show the run as ended from now on; `catch_up` writes that when there is room."""
         self._unsaved[run_id] = (outcome, timestamp())
 

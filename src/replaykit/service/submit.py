@@ -14,7 +14,7 @@ from typing import Any
 
 from replaykit.errors import ExitCode, InputError
 from replaykit.files import read_text, write_file
-from replaykit.service.client import Client, Document, RunnerError
+from replaykit.service.client import Document, RunnerClient, RunnerError
 from replaykit.service.runs import ARTIFACT_NAME, EXIT_CODES, IDEMPOTENCY_KEY, KEY_RULE, State
 from replaykit.signals import stop_signals
 
@@ -26,7 +26,7 @@ _WIND_DOWN_S = 45
 
 
 class Follower:
-    def __init__(self, client: Client, out: Path, say: Callable[[str], None]) -> None:
+    def __init__(self, client: RunnerClient, out: Path, say: Callable[[str], None]) -> None:
         self._client, self._out, self._say = client, out, say
         self._interrupted = False
 

@@ -13,7 +13,7 @@ from replaykit.compiler.emit.output import Output
 from replaykit.compiler.pipeline import Imported, Workings
 from replaykit.replay.plan import Plan
 from replaykit.sanitize.gate import ClearedRows
-from replaykit.trial.differences import Difference, differences
+from replaykit.trial.differences import ReplyDifference, differences
 from replaykit.trial.iterations import ITERATIONS, Iterations, impatient, run_iterations
 from replaykit.trial.sample import sampled
 from replaykit.workload.model import Workload
@@ -30,7 +30,7 @@ class Attempt:
     tried: Workload  # The workload itself, or a sample of its timeline.
     plan: Plan
     iterations: Iterations = field(init=False)
-    found: list[list[Difference]] = field(init=False)  # For each pass.
+    found: list[list[ReplyDifference]] = field(init=False)  # For each pass.
 
     @property
     def workings(self) -> Workings:
@@ -43,12 +43,12 @@ class Attempt:
         explainer, is_crowd = self.workings.explainer, self.imported.plan.is_incident
         self.found = [differences(each, explainer, is_crowd) for each in self.iterations.played]
 
-    def differences(self) -> list[tuple[int, Difference]]:
+    def differences(self) -> list[tuple[int, ReplyDifference]]:
         """Each with its pass: the certain ones first, and the earliest among those."""
         found = [(number, each) for number, own in enumerate(self.found) for each in own]
         return sorted(found, key=lambda pair: (not pair[1].is_certain, pair[1].line, pair[0]))
 
-    def successes(self, without: Difference | None = None) -> Counter[int]:
+    def successes(self, without: ReplyDifference | None = None) -> Counter[int]:
         """For each line, the passes in which it did its work, and did not show that difference."""
         counts: Counter[int] = Counter()
         for played, found in zip(self.iterations.played, self.found, strict=True):
@@ -56,7 +56,7 @@ class Attempt:
             counts.update(n for n, p in played.items() if not p.failure and n not in differing)
         return counts
 
-    def improves_on(self, other: Attempt, difference: Difference) -> bool:
+    def improves_on(self, other: Attempt, difference: ReplyDifference) -> bool:
         """Whether the difference is gone, at no cost to any request that worked."""
         if self.iterations.is_set_up != other.iterations.is_set_up:
             return self.iterations.is_set_up

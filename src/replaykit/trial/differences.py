@@ -31,7 +31,7 @@ _MARKED: Final = '[class*="error"], [class*="invalid"], [class*="danger"], [aria
 _Path = tuple[str, ...]
 
 
-class Difference(NamedTuple):
+class ReplyDifference(NamedTuple):
     line: int
     what: str  # Safe to print.
     # Whether it shows that the step did not do its work. Others may come from the target's data.
@@ -55,7 +55,7 @@ class _Session:
 
 def differences(
     played: dict[int, Played], explainer: Explainer, is_crowd: bool
-) -> list[Difference]:
+) -> list[ReplyDifference]:
     """Of one pass. A crowd's reads show other records' states."""
     sessions: dict[int, _Session] = {}
     found = []
@@ -64,20 +64,20 @@ def differences(
         if failure := each.failure:
             is_certain = failure.kind != NOT_AS_MEANT
             found.append(
-                Difference(line, f"expected {failure.expected}, got {failure.got}", is_certain)
+                ReplyDifference(line, f"expected {failure.expected}, got {failure.got}", is_certain)
             )
             continue
         found += _stale_fields(each, session.played, explainer)
         session.played.append(each)
         _note_written(each, session, explainer)
         if each.has_recorded_body and each.reply.body and each.recorded.status < 300:
-            found += (Difference(line, *pair) for pair in _by_content(each, session, is_crowd))
+            found += (ReplyDifference(line, *pair) for pair in _by_content(each, session, is_crowd))
     return found
 
 
 def _stale_fields(
     played: Played, earlier: list[Played], explainer: Explainer
-) -> Iterator[Difference]:
+) -> Iterator[ReplyDifference]:
     """The client sent back a value under the name that a reply gave it, and the replay did not.
 
     No reply need show it: an app may ignore a row of a form that is somebody else's.
@@ -94,7 +94,7 @@ def _stale_fields(
             if found[0].has_changed and (is_id or not found[0].in_list):
                 address, step = explainer.address(decision), found[0].source.step
                 what = f"{address} is not what {step} gave under that name"
-                yield Difference(played.entry.line, what, False, node.address)
+                yield ReplyDifference(played.entry.line, what, False, node.address)
 
 
 def _note_written(played: Played, session: _Session, explainer: Explainer) -> None:

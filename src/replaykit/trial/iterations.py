@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Final
 
 from replaykit.compiler.apply.directed import recorded_reply, request_nodes
-from replaykit.compiler.apply.journal import Decision, Entry
+from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
 from replaykit.compiler.pipeline import Workings
 from replaykit.fields.http import part_nodes, parts_after_path, set_cookies
 from replaykit.fields.reply import Reply
@@ -36,7 +36,7 @@ _NO_REPLY: Final = Reply(0, (), b"", {})
 class Played:
     """One request of one pass."""
 
-    entry: Entry
+    entry: JournalEntry
     step: str  # chain.step
     model: Step
     failure: StepFailed | None
@@ -58,7 +58,7 @@ class Played:
         lacking = Flag.REPLY_BODY_MISSING | Flag.FROM_LOG | Flag.ENDLESS
         return bool(exchange and exchange.reply_body and not exchange.flags & lacking)
 
-    def sent(self, decision: Decision) -> str | None:
+    def sent(self, decision: ValueDecision) -> str | None:
         """What went out in the place of a recorded value."""
         if isinstance(decision.result, str):
             return decision.result

@@ -22,7 +22,7 @@ from replaykit.errors import InputError
 from replaykit.files import write_file
 from replaykit.replay.session.probe import NOT_AS_MEANT
 from replaykit.trial.attempt import Attempt, Planner, prepare
-from replaykit.trial.differences import Difference
+from replaykit.trial.differences import ReplyDifference
 from replaykit.trial.iterations import ITERATIONS
 from replaykit.trial.outcome import Problem, notes_on, problems_of
 from replaykit.trial.repairs import Proposer, Repair
@@ -181,7 +181,7 @@ class _Trial:
 
     def _open_differences(
         self, given_up: set[tuple[str, str]]
-    ) -> Iterator[tuple[int, Difference, tuple[str, str]]]:
+    ) -> Iterator[tuple[int, ReplyDifference, tuple[str, str]]]:
         """With its pass, and a key that the same difference has in other rows of its step."""
         has_doubted_enough = sum(kind == "doubtful" for _, kind in given_up) >= _DOUBTFUL_TRIED
         for number, difference in self.best.differences():
@@ -192,7 +192,7 @@ class _Trial:
             if not played.failure or played.failure.kind in _REPAIRABLE or played.never_finished:
                 yield number, difference, (played.step, kind)
 
-    def _mend(self, number: int, difference: Difference) -> bool:
+    def _mend(self, number: int, difference: ReplyDifference) -> bool:
         best, line = self.best, difference.line
         played = best.iterations.played[number]
         if played[line].never_finished and (until := played[line].model.until):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from replaykit.compiler.apply.journal import Decision, Entry
+from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
 from replaykit.compiler.emit.evidence import action_of, is_aside
 from replaykit.compiler.pipeline import Workings
 from replaykit.correlate.sources import Link
@@ -17,7 +17,7 @@ from replaykit.fields.extractor import Extractor
 from replaykit.fields.node import Form
 from replaykit.fields.reply import Reply
 from replaykit.replay.debug.suspects import is_named_in
-from replaykit.trial.differences import Difference
+from replaykit.trial.differences import ReplyDifference
 from replaykit.trial.iterations import Played
 from replaykit.trial.offers import offers
 from replaykit.trial.vocabulary import Vocabulary, may_be_a_constant
@@ -42,7 +42,7 @@ class Repair(NamedTuple):
 
 class _Value(NamedTuple):
     played: Played
-    decision: Decision
+    decision: ValueDecision
     weight: float  # How near it is to the difference.
 
     @property
@@ -57,7 +57,7 @@ class Proposer:
         self,
         workings: Workings,
         played: dict[int, Played],
-        difference: Difference,
+        difference: ReplyDifference,
         worked_once: bool,
     ) -> None:
         line, self._difference = difference.line, difference
@@ -232,7 +232,7 @@ class Proposer:
                         )
         return repair
 
-    def _rule(self, entry: Entry, decision: Decision, action: str) -> dict[str, Any]:
+    def _rule(self, entry: JournalEntry, decision: ValueDecision, action: str) -> dict[str, Any]:
         address, route = self._explainer.address(decision), self._explainer.route(entry.shape)
         return {"field": address, "route": route, "action": action}
 
@@ -248,7 +248,7 @@ def _best_first(scored: tuple[float, Repair]) -> float:
     return -scored[0]
 
 
-def _is_open(decision: Decision) -> bool:
+def _is_open(decision: ValueDecision) -> bool:
     """What a policy has decided stays so."""
     has_content = kind_of(decision.node.text) not in (Kind.EMPTY, Kind.BOOLEAN)
     is_settled = decision.by_policy or is_aside(decision)

@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Final
 from urllib.parse import quote, urljoin, urlsplit
 
-from replaykit.compiler.apply.journal import Decision
+from replaykit.compiler.apply.journal import ValueDecision
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, split_words
 from replaykit.detect.values import VETOED, Kind, holds_vetoed
@@ -51,7 +51,7 @@ _MARKUP: Final = (
 _PUBLIC_MARKUP: Final = (("form", "action"), ("input[type=hidden], input[type=radio]", "value"))
 
 
-def may_be_a_constant(decision: Decision, judge: Judge) -> bool:
+def may_be_a_constant(decision: ValueDecision, judge: Judge) -> bool:
     """No page can vouch for a value that looks private, whoever else has it."""
     node, text = decision.node, decision.node.text
     kind = kind_of(text)

@@ -103,7 +103,7 @@ def test_reserved_values_are_never_issued():
 
 def test_spilled_table_is_consistent_and_holds_no_original(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "EXACT_ENTRIES", 50)
-    monkeypatch.setattr(memory, "LEDGER_BYTES", 5000)
+    monkeypatch.setattr(memory, "STORE_BYTES", 5000)
     texts = [f"person{n}@corp.example" for n in range(1000)]
     table = StandIns(b"key", tmp_path)
     for text in texts:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from replaykit.analysis.compare.changes import check_changes, compare_windows
-from replaykit.analysis.compare.likeness import mismatches
+from replaykit.analysis.compare.comparability import mismatches
 from replaykit.analysis.figures import percent
 from replaykit.analysis.gates.decision import Check, Comparison, Trial, Unfit
 from replaykit.analysis.gates.fidelity import is_faithful
@@ -21,7 +21,7 @@ _MOST: Final = 0.5
 
 
 @dataclass
-class Evidence:
+class ComparisonEvidence:
     comparison: Comparison
     checks: list[Check] = field(default_factory=list)
     invalid: list[Reason] = field(default_factory=list)
@@ -34,11 +34,11 @@ def weigh(
     rule: Regression,
     paired: bool,
     allow_mismatch: bool,
-) -> Evidence:
+) -> ComparisonEvidence:
     trials = [*_trials("baseline", baseline), *_trials("candidate", candidate)]
     differences = mismatches([*baseline, *candidate], rule.match_labels)
     comparison = Comparison(paired=paired, mismatches=differences, trials=trials)
-    evidence = Evidence(comparison)
+    evidence = ComparisonEvidence(comparison)
     if differences and not allow_mismatch:
         advice = "run both alike, or insist with --allow-mismatch"
         message = f"the runs were not compared: {'; '.join(differences)}; {advice}"

@@ -14,7 +14,7 @@ from replaykit.analysis.diagnosis.interference import interference
 from replaykit.analysis.diagnosis.model import Cause, Diagnosis
 from replaykit.analysis.diagnosis.modes import bimodal
 from replaykit.analysis.diagnosis.pauses import periodic_pause
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.diagnosis.target_log import match_log
 from replaykit.analysis.diagnosis.trends import cold_start, drift
 from replaykit.analysis.gates.validity import FATAL
@@ -31,7 +31,7 @@ def diagnose(
 ) -> Diagnosis:
     """Diagnose one run or several. `names` label them; by default their run ids do."""
     names = names or [result.context.run_id or f"run {n}" for n, result in enumerate(results, 1)]
-    given = [Run(name, result) for name, result in zip(names, results, strict=True)]
+    given = [DiagnosedRun(name, result) for name, result in zip(names, results, strict=True)]
     runs = [run for run in given if run.result.measured.total.latency.count]
     valid = [run for run in runs if _measures_the_target(run)]
     causes = _ranked([*causes_across(valid)]) + _ranked(_causes_within(runs))
@@ -54,7 +54,7 @@ def diagnose(
     )
 
 
-def _measures_the_target(run: Run) -> bool:
+def _measures_the_target(run: DiagnosedRun) -> bool:
     fatal = any(reason.code in FATAL for reason in run.result.invalid)
     return not fatal and not limits.generator_saturated(run)
 
@@ -66,9 +66,9 @@ def _ranked(causes: list[Cause]) -> list[Cause]:
     return [cause for cause in causes if first[cause.cause] is cause]
 
 
-def _causes_within(runs: Sequence[Run]) -> list[Cause]:
+def _causes_within(runs: Sequence[DiagnosedRun]) -> list[Cause]:
     """Each cause with the evidence of the run in which it cost most."""
-    found: defaultdict[str, list[tuple[Run, Cause]]] = defaultdict(list)
+    found: defaultdict[str, list[tuple[DiagnosedRun, Cause]]] = defaultdict(list)
     for run in runs:
         for cause in _causes_of(run):
             found[cause.cause].append((run, cause))
@@ -80,7 +80,7 @@ def _causes_within(runs: Sequence[Run]) -> list[Cause]:
     return causes
 
 
-def _causes_of(run: Run) -> list[Cause]:
+def _causes_of(run: DiagnosedRun) -> list[Cause]:
     if not run.result.measured.total.sent:
         return []
     counted = [limits.rate_limit(run), limits.connection_churn(run)]
@@ -103,7 +103,7 @@ def _causes_of(run: Run) -> list[Cause]:
     return [cause for cause in (*counted, cold, pause, held_up, modes, jitter, drifting) if cause]
 
 
-def _caveats(run: Run) -> Iterator[str]:
+def _caveats(run: DiagnosedRun) -> Iterator[str]:
     result, window = run.result, run.result.measured
     for reason in result.invalid:
         yield f"{run.name} is not a valid run: {reason.message or reason.code}"

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from statistics import median
 
-from replaykit.analysis.compare.likeness import mismatches
+from replaykit.analysis.compare.comparability import mismatches
 from replaykit.analysis.diagnosis.model import Cause
 from replaykit.analysis.diagnosis.pauses import find_stalls
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
@@ -26,10 +26,10 @@ class _Split:
     """Runs that fall into a fast and a slow group."""
 
     percent: int
-    fast: list[Run]
-    slow: list[Run]
+    fast: list[DiagnosedRun]
+    slow: list[DiagnosedRun]
 
-    def level(self, runs: Sequence[Run]) -> float:
+    def level(self, runs: Sequence[DiagnosedRun]) -> float:
         return median(run.percentile(self.percent) for run in runs)
 
     def cause(
@@ -44,7 +44,7 @@ class _Split:
         return Cause(name, summary, (levels, fact), next_step, {}, names, trust * (slow - fast))
 
 
-def _split(runs: Sequence[Run]) -> _Split | None:
+def _split(runs: Sequence[DiagnosedRun]) -> _Split | None:
     """Cut at the widest gap between runs, at the lowest percentile that has a material one."""
     for percent, ratio, least_ms in _MATERIAL:
         ranked = sorted(((run.percentile(percent), run) for run in runs), key=lambda pair: pair[0])
@@ -59,16 +59,18 @@ def _split(runs: Sequence[Run]) -> _Split | None:
     return None
 
 
-def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
-    groups: defaultdict[object, list[Run]] = defaultdict(list)
+def _grouped(
+    runs: Sequence[DiagnosedRun], key: Callable[[DiagnosedRun], object]
+) -> list[list[DiagnosedRun]]:
+    groups: defaultdict[object, list[DiagnosedRun]] = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)
     return list(groups.values())
 
 
-def _by_conditions(runs: Sequence[Run]) -> list[list[Run]]:
+def _by_conditions(runs: Sequence[DiagnosedRun]) -> list[list[DiagnosedRun]]:
     """Groups of runs that may be compared with each other."""
-    groups: list[list[Run]] = []
+    groups: list[list[DiagnosedRun]] = []
     for run in runs:
         alike = (group for group in groups if not mismatches([group[0].result, run.result], ()))
         if home := next(alike, None):
@@ -78,7 +80,7 @@ def _by_conditions(runs: Sequence[Run]) -> list[list[Run]]:
     return groups
 
 
-def causes_across(runs: Sequence[Run]) -> Iterator[Cause]:
+def causes_across(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
     groups = _by_conditions(runs)
     if len(groups) > 1:
         yield _environment_mismatch(runs, groups)
@@ -93,11 +95,11 @@ def causes_across(runs: Sequence[Run]) -> Iterator[Cause]:
         yield from found or _later_runs_faster(dated)
 
 
-def _started(run: Run) -> float:
+def _started(run: DiagnosedRun) -> float:
     return run.started or 0.0
 
 
-def _environment_mismatch(runs: Sequence[Run], groups: list[list[Run]]) -> Cause:
+def _environment_mismatch(runs: Sequence[DiagnosedRun], groups: list[list[DiagnosedRun]]) -> Cause:
     split = _split(runs)
     slow = set(split.slow if split else ())
     follows = bool(slow) and all(slow >= set(g) or slow.isdisjoint(g) for g in groups)
@@ -187,7 +189,7 @@ def _scheduled_job(split: _Split, when: str) -> Cause:
     return split.cause("scheduled_job", summary, f"the slow runs started {when}", _FIND_THE_JOB)
 
 
-def _stalls_on_the_clock(runs: Sequence[Run]) -> Iterator[Cause]:
+def _stalls_on_the_clock(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
     """The worst stall of several runs at one second of the minute, wherever each run began."""
     worst = {
         run: max(stalls, key=lambda stall: stall.length_ms)
@@ -210,7 +212,7 @@ def _stalls_on_the_clock(runs: Sequence[Run]) -> Iterator[Cause]:
         )
 
 
-def _later_runs_faster(runs: Sequence[Run]) -> Iterator[Cause]:
+def _later_runs_faster(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
     split = _split(runs)
     if split is None or split.percent > 95:
         return

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from replaykit.analysis.diagnosis.model import Contrast, Difference, SlowTrace, Variance
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 
 _SHOWN = 8
@@ -15,9 +15,9 @@ _USUAL_TOLERANCE = 0.1
 _WIDEST_TOLERANCE = 0.5
 
 
-def contrast(fast: Run, slow: Run) -> Contrast:
+def contrast(fast: DiagnosedRun, slow: DiagnosedRun) -> Contrast:
     def differences(
-        read: Callable[[Run], dict[str, float]], size: Callable[[Difference], float]
+        read: Callable[[DiagnosedRun], dict[str, float]], size: Callable[[Difference], float]
     ) -> list[Difference]:
         before, after = read(fast), read(slow)
         pairs = (Difference(name, before[name], after[name]) for name in before if name in after)
@@ -40,18 +40,18 @@ def _relative_gap(pair: Difference) -> float:
     return _gap(pair) / (abs(pair.slow) + abs(pair.fast) or 1)
 
 
-def _steps(run: Run) -> dict[str, float]:
+def _steps(run: DiagnosedRun) -> dict[str, float]:
     steps = run.result.measured.steps
     return {name: step.latency.percentile(95) for name, step in steps.items() if step.sent}
 
 
-def _phases(run: Run) -> dict[str, float]:
+def _phases(run: DiagnosedRun) -> dict[str, float]:
     total = run.result.measured.total
     reported = {f"Server-Timing {name}": times for name, times in total.server_timing.items()}
     return {str(name): times.percentile(95) for name, times in (total.phases | reported).items()}
 
 
-def _telemetry(run: Run) -> dict[str, float]:
+def _telemetry(run: DiagnosedRun) -> dict[str, float]:
     figures = {}
     for metric in run.result.target_metrics:
         points = metric.points
@@ -62,12 +62,12 @@ def _telemetry(run: Run) -> dict[str, float]:
     return figures
 
 
-def slow_traces(run: Run) -> list[SlowTrace]:
+def slow_traces(run: DiagnosedRun) -> list[SlowTrace]:
     traces = sorted(run.result.measured.traces, key=lambda trace: -trace.latency_ms)
     return [SlowTrace(run.name, t.trace_id, t.step, t.at_s, t.latency_ms) for t in traces[:3]]
 
 
-def unexplained_variance(runs: Sequence[Run]) -> Variance:
+def unexplained_variance(runs: Sequence[DiagnosedRun]) -> Variance:
     levels = sorted(run.percentile(95) for run in runs)
     spread = levels[-1] / max(levels[0], 1e-3) - 1
     seen = f"p95 runs from {ms(levels[0])} to {ms(levels[-1])} ({spread:.0%} apart)"

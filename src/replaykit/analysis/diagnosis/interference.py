@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 
 
-def interference(run: Run) -> Cause | None:
+def interference(run: DiagnosedRun) -> Cause | None:
     if not run.result.beside:
         return None
     pair, *others = run.result.beside

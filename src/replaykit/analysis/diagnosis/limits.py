@@ -6,7 +6,7 @@ import math
 from statistics import fmean, median
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Invalid, Phase
 
@@ -16,7 +16,7 @@ _LATE = ((75, 15.0), (95, 75.0))  # A percentile of the sends, and how late it m
 _RETRANSMIT_MS = 900.0  # A lost SYN is sent again after a second.
 
 
-def generator_saturated(run: Run) -> Cause | None:
+def generator_saturated(run: DiagnosedRun) -> Cause | None:
     result = run.result
     lag = result.measured.total.phase(Phase.LAG)
     cpu = median([sample.cpu for sample in result.generator.samples] or [0.0])
@@ -54,7 +54,7 @@ def generator_saturated(run: Run) -> Cause | None:
     )
 
 
-def rate_limit(run: Run) -> Cause | None:
+def rate_limit(run: DiagnosedRun) -> Cause | None:
     window = run.result.measured
     refused, sent = window.total.statuses.get("429", 0), window.total.sent
     if refused < max(2, sent / 1000):
@@ -87,7 +87,7 @@ def rate_limit(run: Run) -> Cause | None:
     )
 
 
-def network_jitter(run: Run) -> Cause | None:
+def network_jitter(run: DiagnosedRun) -> Cause | None:
     total = run.result.measured.total
     for phase in (Phase.CONNECT, Phase.TLS, Phase.DNS):
         times = total.phase(phase)
@@ -123,7 +123,7 @@ def network_jitter(run: Run) -> Cause | None:
     return None
 
 
-def connection_churn(run: Run) -> Cause | None:
+def connection_churn(run: DiagnosedRun) -> Cause | None:
     result = run.result
     total, generator = result.measured.total, result.generator
     if result.context.connections == "cold":

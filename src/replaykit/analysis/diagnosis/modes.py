@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import Phase, Stats
@@ -29,13 +29,13 @@ class _Modes:
         return (self.fast_ms + self.slow_ms) / 2
 
 
-def bimodal(run: Run) -> Cause | None:
+def bimodal(run: DiagnosedRun) -> Cause | None:
     # Steps are taken one at a time, since any two different steps would make two modes.
     causes = (_bimodal(run, *step) for step in run.result.measured.steps.items())
     return max(filter(None, causes), key=lambda cause: cause.weight, default=None)
 
 
-def _bimodal(run: Run, name: str, step: Stats) -> Cause | None:
+def _bimodal(run: DiagnosedRun, name: str, step: Stats) -> Cause | None:
     # Time from the send leaves out the generator's lateness and its queue.
     modes = _two_modes(step.phases.get(Phase.RESPONSE) or step.latency)
     if modes is None or not _throughout(run, name, modes):
@@ -98,7 +98,7 @@ def _two_modes(latency: Histogram) -> _Modes | None:
     return _Modes(float(fast), float(slow), float(1 - fast_count / total))
 
 
-def _throughout(run: Run, name: str, modes: _Modes) -> bool:
+def _throughout(run: DiagnosedRun, name: str, modes: _Modes) -> bool:
     """Whether slow requests are strewn over the run, not bunched as in a cold start or a pause."""
     points = [p for p in run.result.step_series.steps.get(name, ()) if p.at_s >= run.warmup_s]
     expected = sum(1 - (1 - modes.slow_share) ** point.requests for point in points)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import median, median_low
 
 from replaykit.analysis.diagnosis.model import Cause
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Tick
 
@@ -27,12 +27,12 @@ class Stall:
     cost_ms: float  # Summed over those requests.
 
 
-def find_stalls(run: Run) -> list[Stall]:
+def find_stalls(run: DiagnosedRun) -> list[Stall]:
     """Short moments with a latency far above the usual, for which the generator is not to blame."""
     return _stalls_in(run, [tick for tick in run.ticks if tick.requests])
 
 
-def _stalls_under_slow_steps(run: Run) -> list[Stall]:
+def _stalls_under_slow_steps(run: DiagnosedRun) -> list[Stall]:
     """Where a slow step sets every tick's worst latency, a stall still lifts the median."""
     if len(run.result.measured.steps) < 2:
         return []
@@ -41,7 +41,7 @@ def _stalls_under_slow_steps(run: Run) -> list[Stall]:
     return [replace(stall, length_ms=2 * stall.length_ms) for stall in _stalls_in(run, busy)]
 
 
-def _stalls_in(run: Run, busy: list[Tick]) -> list[Stall]:
+def _stalls_in(run: DiagnosedRun, busy: list[Tick]) -> list[Stall]:
     if len(busy) < 10:
         return []
     usual = median(tick.max_ms for tick in busy)
@@ -61,7 +61,7 @@ def _stalls_in(run: Run, busy: list[Tick]) -> list[Stall]:
     return [stall for stall in stalls if _worst_lag(run, stall) < 0.6 * stall.length_ms]
 
 
-def _slow_step_bands(run: Run, threshold: float) -> list[tuple[float, float]]:
+def _slow_step_bands(run: DiagnosedRun, threshold: float) -> list[tuple[float, float]]:
     """The usual latencies of steps that are always slow: at an even rate they keep time too."""
     quartiles = (s.latency.percentiles(25, 75) for s in run.result.measured.steps.values())
     return [(0.8 * low, 1.25 * high) for low, high in quartiles if 1.25 * high >= threshold]
@@ -75,7 +75,7 @@ def _stall(ticks: list[Tick], usual_max: float, usual_mean: float) -> Stall:
     return Stall(max(0.0, start_s), ticks[-1].at_s + TICK_S, length, cost / length, cost)
 
 
-def _worst_lag(run: Run, stall: Stall) -> float:
+def _worst_lag(run: DiagnosedRun, stall: Stall) -> float:
     first, last = (
         bisect_left(run.ticks, moment, key=lambda tick: tick.at_s)
         for moment in (stall.start_s - TICK_S, stall.end_s + TICK_S / 2)
@@ -83,13 +83,13 @@ def _worst_lag(run: Run, stall: Stall) -> float:
     return max((tick.lag_max_ms for tick in run.ticks[first:last]), default=0.0)
 
 
-def periodic_pause(run: Run) -> Cause | None:
+def periodic_pause(run: DiagnosedRun) -> Cause | None:
     if run.result.context.load.get("burst"):
         return None
     return _periodic(run, find_stalls(run)) or _periodic(run, _stalls_under_slow_steps(run))
 
 
-def _periodic(run: Run, stalls: list[Stall]) -> Cause | None:
+def _periodic(run: DiagnosedRun, stalls: list[Stall]) -> Cause | None:
     # Lesser stalls may be noise between the pauses, and the longest may be a one-off.
     lengths = sorted((stall.length_ms for stall in stalls), reverse=True)
     for rank in (2, len(lengths) // 4, len(lengths) // 2):
@@ -138,7 +138,7 @@ def _follow(starts: Sequence[float], first: int, period: float) -> list[int]:
             return hits
 
 
-def _pause_cause(run: Run, period_s: float, stalls: list[Stall]) -> Cause:
+def _pause_cause(run: DiagnosedRun, period_s: float, stalls: list[Stall]) -> Cause:
     length = median_low(stall.length_ms for stall in stalls)
     moments = ", ".join(f"{stall.start_s:.1f}" for stall in stalls[:6])
     return Cause(

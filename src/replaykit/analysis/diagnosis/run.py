@@ -10,7 +10,7 @@ from replaykit.results.model import Result, Tick
 
 
 @dataclass(eq=False)
-class Run:
+class DiagnosedRun:
     name: str
     result: Result
 

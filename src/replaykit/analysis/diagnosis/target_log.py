@@ -11,7 +11,7 @@ from pathlib import Path
 from replaykit.analysis.diagnosis.log_lines import LogWarning, read_warnings
 from replaykit.analysis.diagnosis.model import LogMatch, LogMessage, Span
 from replaykit.analysis.diagnosis.pauses import find_stalls
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.diagnosis.trends import cold_start
 from replaykit.results.model import TICK_S
 
@@ -40,7 +40,7 @@ class _Moments:
         return index > 0 and self.spans[index - 1][1] >= at - _SLACK_S
 
 
-def _slow_spans(run: Run) -> list[Span]:
+def _slow_spans(run: DiagnosedRun) -> list[Span]:
     spans = [(stall.start_s, stall.end_s) for stall in find_stalls(run)]
     spans += [(t.at_s, t.at_s + TICK_S) for t in run.ticks if t.failed or t.throttled]
     if cold := cold_start(run):
@@ -48,7 +48,7 @@ def _slow_spans(run: Run) -> list[Span]:
     return spans
 
 
-def match_log(runs: Sequence[Run], path: Path) -> LogMatch:
+def match_log(runs: Sequence[DiagnosedRun], path: Path) -> LogMatch:
     dated = [(run.started, run) for run in runs if run.started is not None]
     year = datetime.fromtimestamp(dated[0][0], UTC).year if dated else datetime.now(UTC).year
     warnings, undated = read_warnings(path, year)

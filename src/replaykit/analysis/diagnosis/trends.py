@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from statistics import fmean, median
 
 from replaykit.analysis.diagnosis.model import Cause, Span
-from replaykit.analysis.diagnosis.run import Run
+from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Point
 
@@ -29,13 +29,13 @@ class _Track:
     usual_ms: float = 0.0  # A level that the mix of steps alone can explain.
 
 
-def _step_tracks(run: Run) -> Iterator[_Track]:
+def _step_tracks(run: DiagnosedRun) -> Iterator[_Track]:
     series = run.result.step_series
     for name, points in series.steps.items():
         yield _Track(name, [point for point in points if point.requests], series.interval_s)
 
 
-def _whole_track(run: Run) -> _Track:
+def _whole_track(run: DiagnosedRun) -> _Track:
     steps = run.result.measured.steps.values()
     slowest = max((step.latency.percentile(50) for step in steps), default=0.0)
     points = [tick for tick in run.result.series if tick.requests]
@@ -46,17 +46,17 @@ def _heaviest(causes: Iterator[Cause | None]) -> Cause | None:
     return max(filter(None, causes), key=lambda cause: cause.weight, default=None)
 
 
-def _machine_noise(run: Run, span: Span) -> float:
+def _machine_noise(run: DiagnosedRun, span: Span) -> float:
     """The delay that a busy machine may explain, going by how late the generator was."""
     lags = [tick.lag_max_ms for tick in run.result.series if span[0] <= tick.at_s < span[1]]
     return _DELAYS_PER_LAG * fmean(lags or [0.0])
 
 
-def cold_start(run: Run) -> Cause | None:
+def cold_start(run: DiagnosedRun) -> Cause | None:
     return _heaviest(_cold_start(run, track) for track in (_whole_track(run), *_step_tracks(run)))
 
 
-def _cold_start(run: Run, track: _Track) -> Cause | None:
+def _cold_start(run: DiagnosedRun, track: _Track) -> Cause | None:
     if len(track.points) < _LEAST_POINTS:
         return None
     levels = [point.p50_ms for point in track.points]
@@ -102,7 +102,7 @@ def _least_cold(steady: float, length_s: float, requests: int) -> float:
     return 1.5 * steady + 5
 
 
-def drift(run: Run) -> Cause | None:
+def drift(run: DiagnosedRun) -> Cause | None:
     # Ticks are finer than a step's own series, but in a mix their median jumps between steps.
     tracks = _step_tracks(run) if len(run.result.measured.steps) > 1 else [_whole_track(run)]
     return _heaviest(_drift(run, track) for track in tracks)
@@ -113,7 +113,7 @@ def _parts(values: Sequence[float]) -> list[Sequence[float]]:
     return [values[start:end] for start, end in pairwise(edges)]
 
 
-def _drift(run: Run, track: _Track) -> Cause | None:
+def _drift(run: DiagnosedRun, track: _Track) -> Cause | None:
     points = [point for point in track.points if run.warmup_s <= point.at_s < run.end_s]
     if len(points) < _LEAST_POINTS or points[-1].at_s - points[0].at_s < 1.5:
         return None
@@ -154,7 +154,7 @@ def _drift(run: Run, track: _Track) -> Cause | None:
     )
 
 
-def _follows_load(run: Run, change: float) -> bool:
+def _follows_load(run: DiagnosedRun, change: float) -> bool:
     """Whether the load itself was turned up, or down, with the latency."""
     if run.result.context.load.get("stages"):
         return True

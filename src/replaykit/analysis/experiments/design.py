@@ -16,7 +16,7 @@ from replaykit.analysis.experiments.operations import (
 from replaykit.analysis.experiments.records import distinct_records, one_record
 from replaykit.analysis.experiments.supply import Supply
 from replaykit.analysis.experiments.survey import Survey, candidates, head_start_s
-from replaykit.analysis.experiments.trial import Setup
+from replaykit.analysis.experiments.trial import ArmSetup
 from replaykit.errors import InputError
 from replaykit.replay.trials import Releaser
 from replaykit.workload.model import Workload
@@ -39,9 +39,9 @@ class Question:
 
 @dataclass(frozen=True)
 class Design:
-    arms: list[tuple[Arm, Setup]]
+    arms: list[tuple[Arm, ArmSetup]]
     # Run only after contention is found, to see whether it rises with overlap.
-    confirming: list[tuple[Arm, Setup]]
+    confirming: list[tuple[Arm, ArmSetup]]
     alone_ms: float  # What one request takes with nothing beside it, on average.
 
 
@@ -108,7 +108,7 @@ class Designer:
         supply = Supply(releaser, subject.scripts)
         rungs = [1 << power for power in range(top.bit_length())]
         rungs = rungs if self._question.kind is Kind.LADDER else [1, top]
-        arms = [(Arm(f"{k} at once", k, shared=True), Setup(supply, k)) for k in rungs]
+        arms = [(Arm(f"{k} at once", k, shared=True), ArmSetup(supply, k)) for k in rungs]
         return Design(arms, [], await supply.alone_ms(_TRIES_ALONE))
 
     async def _hot_key(self, releaser: Releaser) -> Design:
@@ -127,9 +127,11 @@ class Designer:
             releaser, key, question.overlap, question.records, notes
         )
 
-        def arm(overlap: int, is_shared: bool) -> tuple[Arm, Setup]:
+        def arm(overlap: int, is_shared: bool) -> tuple[Arm, ArmSetup]:
             name = f"{'one record' if is_shared else 'distinct records'}, {overlap} at once"
-            return Arm(name, overlap, is_shared), Setup(shared if is_shared else distinct, overlap)
+            return Arm(name, overlap, is_shared), ArmSetup(
+                shared if is_shared else distinct, overlap
+            )
 
         arms = [arm(*each) for each in _two_sides(top)]
         return Design(arms[:2], arms[2:], await distinct.alone_ms(_TRIES_ALONE))
@@ -147,10 +149,10 @@ class Designer:
         own, other = Supply(releaser, subject.scripts), Supply(releaser, partner.scripts)
         own_ms, other_ms = await own.alone_ms(_TRIES_ALONE), await other.alone_ms(_TRIES_ALONE)
 
-        def arm(overlap: int, beside: bool) -> tuple[Arm, Setup]:
+        def arm(overlap: int, beside: bool) -> tuple[Arm, ArmSetup]:
             name = f"{'both steps' if beside else 'this step alone'}, {overlap} at once"
             lead_s = head_start_s(other_ms) if beside else None
-            return Arm(name, overlap, beside), Setup(own, overlap, other, lead_s)
+            return Arm(name, overlap, beside), ArmSetup(own, overlap, other, lead_s)
 
         arms = [arm(*each) for each in _two_sides(question.overlap)]
         return Design(arms[:2], arms[2:], (own_ms + other_ms) / 2)

@@ -23,7 +23,7 @@ _SEPARATORS = re.compile("([/?&=])")
 
 
 @dataclass(frozen=True)
-class Key:
+class ContendedKey:
     label: str  # For people: it holds no value.
     ref: Ref
     scripts: list[Script]
@@ -86,7 +86,7 @@ def _spots(step: Step) -> list[_Spot]:
     return in_path + [spot for spot in spots if spot.place != "path"]
 
 
-def find_key(operation: Operation, wanted: str | None) -> Key | None:
+def find_key(operation: Operation, wanted: str | None) -> ContendedKey | None:
     """`wanted` is a reference, a field's name, the path segment before the id, or the id."""
     first = operation.scripts[0]
     wanted = wanted and wanted.strip("<>")
@@ -101,21 +101,21 @@ def find_key(operation: Operation, wanted: str | None) -> Key | None:
         for spot in (spot for call in first.before for spot in _spots(call.step)):
             if suits(spot) and isinstance(spot.value, Ref):
                 ref = spot.value._replace(filters=())
-                return Key(ref.address, ref, [first], upstream=True)
+                return ContendedKey(ref.address, ref, [first], upstream=True)
     return None
 
 
-def _key_at(operation: Operation, spot: _Spot, position: int) -> Key:
+def _key_at(operation: Operation, spot: _Spot, position: int) -> ContendedKey:
     step = operation.call.step
     own = [script for script in operation.scripts if script.call.step is step]
     if isinstance(spot.value, Ref):
         ref = spot.value._replace(filters=())
-        return Key(ref.address, ref, _with_step(own, _any_record(step)))
+        return ContendedKey(ref.address, ref, _with_step(own, _any_record(step)))
     siblings = (_spots(script.call.step)[position:] for script in operation.scripts)
     values = [spots[0].value for spots in siblings if spots and spots[0].name == spot.name]
     written = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
     label = f"the id after /{spot.name}" if spot.place == "path" else f"{spot.place} {spot.name}"
-    return Key(label, _WRITTEN, _with_step(own, _any_record(_opened(step, spot))), written)
+    return ContendedKey(label, _WRITTEN, _with_step(own, _any_record(_opened(step, spot))), written)
 
 
 def _with_step(scripts: list[Script], step: Step) -> list[Script]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from replaykit.analysis.experiments.keys import Key
+from replaykit.analysis.experiments.keys import ContendedKey
 from replaykit.analysis.experiments.operations import is_read
 from replaykit.analysis.experiments.supply import Supply, Unmeasurable, describe_failure
 from replaykit.errors import InputError
@@ -15,7 +15,7 @@ FEWEST_RECORDS = 4
 _SAMPLED = 512
 
 
-async def _own_records(supply: Supply, key: Key, count: int) -> list[object]:
+async def _own_records(supply: Supply, key: ContendedKey, count: int) -> list[object]:
     """The records that `count` sessions would ask for, each once."""
     if key.written:
         return list(key.written)
@@ -27,7 +27,7 @@ async def _own_records(supply: Supply, key: Key, count: int) -> list[object]:
     return list(dict.fromkeys(value for value in values if isinstance(value, str | int)))
 
 
-async def one_record(releaser: Releaser, key: Key, given: Sequence[object] = ()) -> Supply:
+async def one_record(releaser: Releaser, key: ContendedKey, given: Sequence[object] = ()) -> Supply:
     supply = Supply(releaser, key.scripts, key)
     records = given[:1] or (await _own_records(supply, key, 1))[:1]
     shared = supply.pinned(records)
@@ -46,7 +46,7 @@ async def one_record(releaser: Releaser, key: Key, given: Sequence[object] = ())
 
 
 async def distinct_records(
-    releaser: Releaser, key: Key, overlap: int, given: Sequence[object], notes: list[str]
+    releaser: Releaser, key: ContendedKey, overlap: int, given: Sequence[object], notes: list[str]
 ) -> tuple[Supply, int]:
     """Gives the overlap that there are enough records for, too."""
     supply = Supply(releaser, key.scripts, key)

@@ -13,7 +13,7 @@ from replaykit.analysis.experiments.conclusion import conclude, difference_found
 from replaykit.analysis.experiments.design import Design, Designer, Question
 from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind
 from replaykit.analysis.experiments.supply import Unmeasurable
-from replaykit.analysis.experiments.trial import Setup, Work, run_trial
+from replaykit.analysis.experiments.trial import ArmSetup, Work, run_trial
 from replaykit.analysis.figures import milliseconds, number
 from replaykit.analysis.gates.fidelity import LEAST_AS_MEANT
 from replaykit.errors import ExitCode
@@ -147,7 +147,7 @@ class _Trials:
         measured = all(arm.latencies for arm in self._experiment.arms)
         return measured and not is_settled(self._experiment)
 
-    async def _repeat(self, arms: Sequence[tuple[Arm, Setup]], work: Work, times: int) -> None:
+    async def _repeat(self, arms: Sequence[tuple[Arm, ArmSetup]], work: Work, times: int) -> None:
         for _ in range(times):
             for arm, setup in self._order.sample(arms, len(arms)):
                 arm.trials.append(await run_trial(setup, work, self.failures))

@@ -6,9 +6,9 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from replaykit.analysis.experiments.keys import Key
+from replaykit.analysis.experiments.keys import ContendedKey
 from replaykit.analysis.experiments.operations import is_login, is_read
-from replaykit.replay.trials import Client, Releaser, Script, Sent, Shot
+from replaykit.replay.trials import Releaser, Script, Sent, Shot, TrialSession
 
 _PREPARED_AT_ONCE = 8
 
@@ -31,12 +31,14 @@ def describe_failure(sent: Sent) -> str:
 class Supply:
     releaser: Releaser
     scripts: Sequence[Script]
-    key: Key | None = None
+    key: ContendedKey | None = None
     records: Sequence[object] = ()  # Given to requests in turn; if empty, each uses its own.
     one_session: bool = False
     repeatable: bool = True  # False once a read has turned out to work only once.
-    spare: list[Client] = field(default_factory=list)  # Sessions that are part of the way there.
-    _kept: dict[int, Client] = field(default_factory=dict, init=False)
+    spare: list[TrialSession] = field(
+        default_factory=list
+    )  # Sessions that are part of the way there.
+    _kept: dict[int, TrialSession] = field(default_factory=dict, init=False)
 
     @property
     def reuses_sessions(self) -> bool:
@@ -70,7 +72,7 @@ class Supply:
             self._kept[number] = client
         return Shot(client, script.call, pins)
 
-    def _spare_for(self, script: Script) -> Client:
+    def _spare_for(self, script: Script) -> TrialSession:
         for index, client in enumerate(self.spare):
             # A session that is logged in, or names records, cannot stand for another person's.
             fits = not self.releaser.has_people or client.session.user == script.user

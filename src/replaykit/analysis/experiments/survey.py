@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from replaykit.analysis.experiments.keys import Key
+from replaykit.analysis.experiments.keys import ContendedKey
 from replaykit.analysis.experiments.operations import Operation, is_login
 from replaykit.analysis.experiments.records import one_record
 from replaykit.analysis.experiments.supply import Supply, Unmeasurable
 from replaykit.analysis.statistics.difference import ahead_of, material_ms
 from replaykit.errors import InputError
 from replaykit.replay.clock import now
-from replaykit.replay.trials import Client, Releaser, Sent
+from replaykit.replay.trials import Releaser, Sent, TrialSession
 
 MOST_SURVEYED = 16
 _LOOKS = 2  # Noise only adds time, so the better of two looks is kept.
@@ -47,7 +47,7 @@ def _mean_ms(sent: Sequence[Sent]) -> float:
     return fmean([each.latency_ms for each in sent if not each.failure] or [0.0])
 
 
-def _close(clients: Sequence[Client]) -> None:
+def _close(clients: Sequence[TrialSession]) -> None:
     for client in clients:
         client.session.close()
 
@@ -72,11 +72,11 @@ class Survey:
 
     async def most_crowded(self, operations: Sequence[Operation]) -> tuple[Operation, str]:
         looks: list[_Look] = []
-        spare: list[Client] = []
+        spare: list[TrialSession] = []
         for operation in operations:
             # Sessions go on from one step to the next, instead of signing in again.
             supply = Supply(self._releaser, operation.scripts, repeatable=False, spare=spare)
-            used: list[Client] = []
+            used: list[TrialSession] = []
             try:
                 times = [await self._once(supply, n, used) for n in (1, self._overlap) * _LOOKS]
                 looks.append(_Look(operation, min(times[::2]), min(times[1::2])))
@@ -88,7 +88,7 @@ class Survey:
         look, reason = self._choose(looks, ahead_of(self._overlap), "under overlap")
         return look.operation, reason
 
-    async def _once(self, supply: Supply, count: int, used: list[Client]) -> float:
+    async def _once(self, supply: Supply, count: int, used: list[TrialSession]) -> float:
         shots = await supply.shots(count, count)
         sent = await self._releaser.release(shots)
         is_first = not used
@@ -99,7 +99,7 @@ class Survey:
             raise Unmeasurable([*shots[0].client.failed, *sent][0])
         return _mean_ms(sent)
 
-    async def hottest(self, keys: dict[Operation, Key]) -> tuple[Operation, str]:
+    async def hottest(self, keys: dict[Operation, ContendedKey]) -> tuple[Operation, str]:
         looks = []
         for operation, key in keys.items():
             try:

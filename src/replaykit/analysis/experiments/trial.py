@@ -23,7 +23,7 @@ _ACQUIRE, _HOLD = re.compile("acquir|wait|queue", re.I), re.compile("hold|held",
 
 
 @dataclass(frozen=True)
-class Setup:
+class ArmSetup:
     """How one arm sends its requests."""
 
     subject: Supply
@@ -42,7 +42,7 @@ class Work:
     widest: int  # The largest overlap.
 
 
-async def run_trial(setup: Setup, work: Work, failures: Counter[str]) -> Trial:
+async def run_trial(setup: ArmSetup, work: Work, failures: Counter[str]) -> Trial:
     supplies = [supply for supply in (setup.subject, setup.other) if supply]
     period = setup.overlap * len(supplies) / work.rate
     stretch = max(_PREPARED_AHEAD, work.widest)
@@ -72,7 +72,7 @@ async def run_trial(setup: Setup, work: Work, failures: Counter[str]) -> Trial:
 
 
 async def _release(
-    setup: Setup, shots: Sequence[Sequence[Shot]], due: float
+    setup: ArmSetup, shots: Sequence[Sequence[Shot]], due: float
 ) -> tuple[list[Sent], list[Sent]]:
     release = setup.subject.releaser.release
     if setup.other is None:

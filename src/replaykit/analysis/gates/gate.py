@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 
-from replaykit.analysis.compare.comparison import Evidence, check_breakage, weigh
+from replaykit.analysis.compare.comparison import ComparisonEvidence, check_breakage, weigh
 from replaykit.analysis.gates import limits
 from replaykit.analysis.gates.decision import (
     BaselineId,
@@ -18,7 +18,7 @@ from replaykit.analysis.gates.decision import (
     Unfit,
 )
 from replaykit.analysis.gates.fidelity import is_faithful, judge_fidelity
-from replaykit.analysis.gates.policy import Override, Policy, Regression
+from replaykit.analysis.gates.policy import GatePolicy, Override, Regression
 from replaykit.analysis.gates.validity import (
     FATAL,
     INTERRUPTED,
@@ -39,13 +39,13 @@ _BLOCKING = ("failed", "inconclusive", "no_data")
 
 def gate(
     result: Result,
-    policy: Policy | None = None,
+    policy: GatePolicy | None = None,
     baseline: Sequence[Result] = (),
     *,
     allow_mismatch: bool = False,
 ) -> Decision:
     """Judge one run. With no policy, any failed request fails it."""
-    policy = policy or Policy()
+    policy = policy or GatePolicy()
     result, *baseline = (under_policy(run, policy) for run in (result, *baseline))
     invalid = [*own_faults(result), *shortfalls(result, policy)]
     trust = trust_in([result], invalid)
@@ -68,7 +68,7 @@ def gate(
 def compare(
     baseline: Sequence[Result],
     candidate: Sequence[Result],
-    policy: Policy | None = None,
+    policy: GatePolicy | None = None,
     *,
     paired: bool = False,
     allow_mismatch: bool = False,
@@ -79,7 +79,7 @@ def compare(
     With `paired`, the nth run of each side were made back to back. `cut_short` says why not all
     of the planned trials were made.
     """
-    policy = policy or Policy()
+    policy = policy or GatePolicy()
     baseline, candidate = (
         [under_policy(run, policy) for run in side] for side in (baseline, candidate)
     )
@@ -105,11 +105,11 @@ def compare(
 
 def _decide(
     result: Result,
-    policy: Policy,
+    policy: GatePolicy,
     checks: list[Check],
     invalid: list[Reason],
     baseline: Sequence[Result],
-    evidence: Evidence | None,
+    evidence: ComparisonEvidence | None,
 ) -> Decision:
     now = datetime.now(UTC)
     if evidence and not spoils_timing(invalid):

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
-from replaykit.analysis.gates.policy import Policy
+from replaykit.analysis.gates.policy import GatePolicy
 from replaykit.analysis.gates.policy_file import POLICY, check_steps, policy_for
 from replaykit.analysis.gates.runs import save_judged
 from replaykit.errors import InputError
@@ -48,10 +48,10 @@ class Incident:
     link: str
     owner: str
     workload: Workload  # Its `load` is the incident's.
-    policy: Policy
+    policy: GatePolicy
 
 
-class Outcome(NamedTuple):
+class IncidentOutcome(NamedTuple):
     incident: Incident
     result: Result
     decision: Decision
@@ -97,7 +97,7 @@ def targets_for(incident: Incident, suite: Sequence[Incident], targets: Sequence
 
 def run_incidents(
     incidents: Sequence[Incident], plans: Sequence[Plan], out: Path
-) -> Iterator[Outcome]:
+) -> Iterator[IncidentOutcome]:
     """Run and judge each in turn, into `out/NAME`. After a signal, the rest are `interrupted`."""
     interrupted = False
     for folder in (out, *(out / incident.name for incident in incidents)):
@@ -111,7 +111,7 @@ def run_incidents(
         interrupted = result.interrupted
         decision = gate(result, incident.policy)
         save_judged(result, decision, folder)
-        yield Outcome(incident, result, decision)
+        yield IncidentOutcome(incident, result, decision)
 
 
 def _is_fixture(path: Path) -> bool:

@@ -66,7 +66,7 @@ class Override:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
+class GatePolicy:
     """With no rule at all, any failed request fails the run."""
 
     name: str = ""

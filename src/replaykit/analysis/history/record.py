@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 
 from replaykit.analysis.gates.decision import EXIT_CODES, worst_verdict
 from replaykit.analysis.history.model import Entry, GateRecord
-from replaykit.analysis.history.runs import Run
+from replaykit.analysis.history.runs import PastRun
 from replaykit.errors import InputError
 from replaykit.importers.times import parse_time
 from replaykit.workload.tables import read_table
@@ -57,7 +57,7 @@ def read_events(path: Path) -> list[Event]:
     return sorted(events, key=lambda event: event.at)
 
 
-def gate_record(runs: Sequence[Run], events: Sequence[Event]) -> GateRecord:
+def gate_record(runs: Sequence[PastRun], events: Sequence[Event]) -> GateRecord:
     judged = _Judged(runs)
     deployments = [event for event in events if event.kind == "deployment"]
     incidents = [event for event in events if event.kind == "incident"]
@@ -109,9 +109,9 @@ def _same(first: str, second: str) -> bool:
 
 
 class _Judged:
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[PastRun]) -> None:
         # A commit's runs, oldest first, for each workload and way of running it.
-        self.by_commit: dict[str, dict[object, list[Run]]] = {}
+        self.by_commit: dict[str, dict[object, list[PastRun]]] = {}
         for run in runs:
             if run.id.commit and run.id.verdict in EXIT_CODES:
                 series = self.by_commit.setdefault(run.id.commit, {})
@@ -143,7 +143,7 @@ def _end_of(incident: Event, events: Sequence[Event]) -> Event | None:
     return next(iter([*own, *in_time, *fixes, *unclaimed]), None)
 
 
-def _retries(all_series: Iterable[list[Run]]) -> Iterator[Entry]:
+def _retries(all_series: Iterable[list[PastRun]]) -> Iterator[Entry]:
     """Running again after an invalid or inconclusive run is what the gate asks for."""
     for series in all_series:
         verdicts = [run.id.verdict for run in series]
@@ -153,9 +153,9 @@ def _retries(all_series: Iterable[list[Run]]) -> Iterator[Entry]:
             yield _of_run(green, f"{green.workload} passed after {counted(failures, 'failure')}")
 
 
-def _overrides(runs: Sequence[Run]) -> Iterator[Entry]:
+def _overrides(runs: Sequence[PastRun]) -> Iterator[Entry]:
     """Each override once, from the first run that it excused."""
-    uses: defaultdict[tuple[str, ...], list[Run]] = defaultdict(list)
+    uses: defaultdict[tuple[str, ...], list[PastRun]] = defaultdict(list)
     for run in runs:
         for each in run.overrides:
             uses[each.rule, each.owner, each.reason, each.link].append(run)
@@ -172,5 +172,5 @@ def _entry(event: Event, detail: str) -> Entry:
     return Entry(_time(event.at), event.commit, event.link, detail)
 
 
-def _of_run(run: Run, detail: str, link: str = "") -> Entry:
+def _of_run(run: PastRun, detail: str, link: str = "") -> Entry:
     return Entry(_time(run.at), run.id.commit, link, detail)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final
 
-from replaykit.analysis.compare.likeness import conditions_of
+from replaykit.analysis.compare.comparability import conditions_of
 from replaykit.analysis.gates.decision import DECISION_FILE, OverrideRecord, load_decision
 from replaykit.analysis.gates.limits import scopes_of
 from replaykit.analysis.gates.policy import PERCENTILES, samples_needed
@@ -25,7 +25,7 @@ _RUNNER_DATABASE: Final = "runner.db"
 
 
 @dataclass(frozen=True)
-class Run:
+class PastRun:
     id: RunId
     at: datetime
     workload: str
@@ -39,13 +39,13 @@ def read_runs(
     branch: str | None,
     labels: Sequence[str],
     on_run: Callable[[int, int], None] | None = None,
-) -> tuple[list[Run], Counter[str]]:
+) -> tuple[list[PastRun], Counter[str]]:
     """Oldest first, and how many are no part of a trend, by reason."""
     left_out: Counter[str] = Counter()
     files = [*{file.resolve(): file for place in places for file in _files(place)}.values()]
     if len(files) > MAX_RUNS:
         raise InputError(f"history takes at most {MAX_RUNS:,} runs", fix="name fewer folders")
-    runs: dict[tuple[str, ...], Run] = {}
+    runs: dict[tuple[str, ...], PastRun] = {}
     for done, file in enumerate(files, 1):
         if on_run:
             on_run(done, len(files))
@@ -98,7 +98,7 @@ def _refuse(error: OSError) -> None:
     raise InputError(what, str(error.filename), "check its permissions")
 
 
-def _reduced(result: Result, file: Path, labels: Sequence[str]) -> Run:
+def _reduced(result: Result, file: Path, labels: Sequence[str]) -> PastRun:
     context, overrides = result.context, []
     try:
         at = datetime.fromisoformat(context.started_at)
@@ -112,7 +112,7 @@ def _reduced(result: Result, file: Path, labels: Sequence[str]) -> Run:
         if decision.run_id == context.run_id:
             overrides = [each for each in decision.overrides if each.state == "applied"]
     is_evidence = not (result.stopped or own_faults(result))
-    return Run(
+    return PastRun(
         RunId(context.run_id, context.commit, context.started_at, result.verdict),
         at if at.tzinfo else at.replace(tzinfo=UTC),
         context.workload,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from replaykit.analysis.history.model import Group, LastingChange, Moved, Trend
-from replaykit.analysis.history.runs import Run
+from replaykit.analysis.history.runs import PastRun
 from replaykit.analysis.statistics.shifts import LASTING_RUNS, Shift, find_shifts
 
 LEAST_RUNS: Final = 2 * LASTING_RUNS
@@ -16,8 +16,8 @@ LEAST_RUNS: Final = 2 * LASTING_RUNS
 _OFFSETS: Final = {"errors": 0.02, "p50": 0.1, "p95": 0.1}
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    alike: defaultdict[object, list[Run]] = defaultdict(list)
+def group_runs(runs: Sequence[PastRun]) -> list[Group]:
+    alike: defaultdict[object, list[PastRun]] = defaultdict(list)
     for run in runs:
         if run.figures:
             alike[run.workload, frozenset(run.conditions.items())].append(run)
@@ -29,7 +29,7 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     ]
 
 
-def _name(run: Run, others: Sequence[Run]) -> str:
+def _name(run: PastRun, others: Sequence[PastRun]) -> str:
     """The workload, with whatever tells this group from the workload's others."""
     rivals = [other.conditions for other in others if other.workload == run.workload]
     telling = [
@@ -40,7 +40,7 @@ def _name(run: Run, others: Sequence[Run]) -> str:
     return ", ".join([run.workload or "run", *telling])
 
 
-def _trends(runs: Sequence[Run]) -> list[Trend]:
+def _trends(runs: Sequence[PastRun]) -> list[Trend]:
     trends: dict[tuple[str, str], Trend] = {}
     for place, run in enumerate(runs):
         for key, value in run.figures.items():

@@ -15,10 +15,10 @@ from replaykit.analysis.figures import milliseconds, number, quantity
 from replaykit.analysis.gates.decision import EXIT_CODES, Check, Decision, PolicyId, Unfit
 from replaykit.analysis.gates.gate import gate
 from replaykit.analysis.gates.limits import scopes_of, throughput
-from replaykit.analysis.gates.policy import OVERALL, Policy, covers
+from replaykit.analysis.gates.policy import OVERALL, GatePolicy, covers
 from replaykit.analysis.gates.validity import spoils_timing
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
-from replaykit.analysis.search.rates import Bracket, Outcome, Rates
+from replaykit.analysis.search.rates import Bracket, RateOutcome, Rates
 from replaykit.analysis.search.rules import scope_of, worst_step
 from replaykit.errors import ExitCode, InputError
 from replaykit.replay.plan import Plan
@@ -42,7 +42,7 @@ _TOO_FEW: Final = (Unfit.RULE_WITHOUT_DATA, Unfit.TOO_FEW_REQUESTS, Unfit.NO_DAT
 @dataclass
 class RateTrial:
     rate: float = 0.0
-    outcome: str = ""  # An `Outcome`.
+    outcome: str = ""  # An `RateOutcome`.
     duration_s: float = 0.0
     requests: int = 0
     failed: int = 0
@@ -85,7 +85,7 @@ class Capacity:
 def search_capacity(
     workload: Workload,
     plan: Plan,
-    policy: Policy | None,
+    policy: GatePolicy | None,
     *,
     max_rate: float | None = None,
     at_least: float | None = None,
@@ -97,7 +97,7 @@ def search_capacity(
     rates = _allowed_rates(workload, max_rate, at_least)
     unpaced = replace(workload, load=without_pace(workload, plan.load))
     capped = replace(plan, load=resolve_load(unpaced, None, Load(concurrency=concurrency)))
-    search = _Search(workload, capped, policy or Policy(), duration)
+    search = _Search(workload, capped, policy or GatePolicy(), duration)
     found = search.found
     found.required_rate, found.captured_peak = at_least or 0.0, _captured_peak(workload)
     start = plan.load.rate or found.captured_peak / 2 or _START_RATE
@@ -110,7 +110,7 @@ def search_capacity(
             # On the way up, a higher rate is the quickest way to have enough requests.
             is_climbing = rate not in bracket.seen and bracket.ends()[1] == math.inf
             trial = search.trial(rate, may_stretch=not is_climbing)
-            bracket.add(rate, Outcome(trial.outcome))
+            bracket.add(rate, RateOutcome(trial.outcome))
             if on_trial:
                 on_trial(len(found.trials), trial)
     except Stopped as error:
@@ -157,7 +157,7 @@ def _captured_peak(workload: Workload) -> float:
 
 class _Search:
     def __init__(
-        self, workload: Workload, plan: Plan, policy: Policy, duration: float | None
+        self, workload: Workload, plan: Plan, policy: GatePolicy, duration: float | None
     ) -> None:
         self.found = Capacity(policy=PolicyId(policy.name, policy.version, policy.digest))
         limits = tuple(limit for limit in policy.limits if limit.kind != "throughput")
@@ -188,7 +188,7 @@ class _Search:
         decision = gate(result, self._policy)
         trial = self._judge(rate, result, decision)
         self._requests_needed = max(self._requests_needed, _needed(result, self._policy))
-        if trial.outcome in (Outcome.FAILED, Outcome.INVALID):
+        if trial.outcome in (RateOutcome.FAILED, RateOutcome.INVALID):
             self._strained_at = rate
         elif result.measured.total.sent and (self._calm is None or rate < self._calm[0]):
             self._calm = rate, result
@@ -200,7 +200,7 @@ class _Search:
     def _judge(self, rate: float, result: Result, decision: Decision) -> RateTrial:
         window = result.measured
         total = window.total
-        trial = RateTrial(rate, Outcome.PASSED, window.duration_s, total.sent, total.failed)
+        trial = RateTrial(rate, RateOutcome.PASSED, window.duration_s, total.sent, total.failed)
         trial.throughput = throughput(total, window)
         trial.p50_ms, trial.p95_ms, trial.p99_ms = total.latency.percentiles(50, 95, 99)
         trial.observed = {check.rule: check.observed for check in decision.checks if check.samples}
@@ -212,10 +212,10 @@ class _Search:
             check = max(broken, key=lambda each: each.observed / (each.limit or 1e-9))
             scope = scope_of(check.rule)
             trial.step = worst_step(window, check) if scope == OVERALL else scope
-            trial.outcome, trial.rule, trial.reason = Outcome.FAILED, check.rule, check.message
+            trial.outcome, trial.rule, trial.reason = RateOutcome.FAILED, check.rule, check.message
             self._broken[rate] = check, trial.step
         elif decision.invalid:
-            trial.outcome = Outcome.INVALID if faults else Outcome.NO_DATA
+            trial.outcome = RateOutcome.INVALID if faults else RateOutcome.NO_DATA
             trial.reason = (faults or decision.invalid)[0].message
         return trial
 
@@ -238,10 +238,10 @@ class _Search:
 
     def conclude(self, bracket: Bracket, stopped: Stopped | None, ceiling: str) -> None:
         found = self.found
-        held = found.sustainable_rate = bracket.highest(Outcome.PASSED)
+        held = found.sustainable_rate = bracket.highest(RateOutcome.PASSED)
         found.confirmed = bool(held) and bracket.is_confirmed(held)
         found.times_peak = held / found.captured_peak if found.captured_peak else 0.0
-        if (broke := bracket.lowest(Outcome.FAILED)) < math.inf:
+        if (broke := bracket.lowest(RateOutcome.FAILED)) < math.inf:
             found.breaks_at = broke
             found.first_broken, found.first_step = self._broken[broke]
         low, high = bracket.ends()
@@ -259,13 +259,15 @@ class _Search:
 
     def _remarks(self, bracket: Bracket) -> Iterator[str]:
         for rate, seen in sorted(bracket.seen.items()):
-            if seen[Outcome.PASSED] and seen[Outcome.FAILED]:
+            if seen[RateOutcome.PASSED] and seen[RateOutcome.FAILED]:
                 yield f"{_per_s(rate)} both passed and failed; the majority of its trials counted"
         if any(trial.duration_s > 1.5 * self._duration for trial in self.found.trials):
             yield "some trials ran longer, so that every rule had enough requests"
 
 
-def _trial_lengths(workload: Workload, policy: Policy, asked: float | None) -> tuple[float, float]:
+def _trial_lengths(
+    workload: Workload, policy: GatePolicy, asked: float | None
+) -> tuple[float, float]:
     """The usual length of a trial, and the longest; both within the workload's bounds."""
     bound = bound_of(workload, "duration")
     if asked is None:
@@ -284,7 +286,7 @@ def _trial_lengths(workload: Workload, policy: Policy, asked: float | None) -> t
     return asked, min(asked * MOST_STRETCH, bound.max or math.inf)
 
 
-def _needed(result: Result, policy: Policy) -> float:
+def _needed(result: Result, policy: GatePolicy) -> float:
     """How many requests in this mix give every hard rule its samples, with a tenth to spare."""
     window = result.measured
     needs = [

@@ -13,7 +13,7 @@ _AGREEING: Final = 2
 _MOST_INVALID: Final = 3
 
 
-class Outcome(StrEnum):
+class RateOutcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     INVALID = "invalid"
@@ -45,40 +45,40 @@ class Bracket:
     def __init__(self, rates: Rates, start: float, goal: float = 0.0) -> None:
         """`goal` is a rate that must end up outside the bracket."""
         self._rates, self._start, self._goal = rates, start, goal
-        self.seen: defaultdict[float, Counter[Outcome]] = defaultdict(Counter)
+        self.seen: defaultdict[float, Counter[RateOutcome]] = defaultdict(Counter)
 
-    def add(self, rate: float, outcome: Outcome) -> None:
+    def add(self, rate: float, outcome: RateOutcome) -> None:
         self.seen[rate][outcome] += 1
 
-    def standing(self, rate: float) -> Outcome | None:
+    def standing(self, rate: float) -> RateOutcome | None:
         """None while its trials are tied, or after a single invalid one."""
         seen = self.seen[rate]
-        if lead := seen[Outcome.PASSED] - seen[Outcome.FAILED]:
-            return Outcome.PASSED if lead > 0 else Outcome.FAILED
-        if seen[Outcome.PASSED]:
-            return Outcome.INVALID if self._is_spent(rate) else None
-        if seen[Outcome.INVALID] >= _AGREEING:
-            return Outcome.INVALID
-        return Outcome.NO_DATA if seen[Outcome.NO_DATA] else None
+        if lead := seen[RateOutcome.PASSED] - seen[RateOutcome.FAILED]:
+            return RateOutcome.PASSED if lead > 0 else RateOutcome.FAILED
+        if seen[RateOutcome.PASSED]:
+            return RateOutcome.INVALID if self._is_spent(rate) else None
+        if seen[RateOutcome.INVALID] >= _AGREEING:
+            return RateOutcome.INVALID
+        return RateOutcome.NO_DATA if seen[RateOutcome.NO_DATA] else None
 
-    def lowest(self, *outcomes: Outcome) -> float:
+    def lowest(self, *outcomes: RateOutcome) -> float:
         return min((r for r in self.seen if self.standing(r) in outcomes), default=math.inf)
 
-    def highest(self, *outcomes: Outcome) -> float:
+    def highest(self, *outcomes: RateOutcome) -> float:
         """Of the rates under the lowest that failed; 0 if there is none."""
-        failed = self.lowest(Outcome.FAILED)
+        failed = self.lowest(RateOutcome.FAILED)
         return max((r for r in self.seen if r < failed and self.standing(r) in outcomes), default=0)
 
     def ends(self) -> tuple[float, float]:
         """Invalid trials under a rate that passed were bad luck, and bound nothing."""
-        low = self.highest(Outcome.PASSED, Outcome.NO_DATA)
-        stops = (Outcome.FAILED, Outcome.INVALID)
+        low = self.highest(RateOutcome.PASSED, RateOutcome.NO_DATA)
+        stops = (RateOutcome.FAILED, RateOutcome.INVALID)
         above = (r for r in self.seen if r > low and self.standing(r) in stops)
         return low, min(above, default=math.inf)
 
     def is_confirmed(self, rate: float) -> bool:
         standing = self.standing(rate)
-        needed = _MOST_INVALID if standing is Outcome.INVALID else _AGREEING
+        needed = _MOST_INVALID if standing is RateOutcome.INVALID else _AGREEING
         return standing is not None and self.seen[rate][standing] >= needed
 
     def next_rate(self) -> float | None:
@@ -101,11 +101,11 @@ class Bracket:
         if low < self._goal < high and not self._rates.choices:
             return self._goal
         # Where the generator gave out, a finer answer would be about the generator.
-        precision = PRECISION * (4 if self.standing(high) is Outcome.INVALID else 1)
+        precision = PRECISION * (4 if self.standing(high) is RateOutcome.INVALID else 1)
         if high <= low * (1 + precision):
             return None
         return self._rates.near(math.sqrt(low * high), low, high)
 
     def _is_spent(self, rate: float) -> bool:
         seen = self.seen[rate]
-        return seen[Outcome.INVALID] >= _MOST_INVALID or seen[Outcome.NO_DATA] >= _AGREEING
+        return seen[RateOutcome.INVALID] >= _MOST_INVALID or seen[RateOutcome.NO_DATA] >= _AGREEING

@@ -11,9 +11,9 @@ from replaykit.analysis.figures import milliseconds
 from replaykit.analysis.gates.decision import Check, Decision, Unfit
 from replaykit.analysis.gates.fidelity import explain
 from replaykit.analysis.gates.limits import scopes_of
-from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, Limit, Policy, covers
+from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, GatePolicy, Limit, covers
 from replaykit.analysis.search.rules import metric_of, offending, scope_of
-from replaykit.analysis.shrink.model import Outcome
+from replaykit.analysis.shrink.model import CutOutcome
 from replaykit.analysis.statistics.difference import delay_from_lag_ms
 from replaykit.errors import InputError
 from replaykit.results.model import Cause, Phase, Result, Window
@@ -28,8 +28,8 @@ _SHRINKABLE: Final = ("errors", "failed_sessions", "latency")
 _LASTING_FAULTS: Final = frozenset({*Cause, Unfit.RULE_WITHOUT_DATA, Unfit.NO_DATA})
 
 
-class Reading(NamedTuple):
-    outcome: Outcome
+class TrialReading(NamedTuple):
+    outcome: CutOutcome
     observed: float = 0.0
     bad: float = 0.0  # Requests that count against the rule, and how many it allows.
     allowed: float = 0.0
@@ -55,10 +55,10 @@ def choose_rule(decision: Decision, name: str | None) -> Check | None:
     return min(broken, key=rank, default=None)
 
 
-class Symptom:
+class BrokenRule:
     """The rule that the whole workload broke, and how its requests failed then."""
 
-    def __init__(self, check: Check, policy: Policy, whole: Result) -> None:
+    def __init__(self, check: Check, policy: GatePolicy, whole: Result) -> None:
         self.check, self._policy = check, policy
         self.scope, self.metric = scope_of(check.rule), metric_of(check.rule)
         self._refusals = _refusals(whole.measured)
@@ -90,18 +90,20 @@ class Symptom:
             gate.setdefault("invalid_if", {})["as_meant_under"] = _percent(as_meant)
         return gate
 
-    def read(self, result: Result, decision: Decision, share: float = 1.0) -> Reading:
+    def read(self, result: Result, decision: Decision, share: float = 1.0) -> TrialReading:
         """`share` is the part of the rule's requests that was sent. The rest count as good: any
         rule about all requests can be broken by keeping only those that are slow by nature."""
         window = result.measured
         check = next((each for each in decision.checks if each.rule == self.check.rule), Check())
         if refused := self._newly_refused(window):
-            return Reading(Outcome.REFUSED, check.observed, reason=refused, is_final=True)
+            return TrialReading(CutOutcome.REFUSED, check.observed, reason=refused, is_final=True)
         if check.outcome != "failed" and (decision.invalid or check.outcome != "passed"):
             why = next(iter(decision.invalid), None) or next(explain(window), None)
             is_final = why is None or why.code in _LASTING_FAULTS
             reason = why.message if why else check.message
-            return Reading(Outcome.INVALID, check.observed, reason=reason, is_final=is_final)
+            return TrialReading(
+                CutOutcome.INVALID, check.observed, reason=reason, is_final=is_final
+            )
         if self.metric:
             bad = float(offending(scopes_of(window)[self.scope], check))
             allowed = check.samples * (1 - PERCENTILES[self.metric] / 100)
@@ -115,11 +117,11 @@ class Symptom:
         elif check.outcome == "failed":
             if (lag := self._suspect_lag_ms(window, check)) > check.limit:
                 reason += f", but the generator was {milliseconds(lag)} late; use a quieter machine"
-                return Reading(Outcome.INVALID, check.observed, reason=reason)
+                return TrialReading(CutOutcome.INVALID, check.observed, reason=reason)
             # A stall breaks a rule with few slow requests, and a starved machine with many.
             bad = widened + 1 if lag else max(bad, widened + 1)
-            return Reading(Outcome.BREAKS, check.observed, bad, widened, reason)
-        return Reading(Outcome.HOLDS, check.observed, min(bad, widened), widened, reason)
+            return TrialReading(CutOutcome.BREAKS, check.observed, bad, widened, reason)
+        return TrialReading(CutOutcome.HOLDS, check.observed, min(bad, widened), widened, reason)
 
     def _suspect_lag_ms(self, window: Window, check: Check) -> float:
         """The generator's lag, if a machine that busy could have slowed the target enough too."""
@@ -137,31 +139,31 @@ class Symptom:
         return ""
 
 
-def call(readings: Sequence[Reading], *, robust: bool = False) -> Outcome | None:
+def call(readings: Sequence[TrialReading], *, robust: bool = False) -> CutOutcome | None:
     """What the trials of one cut say, or None if it needs another.
 
     With `robust`, a cut must break the rule with room to spare, so that it will break it again.
     """
     if readings and readings[-1].is_final:
         return readings[-1].outcome
-    valid = [each for each in readings if each.outcome is not Outcome.INVALID]
+    valid = [each for each in readings if each.outcome is not CutOutcome.INVALID]
     votes = Counter(each.outcome for each in valid)
-    broke, held, margin = votes[Outcome.BREAKS], votes[Outcome.HOLDS], _margin(valid)
+    broke, held, margin = votes[CutOutcome.BREAKS], votes[CutOutcome.HOLDS], _margin(valid)
     if held and not broke and (margin <= -_CLEAR or held > 1):
-        return Outcome.HOLDS
+        return CutOutcome.HOLDS
     if robust and valid:
         if not held and margin >= _ROBUST:
-            return Outcome.BREAKS
+            return CutOutcome.BREAKS
         if held or broke > 1 or margin < _ROBUST / math.sqrt(2):
-            return Outcome.TOO_CLOSE
+            return CutOutcome.TOO_CLOSE
     elif broke > 1 or (broke and not held and margin >= _CLEAR):
-        return Outcome.BREAKS
+        return CutOutcome.BREAKS
     elif held > 1:
-        return Outcome.TOO_CLOSE  # It broke once, so the rule cannot be said to hold.
-    return Outcome.INVALID if len(readings) - len(valid) >= _MOST_TRIALS else None
+        return CutOutcome.TOO_CLOSE  # It broke once, so the rule cannot be said to hold.
+    return CutOutcome.INVALID if len(readings) - len(valid) >= _MOST_TRIALS else None
 
 
-def _margin(readings: Sequence[Reading]) -> float:
+def _margin(readings: Sequence[TrialReading]) -> float:
     bad, allowed = sum(each.bad for each in readings), sum(each.allowed for each in readings)
     if allowed >= 1:
         return (bad - allowed) / math.sqrt(allowed)

@@ -9,7 +9,7 @@ from replaykit.analysis.gates.decision import EXIT_CODES, Check
 from replaykit.errors import ExitCode
 
 
-class Outcome(StrEnum):
+class CutOutcome(StrEnum):
     BREAKS = "breaks"
     HOLDS = "holds"
     REFUSED = "refused"  # The target now refuses requests, so something that they need is gone.
@@ -18,7 +18,7 @@ class Outcome(StrEnum):
     BREAKS_BASELINE = "breaks_baseline"
 
 
-class Role(StrEnum):
+class StepRole(StrEnum):
     SUFFERS = "suffers"
     CAUSE = "cause"  # Without it, the rule holds.
     PREREQUISITE = "prerequisite"
@@ -37,7 +37,7 @@ class Size:
 @dataclass
 class KeptStep:
     step: str = ""
-    role: str = Role.UNTESTED
+    role: str = StepRole.UNTESTED
     rate_before: float = 0.0  # Both as measured.
     rate: float = 0.0
 

@@ -22,7 +22,7 @@ MAX_ROWS: Final = 1_000_000
 Record = tuple[str, int]  # A kind, and an ordinal.
 
 
-class Request(NamedTuple):
+class OutlinedRequest(NamedTuple):
     step: str  # chain.step
     session: int
     at_s: float
@@ -57,7 +57,7 @@ class Outline:
         }
         self.whole = Cut(frozenset(self.requests))
 
-    def of(self, cut: Cut) -> Iterator[tuple[int, Request]]:
+    def of(self, cut: Cut) -> Iterator[tuple[int, OutlinedRequest]]:
         return ((number, self.requests[number]) for number in sorted(cut.kept))
 
     def with_needs(self, numbers: Iterable[int]) -> frozenset[int]:
@@ -130,8 +130,8 @@ def cells_in(cell: Any) -> Iterator[dict[str, Any]]:
 
 
 def _after_logins(
-    requests: Iterable[tuple[int, Request]], logins: set[str]
-) -> Iterator[tuple[int, Request]]:
+    requests: Iterable[tuple[int, OutlinedRequest]], logins: set[str]
+) -> Iterator[tuple[int, OutlinedRequest]]:
     """A login's cookies reach later requests with no link to show it."""
     latest: dict[int, int] = {}
     for number, request in requests:
@@ -143,7 +143,7 @@ def _after_logins(
         yield number, request
 
 
-def _rows(workload: Workload) -> Iterator[tuple[int, Request]]:
+def _rows(workload: Workload) -> Iterator[tuple[int, OutlinedRequest]]:
     assert workload.timeline
     if workload.timeline.rows > MAX_ROWS:
         what = f"shrink takes a timeline of at most {MAX_ROWS:,} rows"
@@ -161,10 +161,10 @@ def _rows(workload: Workload) -> Iterator[tuple[int, Request]]:
                 ):
                     needs.append(cell["line"])
         at_s = row["at_us"] / 1e6
-        yield row["line"], Request(name, row["session"], at_s, 1, (*records,), (*needs,))
+        yield row["line"], OutlinedRequest(name, row["session"], at_s, 1, (*records,), (*needs,))
 
 
-def _steps(workload: Workload) -> Iterator[tuple[int, Request]]:
+def _steps(workload: Workload) -> Iterator[tuple[int, OutlinedRequest]]:
     number = 0
     for session, chain in enumerate(workload.chains):
         numbers: dict[str, int] = {}
@@ -175,4 +175,4 @@ def _steps(workload: Workload) -> Iterator[tuple[int, Request]]:
             needs = tuple(numbers[ref.names[0]] for ref in refs if ref.source == "got")
             number = numbers[step.id] = number + 1
             name = f"{chain.name}.{step.id}"
-            yield number, Request(name, session, chain.start, chain.weight, records, needs)
+            yield number, OutlinedRequest(name, session, chain.start, chain.weight, records, needs)

@@ -15,10 +15,10 @@ from replaykit.analysis.documents import clear_outputs
 from replaykit.analysis.figures import number
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
-from replaykit.analysis.gates.policy import OVERALL, Policy
+from replaykit.analysis.gates.policy import OVERALL, GatePolicy
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
-from replaykit.analysis.shrink.evidence import Symptom, choose_rule
-from replaykit.analysis.shrink.model import KeptStep, Outcome, Role, Shrink, ShrinkTrial
+from replaykit.analysis.shrink.evidence import BrokenRule, choose_rule
+from replaykit.analysis.shrink.model import CutOutcome, KeptStep, Shrink, ShrinkTrial, StepRole
 from replaykit.analysis.shrink.outline import Outline
 from replaykit.analysis.shrink.search import Search
 from replaykit.analysis.shrink.trials import OutOfBudget, Trials
@@ -53,7 +53,7 @@ class Fixture:
 def shrink(
     workload: Workload,
     plan: Plan,
-    policy: Policy | None,
+    policy: GatePolicy | None,
     output: Path,
     *,
     baseline: Plan | None = None,
@@ -72,7 +72,7 @@ def shrink(
     job = _Job(workload, benches, began + budget_s, on_trial)
     with tempfile.TemporaryDirectory(prefix="replaykit-shrink-") as scratch:
         try:
-            job.run(replace(policy or Policy(), regression=None), rule, Path(scratch))
+            job.run(replace(policy or GatePolicy(), regression=None), rule, Path(scratch))
         except Stopped as stopped:
             job.found.verdict, job.found.reasons = stopped.verdict, [stopped.reason]
         except KeyboardInterrupt:
@@ -141,10 +141,10 @@ class _Job:
         if self._on_trial:
             self._on_trial(len(self.found.trials), trial)
 
-    def run(self, policy: Policy, rule: str | None, scratch: Path) -> None:
+    def run(self, policy: GatePolicy, rule: str | None, scratch: Path) -> None:
         found, (bench, _) = self.found, self._benches
         result, decision = self._first_trial(policy, rule)
-        symptom = Symptom(found.rule, policy, result)
+        symptom = BrokenRule(found.rule, policy, result)
         trials = Trials(
             self._outline,
             self._writer,
@@ -180,7 +180,7 @@ class _Job:
                 "break it too; --baseline rules that out"
             )
 
-    def _first_trial(self, policy: Policy, rule: str | None) -> tuple[Result, Decision]:
+    def _first_trial(self, policy: GatePolicy, rule: str | None) -> tuple[Result, Decision]:
         bench, found = self._benches[0], self.found
         held: Decision | None = None
         for _ in range(_FIRST_TRIES):
@@ -190,18 +190,18 @@ class _Job:
                 raise Stopped("invalid", reason)
             decision = gate(result, policy)
             check = choose_rule(decision, rule)
-            outcome = Outcome.INVALID if decision.invalid else Outcome.HOLDS
+            outcome = CutOutcome.INVALID if decision.invalid else CutOutcome.HOLDS
             trial = ShrinkTrial("whole", False, found.before, outcome, reason=decision.reasons[0])
             trial.seconds = time.monotonic() - began
             if check:
-                reading = Symptom(check, policy, result).read(result, decision)
+                reading = BrokenRule(check, policy, result).read(result, decision)
                 trial.outcome, trial.reason = reading.outcome, reading.reason
                 trial.observed, found.rule = check.observed, check
             self._report(trial)
-            if trial.outcome == Outcome.BREAKS:
+            if trial.outcome == CutOutcome.BREAKS:
                 return result, decision
             is_sure = bool(held) or not _is_near_a_limit(decision)
-            if trial.outcome == Outcome.HOLDS:
+            if trial.outcome == CutOutcome.HOLDS:
                 held = decision
             if (held and is_sure) or time.monotonic() + trial.seconds > self._deadline:
                 break
@@ -211,14 +211,14 @@ class _Job:
         raise Stopped("invalid", f"the whole workload could not be judged: {trial.reason}")
 
     def _establish(
-        self, trials: Trials, result: Result, symptom: Symptom, decision: Decision
+        self, trials: Trials, result: Result, symptom: BrokenRule, decision: Decision
     ) -> None:
         """Settle the load, and check that the failure is real and the baseline is free of it."""
         whole, load = self._outline.whole, self._benches[0].plan.load
         if steady := _steady(self._workload, load, result):
             if steady != load:
                 trials.start_from(steady, result, None)
-            if steady != load and trials.on_target(whole) is Outcome.BREAKS:
+            if steady != load and trials.on_target(whole) is CutOutcome.BREAKS:
                 note = f"the load was held at its measured rate, {number(steady.rate or 0)}/s"
             else:
                 trials.start_from(load, result, symptom.read(result, decision))
@@ -227,11 +227,11 @@ class _Job:
         outcome = trials.judge(whole)
         last = trials.last(whole, on_baseline=True) or trials.last(whole)
         why = last.reason if last else ""
-        if outcome is Outcome.BREAKS_BASELINE:
+        if outcome is CutOutcome.BREAKS_BASELINE:
             raise Stopped("invalid", f"the baseline does not pass the whole workload: {why}")
-        if outcome is Outcome.INVALID:
+        if outcome is CutOutcome.INVALID:
             raise Stopped("invalid", f"the whole workload could not be judged: {why}")
-        if outcome is not Outcome.BREAKS:
+        if outcome is not CutOutcome.BREAKS:
             what = f"{symptom.check.rule} broke once, and not in its repeats"
             raise Stopped("inconclusive", f"{what}; raise the load, or lengthen the run")
 
@@ -239,8 +239,8 @@ class _Job:
         """Among many trials one may break by chance, so go back until a cut breaks again."""
         trials.phase = "confirm"
         with contextlib.suppress(OutOfBudget):
-            while (outcome := trials.breaks_again(search.best)) is not Outcome.INVALID:
-                if outcome is Outcome.BREAKS:
+            while (outcome := trials.breaks_again(search.best)) is not CutOutcome.INVALID:
+                if outcome is CutOutcome.BREAKS:
                     self.found.confirmed = True
                     return
                 if len(search.accepted) == 1:
@@ -261,17 +261,21 @@ class _Job:
         copied = copy_data(self._workload, output.parent)
         files = [*trials.write(best, output).files, *copied]
         found.finding, found.after = "shrunk", outline.size(best)
-        found.observed = trials.observed(best, Outcome.BREAKS)
+        found.observed = trials.observed(best, CutOutcome.BREAKS)
         found.explanation, found.shared_record = explain(facts), facts.shared_record
         before, after = (trials.results[cut].measured for cut in (outline.whole, best))
         steps: dict[str, KeptStep] = {}
         left = {outline.endpoints[step] for step in outline.counts(best) if step != OVERALL}
         for step, name in outline.endpoints.items():
             if name in left:
-                kept = steps.setdefault(name, KeptStep(name, facts.roles.get(name, Role.UNTESTED)))
+                kept = steps.setdefault(
+                    name, KeptStep(name, facts.roles.get(name, StepRole.UNTESTED))
+                )
                 kept.rate_before += _rate(before, step)
                 kept.rate += _rate(after, step)
-        found.steps = sorted(steps.values(), key=lambda kept: [*Role].index(Role(kept.role)))
+        found.steps = sorted(
+            steps.values(), key=lambda kept: [*StepRole].index(StepRole(kept.role))
+        )
         if fixture:
             files.append(_fixture_beside(output))
             write_file(files[-1], _fixture_text(fixture, found, output))

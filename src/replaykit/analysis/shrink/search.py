@@ -12,8 +12,8 @@ from typing import Final
 from replaykit.analysis.gates.policy import OVERALL
 from replaykit.analysis.search.reduce import reduce
 from replaykit.analysis.search.rules import offending, worst_step
-from replaykit.analysis.shrink.evidence import Symptom
-from replaykit.analysis.shrink.model import Outcome, Role
+from replaykit.analysis.shrink.evidence import BrokenRule
+from replaykit.analysis.shrink.model import CutOutcome, StepRole
 from replaykit.analysis.shrink.outline import Cut, Outline, Record
 from replaykit.analysis.shrink.trials import Trials
 from replaykit.analysis.shrink.words import Facts
@@ -21,9 +21,9 @@ from replaykit.replay.setup.state import Bindings
 from replaykit.workload.model import Workload
 
 _ROLES: Final = {
-    Outcome.HOLDS: Role.CAUSE,
-    Outcome.REFUSED: Role.PREREQUISITE,
-    Outcome.BREAKS_BASELINE: Role.FOR_BASELINE,
+    CutOutcome.HOLDS: StepRole.CAUSE,
+    CutOutcome.REFUSED: StepRole.PREREQUISITE,
+    CutOutcome.BREAKS_BASELINE: StepRole.FOR_BASELINE,
 }
 _MOST_KINDS: Final = 2
 _MOST_OF_A_STEP: Final = 0.8
@@ -33,7 +33,7 @@ class Search:
     """`accepted` holds each cut that broke the rule, the smallest last."""
 
     def __init__(
-        self, workload: Workload, outline: Outline, symptom: Symptom, trials: Trials
+        self, workload: Workload, outline: Outline, symptom: BrokenRule, trials: Trials
     ) -> None:
         self.accepted = [outline.whole]
         self.unjudged: set[Cut] = set()
@@ -66,22 +66,22 @@ class Search:
         )
 
     @staticmethod
-    def _victim(symptom: Symptom, trials: Trials, cut: Cut) -> str:
+    def _victim(symptom: BrokenRule, trials: Trials, cut: Cut) -> str:
         if symptom.scope != OVERALL:
             return symptom.scope
         return worst_step(trials.results[cut].measured, symptom.check)
 
-    def _try(self, cut: Cut, robust: bool) -> Outcome | None:
+    def _try(self, cut: Cut, robust: bool) -> CutOutcome | None:
         """None if the rule would have too few requests, so that not even a fixed build passed."""
         if cut == self.best:
-            return Outcome.BREAKS
+            return CutOutcome.BREAKS
         stretch = self._trials.stretch(cut)
         if stretch == math.inf or (robust and stretch > self._trials.stretch(self.best)):
             return None
         outcome = self._trials.judge(cut, robust=robust)
-        if outcome is Outcome.BREAKS:
+        if outcome is CutOutcome.BREAKS:
             self.accepted.append(cut)
-        elif outcome is Outcome.INVALID:
+        elif outcome is CutOutcome.INVALID:
             self.unjudged.add(cut)
         return outcome
 
@@ -94,33 +94,35 @@ class Search:
     def _drop_endpoints(self) -> None:
         facts, endpoints = self.facts, self._outline.endpoints
         fixed = [] if self._symptom.scope == OVERALL else [endpoints[facts.victim]]
-        outcomes: dict[frozenset[str], Outcome | None] = {}
+        outcomes: dict[frozenset[str], CutOutcome | None] = {}
 
         def breaks(chosen: Sequence[str]) -> bool:
             outcome = self._try(self._with_endpoints({*fixed, *chosen}), robust=False)
             outcomes[frozenset(chosen)] = outcome
-            return outcome is Outcome.BREAKS
+            return outcome is CutOutcome.BREAKS
 
         suspects = [name for name in self._by_suspicion() if name not in fixed]
         kept = reduce(suspects, breaks)
         # A noisy minute can make any cut break. Its repeat comes later, and only the trials
         # that a false result had spared are new when the search begins again.
-        doubted = (Outcome.HOLDS, Outcome.TOO_CLOSE, Outcome.REFUSED)
+        doubted = (CutOutcome.HOLDS, CutOutcome.TOO_CLOSE, CutOutcome.REFUSED)
         while self.accepted[1:] and self._trials.breaks_again(self.best) in doubted:
             del self.accepted[1:]
             kept = reduce(suspects, breaks)
         self._drop_rare_needs({*fixed, *kept})
         facts.victim = self._victim(self._symptom, self._trials, self.best)
-        facts.observed = self._trials.observed(self.best, Outcome.BREAKS)
-        facts.roles = dict.fromkeys(self._endpoints_in(self.best), Role.PREREQUISITE)
+        facts.observed = self._trials.observed(self.best, CutOutcome.BREAKS)
+        facts.roles = dict.fromkeys(self._endpoints_in(self.best), StepRole.PREREQUISITE)
         for name in kept:
             rest = frozenset(kept) - {name}
             outcome = outcomes.get(rest)
-            facts.roles[name] = _ROLES.get(outcome, Role.UNTESTED) if outcome else Role.UNTESTED
-            if outcome is Outcome.HOLDS and name != endpoints[facts.victim]:
+            facts.roles[name] = (
+                _ROLES.get(outcome, StepRole.UNTESTED) if outcome else StepRole.UNTESTED
+            )
+            if outcome is CutOutcome.HOLDS and name != endpoints[facts.victim]:
                 lacking = self._with_endpoints({*fixed, *rest})
                 facts.without = max(facts.without, self._trials.observed(lacking, outcome))
-        facts.roles[endpoints[facts.victim]] = Role.SUFFERS
+        facts.roles[endpoints[facts.victim]] = StepRole.SUFFERS
 
     def _drop_rare_needs(self, chosen: Collection[str]) -> None:
         """An endpoint that only a few requests need may go, and those requests with it."""
@@ -136,7 +138,7 @@ class Search:
 
         def breaks(kept: Sequence[str]) -> bool:
             cut = outline.without(start, {*rare} - {*kept})
-            return self._try(cut, robust=False) is Outcome.BREAKS
+            return self._try(cut, robust=False) is CutOutcome.BREAKS
 
         reduce(rare, breaks)
 
@@ -166,8 +168,8 @@ class Search:
         facts, trials = self.facts, self._trials
         cuts = self._apart(self._outline.endpoints[facts.victim], bindings)
         for kind, apart in itertools.islice(cuts, _MOST_KINDS) if facts.causes else ():
-            if not facts.shared_record and trials.on_target(apart) is Outcome.HOLDS:
-                facts.shared_record, facts.apart = kind, trials.observed(apart, Outcome.HOLDS)
+            if not facts.shared_record and trials.on_target(apart) is CutOutcome.HOLDS:
+                facts.shared_record, facts.apart = kind, trials.observed(apart, CutOutcome.HOLDS)
 
     def _try_alone(self) -> None:
         """A control: the causes with no victim."""
@@ -221,7 +223,7 @@ class Search:
     def _thin(self, units: Sequence[int], requests: Callable[[set[int]], Iterable[int]]) -> None:
         def breaks(chosen: Sequence[int]) -> bool:
             cut = replace(self.best, kept=self._outline.with_needs(requests(set(chosen))))
-            return self._try(cut, robust=True) is Outcome.BREAKS
+            return self._try(cut, robust=True) is CutOutcome.BREAKS
 
         reduce(units, breaks, coarse=True)
 
@@ -231,5 +233,8 @@ class Search:
             requests = [*self._outline.of(self.best)]
             until_s = requests[len(requests) // 2 - 1][1].at_s
             kept = frozenset(number for number, request in requests if request.at_s <= until_s)
-            if kept == self.best.kept or self._try(Cut(kept, until_s), True) is not Outcome.BREAKS:
+            if (
+                kept == self.best.kept
+                or self._try(Cut(kept, until_s), True) is not CutOutcome.BREAKS
+            ):
                 return

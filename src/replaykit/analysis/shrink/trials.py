@@ -15,8 +15,8 @@ from replaykit.analysis.gates.limits import scopes_of
 from replaykit.analysis.gates.policy import OVERALL
 from replaykit.analysis.gates.policy_file import policy_for
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason
-from replaykit.analysis.shrink.evidence import Reading, Symptom, call
-from replaykit.analysis.shrink.model import Outcome, ShrinkTrial
+from replaykit.analysis.shrink.evidence import BrokenRule, TrialReading, call
+from replaykit.analysis.shrink.model import CutOutcome, ShrinkTrial
 from replaykit.analysis.shrink.outline import Cut, Outline
 from replaykit.analysis.shrink.writer import Writer, Written
 from replaykit.replay.plan import Plan
@@ -39,7 +39,7 @@ class Trials:
         self,
         outline: Outline,
         writer: Writer,
-        symptom: Symptom,
+        symptom: BrokenRule,
         benches: tuple[Bench, Bench | None],
         scratch: Path,
         deadline: float,
@@ -51,14 +51,14 @@ class Trials:
         self._outline, self._writer, self._symptom = outline, writer, symptom
         self._benches, self._scratch = benches, scratch
         self._deadline, self._report = deadline, report
-        self._readings: defaultdict[tuple[Cut, bool], list[Reading]] = defaultdict(list)
+        self._readings: defaultdict[tuple[Cut, bool], list[TrialReading]] = defaultdict(list)
         self._counts = outline.counts(outline.whole)
         self._load, self._samples = Load(), 0
         self._iteration_s = (
             0.0  # How long the last trial took, for each time that it was stretched.
         )
 
-    def start_from(self, load: Load, result: Result, reading: Reading | None) -> None:
+    def start_from(self, load: Load, result: Result, reading: TrialReading | None) -> None:
         """The whole workload's load, and a run at it. With no reading, it must be tried anew."""
         whole = self._outline.whole
         self._load, self.results[whole] = load, result
@@ -66,34 +66,34 @@ class Trials:
         self._readings[whole, False] = [reading] if reading else []
         self._iteration_s = result.measured.duration_s + result.warmup.duration_s
 
-    def judge(self, cut: Cut, *, robust: bool = False) -> Outcome:
+    def judge(self, cut: Cut, *, robust: bool = False) -> CutOutcome:
         outcome = self.on_target(cut, robust=robust)
-        if outcome is not Outcome.BREAKS or self._benches[1] is None:
+        if outcome is not CutOutcome.BREAKS or self._benches[1] is None:
             return outcome
         there = self._settle(cut, True, False)
-        if there is Outcome.HOLDS:
+        if there is CutOutcome.HOLDS:
             return outcome
-        return there if there is Outcome.INVALID else Outcome.BREAKS_BASELINE
+        return there if there is CutOutcome.INVALID else CutOutcome.BREAKS_BASELINE
 
-    def on_target(self, cut: Cut, *, robust: bool = False) -> Outcome:
+    def on_target(self, cut: Cut, *, robust: bool = False) -> CutOutcome:
         return self._settle(cut, False, robust)
 
-    def breaks_again(self, cut: Cut) -> Outcome:
+    def breaks_again(self, cut: Cut) -> CutOutcome:
         """Fresh trials. If they do not break the rule, they replace the cut's earlier ones."""
-        readings: list[Reading] = []
+        readings: list[TrialReading] = []
         while not (outcome := call(readings)):
             readings.append(self._run(cut, False, reserve=int(self.phase != "confirm")))
-            is_first = all(each.outcome is Outcome.INVALID for each in readings[:-1])
-            if readings[-1].outcome is Outcome.BREAKS and is_first:
-                return Outcome.BREAKS
-        if outcome not in (Outcome.BREAKS, Outcome.INVALID):
+            is_first = all(each.outcome is CutOutcome.INVALID for each in readings[:-1])
+            if readings[-1].outcome is CutOutcome.BREAKS and is_first:
+                return CutOutcome.BREAKS
+        if outcome not in (CutOutcome.BREAKS, CutOutcome.INVALID):
             self._readings[cut, False] = readings
         return outcome
 
-    def last(self, cut: Cut, on_baseline: bool = False) -> Reading | None:
+    def last(self, cut: Cut, on_baseline: bool = False) -> TrialReading | None:
         return next(reversed(self._readings[cut, on_baseline]), None)
 
-    def observed(self, cut: Cut, outcome: Outcome) -> float:
+    def observed(self, cut: Cut, outcome: CutOutcome) -> float:
         """In the last trial of the cut that ended so."""
         readings = reversed(self._readings[cut, False])
         return next((each.observed for each in readings if each.outcome is outcome), 0.0)
@@ -103,7 +103,7 @@ class Trials:
         began = self._begin(1, reserve=1)
         result, _ = self._play(cut, False, {})
         decision = gate(result)
-        outcome = Outcome.HOLDS if decision.passed else Outcome.INVALID
+        outcome = CutOutcome.HOLDS if decision.passed else CutOutcome.INVALID
         size, seconds = self._outline.size(cut), time.monotonic() - began
         self._report(ShrinkTrial(self.phase, False, size, outcome, 0, seconds, decision.reasons[0]))
         return result if decision.passed else None
@@ -148,7 +148,7 @@ class Trials:
             iterations=(load.iterations or 1) * times if is_counted else load.iterations,
         )
 
-    def _settle(self, cut: Cut, on_baseline: bool, robust: bool) -> Outcome:
+    def _settle(self, cut: Cut, on_baseline: bool, robust: bool) -> CutOutcome:
         readings = self._readings[cut, on_baseline]
         while not (outcome := call(readings, robust=robust)):
             readings.append(self._run(cut, on_baseline, reserve=int(self.phase != "whole")))
@@ -160,7 +160,7 @@ class Trials:
             raise OutOfBudget
         return now
 
-    def _run(self, cut: Cut, on_baseline: bool, reserve: int) -> Reading:
+    def _run(self, cut: Cut, on_baseline: bool, reserve: int) -> TrialReading:
         times = min(self.stretch(cut), _MOST_STRETCH)
         began = self._begin(times, reserve)
         result, written = self._play(cut, on_baseline, None)
@@ -174,7 +174,7 @@ class Trials:
         reading = self._symptom.read(result, gate(result, policy_for(written.workload)), share)
         seconds, size = time.monotonic() - began, self._outline.size(cut)
         self._iteration_s = seconds / times
-        if reading.outcome is not Outcome.INVALID and not on_baseline:
+        if reading.outcome is not CutOutcome.INVALID and not on_baseline:
             self.results[cut] = result
         outcome, observed, reason = reading.outcome, reading.observed, reading.reason
         self._report(ShrinkTrial(self.phase, on_baseline, size, outcome, observed, seconds, reason))

@@ -8,7 +8,7 @@ from replaykit.analysis.figures import milliseconds, quantity
 from replaykit.analysis.gates.decision import Check
 from replaykit.analysis.gates.policy import OVERALL, PERCENTILES
 from replaykit.analysis.search.rules import metric_of, scope_of
-from replaykit.analysis.shrink.model import Role
+from replaykit.analysis.shrink.model import StepRole
 from replaykit.results.model import Window
 
 
@@ -17,7 +17,9 @@ class Facts:
     check: Check
     victim: str
     observed: float = 0.0  # With the steps that are left, before any of their requests went.
-    roles: dict[str, Role] = field(default_factory=dict)  # By endpoint; empty until all are known.
+    roles: dict[str, StepRole] = field(
+        default_factory=dict
+    )  # By endpoint; empty until all are known.
     without: float = 0.0  # The worst that was observed with any one cause left out.
     is_in_flight: bool = False  # The slow requests were those that overlapped a cause.
     shared_record: str = ""
@@ -26,7 +28,7 @@ class Facts:
 
     @property
     def causes(self) -> list[str]:
-        return [name for name, role in self.roles.items() if role is Role.CAUSE]
+        return [name for name, role in self.roles.items() if role is StepRole.CAUSE]
 
     def note_alone(self, alone: Window, together: Window, metric: str) -> None:
         for name in self.causes:
@@ -45,7 +47,7 @@ def explain(facts: Facts) -> str:
     figure = f"{'overall ' if scope_of(check.rule) == OVERALL else ''}{metric or 'failures'}"
     observed = f"{figure} {quantity(facts.observed, check.unit)}"
     if not causes:
-        is_alone = Role.UNTESTED not in facts.roles.values()
+        is_alone = StepRole.UNTESTED not in facts.roles.values()
         others = "by itself, with none of the other steps" if is_alone else "with the steps left"
         return f"{suffers} {others} ({observed})."
     several = len(causes) > 1

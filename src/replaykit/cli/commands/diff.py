@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 
-class Format(StrEnum):
+class DiffFormat(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
 
@@ -16,9 +16,9 @@ def command(
     old: Annotated[Path, typer.Argument(help="The earlier workload.")],
     new: Annotated[Path, typer.Argument(help="The later workload.")],
     form: Annotated[
-        Format,
+        DiffFormat,
         typer.Option("--format", case_sensitive=False, help="Markdown suits a pull request."),
-    ] = Format.TEXT,
+    ] = DiffFormat.TEXT,
     show_all: Annotated[
         bool, typer.Option("--all", help="Also list likely stand-ins and small drift.")
     ] = False,
@@ -38,5 +38,5 @@ def command(
 
     changes = diff_workloads(load_workload(old), load_workload(new))
     shown = [change for change in changes if show_all or not change.minor]
-    render = markdown_lines if form is Format.MARKDOWN else text_lines
+    render = markdown_lines if form is DiffFormat.MARKDOWN else text_lines
     print(*render(shown, len(changes) - len(shown)), sep="\n")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 
-class Form(StrEnum):
+class ExportFormat(StrEnum):
     HAR = "har"
     PCAP = "pcap"
 
@@ -17,7 +17,7 @@ class Form(StrEnum):
 def command(
     path: Annotated[Path, typer.Argument(metavar="WORKLOAD", help="A workload's YAML file.")],
     to: Annotated[
-        Form, typer.Option(case_sensitive=False, help="pcap needs the pcap-export extra.")
+        ExportFormat, typer.Option(case_sensitive=False, help="pcap needs the pcap-export extra.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")],
 ) -> None:

@@ -12,7 +12,7 @@ import typer
 from replaykit.errors import InputError
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     TERMINAL = "terminal"
     JSON = "json"
     CSV = "csv"
@@ -22,10 +22,10 @@ class Format(StrEnum):
     HTML = "html"
 
 
-_BY_SUFFIX = {f".{name}": name for name in Format} | {
-    ".htm": Format.HTML,
-    ".md": Format.MARKDOWN,
-    ".xml": Format.JUNIT,
+_BY_SUFFIX = {f".{name}": name for name in ReportFormat} | {
+    ".htm": ReportFormat.HTML,
+    ".md": ReportFormat.MARKDOWN,
+    ".xml": ReportFormat.JUNIT,
 }
 
 
@@ -34,7 +34,7 @@ def command(
         Path, typer.Argument(metavar="RUN_DIR", help="A folder that replay or compare wrote.")
     ],
     format_: Annotated[
-        Format | None,
+        ReportFormat | None,
         typer.Option(
             "--format", case_sensitive=False, help="By default, from FILE's ending, or terminal."
         ),
@@ -69,14 +69,14 @@ def command(
         raise InputError(
             "the report would replace the run's data", str(output), "name another file"
         )
-    name = format_ or _BY_SUFFIX.get(output.suffix.lower() if output else "", Format.TERMINAL)
+    name = format_ or _BY_SUFFIX.get(output.suffix.lower() if output else "", ReportFormat.TERMINAL)
     if all_:
         for path in formats.write_all(result, decision, folder):
             terminal.show(f"wrote {path}\n")
     elif output:
         formats.write_report(formats.render(name, result, decision, folder), output)
         terminal.show(f"wrote {output}\n")
-    elif name == Format.TERMINAL:
+    elif name == ReportFormat.TERMINAL:
         terminal.show(terminal.render(result, decision, terminal.wants_colour()))
     else:
         pieces = formats.render(name, result, decision, folder)

@@ -60,7 +60,7 @@ def command(
     import asyncio
 
     from replaykit.cli.load_options import seconds
-    from replaykit.service.client import Client, RunnerError, runner_url
+    from replaykit.service.client import RunnerClient, RunnerError, runner_url
     from replaykit.service.submit import Follower
     from replaykit.service.tokens import read_tokens
     from replaykit.workload.units import format_duration
@@ -82,7 +82,7 @@ def command(
     }  # fmt: skip
 
     async def run() -> ExitCode:
-        client = Client(url, token, ca, retry_s, _say)
+        client = RunnerClient(url, token, ca, retry_s, _say)
         follower = Follower(client, out, _say)
         try:
             if cancel:

@@ -12,11 +12,11 @@ from replaykit.compiler.index.counting import Index
 from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import is_control_name, slug, subject_of
 from replaykit.correlate.generated.recognise import GeneratedValue, generator_like
-from replaykit.correlate.links.candidates import Candidate, Search, Wanted
+from replaykit.correlate.links.candidates import Candidate, ReplySearch, Wanted
 from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.replies import key_word
-from replaykit.correlate.sources import ExtractionRule, Link, Source
+from replaykit.correlate.sources import ExtractionRule, Link, ReplySource
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS, descend
 from replaykit.detect.quoting import Quoting
@@ -66,7 +66,7 @@ def reserve_generated(index: Index, sanitizer: Sanitizer) -> dict[str, Generated
             rule = policy.source_rule_for(field, node.text)
             if not rule or rule.action != "generate" or not node.text or node.text in found:
                 continue
-            if not (made := requests.invention(node.text)):
+            if not (made := requests.generated(node.text)):
                 name = slug(node.name) if is_control_name(node.name) else "name"
                 made = GeneratedValue(
                     name, generator_like(node), requests.generated_count, session, line,
@@ -150,7 +150,9 @@ class Directions:
             return None
         self._policy.note_used(rule)
         self._correlator.depends.add(earlier.line)
-        return (Placeholder(Link(earlier.line, extraction, Source(earlier.shape, rule.capture))),)
+        return (
+            Placeholder(Link(earlier.line, extraction, ReplySource(earlier.shape, rule.capture))),
+        )
 
     def _givers(
         self, replies: list[_Earlier], plain: ExtractionRule, node: Node
@@ -183,4 +185,4 @@ def places_of(text: str, name: str, reply: Reply, gate: Quoting) -> list[Candida
     if not (word := key_word(text)):
         return []
     wanted = Wanted(word, text, name, may_be_cut=len(text) >= 8)
-    return Search(reply, frozenset(), wanted, gate.hides, gate).candidates()
+    return ReplySearch(reply, frozenset(), wanted, gate.hides, gate).candidates()

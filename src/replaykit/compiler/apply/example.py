@@ -18,10 +18,18 @@ from replaykit.compiler.draft import Draft, Item, Slot, sources_in, tree_with, w
 from replaykit.compiler.http.expect import status_outcome
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
-from replaykit.correlate.records.model import NO_PARENT, Kind
+from replaykit.correlate.records.model import NO_PARENT, RecordKind
 from replaykit.correlate.rules import FieldId, FieldRule
-from replaykit.correlate.sources import ExtractionRule, Fresh, Input, Link, LinkOr, Record, Source
-from replaykit.correlate.table import Shape, Table
+from replaykit.correlate.sources import (
+    ExtractionRule,
+    GeneratedRef,
+    InputRef,
+    Link,
+    LinkOr,
+    RecordRef,
+    ReplySource,
+)
+from replaykit.correlate.table import CaptureTable, Shape
 from replaykit.fields.extract import NotFound, compile_extractor
 from replaykit.fields.http import request_cookies
 from replaykit.fields.node import Placeholder, Value
@@ -41,7 +49,7 @@ class _NoSource(Exception):
 @dataclass(slots=True)
 class _Visit:
     fresh: dict[int, int] = field(default_factory=dict)  # By the example's ordinal.
-    own: dict[tuple[Kind, int], int] = field(default_factory=dict)  # By kind and parent.
+    own: dict[tuple[RecordKind, int], int] = field(default_factory=dict)  # By kind and parent.
     has_left: bool = False  # It logged out, and has not logged in again.
 
 
@@ -64,14 +72,19 @@ class _Pattern(NamedTuple):
 
 class Examples:
     def __init__(
-        self, plan: Plan, table: Table, planned: Planned, first_ordinal: int, caveats: Counter[str]
+        self,
+        plan: Plan,
+        table: CaptureTable,
+        planned: Planned,
+        first_ordinal: int,
+        caveats: Counter[str],
     ) -> None:
         """`first_ordinal` is above those of the values that the captures made up."""
         self._plan, self._table, self._planned, self._caveats = plan, table, planned, caveats
         self._ordinals = count(first_ordinal)
         self._patterns: dict[Shape, list[Request]] = {}
         self._made_up_on: dict[int, int] = {}  # The line that first used each generated value.
-        self._rules: dict[Source, FieldRule] = {}
+        self._rules: dict[ReplySource, FieldRule] = {}
         for rule in sorted(plan.rules.values(), key=lambda rule: bool(rule.input)):
             self._rules |= dict.fromkeys(rule.sources, rule)
         self._alternatives: dict[ExtractionRule, list[Shape]] = {}
@@ -79,7 +92,7 @@ class Examples:
         self._chosen: dict[tuple[Shape, int], _Pattern | None] = {}  # By the logged status.
         self._moved_items: dict[tuple[object, ...], Item] = {}
         self._visits: dict[int, _Visit] = {}
-        self._popular: dict[Kind, int] = {}
+        self._popular: dict[RecordKind, int] = {}
         self._depends: set[int] = set()
         self._request: Request
         self._pattern: Request
@@ -91,7 +104,7 @@ class Examples:
         self._patterns.setdefault(shape, []).append(request)
         for item in request.draft.items:
             for source in sources_in(item.tree):
-                if isinstance(source, Fresh):
+                if isinstance(source, GeneratedRef):
                     self._made_up_on.setdefault(source.ordinal, request.line)
         logins = self._plan.accounts.logins
         is_logged_in = not logins or request.line > max(logins[0].lines)
@@ -124,16 +137,18 @@ class Examples:
         query, rest = dict[Slot, _Given](), []
         for item in request.draft.items:
             sources = dict.fromkeys(sources_in(item.tree))
-            moving = tuple(each for each in sources if isinstance(each, Fresh | Record | Link))
+            moving = tuple(
+                each for each in sources if isinstance(each, GeneratedRef | RecordRef | Link)
+            )
             given = _Given(item, item.slot[1].lower(), moving)
             if item.slot[0] not in _FROM_THE_LOG:
                 rest.append(given)
             elif item.slot[0] == "query":
                 query.pop(item.slot, None)
-                if sources and not any(isinstance(source, Record) for source in sources):
+                if sources and not any(isinstance(source, RecordRef) for source in sources):
                     query[item.slot] = given
         cookies = [
-            Item(("cookie", name, 0), (Placeholder(Input(input_name)),))
+            Item(("cookie", name, 0), (Placeholder(InputRef(input_name)),))
             for name, _ in request_cookies(request.exchange.headers)
             if (input_name := self._plan.accounts.inputs.get(FieldId(None, f"cookie.{name}")))
         ]
@@ -186,7 +201,7 @@ class Examples:
                 self._moved_items.clear()
             changes = dict(zip(given.sources, moved, strict=True))
             item = with_sources(given.item, lambda source: changes.get(source, source))
-            if not any(isinstance(source, Fresh | LinkOr) for source in moved):
+            if not any(isinstance(source, GeneratedRef | LinkOr) for source in moved):
                 self._moved_items[key] = item
         return item
 
@@ -219,15 +234,15 @@ class Examples:
 
     def _moved(self, source: object) -> object:
         match source:
-            case Fresh():
+            case GeneratedRef():
                 return self._fresh(source)
-            case Record():
+            case RecordRef():
                 return self._record(source)
             case Link():
                 return self._link(source)
         return source
 
-    def _fresh(self, fresh: Fresh) -> Fresh:
+    def _fresh(self, fresh: GeneratedRef) -> GeneratedRef:
         """New for each request that makes it up, and the same wherever the session repeats it."""
         ordinals, line = self._visit.fresh, self._request.line
         is_made_here = self._made_up_on[fresh.ordinal] == self._pattern.line
@@ -235,7 +250,7 @@ class Examples:
             ordinals[fresh.ordinal], ordinals[~fresh.ordinal] = next(self._ordinals), line
         return replace(fresh, ordinal=ordinals[fresh.ordinal])
 
-    def _record(self, given: Record) -> object:
+    def _record(self, given: RecordRef) -> object:
         kind = given.key.kind
         record = self._latest(kind)
         if not (source := self._planned.source_of(given.key, record)):
@@ -243,7 +258,7 @@ class Examples:
         self._planned.records[given.key.name, record] = kind, record
         return source
 
-    def _latest(self, kind: Kind) -> int:
+    def _latest(self, kind: RecordKind) -> int:
         """The record that the request names, or that its session used last, or that anyone did."""
         named = dict(self._planned.records.values())
         parent = self._latest(kind.parent) if kind.parent else NO_PARENT
@@ -257,7 +272,7 @@ class Examples:
             self._visit.own[kind, parent] = kind.add(parent)
         return self._visit.own[kind, parent]
 
-    def _link(self, link: Link) -> Link | Input:
+    def _link(self, link: Link) -> Link | InputRef:
         rule = self._rules.get(link.source) if link.source else None
         if rule and rule.input and self._is_a_stranger():
             raise _NoSource
@@ -281,7 +296,7 @@ class Examples:
         is_anonymous = self._request.session in self._plan.accounts.anonymous
         is_entering = self._table.shape(self._request.line) in self._plan.accounts.entering
         if rule and rule.input and not (is_anonymous and is_entering):
-            return Input(rule.input)
+            return InputRef(rule.input)
         raise _NoSource
 
     def _line_of(self, shape: Shape) -> int:

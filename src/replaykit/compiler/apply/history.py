@@ -6,22 +6,22 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from replaykit.correlate.records.model import Kind
+from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.table import Shape
 
 _RECENT = 30
 
 
 @dataclass(slots=True)
-class History:
+class RequestHistory:
     """Only the requests that were accepted, and that the workload will send."""
 
     latest: dict[Shape, int] = field(default_factory=dict)  # Lines.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
-    latest_about: dict[tuple[Shape, Kind, int], int] = field(default_factory=dict)
-    records: dict[Kind, int] = field(default_factory=dict)  # The last one used of each kind.
+    latest_about: dict[tuple[Shape, RecordKind, int], int] = field(default_factory=dict)
+    records: dict[RecordKind, int] = field(default_factory=dict)  # The last one used of each kind.
 
-    def add(self, line: int, shape: Shape, records: Iterable[tuple[Kind, int]]) -> None:
+    def add(self, line: int, shape: Shape, records: Iterable[tuple[RecordKind, int]]) -> None:
         self.latest[shape] = line
         self.recent.appendleft(line)
         for kind, record in records:

@@ -18,7 +18,7 @@ from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import sources_in
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.request import Request
-from replaykit.correlate.links.linker import Choice
+from replaykit.correlate.links.linker import LinkChoice
 from replaykit.correlate.sources import LinkOr
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS
@@ -33,12 +33,12 @@ _VALUES_OF_A_REQUEST = 400
 _IN_THE_HEAD = ("header.", "cookie.", "path.", "query.")
 
 
-class Decision(NamedTuple):
+class ValueDecision(NamedTuple):
     field: Field
     node: Node
     result: Value | None
     by_policy: bool
-    choice: Choice | None = None  # Of a link that is a guess.
+    choice: LinkChoice | None = None  # Of a link that is a guess.
     is_left: bool = False  # To the form or the object that the step submits.
 
     @property
@@ -49,11 +49,11 @@ class Decision(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class JournalEntry:
     line: int
     session: int
     shape: Shape
-    decisions: list[Decision]
+    decisions: list[ValueDecision]
     exchange: Exchange | None  # Kept only for the lines that a trial asked for.
 
 
@@ -62,7 +62,7 @@ class JournalingRewriter(Rewriter):
 
     directions: Directions
     journal: Journal | None = None
-    _noted: list[Decision] | None = None  # Of the request at hand, if it is one to note.
+    _noted: list[ValueDecision] | None = None  # Of the request at hand, if it is one to note.
 
     def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
         if self.directions.is_active:
@@ -80,7 +80,7 @@ class JournalingRewriter(Rewriter):
             return False
         is_left = super().leave(nodes)
         if is_left and self._noted is not None:
-            self._noted += (Decision(*each, None, False, is_left=True) for each in fields)
+            self._noted += (ValueDecision(*each, None, False, is_left=True) for each in fields)
         return is_left
 
     def value(self, node: Node) -> Value | None:
@@ -99,7 +99,7 @@ class JournalingRewriter(Rewriter):
         if noted is not None and len(noted) == before and node.address not in STANDARD_HEADERS:
             by_policy = bool(directed or self._sanitizer.policy.rule_for(field, node.text))
             choice = next((choice for _, choice in self.correlator.doubts[doubts:]), None)
-            noted.append(Decision(field, node, result, by_policy, choice))
+            noted.append(ValueDecision(field, node, result, by_policy, choice))
         return result
 
 
@@ -107,14 +107,14 @@ class Journal:
     """The first requests of each shape, those of set-up's logins, and any `watched` lines."""
 
     def __init__(self, routes: Routes, watched: Container[int], logins: Container[int]) -> None:
-        self.entries: dict[int, Entry] = {}
+        self.entries: dict[int, JournalEntry] = {}
         self._routes, self._watched, self._logins = routes, watched, logins
         # A log has no bodies, so its requests have the decisions of an example's.
-        self._bodies: dict[Shape, list[Decision]] = {}
+        self._bodies: dict[Shape, list[ValueDecision]] = {}
         self._rows: Counter[Shape] = Counter()
-        self._open: tuple[Shape, list[Decision]] | None = None
+        self._open: tuple[Shape, list[ValueDecision]] | None = None
         # A part that repeats is rewritten only once, so its decisions are looked up later.
-        self._known: dict[tuple[str, str, str], Decision] = {}
+        self._known: dict[tuple[str, str, str], ValueDecision] = {}
 
     def wanted(self, lines: Ints, numbers: Ints, shapes: Sequence[Shape]) -> Mask:
         """The rows of a batch that `begin` may want. `numbers` are those of their shapes."""
@@ -125,7 +125,7 @@ class Journal:
             wanted |= np.array([line in named for line in lines.tolist()], bool)
         return wanted
 
-    def begin(self, line: int, shape: Shape) -> list[Decision] | None:
+    def begin(self, line: int, shape: Shape) -> list[ValueDecision] | None:
         is_early = self._rows[shape] < _ROWS_OF_A_SHAPE or line <= _FIRST_ROWS
         is_wanted = line in self._watched or line in self._logins
         if is_wanted or (is_early and len(self.entries) < _MAX_ENTRIES):
@@ -150,9 +150,9 @@ class Journal:
             self._bodies[shape] = [d for d in own if not d.node.address.startswith(_IN_THE_HEAD)]
         is_kept = line in self._watched or (bool(self._watched) and line in self._logins)
         exchange = request.exchange if is_kept else None
-        self.entries[line] = Entry(line, request.session, shape, decisions, exchange)
+        self.entries[line] = JournalEntry(line, request.session, shape, decisions, exchange)
 
-    def _repeated(self, request: Request, decided: set[str]) -> Iterator[Decision]:
+    def _repeated(self, request: Request, decided: set[str]) -> Iterator[ValueDecision]:
         route, parts = request.compiler.split(request.exchange, self._routes)
         roots = [
             root for part in parts if part[0] != "body" for root in request.compiler.nodes(part)
@@ -164,6 +164,6 @@ class Journal:
                     yield known._replace(node=node)
 
 
-def _is_a_kept_name(decision: Decision) -> bool:
+def _is_a_kept_name(decision: ValueDecision) -> bool:
     node = decision.node
     return node.form is Form.KEY and decision.result == node.text

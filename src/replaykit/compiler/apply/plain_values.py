@@ -14,11 +14,11 @@ from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Slot
 from replaykit.compiler.emit.timeline import NOTHING, Entry, TimelineBuilder
-from replaykit.compiler.index.batch import PartColumn, Place
+from replaykit.compiler.index.batch import PartColumn, PartPlace
 from replaykit.compiler.plan import Plan
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.records.sent import Sent
-from replaykit.correlate.table import RequestField, Table
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.records.sent import SentValues
+from replaykit.correlate.table import CaptureTable, RequestField
 from replaykit.detect.inner import PLAIN, is_mentioned, plain_among
 from replaykit.fields.formats.urls import decode, decode_pair
 from replaykit.fields.http import part_nodes
@@ -27,7 +27,7 @@ from replaykit.fields.node import Node
 
 class PlainValues:
     def __init__(
-        self, rewriter: Rewriter, plan: Plan, table: Table, builder: TimelineBuilder
+        self, rewriter: Rewriter, plan: Plan, table: CaptureTable, builder: TimelineBuilder
     ) -> None:
         self._rewriter, self._plan, self._table, self._builder = rewriter, plan, table, builder
         # Which record these name depends on the rest of the request.
@@ -36,13 +36,13 @@ class PlainValues:
             for place, key in plan.records.keys.items()
             if key.principal or key.qualifier or key.is_scoped
         }
-        self._sent: Sent
+        self._sent: SentValues
 
     def rows_apart(self, lines: Ints) -> Mask:
         """Call it first for each batch. Returns the rows with such a key inside another value."""
         apart = np.zeros(len(lines), bool)
         if self._varying:
-            self._sent = Sent(self._table, lines, self._plan.records.keys)
+            self._sent = SentValues(self._table, lines, self._plan.records.keys)
         for place in self._varying:
             rows = self._sent.row[self._sent.of(place)]
             apart[rows[1:][np.diff(rows) == 0] if place.segment or place.in_query else rows] = True
@@ -56,11 +56,13 @@ class PlainValues:
         records[self._sent.row[uses]] = self._sent.records(uses)
         return records[column.rows]
 
-    def _field(self, place: Place) -> RequestField | None:
+    def _field(self, place: PartPlace) -> RequestField | None:
         nodes = part_nodes(place.part("0"))
         return place.shape.fields.get(nodes[-1].address) if place.shape else None
 
-    def entries(self, place: Place, raws: list[str], records: Ints | None) -> list[Entry | None]:
+    def entries(
+        self, place: PartPlace, raws: list[str], records: Ints | None
+    ) -> list[Entry | None]:
         """None for a value that is not plain."""
         found: list[Entry | None] = [None] * len(raws)
         if not place.shape or (place.section == "query" and not PLAIN.fullmatch(place.prefix[:-1])):
@@ -88,7 +90,7 @@ class PlainValues:
         self,
         slot: Slot,
         node: Node,
-        key: Key,
+        key: RecordKey,
         raws: list[str],
         records: Ints | None,
         found: list[Entry | None],

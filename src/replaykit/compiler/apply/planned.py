@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from replaykit.compiler.apply.history import History
+from replaykit.compiler.apply.history import RequestHistory
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
-from replaykit.correlate.records.model import Key, Kind
+from replaykit.correlate.records.model import RecordKey, RecordKind
 from replaykit.correlate.records.nesting import IN_REQUEST, Occurrence
 from replaykit.correlate.records.numbering import record_of
 from replaykit.correlate.request_index import RequestIndex
-from replaykit.correlate.rules import Action, field_id
-from replaykit.correlate.sources import ExtractionRule, Link, LinkOr, Omitted, Record
-from replaykit.correlate.table import RequestField, Shape, Table
+from replaykit.correlate.rules import RuleAction, field_id
+from replaykit.correlate.sources import ExtractionRule, Link, LinkOr, Omitted, RecordRef
+from replaykit.correlate.table import CaptureTable, RequestField, Shape
 from replaykit.fields.node import Node, Placeholder, Value
 
-Source = Record | Link | LinkOr | Omitted
+Source = RecordRef | Link | LinkOr | Omitted
 _OMITTED = Omitted()
-_PLANNED = (Action.LEAVE_OUT, Action.OMIT, Action.INPUT, Action.RECORD)
+_PLANNED = (RuleAction.LEAVE_OUT, RuleAction.OMIT, RuleAction.INPUT, RuleAction.RECORD)
 
 
 class Planned:
@@ -27,13 +27,15 @@ class Planned:
     A value may have its source before the correlator is asked, or only when that finds none.
     """
 
-    def __init__(self, plan: Plan, table: Table, requests: RequestIndex, inline: bool) -> None:
+    def __init__(
+        self, plan: Plan, table: CaptureTable, requests: RequestIndex, inline: bool
+    ) -> None:
         self._plan, self._table, self._requests, self._inline = plan, table, requests, inline
         self._shapes = {p.shape for p, rule in plan.rules.items() if rule.otherwise in _PLANNED}
         self._shapes.update(place.shape for place in plan.records.handed_on)
         # In a log alone, nothing looks back.
         self._remembers = table.has_replies and plan.is_incident
-        self._histories: dict[int, History] = {}
+        self._histories: dict[int, RequestHistory] = {}
         self._left_out: set[int] = set()
         self._reference_fields = {
             (place.shape.label, place.address) for place in plan.records.keys if not place.segment
@@ -42,8 +44,8 @@ class Planned:
         self._last: dict[tuple[str, int], Source] = {}
         self._line = self._session = 0
         self.shape: Shape
-        self.history = History()
-        self.records: dict[tuple[str, int], tuple[Kind, int]] = {}  # By address and value.
+        self.history = RequestHistory()
+        self.records: dict[tuple[str, int], tuple[RecordKind, int]] = {}  # By address and value.
         self.depends: set[int] = set()
         self.is_active = False  # Whether the plan may change any value of the request.
         self.is_half_finished = False
@@ -59,7 +61,7 @@ class Planned:
         self.is_half_finished = line in plan.half_finished
         if self._remembers:
             if not (history := self._histories.get(self._session)):
-                history = self._histories[self._session] = History()
+                history = self._histories[self._session] = RequestHistory()
             self.history = history
         if self.is_active:
             self._first, self._last, self.records, self.depends = {}, {}, {}, set()
@@ -86,29 +88,31 @@ class Planned:
         if is_last:
             self._histories.pop(self._session, None)
 
-    def _place_record(self, place: RequestField, value: int, key: Key, record: int) -> None:
+    def _place_record(self, place: RequestField, value: int, key: RecordKey, record: int) -> None:
         plan, kind, spot = self._plan, key.kind, (place.address, value)
         self.records[spot] = kind, record
         is_logged = not self._table.has_reply[self._line]
         if self._line <= self._table.example_rows:
-            self._first[spot] = Record(key, record)
+            self._first[spot] = RecordRef(key, record)
         elif not plan.is_incident:
             if kind.leads_on:
-                self._last[spot] = Record(key, record)
+                self._last[spot] = RecordRef(key, record)
             elif not kind.search and (key.is_listed or (is_logged and kind.lists)):
                 if record not in kind.made:
-                    (self._first if is_logged else self._last)[spot] = Record(key, record)
+                    (self._first if is_logged else self._last)[spot] = RecordRef(key, record)
         elif (source := self.source_of(key, record)) is None:
             self.is_half_finished |= is_logged and plan.adapts
         else:
-            is_sure = not isinstance(source, Record) or (key.is_listed and not kind.is_new(record))
+            is_sure = not isinstance(source, RecordRef) or (
+                key.is_listed and not kind.is_new(record)
+            )
             (self._first if is_logged or (is_sure and plan.adapts) else self._last)[spot] = source
 
-    def source_of(self, key: Key, record: int) -> Record | Link | LinkOr | None:
+    def source_of(self, key: RecordKey, record: int) -> RecordRef | Link | LinkOr | None:
         """A record that the capture made is taken from the reply that made it."""
         kind, table = key.kind, self._table
         is_own = key.own and kind.owner(record) == table.person(self._line)
-        bound: Record | None = Record(key.own if key.own and is_own else key, record)
+        bound: RecordRef | None = RecordRef(key.own if key.own and is_own else key, record)
         if kind.is_transient and self._plan.adapts:
             bound = None
         line = kind.made.get(record, 0)
@@ -162,9 +166,9 @@ class Planned:
         """A name that a client made up is generated, and one person's constants stay."""
         if kept and not self._plan.is_incident:
             return False
-        if isinstance(source, Record) and source.key.kind.search:
+        if isinstance(source, RecordRef) and source.key.kind.search:
             return True
-        made_up = self._requests.invention(node.text) if self._table.has_reply[self._line] else None
+        made_up = self._requests.generated(node.text) if self._table.has_reply[self._line] else None
         if not made_up or self._line <= self._table.example_rows:
             return True
         maker = self._table.shape(made_up.line)
@@ -187,7 +191,7 @@ class Planned:
         """Note a value that no reply gave. If its source lies before the capture, so be it."""
         plan = self._plan
         rule = plan.rules.get(field_id(self.shape, node.address))
-        if rule and rule.otherwise is Action.LEAVE_OUT and plan.is_incident and plan.adapts:
+        if rule and rule.otherwise is RuleAction.LEAVE_OUT and plan.is_incident and plan.adapts:
             could_have = any(source.shape in self.history.latest for source in rule.sources)
             is_accepted = self._table.succeeded(self._line)
             if (

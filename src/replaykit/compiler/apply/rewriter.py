@@ -11,17 +11,17 @@ from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import slug
 from replaykit.correlate.memory import comes_from
-from replaykit.correlate.records.model import Kind as RecordKind
+from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.sources import (
-    Clock,
+    ClockRef,
     Filler,
-    Fresh,
-    Input,
+    GeneratedRef,
+    InputRef,
     Link,
     LinkOr,
     Omitted,
-    Record,
-    Target,
+    RecordRef,
+    TargetRef,
 )
 from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
@@ -40,10 +40,10 @@ from replaykit.traffic.exchange import to_bytes
 
 _ACTIONS: dict[type, tuple[str, str]] = {
     Link: ("linked", "an earlier reply gives it"),
-    Fresh: ("fresh", "the client made it up"),
-    Input: ("input", "it is a credential"),
-    Clock: ("clock", "it is a recent time"),
-    Target: ("target", "it is the app's own address"),
+    GeneratedRef: ("fresh", "the client made it up"),
+    InputRef: ("input", "it is a credential"),
+    ClockRef: ("clock", "it is a recent time"),
+    TargetRef: ("target", "it is the app's own address"),
 }
 _SUBMITTED = "linked", "it is sent back as an earlier reply gave it"
 _BOUND = "bound", "it names a record of the target's"
@@ -213,7 +213,7 @@ class Rewriter:
         kept, common = evidence is not None, evidence is not None and evidence.is_common
         source = self.correlator.source(node, field.role, kept, common)
         self._vote(field, node, source, kept)
-        if not source or (field.role is Role.CSRF and comes_from(source, Fresh)):
+        if not source or (field.role is Role.CSRF and comes_from(source, GeneratedRef)):
             if (planned := self.planned.last(node, kept)) and not self._is_too_new(planned, node):
                 return self._as_planned(field, node, planned)
             if not kept:
@@ -245,7 +245,7 @@ class Rewriter:
         return self._sanitizer.judge.evidence(field, node) is not None
 
     def _is_too_new(self, source: Source, node: Node) -> bool:
-        return isinstance(source, Record) and self.correlator.holds_new_name(node)
+        return isinstance(source, RecordRef) and self.correlator.holds_new_name(node)
 
     def _record_in(self, node: Node) -> tuple[RecordKind, int] | None:
         return self.planned.records.get((node.address, hash(node.text)))
@@ -256,9 +256,9 @@ class Rewriter:
         if isinstance(source, Omitted):
             sanitizer.hide(field, node, *_OMITTED, None)
             return None
-        if isinstance(source, Record):
+        if isinstance(source, RecordRef):
             sanitizer.tally(field, *_BOUND)
-            return (Placeholder(Record(source.key, source.number, self.literal(node))),)
+            return (Placeholder(RecordRef(source.key, source.number, self.literal(node))),)
         if self._stays(field, node):
             sanitizer.scan.allow(node.text)
         sanitizer.hide(field, node, *_ACTIONS[Link], node.text)
@@ -277,12 +277,12 @@ class Rewriter:
     def _sourced(self, field: Field, node: Node, value: Value) -> Value:
         source = next(piece.source for piece in value if isinstance(piece, Placeholder))
         if (
-            isinstance(source, Fresh)
+            isinstance(source, GeneratedRef)
             and field.role is Role.CSRF
             and not node.address.startswith("cookie")
         ):
             self._note("token_not_issued", node, _UNISSUED)
-        if isinstance(source, Target):
+        if isinstance(source, TargetRef):
             self._sanitizer.scan.allow(node.text)
         self._sanitizer.hide(field, node, *_ACTIONS[type(source)], node.text)
         return value
@@ -338,7 +338,7 @@ class Rewriter:
             self.correlator.inputs.about.setdefault(
                 name, f"sent in {sanitizer.label(node.address)}"
             )
-            result = (Placeholder(Input(name)),)
+            result = (Placeholder(InputRef(name)),)
         elif node.member >= 0:
             result = None
         else:  # It has no name to be removed with.

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from pathlib import PurePosixPath
 
 from replaykit.correlate.entities import entity_of, same_entity, slug
-from replaykit.correlate.records.model import Kind
+from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.sources import Seeded
 from replaykit.detect.names import Role
 from replaykit.fields.node import Form, Node, Placeholder, Value
@@ -25,7 +25,7 @@ class SeedMaps:
         self._names: dict[str, str] = {}
         self._mapped: dict[str, list[tuple[frozenset[str], Rule]]] = {}
         self._records: dict[str, Hashable] = {}
-        self.kinds: set[Kind] = set()  # Those of which some key is mapped.
+        self.kinds: set[RecordKind] = set()  # Those of which some key is mapped.
 
     def __bool__(self) -> bool:
         return bool(self._mapped)
@@ -35,7 +35,7 @@ class SeedMaps:
         if meaning not in (known := self._mapped.setdefault(node.text, [])):
             known.append(meaning)
 
-    def hole(self, rule: Rule, text: str, record: tuple[Kind, int] | None) -> Value:
+    def hole(self, rule: Rule, text: str, record: tuple[RecordKind, int] | None) -> Value:
         """All keys of one record, such as its slug and its id, take the same row."""
         rows = self._rows.setdefault(rule.file, {})
         self._columns.setdefault(rule.file, set()).add(rule.column)
@@ -52,7 +52,9 @@ class SeedMaps:
             self._names[file] = f"{name}_{len(self._names) + 1}" if is_taken else name
         return self._names[file]
 
-    def lookup(self, field: Field, node: Node, record: tuple[Kind, int] | None) -> Value | None:
+    def lookup(
+        self, field: Field, node: Node, record: tuple[RecordKind, int] | None
+    ) -> Value | None:
         for entity, rule in self._mapped.get(node.text, ()):
             is_id = field.role in (Role.ID, Role.NONE) and node.form is not Form.KEY
             named_alike = same_entity(entity, entity_of(node.name, node.parent, frozenset()))

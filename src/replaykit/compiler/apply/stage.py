@@ -17,7 +17,7 @@ from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
-from replaykit.correlate.links.request_values import Use
+from replaykit.correlate.links.request_values import RequestValue
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
@@ -56,7 +56,7 @@ class ApplyStage:
         self.correlator = rewriter.correlator
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
-        self._numbers: PartCache[tuple[list[Item], list[tuple[Use, str]]]] = PartCache()
+        self._numbers: PartCache[tuple[list[Item], list[tuple[RequestValue, str]]]] = PartCache()
         self._sent: dict[int, dict[Part, _SentHeader]] = {}
         self.examples = Examples(
             plan, index.table, rewriter.planned, index.requests.generated_count, stats.caveats
@@ -195,7 +195,7 @@ class ApplyStage:
     ) -> list[Item]:
         """An id or a page that no reply of its session held means the same in every session."""
         correlator, known = self.rewriter.correlator, self._numbers.get(key)
-        if known and correlator.is_news_to_session(number, known[1]):
+        if known and correlator.is_unknown_to_session(number, known[1]):
             return known[0]
         before = len(correlator.followed)
         items = compiler.items(key[1], self.rewriter)

@@ -9,8 +9,16 @@ from typing import Any
 from replaykit.compiler.draft import Tree
 from replaykit.compiler.emit.declarations import Declarations
 from replaykit.compiler.emit.rows import encode_cell
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.sources import Clock, Filler, Fresh, Link, LinkOr, Omitted, Record
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.sources import (
+    ClockRef,
+    Filler,
+    GeneratedRef,
+    Link,
+    LinkOr,
+    Omitted,
+    RecordRef,
+)
 from replaykit.correlate.table import is_integer
 from replaykit.fields.node import Joined, Placeholder
 from replaykit.fields.number import Number
@@ -48,7 +56,7 @@ class Cells:
         cell = self._source(source)
         return {"join": [cell], "apply": list(hole.filters)} if hole.filters else cell
 
-    def record(self, key: Key, number: int, text: str | None) -> dict[str, Any]:
+    def record(self, key: RecordKey, number: int, text: str | None) -> dict[str, Any]:
         kind = key.kind
         self._declarations.kinds.setdefault(kind, {})
         name = f"{kind.name}.{key.name}"
@@ -64,7 +72,7 @@ class Cells:
             cell["or"] = int(text) if key.is_integer and is_integer(text) else text
         return cell
 
-    def records(self, key: Key, numbers: list[int], texts: list[str]) -> list[bytes]:
+    def records(self, key: RecordKey, numbers: list[int], texts: list[str]) -> list[bytes]:
         """The same for many, as JSON."""
         kind, joined = key.kind, "".join(texts)
         if (
@@ -97,17 +105,17 @@ class Cells:
     def _source(self, source: object) -> dict[str, Any]:
         if isinstance(source, Filler):
             return {"filler": source.size, "format": source.format}
-        if isinstance(source, Record):
+        if isinstance(source, RecordRef):
             return self.record(source.key, source.number, source.stand_in)
         if isinstance(source, LinkOr):
             return self._link_or(source)
-        if not isinstance(source, Link | Fresh | Clock):
+        if not isinstance(source, Link | GeneratedRef | ClockRef):
             address = self._declarations.reference(Placeholder(source)).address
             if address.startswith("input."):
                 self.sources[address] = None
             return {"ref": address}
         self.varies = True
-        if isinstance(source, Clock):
+        if isinstance(source, ClockRef):
             offset, anchor = source.offset_ms, source.anchor
             return {
                 "now": source.format,

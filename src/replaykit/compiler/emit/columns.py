@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from replaykit.compiler.draft import Document, Item, Outcome, Slot
+from replaykit.compiler.draft import Document, Item, RecordedOutcome, Slot
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.orders import common_order, follows
 from replaykit.compiler.emit.profile import Tally
 from replaykit.compiler.emit.rows import Reading, SlotPlan
 from replaykit.compiler.emit.steps import rounded, step_names, waiting
-from replaykit.compiler.index.polling import Until
+from replaykit.compiler.index.polling import PollCondition
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.entities import slug
@@ -82,9 +82,9 @@ class Step:
     compiler: ProtocolCompiler
     route: Route
     variant: Hashable
-    outcome: Outcome
-    latest: Outcome
-    until: Until | None = None
+    outcome: RecordedOutcome
+    latest: RecordedOutcome
+    until: PollCondition | None = None
     count: int = 0
     tally: Tally = field(default_factory=Tally)
     notes: dict[str, None] = field(default_factory=dict)

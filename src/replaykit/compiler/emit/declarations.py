@@ -8,19 +8,19 @@ from typing import Any
 
 from replaykit.compiler.apply.structured_body import without_filter
 from replaykit.compiler.draft import Document, Item, Tree
-from replaykit.correlate.logins.credentials import Inputs
-from replaykit.correlate.records.model import Kind
+from replaykit.correlate.logins.credentials import CredentialInputs
+from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.sources import (
     ANY_RECORD,
-    Clock,
+    ClockRef,
     ExtractionRule,
     Filler,
-    Fresh,
-    Input,
+    GeneratedRef,
+    InputRef,
     Link,
-    Record,
+    RecordRef,
     Seeded,
-    Target,
+    TargetRef,
 )
 from replaykit.fields.node import Joined, Placeholder, Value
 from replaykit.fields.number import Number
@@ -58,7 +58,7 @@ class Declarations:
         self._chains: dict[str, int] = {}
         self.sections: dict[str, Document] = {"input": {}, "gen": {}, "now": {}, "derive": {}}
         # The kinds of record that are referred to, with the stand-ins that chains need.
-        self.kinds: dict[Kind, dict[str, str]] = {}
+        self.kinds: dict[RecordKind, dict[str, str]] = {}
         self.chain = 0  # The one being written.
 
     def with_links(self, got: Callable[[Link], tuple[str, str]]) -> Declarations:
@@ -95,13 +95,13 @@ class Declarations:
         match source:
             case Link():
                 return Ref("got", self._got(source), hole.filters)
-            case Record():
+            case RecordRef():
                 return Ref("record", self._record(source), hole.filters)
-            case Input():
+            case InputRef():
                 secret = not source.name.endswith("username")
                 self.sections["input"].setdefault(source.name, {"secret": secret})
                 return Ref("input", (source.name,), hole.filters)
-            case Target():
+            case TargetRef():
                 return Ref("target", (self._services[source.origin], source.part), hole.filters)
             case Seeded():
                 return Ref("seed", (source.seed, source.column, f"n{source.row}"), hole.filters)
@@ -114,7 +114,7 @@ class Declarations:
                 return Ref(
                     "derive", self._declare("derive", str(entry), base, entry), hole.filters[1:]
                 )
-            case Clock():
+            case ClockRef():
                 return Ref(
                     "now", self._declare("now", source, source.name, _clock(source)), hole.filters
                 )
@@ -126,13 +126,13 @@ class Declarations:
                     "unique": "never",
                 }
                 return Ref("gen", self._declare("gen", source, "filler", entry), hole.filters)
-        assert isinstance(source, Fresh)
+        assert isinstance(source, GeneratedRef)
         names = self._declare("gen", source.ordinal, source.name, _generator(source))
         if self._chains.setdefault(names[0], self.chain) != self.chain:
             self.sections["gen"][names[0]]["scope"] = "pass"
         return Ref("gen", names, hole.filters)
 
-    def _record(self, record: Record) -> tuple[str, ...]:
+    def _record(self, record: RecordRef) -> tuple[str, ...]:
         key, kind = record.key, record.key.kind
         stand_ins = self.kinds.setdefault(kind, {})
         if record.number == ANY_RECORD:
@@ -142,7 +142,7 @@ class Declarations:
             stand_ins[".".join([key.name, *numbers])] = record.stand_in
         return kind.name, key.name, *numbers
 
-    def generator_for_cells(self, fresh: Fresh) -> str:
+    def generator_for_cells(self, fresh: GeneratedRef) -> str:
         """One entry serves all values of a field; each cell brings its ordinal and its shape."""
         entry = _generator(fresh) | {"scope": "pass"}
         return self._declare("gen", (fresh.name, fresh.kind, not fresh.like), fresh.name, entry)[0]
@@ -156,7 +156,7 @@ class Declarations:
         flags = {"secret": extraction.secret, "optional": extraction.optional}
         return entry | {name: True for name, is_set in flags.items() if is_set}
 
-    def describe_inputs(self, inputs: Inputs, label: Callable[[str], str]) -> None:
+    def describe_inputs(self, inputs: CredentialInputs, label: Callable[[str], str]) -> None:
         """Say where each input that the workload uses goes, and put the credentials first."""
         section = self.sections["input"]
         described = {name: section.pop(name) for name in inputs.about if name in section}
@@ -177,12 +177,12 @@ def _is_plain_integer(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 16 and str(int(text)) == text
 
 
-def _generator(fresh: Fresh) -> Document:
+def _generator(fresh: GeneratedRef) -> Document:
     like = {"like": fresh.like} if fresh.like else {}
     return {"kind": fresh.kind, **like, "unique": "across_runs"}
 
 
-def _clock(clock: Clock) -> Document:
+def _clock(clock: ClockRef) -> Document:
     offset = "-" * (clock.offset_ms < 0) + format_duration(abs(clock.offset_ms) / 1000)
     return {
         "format": clock.format,

@@ -10,7 +10,7 @@ from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.repeats import write_once
 from replaykit.compiler.emit.steps import tidy
 from replaykit.compiler.index.capture import Capture
-from replaykit.compiler.request import Body
+from replaykit.compiler.request import WorkloadBody
 from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.detect.words import is_technical
@@ -78,7 +78,7 @@ def workload_document(
     seeds: Document,
     set_up: Document,
     declarations: Declarations,
-    body: Body,
+    body: WorkloadBody,
 ) -> Document:
     entries: dict[str, Document] = {}
     for origin, service in services.items():

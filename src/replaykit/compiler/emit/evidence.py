@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from replaykit.compiler.apply.journal import Decision, Entry
+from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
 from replaykit.compiler.plan import Plan
 from replaykit.correlate import sources
 from replaykit.correlate.rules import SourceEvidence, field_id
@@ -33,11 +33,11 @@ _MAX_FIELDS = 100
 _MAX_PLACES = 3
 _BY_SOURCE: dict[type, tuple[str, str]] = {
     sources.Link: (LINKED, "an earlier reply gives it"),
-    sources.Fresh: (GENERATED, "the client made it up"),
-    sources.Record: (BOUND, "it names a record of the target's"),
-    sources.Input: ("input", "it is a credential, or a login gives it"),
-    sources.Clock: ("clock", "it is a recent time"),
-    sources.Target: ("target", "it is the app's own address"),
+    sources.GeneratedRef: (GENERATED, "the client made it up"),
+    sources.RecordRef: (BOUND, "it names a record of the target's"),
+    sources.InputRef: ("input", "it is a credential, or a login gives it"),
+    sources.ClockRef: ("clock", "it is a recent time"),
+    sources.TargetRef: ("target", "it is the app's own address"),
     sources.Seeded: ("mapped", "the policy"),
     sources.Filler: ("filler", "it could not be read"),
 }
@@ -48,7 +48,7 @@ def extractor_text(extractor: Extractor) -> str:
     return f"{{{', '.join(members)}}}"
 
 
-def action_of(decision: Decision) -> str:
+def action_of(decision: ValueDecision) -> str:
     if decision.is_left:
         return "submitted"
     if decision.choice:
@@ -60,7 +60,7 @@ def action_of(decision: Decision) -> str:
     return KEPT if decision.result == decision.node.text else REPLACED
 
 
-def is_aside(decision: Decision) -> bool:
+def is_aside(decision: ValueDecision) -> bool:
     """A Referer only repeats an earlier request, which has the evidence."""
     return decision.node.address.startswith("header.referer")
 
@@ -68,7 +68,7 @@ def is_aside(decision: Decision) -> bool:
 class Explainer:
     """Puts an import's decisions into words that are safe to store and to print."""
 
-    def __init__(self, entries: Iterable[Entry], plan: Plan, sanitizer: Sanitizer) -> None:
+    def __init__(self, entries: Iterable[JournalEntry], plan: Plan, sanitizer: Sanitizer) -> None:
         self._entries = {entry.line: entry for entry in entries}
         self._plan, self._sanitizer = plan, sanitizer
         self._changed: dict[Shape, set[str]] = {}  # The addresses of segments that did not stay.
@@ -87,7 +87,7 @@ class Explainer:
         segments = (ANY if f"path.{n}" in changed else s for n, s in enumerate(shape.segments))
         return self._sanitizer.label(f"{shape.method} {'/'.join(segments)}".strip())
 
-    def address(self, decision: Decision) -> str:
+    def address(self, decision: ValueDecision) -> str:
         return self._sanitizer.label(decision.node.address)
 
     def may_quote(self, extractor: Extractor) -> bool:
@@ -95,15 +95,15 @@ class Explainer:
 
     def evidence(self, steps: Iterable[tuple[int, str]]) -> Evidence:
         """`steps` are lines, each with the name of a step that sends it."""
-        by_step: dict[str, list[Entry]] = {}
+        by_step: dict[str, list[JournalEntry]] = {}
         for line, name in steps:
             if name and line in self._entries:
                 by_step.setdefault(name, []).append(self._entries[line])
         return Evidence({name: self._step(by_step[name]) for name in sorted(by_step)})
 
-    def _step(self, entries: list[Entry]) -> StepEvidence:
+    def _step(self, entries: list[JournalEntry]) -> StepEvidence:
         shape = entries[0].shape
-        alike: dict[tuple[str, str], list[Decision]] = {}
+        alike: dict[tuple[str, str], list[ValueDecision]] = {}
         rows: Counter[tuple[str, str]] = Counter()
         for entry in entries:
             keyed = [((self.address(d), action_of(d)), d) for d in entry.decisions if _tells(d)]
@@ -120,7 +120,7 @@ class Explainer:
         return StepEvidence(self.route(shape), not shape.reads, len(entries), fields)
 
     def _field(
-        self, shape: Shape, address: str, action: str, decisions: list[Decision]
+        self, shape: Shape, address: str, action: str, decisions: list[ValueDecision]
     ) -> FieldEvidence:
         rule = self._plan.rules.get(field_id(shape, decisions[0].node.address))
         voted = {**rule.sources, **rule.runners_up} if rule else {}
@@ -134,7 +134,7 @@ class Explainer:
         return FieldEvidence(address, action, self._why(decisions[0]), 1, *places)
 
     def _places(
-        self, found: Iterable[sources.Source], voted: dict[sources.Source, SourceEvidence]
+        self, found: Iterable[sources.ReplySource], voted: dict[sources.ReplySource, SourceEvidence]
     ) -> list[Place]:
         places = [
             Place(self.route(each.shape), extractor_text(each.extractor), _votes(voted.get(each)))
@@ -143,7 +143,7 @@ class Explainer:
         ]
         return places[:_MAX_PLACES]
 
-    def _why(self, decision: Decision) -> str:
+    def _why(self, decision: ValueDecision) -> str:
         judge = self._sanitizer.judge
         if decision.is_left:
             return "it is sent back as an earlier reply gave it"
@@ -161,7 +161,7 @@ class Explainer:
         return evidence.reason if evidence else "it is part of the request's grammar"
 
 
-def _tells(decision: Decision) -> bool:
+def _tells(decision: ValueDecision) -> bool:
     """The words of a route are in the step's heading."""
     node = decision.node
     is_route_word = node.form is Form.SEGMENT and node.text.isalpha()

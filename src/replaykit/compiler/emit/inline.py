@@ -19,9 +19,9 @@ from replaykit.compiler.http.browser import (
 )
 from replaykit.compiler.http.compiler import Http
 from replaykit.compiler.http.names import has_no_words
-from replaykit.compiler.request import Body, Request
+from replaykit.compiler.request import Request, WorkloadBody
 from replaykit.correlate.logins.finder import Accounts
-from replaykit.correlate.sources import Input, Link
+from replaykit.correlate.sources import InputRef, Link
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Flag
 from replaykit.workload.units import format_duration
@@ -72,7 +72,7 @@ class InlineBuilder:
         self._sessions.setdefault(number, []).append(request)
         sources = (source for item in request.draft.items for source in sources_in(item.tree))
         self._rows.note_sources(
-            number, [f"input.{s.name}" for s in sources if isinstance(s, Input)]
+            number, [f"input.{s.name}" for s in sources if isinstance(s, InputRef)]
         )
 
     def _got(self, link: Link) -> tuple[str, str]:
@@ -81,9 +81,9 @@ class InlineBuilder:
         step["capture"][name] = request.compiler.capture(self.declarations.capture(link.extraction))
         return step["step"], name
 
-    def finish(self) -> Body:
+    def finish(self) -> WorkloadBody:
         of_line: dict[int, str] = {}
-        body = Body([], step_of_line=lambda line: of_line.get(line, ""))
+        body = WorkloadBody([], step_of_line=lambda line: of_line.get(line, ""))
         sessions = list(self._sessions.values())
         several_people = len({requests[0].person for requests in sessions}) > 1
         browsed = self._browsed_services()
@@ -118,7 +118,7 @@ class InlineBuilder:
         return {service for service, count in counts.items() if count >= LEAST_REQUESTS}
 
     def _write_steps(
-        self, requests: list[Request], chain_service: str, browsed: set[str], body: Body
+        self, requests: list[Request], chain_service: str, browsed: set[str], body: WorkloadBody
     ) -> None:
         # Names come first, since templates refer to earlier steps by name.
         dry_run = Declarations(self._services, lambda link: ("step", "capture"), self._gate)

@@ -10,11 +10,11 @@ from replaykit.compiler.draft import Document, Item, numbered, sources_in, with_
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.steps import step_names
 from replaykit.compiler.plan import Plan
-from replaykit.compiler.request import Body, Request
+from replaykit.compiler.request import Request, WorkloadBody
 from replaykit.correlate.logins.finder import LoginFlow
-from replaykit.correlate.records.model import Key, Kind, Listing
-from replaykit.correlate.sources import ANY_RECORD, Input, Link, LinkOr, Record
-from replaykit.correlate.table import RequestField, Shape, Table
+from replaykit.correlate.records.model import Listing, RecordKey, RecordKind
+from replaykit.correlate.sources import ANY_RECORD, InputRef, Link, LinkOr, RecordRef
+from replaykit.correlate.table import CaptureTable, RequestField, Shape
 from replaykit.fields.formats.urls import pair_names
 from replaykit.fields.node import Placeholder
 from replaykit.sanitize.gate import Gate
@@ -33,7 +33,7 @@ class SetUp:
     def __init__(
         self,
         plan: Plan,
-        table: Table,
+        table: CaptureTable,
         services: Mapping[str, str],
         gate: Gate,
     ) -> None:
@@ -64,7 +64,7 @@ class SetUp:
         if seen is not None and len(seen) < _REQUESTS_COMPARED and request.exchange.status < 400:
             seen.append(replace(request, exchange=request.exchange._replace(reply_body=b"")))
 
-    def sections(self, declarations: Declarations, body: Body) -> Document:
+    def sections(self, declarations: Declarations, body: WorkloadBody) -> Document:
         """Only what the load uses. The steps join `body`, to share their headers with its own."""
         records: Document = {}
         while waiting := [kind for kind in declarations.kinds if kind.name not in records]:
@@ -84,7 +84,7 @@ class SetUp:
         order = [kind.name for kind in self._plan.records.kinds if kind.name in records]
         return {"logins": logins, "records": {name: records[name] for name in order}}
 
-    def _login(self, login: LoginFlow, declarations: Declarations, body: Body) -> Document:
+    def _login(self, login: LoginFlow, declarations: Declarations, body: WorkloadBody) -> Document:
         steps: dict[int, tuple[Document, Names]] = {}
 
         def got(link: Link) -> tuple[str, str]:
@@ -94,9 +94,9 @@ class SetUp:
             return step["step"], name
 
         def usable(source: object) -> object:
-            is_given = isinstance(source, Input) and self._plan.accounts.login_for(source.name)
+            is_given = isinstance(source, InputRef) and self._plan.accounts.login_for(source.name)
             is_elsewhere = isinstance(source, Link) and source.line not in steps
-            if is_given or is_elsewhere or isinstance(source, Record | LinkOr):
+            if is_given or is_elsewhere or isinstance(source, RecordRef | LinkOr):
                 raise _Unusable
             return source
 
@@ -119,7 +119,7 @@ class SetUp:
         return {"steps": [step for step, _ in steps.values()], "gives": gives}
 
     def _step(
-        self, request: Request, items: list[Item], declarations: Declarations, body: Body
+        self, request: Request, items: list[Item], declarations: Declarations, body: WorkloadBody
     ) -> tuple[Document, list[str]]:
         draft, compiler = request.draft, request.compiler
         fields = [(item.slot, declarations.item(item)) for item in numbered(items)]
@@ -131,7 +131,7 @@ class SetUp:
         body.steps.setdefault((service, compiler), []).append(step)
         return step, compiler.name_words(step, draft.route)
 
-    def _kind(self, kind: Kind, declarations: Declarations, body: Body) -> Document:
+    def _kind(self, kind: RecordKind, declarations: Declarations, body: WorkloadBody) -> Document:
         entry: Document = {
             "count": len(kind.parents) - len(kind.made),
             "keys": {key.name: "int" if key.is_integer else "string" for key in kind.keys},
@@ -169,7 +169,7 @@ class SetUp:
         return ""
 
     def _plainest(
-        self, kind: Kind, listing: Listing, is_list: bool
+        self, kind: RecordKind, listing: Listing, is_list: bool
     ) -> tuple[Request, list[Item]] | None:
         """What a stranger was shown, every account will be. Failing that, a logged-in read."""
         ranked = []
@@ -180,7 +180,7 @@ class SetUp:
             except _Unusable:
                 continue
             shows = any(seen.column in columns for seen in self._table.sightings(request.line))
-            inputs = {s for item in items for s in sources_in(item.tree) if isinstance(s, Input)}
+            inputs = {s for item in items for s in sources_in(item.tree) if isinstance(s, InputRef)}
             is_stranger = not inputs and all(item.slot[0] != "jar" for item in items)
             sections = Counter(item.slot[0] for item in items)
             is_public = shows and is_stranger
@@ -189,20 +189,20 @@ class SetUp:
         return min(ranked, key=lambda each: each[0])[1:] if ranked else None
 
     def _general(
-        self, request: Request, kind: Kind, listing: Listing, is_list: bool
+        self, request: Request, kind: RecordKind, listing: Listing, is_list: bool
     ) -> Iterator[Item]:
         """A request's items, for any record and any account, and without its filters."""
 
-        def in_its_kind(key: Key) -> Key:
+        def in_its_kind(key: RecordKey) -> RecordKey:
             """The reads of a person's own records take those, and the others' take none."""
             key = self._plan.records.keys[key.fields[0]]
             return key.own if key.own and kind.lies_in(key.own.kind) else key
 
         def usable(source: object) -> object:
-            if isinstance(source, Record):
-                return Record(in_its_kind(source.key), ANY_RECORD)
+            if isinstance(source, RecordRef):
+                return RecordRef(in_its_kind(source.key), ANY_RECORD)
             if isinstance(source, Link) and source.source in self._inputs:
-                return Input(self._inputs[source.source])
+                return InputRef(self._inputs[source.source])
             if isinstance(source, Link | LinkOr):
                 raise _Unusable
             return source
@@ -221,7 +221,7 @@ class SetUp:
                 if not is_asked_for:
                     continue
             if key:
-                value = (Placeholder(Record(key, ANY_RECORD)),)
+                value = (Placeholder(RecordRef(key, ANY_RECORD)),)
                 yield Item(item.slot, value, value)
             elif place and place is listing.pager:
                 first = min(place.samples.values(), key=lambda text: (len(text), text))

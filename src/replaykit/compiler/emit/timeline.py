@@ -24,12 +24,12 @@ from replaykit.compiler.emit.rows import Cell, Extras, encode_cell, members
 from replaykit.compiler.emit.sessions import SessionRows
 from replaykit.compiler.emit.steps import rounded
 from replaykit.compiler.index.batch import Batch
-from replaykit.compiler.index.polling import Until
+from replaykit.compiler.index.polling import PollCondition
 from replaykit.compiler.plan import Plan
-from replaykit.compiler.request import Body, Request
-from replaykit.correlate.records.model import Key
+from replaykit.compiler.request import Request, WorkloadBody
+from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.sources import ExtractionRule, Link
-from replaykit.correlate.table import Table
+from replaykit.correlate.table import CaptureTable
 from replaykit.detect.inner import PLAIN
 from replaykit.sanitize.gate import Gate
 from replaykit.sanitize.scan import FinalScan
@@ -74,7 +74,7 @@ class TimelineBuilder:
         caveats: Counter[str],
         sidecar_name: str,
         plan: Plan,
-        table: Table,
+        table: CaptureTable,
         workers: Workers,
     ) -> None:
         self._is_incident = plan.is_incident
@@ -85,7 +85,7 @@ class TimelineBuilder:
         self.sidecar: Path = spill.folder / "timeline"
         self.declarations = Declarations(services, self._got, gate)
         self._cells = Cells(self.declarations, self._got, self._share)
-        self._steps: dict[tuple[object, Hashable, Until | None], Step] = {}
+        self._steps: dict[tuple[object, Hashable, PollCondition | None], Step] = {}
         self._numbered: list[Step] = []
         self._step_of_line = np.zeros(len(table) + 1, np.int32).data  # Of those added one by one.
         self._forms: dict[tuple[int, int], int] = {}  # By step and layout.
@@ -198,7 +198,7 @@ class TimelineBuilder:
         ]
 
     def record_entries(
-        self, slot: Slot, key: Key, numbers: list[int], stand_ins: list[str]
+        self, slot: Slot, key: RecordKey, numbers: list[int], stand_ins: list[str]
     ) -> Iterable[Entry]:
         origins = (f"record.{key.kind.name}.{key.name}",)
         outline = self._number(_Outline(slot, "reference", False, origins, True))
@@ -214,7 +214,7 @@ class TimelineBuilder:
     def slots_of(self, outlines: list[int]) -> list[Slot | None]:
         return [self._slots[outline] for outline in outlines]
 
-    def _add_step(self, request: Request, until: Until | None) -> Step:
+    def _add_step(self, request: Request, until: PollCondition | None) -> Step:
         draft = request.draft
         number = len(self._steps)
         step = Step(
@@ -287,7 +287,7 @@ class TimelineBuilder:
             f"{name}_match": Cells(self.declarations, self._got, self._share).of(v) for v in values
         }
 
-    def finish(self) -> Body:
+    def finish(self) -> WorkloadBody:
         total = self._total
         built = [step.document(self.declarations) for step in self._numbered]
         words = [
@@ -298,7 +298,9 @@ class TimelineBuilder:
             0
         ]
         chain = {"chain": "traffic", "service": service, "order": "timeline"}
-        body = Body([chain], step_of_line=lambda line: f"traffic.{names[self._step_of_line[line]]}")
+        body = WorkloadBody(
+            [chain], step_of_line=lambda line: f"traffic.{names[self._step_of_line[line]]}"
+        )
         body.is_timeline = True
         for step, (document, _, reordered) in zip(self._numbered, built, strict=True):
             share = max(rounded(100 * step.count / total), 0.001)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.apply.structured_body import encoded_item
 from replaykit.compiler.apply.submitted import changes_in
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http import names as http_names
 from replaykit.compiler.http.body import (
@@ -112,7 +112,7 @@ class Http(ProtocolCompiler):
         empty_query = exchange.target.find("?") == len(exchange.target) - 1
         if not exchange.status and _was_left_waiting(exchange):
             exchange = exchange._replace(flags=exchange.flags | Flag.ENDLESS)
-            outcome = Outcome({"status": "any"})
+            outcome = RecordedOutcome({"status": "any"})
         if not (exchange.body or exchange.flags & _SPECIAL_FLAGS or empty_query):
             return Draft(route, _PLAIN, items, outcome)
         form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
@@ -142,13 +142,13 @@ class Http(ProtocolCompiler):
             for item in items
         ]
 
-    def outcome(self, exchange: Exchange) -> Outcome:
+    def outcome(self, exchange: Exchange) -> RecordedOutcome:
         return http_expect.outcome_of(exchange)
 
-    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+    def merge(self, known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutcome:
         return http_expect.merge_outcomes(known, new)
 
-    def expect(self, outcome: Outcome, gate: Gate) -> Document:
+    def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         return http_expect.final_expectations(outcome, gate)
 
     def action(

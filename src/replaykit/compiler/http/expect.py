@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from replaykit.compiler.draft import Document, Outcome
+from replaykit.compiler.draft import Document, RecordedOutcome
 from replaykit.compiler.http.outcomes import echoes, verdicts
 from replaykit.correlate.entities import is_graphql_query, is_id_name, is_safe_name
 from replaykit.correlate.table import ANY
@@ -40,11 +40,11 @@ def expected_status(status: int, conditional: bool = False) -> object:
 
 
 @lru_cache(maxsize=1024)
-def status_outcome(status: int) -> Outcome:
-    return Outcome({"status": expected_status(status)})
+def status_outcome(status: int) -> RecordedOutcome:
+    return RecordedOutcome({"status": expected_status(status)})
 
 
-def outcome_of(exchange: Exchange) -> Outcome:
+def outcome_of(exchange: Exchange) -> RecordedOutcome:
     status, headers = exchange.status, exchange.headers
     if not exchange.reply_headers and exchange.flags & Flag.FROM_LOG:
         return status_outcome(status)
@@ -62,7 +62,7 @@ def outcome_of(exchange: Exchange) -> Outcome:
         is_whole = not exchange.flags & Flag.REPLY_BODY_MISSING
         reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
         if marks := failure_marks(reply):
-            return Outcome(expect | {"not_contains": marks})
+            return RecordedOutcome(expect | {"not_contains": marks})
         if "json" in media_type:
             expect |= _json_expectations(reply, exchange)
             if conditional:
@@ -71,7 +71,7 @@ def outcome_of(exchange: Exchange) -> Outcome:
         elif media_type == "text/html" and reply.body and is_whole:
             expect |= _html_expectations(reply, exchange)
         expect = _passed_by(reply, expect)
-    return Outcome(expect)
+    return RecordedOutcome(expect)
 
 
 def _passed_by(reply: Reply, expect: Document) -> Document:
@@ -181,7 +181,7 @@ def _html_expectations(reply: Reply, exchange: Exchange) -> Document:
     return {"no_html": ", ".join(marks)} if marks else {}
 
 
-def merge_outcomes(known: Outcome, new: Outcome) -> Outcome:
+def merge_outcomes(known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutcome:
     """An expectation stays if all the replies that it applies to agree. None marks a conflict."""
     merged = dict(known.expect)
     if merged["status"] != new.expect["status"]:
@@ -208,10 +208,10 @@ def merge_outcomes(known: Outcome, new: Outcome) -> Outcome:
                 merged[key] = [path for path in mine if path in theirs]
             else:
                 merged[key] = theirs if first or mine == theirs else None
-    return Outcome(merged)
+    return RecordedOutcome(merged)
 
 
-def final_expectations(outcome: Outcome, gate: Gate) -> Document:
+def final_expectations(outcome: RecordedOutcome, gate: Gate) -> Document:
     expect = {key: value for key, value in outcome.expect.items() if value not in (None, [])}
     if routes := expect.get("redirect"):
         masked = set(map(gate.route, routes))

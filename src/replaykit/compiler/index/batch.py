@@ -27,7 +27,7 @@ _PARTS_OF_A_HEADER = 20  # Bits.
 _QUERY, _HEADERS = 1 << 20, 2 << 20  # The positions at which these sections begin.
 
 
-class Place(NamedTuple):
+class PartPlace(NamedTuple):
     """Where requests have a part. The part's raw text is the prefix and then a value."""
 
     shape: Shape | None  # None for a header or a cookie, which means the same in every shape.
@@ -41,7 +41,7 @@ class Place(NamedTuple):
 
 @dataclass(slots=True)
 class PartColumn:
-    place: Place
+    place: PartPlace
     rows: Ints  # They rise. A request that repeats a parameter stands here twice.
     positions: Ints  # They put the parts of a request in order.
     values: Coded[str]  # In the order of their first rows.
@@ -106,7 +106,9 @@ def _path_columns(
             continue
         for index, name in slots:
             values = targets.segments[targets.paths.starts[rows] + index].used()
-            yield PartColumn(Place(shape, "path", name), rows, np.full(len(rows), index), values)
+            yield PartColumn(
+                PartPlace(shape, "path", name), rows, np.full(len(rows), index), values
+            )
 
 
 @dataclass(slots=True)
@@ -115,7 +117,7 @@ class _Listed:
 
     rows: Ints
     positions: Ints
-    places: Coded[Place]
+    places: Coded[PartPlace]
     values: Coded[str]
 
     def columns(self, loose: Mask) -> Iterator[PartColumn]:
@@ -132,7 +134,7 @@ def _query_columns(
     prefixes = targets.names[members]
     firsts, codes = distinct(numbers[rows], prefixes.codes)
     named = zip(picked(shapes, numbers[rows[firsts]]), prefixes[firsts].tolist(), strict=True)
-    places = [Place(shape, "query", "", prefix) for shape, prefix in named]
+    places = [PartPlace(shape, "query", "", prefix) for shape, prefix in named]
     return _Listed(rows, _QUERY + positions, Coded(codes, places), targets.values[members])
 
 
@@ -146,6 +148,6 @@ def _header_columns(batch: Rows, loose: Mask) -> _Listed:
     of_headers = Lists.of(ints(map(len, lists)), headers.codes[members])
     owners, inner, members = of_headers.members(without=loose[rows])
     rows, positions = rows[owners], positions[owners] << _PARTS_OF_A_HEADER | inner
-    places = parts[members].map(lambda part: Place(None, part[0], part[1]))
+    places = parts[members].map(lambda part: PartPlace(None, part[0], part[1]))
     values = Coded(parts.codes[members], [part[2] for part in parts.values])
     return _Listed(rows, _HEADERS + positions, places, values)

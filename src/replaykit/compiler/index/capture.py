@@ -17,7 +17,7 @@ from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.index.batch import Batch, Visit
-from replaykit.compiler.index.polling import Polling, Wait
+from replaykit.compiler.index.polling import Polling, PollWait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations
@@ -28,7 +28,7 @@ from replaykit.importers.har.gaps import note_missing_reply
 from replaykit.importers.hosts import host_of
 from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
-from replaykit.importers.sessions.grouping import Sessions, may_log_in
+from replaykit.importers.sessions.grouping import SessionGrouper, may_log_in
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
@@ -87,7 +87,7 @@ class Capture:
         self.start_us = 0
         self.slowest_success_us = 0
         self._polling = Polling(spill)
-        self.waits: dict[int, Wait] = {}  # By line.
+        self.waits: dict[int, PollWait] = {}  # By line.
         # Only replies show what a client waited for, and --all promises each request once.
         if (examples or selector.has_replies) and not selection.keep_all:
             self._find_polling()
@@ -117,7 +117,7 @@ class Capture:
         return self._renamed.get(origin, origin)
 
     def group(
-        self, sessions: Sessions, sample: float, hear_reply: Callable[[Exchange], None]
+        self, sessions: SessionGrouper, sample: float, hear_reply: Callable[[Exchange], None]
     ) -> Iterator[int]:
         """Assign every exchange to a session. Yields the count so far, now and then."""
         loaded = ((handle, self._load(handle)) for handle in self._stored)
@@ -138,7 +138,11 @@ class Capture:
             yield self.lines
 
     def _group_each(
-        self, rows: Rows, sessions: Sessions, sample: float, hear_reply: Callable[[Exchange], None]
+        self,
+        rows: Rows,
+        sessions: SessionGrouper,
+        sample: float,
+        hear_reply: Callable[[Exchange], None],
     ) -> Iterator[int]:
         stats, line = self._stats, self.lines
         for exchange in rows:
@@ -159,7 +163,9 @@ class Capture:
                     hear_reply(exchange)
             yield session
 
-    def _group_logged(self, rows: Rows, targets: Packed, sessions: Sessions, sample: float) -> Ints:
+    def _group_logged(
+        self, rows: Rows, targets: Packed, sessions: SessionGrouper, sample: float
+    ) -> Ints:
         found, (outlines, names, _) = sessions.assign_logged(rows, self.lines + 1), targets
         if sample < 1:
             firsts, codes = distinct(found)

@@ -15,7 +15,15 @@ from replaykit.compiler.index.routes import OTHER, Routes
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.correlate.entities import is_control_name
 from replaykit.correlate.records.searches import Matches
-from replaykit.correlate.table import ANY, Column, Home, RequestField, Shape, Sighting, Table
+from replaykit.correlate.table import (
+    ANY,
+    CaptureTable,
+    Home,
+    ReplyColumn,
+    RequestField,
+    Shape,
+    Sighting,
+)
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.urls import decode, decode_pair, pair_names
@@ -42,12 +50,12 @@ class _UrlPart(NamedTuple):
 
 class ReplyColumns:
     def __init__(
-        self, table: Table, routes: Routes, shapes: Shapes, is_private: Callable[[str], bool]
+        self, table: CaptureTable, routes: Routes, shapes: Shapes, is_private: Callable[[str], bool]
     ) -> None:
         """`is_private` knows the names that must not be written into an extractor."""
         self._table, self._routes, self._shapes = table, routes, shapes
         self._is_private = is_private
-        self._columns: dict[tuple[Shape, Extractor, object], Column | None] = {}
+        self._columns: dict[tuple[Shape, Extractor, object], ReplyColumn | None] = {}
         self._pages: Counter[Shape] = Counter()
         self._url_parts = lru_cache(maxsize=20_000)(self._parts_of)
         self.matches: dict[RequestField, Matches] = {}
@@ -71,9 +79,9 @@ class ReplyColumns:
         folder = exchange.target.partition("?")[0].rpartition("/")[0] + "/"
         found: list[Sighting] = []
         holders: dict[object, int] = {}
-        seen: set[tuple[Column, int]] = set()
+        seen: set[tuple[ReplyColumn, int]] = set()
 
-        def note(column: Column | None, text: str, holder: object) -> None:
+        def note(column: ReplyColumn | None, text: str, holder: object) -> None:
             if column:
                 column.count += 1
                 if (column, value := hash(text)) in seen:
@@ -106,7 +114,7 @@ class ReplyColumns:
 
     def _column(
         self, shape: Shape, value: ReplyValue, part: _UrlPart | None = None
-    ) -> Column | None:
+    ) -> ReplyColumn | None:
         how = value.extractor
         key = shape, how, part and part[2:]
         if key in self._columns or len(self._columns) >= _MAX_COLUMNS:
@@ -117,7 +125,7 @@ class ReplyColumns:
                 how = replace(
                     how, route=part.route, url_segment=part.segment, url_param=part.parameter
                 )
-            column = Column(
+            column = ReplyColumn(
                 len(self._table.columns), shape, how, part.name if part else value.name,
                 "".join(value.parents[-1:]), value.in_list, part and part.points_at,
             )  # fmt: skip
@@ -184,7 +192,7 @@ class ReplyColumns:
                     terms[text.casefold()] = matches
         if not terms:
             return
-        listed: dict[Column, list[str]] = {}
+        listed: dict[ReplyColumn, list[str]] = {}
         for each in reply_values(reply):
             if each.in_list and not each.is_url and (column := self._column(shape, each)):
                 listed.setdefault(column, []).append(each.text.casefold())

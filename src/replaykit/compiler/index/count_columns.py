@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import Ints, distinct, ints, picked, ranks, spans
-from replaykit.compiler.index.batch import Batch, PartColumn, Place, Visit
+from replaykit.compiler.index.batch import Batch, PartColumn, PartPlace, Visit
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.correlate.table import Mentions, RequestField
 from replaykit.detect.inner import is_plain, plain_among
@@ -69,7 +69,7 @@ class MentionList:
 class _Values(NamedTuple):
     """The distinct values of the column at hand."""
 
-    place: Place
+    place: PartPlace
     texts: list[str]
     first_rows: Ints
     states: Ints
@@ -124,7 +124,7 @@ class ColumnCounter:
                     plain.name.add_sender(self._count, person)
         return plain
 
-    def _plain(self, place: Place) -> _Plain | None:
+    def _plain(self, place: PartPlace) -> _Plain | None:
         """None if the policy, or the search for values that clients make up, has a say."""
         shape, sanitizer = place.shape, self._sanitizer
         if not shape or (place.section == "query" and (shape.method != "GET" or not place.prefix)):

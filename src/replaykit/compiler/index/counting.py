@@ -25,7 +25,7 @@ from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.generated.recognise import write_of
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex, wanted_words
-from replaykit.correlate.table import ANY, RequestField, Shape, Table
+from replaykit.correlate.table import ANY, CaptureTable, RequestField, Shape
 from replaykit.detect.inner import descend, kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind
@@ -56,7 +56,7 @@ class Index:
     ) -> None:
         self.capture, self.requests = capture, requests
         self._sanitizer, self._seeds = sanitizer, seeds
-        self.table = Table(spill)
+        self.table = CaptureTable(spill)
         self.table.people, self.table.example_rows = people, capture.example_rows
         self.people = capture.people_among(people)
         self._shapes = Shapes(self.table, capture.operations.selectors())

@@ -29,7 +29,7 @@ _MAX_MEMBERS: Final = 200
 State = Mapping[Path, object]
 
 
-class Outcome(NamedTuple):
+class SuccessMarker(NamedTuple):
     path: Path
     value: object
 
@@ -85,16 +85,16 @@ def members(value: object, path: Path = ()) -> Iterator[tuple[Path, object]]:
         yield from members(value[0], (*path, 0))
 
 
-def outcome_of(earlier: Sequence[State], last: State) -> Outcome | None:
+def outcome_of(earlier: Sequence[State], last: State) -> SuccessMarker | None:
     """What holds of the last reply and of none before it; the plainest, if several things do."""
     found = [
         outcome
-        for outcome in map(Outcome._make, last.items())
+        for outcome in map(SuccessMarker._make, last.items())
         if not any(map(outcome.holds, earlier))
         and all(isinstance(key, int) or is_safe_name(key) for key in outcome.path)
     ]
 
-    def rank(outcome: Outcome) -> tuple[bool, bool, bool, int]:
+    def rank(outcome: SuccessMarker) -> tuple[bool, bool, bool, int]:
         has_moved = all(outcome.path in state for state in earlier)
         is_word = isinstance(outcome.value, str) or outcome.path == STATUS
         return outcome.value is PRESENT, not has_moved, not is_word, len(outcome.path)

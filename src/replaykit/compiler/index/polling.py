@@ -25,8 +25,8 @@ from replaykit.compiler.emit.steps import rounded
 from replaykit.compiler.index.outcomes import (
     PRESENT,
     STATUS,
-    Outcome,
     State,
+    SuccessMarker,
     document_of,
     members,
     outcome_of,
@@ -54,10 +54,10 @@ _VARYING: Final = re.compile(r"(?<=/)(?!v\d/)[^/?]*\d[^/?]*|(?<=/)[^/?]{20,}|(?<
 _TOKEN: Final = re.compile(r"[\w.~-]+")
 
 
-class Until(NamedTuple):
+class PollCondition(NamedTuple):
     """What all the waits of one route share."""
 
-    outcome: Outcome
+    outcome: SuccessMarker
     meanwhile: tuple[int, ...]
     every_s: float
     within_s: float
@@ -75,8 +75,8 @@ class Until(NamedTuple):
         return self.outcome.document() | meanwhile | times
 
 
-class Wait(NamedTuple):
-    until: Until
+class PollWait(NamedTuple):
+    until: PollCondition
     last_poll_us: int  # When it began.
 
 
@@ -103,7 +103,7 @@ class _Run:
         else:
             self.states[_MAX_STATES:] = self.states[-1:]
 
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> SuccessMarker | None:
         *earlier, last = self.states
         if not 200 <= self.last.status < 400 or self.last.status == 202:
             return None
@@ -157,10 +157,10 @@ class Polling:
         self._runs: defaultdict[Hashable, list[_Run]] = defaultdict(list)
         self._causes: defaultdict[Hashable, set[Hashable]] = defaultdict(set)  # In the examples.
         self._replies: dict[int, tuple[int, int]] = {}  # By a run's first row.
-        self._firsts: dict[int, Wait] = {}
+        self._firsts: dict[int, PollWait] = {}
         self._repeats: set[int] = set()
         self.repeats_in_examples = 0
-        self.waits: dict[int, Wait] = {}  # By position in what `fold` gives.
+        self.waits: dict[int, PollWait] = {}  # By position in what `fold` gives.
 
     @property
     def repeats(self) -> int:
@@ -264,7 +264,7 @@ class Polling:
         until = _until(outcome, waited)
         for run in waited:
             if all(map(_may_be_pending, run.states[:-1])):
-                self._firsts[run.rows[0]] = Wait(until, run.last.start_us)
+                self._firsts[run.rows[0]] = PollWait(until, run.last.start_us)
                 self._repeats.update(run.rows[1:])
                 self.repeats_in_examples += len(run.rows[1:]) * bool(run.last.flags & Flag.EXAMPLE)
 
@@ -287,7 +287,7 @@ class Polling:
             yield exchange
 
 
-def _until(outcome: Outcome, runs: list[_Run]) -> Until:
+def _until(outcome: SuccessMarker, runs: list[_Run]) -> PollCondition:
     """A log's clock may count whole seconds, so the interval comes from the other runs."""
     timed = [run for run in runs if not run.is_logged]
     pauses = [us for run in timed for us in run.pauses_us[1:]] or [r.pauses_us[0] for r in timed]
@@ -295,4 +295,4 @@ def _until(outcome: Outcome, runs: list[_Run]) -> Until:
     longest_s = max(run.end_us - run.began_us for run in runs) / 1e6
     refusals = _NOT_YET.intersection(state[STATUS] for run in runs for state in run.states)
     within_s = max(rounded(_DEADLINE_FACTOR * max(longest_s, every_s)), _LEAST_DEADLINE_S)
-    return Until(outcome, tuple(sorted(refusals)), every_s, within_s)
+    return PollCondition(outcome, tuple(sorted(refusals)), every_s, within_s)

@@ -10,7 +10,7 @@ import numpy as np
 from replaykit.bulk.columns import Coded, Ints, distinct, ints
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.correlate.entities import GRAPHQL_OPERATION, is_graphql_query, operation_in
-from replaykit.correlate.table import Shape, Table
+from replaykit.correlate.table import CaptureTable, Shape
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
@@ -72,7 +72,7 @@ def _selects(name: str, values: _Company) -> bool:
 
 
 class Shapes:
-    def __init__(self, table: Table, selectors: dict[str, frozenset[str]]) -> None:
+    def __init__(self, table: CaptureTable, selectors: dict[str, frozenset[str]]) -> None:
         self._table, self.selectors = table, selectors
         self._shapes: dict[Route | tuple[Route, str], Shape] = {}
         self._of_examples: dict[tuple[Route, str], list[Shape]] = {}

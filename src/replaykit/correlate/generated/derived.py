@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from replaykit.correlate.entities import slug
 from replaykit.correlate.memory import Memory
-from replaykit.correlate.sources import Clock
+from replaykit.correlate.sources import ClockRef
 from replaykit.detect.names import Role
 from replaykit.detect.times import parse_time
 from replaykit.detect.values import Kind
@@ -24,7 +24,7 @@ _DIGEST_LENGTHS = frozenset({22, 24, 27, 28, 32, 40, 43, 44, 64})
 
 def clock_for(
     node: Node, kind: Kind, role: Role, sent_us: int | None, origin_us: int, now_us: int
-) -> Clock | None:
+) -> ClockRef | None:
     """A recent time keeps its distance from the clock. `origin_us` is when the capture began."""
     if role in (Role.PERSONAL, Role.SENSITIVE) or not (moment := parse_time(node.text)):
         return None
@@ -36,9 +36,9 @@ def clock_for(
     shown_us = moment.epoch_us + moment.offset_us
     if has_hours and sent_us and abs(moment.epoch_us - sent_us) <= _READ_FROM_CLOCK:
         ordinal = (moment.epoch_us - origin_us + _READ_FROM_CLOCK) // 1000
-        return Clock(name, moment.format, moment.offset_us // 1000, "use", ordinal)
+        return ClockRef(name, moment.format, moment.offset_us // 1000, "use", ordinal)
     base_us = origin_us - origin_us % (_SECOND if has_hours else _DAY)
-    return Clock(name, moment.format, (shown_us - base_us) // 1000, "pass", 0)
+    return ClockRef(name, moment.format, (shown_us - base_us) // 1000, "pass", 0)
 
 
 @lru_cache(maxsize=512)

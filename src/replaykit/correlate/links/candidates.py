@@ -83,7 +83,7 @@ class Wanted(NamedTuple):
     may_be_cut: bool = False  # Whether it is distinctive enough to be cut out of any text.
 
 
-class Search:
+class ReplySearch:
     """One reply, searched for one value. `is_data` knows the keys and segments that will change."""
 
     def __init__(

@@ -21,7 +21,7 @@ _LEAST_EQUAL = 2
 _SHARED_NAMES = 0.8
 
 
-class Context:
+class RequestContext:
     """One request."""
 
     def __init__(self, target: str = "", body: bytes = b"") -> None:

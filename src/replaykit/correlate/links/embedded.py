@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from replaykit.correlate.entities import entity_of, is_id_name
 from replaykit.correlate.links.linker import Linker
 from replaykit.correlate.links.patterns import after_a_word
-from replaykit.correlate.links.request_values import Need, Use
+from replaykit.correlate.links.request_values import RequestValue, Strictness
 from replaykit.correlate.memory import Memory, comes_from
 from replaykit.correlate.replies import words_of
-from replaykit.correlate.sources import Input
+from replaykit.correlate.sources import InputRef
 from replaykit.detect.names import Role
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.node import Form, Node, Value
@@ -24,27 +24,27 @@ _LABELLED_NUMBER = re.compile(r"([A-Za-z]{3,})[-_ #:]{1,2}(\d{1,4})(?!\d)")
 
 
 def known_spans(
-    node: Node, memory: Memory, linker: Linker, follow: Callable[[Use], Value | None]
+    node: Node, memory: Memory, linker: Linker, follow: Callable[[RequestValue], Value | None]
 ) -> list[Span]:
     """In order, and not overlapping. The longest known value wins."""
     spans: list[Span] = []
     glued = [] if node.form is Form.KEY else after_a_word(node.text)
     alone = () if node.text.isalnum() else _parts(node, memory, linker)
     for part, source in sorted([*alone, *map(_use, glued)], key=lambda found: -len(found[0])):
-        if isinstance(source, Use) and not memory.may_link(source):
+        if isinstance(source, RequestValue) and not memory.may_link(source):
             follow(source)  # It is noted as the client's own.
             continue
         before = "" if part in glued else r"(?<![^\W_])"
         for spot in re.finditer(rf"{before}{re.escape(part)}(?![^\W_])", node.text):
             free = all(spot.end() <= start or end <= spot.start() for start, end, _ in spans)
-            if free and (value := follow(source) if isinstance(source, Use) else source):
+            if free and (value := follow(source) if isinstance(source, RequestValue) else source):
                 spans.append((*spot.span(), value))
     return sorted(spans, key=lambda span: span[0])
 
 
-def _use(part: str, label: str = "") -> tuple[str, Use]:
-    need = Need.SMALL_ID if label else Need.DISTINCTIVE
-    return part, Use(part, label, entity_of(label, "", frozenset()), Role.ID, need)
+def _use(part: str, label: str = "") -> tuple[str, RequestValue]:
+    strictness = Strictness.SMALL_ID if label else Strictness.DISTINCTIVE
+    return part, RequestValue(part, label, entity_of(label, "", frozenset()), Role.ID, strictness)
 
 
 def _is_numbered_name(node: Node, word: str) -> bool:
@@ -54,20 +54,22 @@ def _is_numbered_name(node: Node, word: str) -> bool:
 
 def _is_login_in_path(node: Node, own: str, value: Value) -> bool:
     """As in `/~kvz/` and `/kvz-inbox/`. A user called `admin` needs the sign before the name."""
-    if node.form is not Form.SEGMENT or own not in node.text or not comes_from(value, Input):
+    if node.form is not Form.SEGMENT or own not in node.text or not comes_from(value, InputRef):
         return False
     return node.text.lstrip("~@") == own or (len(own) > 2 and not is_vocabulary(own))
 
 
-def _parts(node: Node, memory: Memory, linker: Linker) -> Iterator[tuple[str, Value | Use]]:
+def _parts(
+    node: Node, memory: Memory, linker: Linker
+) -> Iterator[tuple[str, Value | RequestValue]]:
     text = node.text
     for own, value in (*memory.recent(), *memory.passwords.items()):
-        leads_a_token = text.startswith(f"{own}:") and comes_from(value, Input)  # `user:token`
+        leads_a_token = text.startswith(f"{own}:") and comes_from(value, InputRef)  # `user:token`
         if leads_a_token or _is_login_in_path(node, own, value):
             yield own, value
         elif len(own) >= 5 and own in text:
             # A user called `admin` is not in `wp-admin`, nor a new `project` in `project_id`.
-            is_word = comes_from(value, Input) or node.form is Form.KEY
+            is_word = comes_from(value, InputRef) or node.form is Form.KEY
             if not (is_word and is_vocabulary(own)) and not memory.is_route_word(node):
                 yield own, value
     for word in dict.fromkeys(words_of(text)[:_MAX_WORDS]):

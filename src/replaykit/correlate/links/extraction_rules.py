@@ -11,7 +11,7 @@ from replaykit.correlate.entities import is_control_name, is_safe_name, slug
 from replaykit.correlate.links.candidates import Candidate
 from replaykit.correlate.links.selectors import is_web_phrase, narrower
 from replaykit.correlate.memory import Memory, comes_from, words_in
-from replaykit.correlate.sources import ExtractionRule, Fresh, Input
+from replaykit.correlate.sources import ExtractionRule, GeneratedRef, InputRef
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.extract import Extractor, as_text, compile_search, distance
 from replaykit.fields.node import Placeholder, Value
@@ -25,7 +25,7 @@ _search = lru_cache(maxsize=1024)(compile_search)
 
 def _how_telling(landmark: Value) -> int:
     """A fresh value is one session's alone, and a user name is many sessions'. Least is best."""
-    return 0 if comes_from(landmark, Fresh) else 2 if comes_from(landmark, Input) else 1
+    return 0 if comes_from(landmark, GeneratedRef) else 2 if comes_from(landmark, InputRef) else 1
 
 
 def texts_at(

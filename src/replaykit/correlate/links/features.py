@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from replaykit.correlate.entities import may_refer_to, same_entity
 from replaykit.correlate.links.candidates import Candidate
-from replaykit.correlate.links.context import Context
-from replaykit.correlate.links.request_values import Need, Use
-from replaykit.correlate.replies import Received
+from replaykit.correlate.links.context import RequestContext
+from replaykit.correlate.links.request_values import RequestValue, Strictness
+from replaykit.correlate.replies import StoredReply
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.web_words import WEB_WORDS
 from replaykit.fields.reply_values import ReplyLocation
@@ -32,11 +32,13 @@ _STEM = 4  # Letters that two forms of one noun must share: `firma` and `firmen`
 class Match(NamedTuple):
     """A value in a request, and one place in an earlier reply that holds the same text."""
 
-    use: Use
-    received: Received
+    use: RequestValue
+    received: StoredReply
     candidate: Candidate
     agreement: float = 0.0
-    context: Context | None = None  # Of the request, unless the client sent this number before.
+    context: RequestContext | None = (
+        None  # Of the request, unless the client sent this number before.
+    )
     # Every match of the value, with this one. Only preferences look at them.
     rivals: Sequence[Match] = ()
 
@@ -52,7 +54,7 @@ def sessions_agree(match: Match) -> float:
 def unlikely_by_chance(match: Match) -> float:
     """Every table has an id 1, and few of the things that a session meets have the id 57."""
     text = match.use.text
-    if match.use.need is Need.DISTINCTIVE:
+    if match.use.strictness is Strictness.DISTINCTIVE:
         return 1
     size = int(text) if text.isdecimal() and len(text) < 10 else 10 ** min(len(text) - 1, 2)
     return min(1, math.log(max(size, 1), _RARE_NUMBER))
@@ -205,7 +207,7 @@ def names_new_thing(match: Match) -> bool:
 
 def stands_alone(match: Match) -> bool:
     """No position in a list and no pattern is needed. A list's tokens are told apart by name."""
-    is_token = match.use.rotates and match.use.need is Need.DISTINCTIVE
+    is_token = match.use.rotates and match.use.strictness is Strictness.DISTINCTIVE
     is_alone = not match.candidate.in_list or (is_token and same_name(match))
     return is_alone and not cut_from_text(match)
 

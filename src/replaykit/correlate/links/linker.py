@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from replaykit.correlate.entities import same_entity
 from replaykit.correlate.links import features
-from replaykit.correlate.links.candidates import Candidate, Search, Wanted
+from replaykit.correlate.links.candidates import Candidate, ReplySearch, Wanted
 from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder, texts_at
 from replaykit.correlate.links.features import Match
-from replaykit.correlate.links.request_values import SECRET_ROLES, Need, Use
+from replaykit.correlate.links.request_values import SECRET_ROLES, RequestValue, Strictness
 from replaykit.correlate.links.scores import (
     GUESS,
     Score,
@@ -26,8 +26,8 @@ from replaykit.correlate.links.scores import (
     with_preference,
 )
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory
-from replaykit.correlate.replies import Received, ReplyStore, key_word
-from replaykit.correlate.sources import ExtractionRule, Link, Source
+from replaykit.correlate.replies import ReplyStore, StoredReply, key_word
+from replaykit.correlate.sources import ExtractionRule, Link, ReplySource
 from replaykit.detect.names import field_role
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.reply_values import ReplyLocation
@@ -38,16 +38,16 @@ _described = lru_cache(maxsize=1024)(Extractor.describe)
 _TELLS_THE_KIND = (features.same_place, features.same_context, features.sessions_agree)
 
 # How far other sessions agree with a candidate, from 0 (no evidence) to 1. None rules it out.
-Agreement = Callable[[Received, Candidate], float | None]
+Agreement = Callable[[StoredReply, Candidate], float | None]
 
 
 class RunnerUp(NamedTuple):
     line: int
-    source: Source
+    source: ReplySource
     score: Score
 
 
-class Choice(NamedTuple):
+class LinkChoice(NamedTuple):
     link: Link
     doubt: str  # Why it is a guess; "" if it is none.
     score: Score | None = None  # None for an id that keeps the link that it had before.
@@ -59,8 +59,8 @@ class _Scored(NamedTuple):
     score: Score
 
     @property
-    def source(self) -> Source:
-        return Source(self.match.received.shape, self.match.candidate.extractor)
+    def source(self) -> ReplySource:
+        return ReplySource(self.match.received.shape, self.match.candidate.extractor)
 
 
 class Linker:
@@ -69,15 +69,15 @@ class Linker:
 
     def follow(
         self,
-        use: Use,
+        use: RequestValue,
         address: str,
         line: int,
         memory: Memory,
         agreement: Agreement,
-        settled: tuple[Source, ExtractionRule] | None = None,
-    ) -> Choice | None:
+        settled: tuple[ReplySource, ExtractionRule] | None = None,
+    ) -> LinkChoice | None:
         """The reply that gave a value to the request on `line`. `settled` is the plan's source."""
-        is_small = use.need is Need.SMALL_ID
+        is_small = use.strictness is Strictness.SMALL_ID
         key = (use.entity, use.text) if is_small else use.text
         # An id keeps meaning the thing that it first meant, however later lists are ordered.
         earlier = (
@@ -87,7 +87,7 @@ class Linker:
         )
         earlier = earlier if use.is_id and not use.rotates else None
         if earlier and not is_small:
-            return Choice(earlier, "")
+            return LinkChoice(earlier, "")
         holders = memory.index.holding(key_word(use.text))
         choice = None
         # What the client sent before any reply had it is the client's own, and later only echoed.
@@ -98,35 +98,39 @@ class Linker:
             if not (settled and (choice := self._as_settled(use, holders, *settled, memory))):
                 ranked = self._ranked(use, holders, since, memory, agreement)
                 if earlier and not (ranked and _is_a_new_thing(ranked[0].score)):
-                    return Choice(earlier, "")
+                    return LinkChoice(earlier, "")
                 choice = self._choose(use, ranked, memory)
         if choice is None:
-            if use.need is not Need.SAME_NAME and len(memory.unlinked) < MAX_REMEMBERED:
+            if use.strictness is not Strictness.SAME_NAME and len(memory.unlinked) < MAX_REMEMBERED:
                 memory.unlinked[key] = line
             return None
         if len(memory.choices) >= MAX_REMEMBERED:
             memory.choices.clear()
         memory.choices[use.text, address, use.entity] = holders[-1].line, choice
-        if use.need is not Need.SAME_NAME:
+        if use.strictness is not Strictness.SAME_NAME:
             memory.note_link(use.text, use.entity if is_small else None, choice.link)
         return choice
 
     def _as_settled(
         self,
-        use: Use,
-        holders: list[Received],
-        source: Source,
+        use: RequestValue,
+        holders: list[StoredReply],
+        source: ReplySource,
         rule: ExtractionRule,
         memory: Memory,
-    ) -> Choice | None:
+    ) -> LinkChoice | None:
         """Nothing is searched if one reply holds a distinctive value, where the plan says."""
         received = holders[0]
-        if use.need is not Need.DISTINCTIVE or len(holders) > 1 or received.shape != source.shape:
+        if (
+            use.strictness is not Strictness.DISTINCTIVE
+            or len(holders) > 1
+            or received.shape != source.shape
+        ):
             return None
         if set(texts_at(rule.extractor, self._store.get(received))) != {use.text}:
             return None
         is_hidden = memory.gate.hides(_described(rule.extractor))
-        return None if is_hidden else Choice(Link(received.line, rule, source), "")
+        return None if is_hidden else LinkChoice(Link(received.line, rule, source), "")
 
     def inside(self, text: str, word: str, memory: Memory) -> Iterator[str]:
         """Whole values of earlier replies that hold `word` and stand inside `text`."""
@@ -135,23 +139,25 @@ class Linker:
                 if candidate.text in text and candidate.text != text:
                     yield candidate.text
 
-    def _candidates(self, received: Received, wanted: Wanted, memory: Memory) -> list[Candidate]:
-        search = Search(
+    def _candidates(self, received: StoredReply, wanted: Wanted, memory: Memory) -> list[Candidate]:
+        search = ReplySearch(
             self._store.get(received), received.route, wanted, memory.is_data, memory.gate
         )
         return search.candidates()
 
     def _ranked(
         self,
-        use: Use,
-        holders: list[Received],
+        use: RequestValue,
+        holders: list[StoredReply],
         since: int | None,
         memory: Memory,
         agreement: Agreement,
     ) -> list[_Scored]:
         """Likeliest first. `since` is when the client last sent this small number by itself."""
         name, column = "" if use.is_segment else use.name, value_class(use)
-        wanted = Wanted(key_word(use.text), use.text, name, use.need is Need.DISTINCTIVE)
+        wanted = Wanted(
+            key_word(use.text), use.text, name, use.strictness is Strictness.DISTINCTIVE
+        )
         context = memory.request if since is None else None
         found: list[_Scored] = []
         for received in _search_order(use, column, holders):
@@ -171,9 +177,11 @@ class Linker:
         scored = [_Scored(match, with_preference(score, match, column)) for match, score in matches]
         return sorted(scored, key=lambda each: each.score.rank, reverse=True)
 
-    def _choose(self, use: Use, ranked: list[_Scored], memory: Memory) -> Choice | None:
+    def _choose(
+        self, use: RequestValue, ranked: list[_Scored], memory: Memory
+    ) -> LinkChoice | None:
         """The likeliest place, unless it goes by position and an equally likely one does not."""
-        doubtful: Choice | None = None
+        doubtful: LinkChoice | None = None
         for tried, scored in enumerate(ranked):
             if doubtful and (tried > _MAX_TRIED or not _is_as_good(ranked[0], scored)):
                 break
@@ -187,7 +195,7 @@ class Linker:
                 continue
             rule, fragility = made
             others = [each for each in ranked if each is not scored]
-            choice = Choice(
+            choice = LinkChoice(
                 Link(received.line, rule, scored.source),
                 _doubt(scored, others, fragility),
                 scored.score,
@@ -202,7 +210,9 @@ class Linker:
         return None if use.is_setting else doubtful
 
 
-def _search_order(use: Use, column: ValueClass, holders: list[Received]) -> list[Received]:
+def _search_order(
+    use: RequestValue, column: ValueClass, holders: list[StoredReply]
+) -> list[StoredReply]:
     """The search stops at the first conclusive match, so it starts where that is likeliest."""
     if column is ValueClass.NAME:
         return [received for received in holders if received.is_write]
@@ -219,11 +229,13 @@ def _is_a_new_thing(score: Score) -> bool:
 
 def _is_as_good(first: _Scored, other: _Scored) -> bool:
     def standing(each: _Scored) -> tuple[bool, ...]:
-        is_placed = each.match.use.need is Need.SMALL_ID and each.score.has(features.same_place)
+        is_placed = each.match.use.strictness is Strictness.SMALL_ID and each.score.has(
+            features.same_place
+        )
         return each.score.is_guess, is_placed, is_conclusive(each.score, each.match)
 
     is_same_reply = other.match.received is first.match.received
-    if is_same_reply and first.match.use.need is Need.DISTINCTIVE:
+    if is_same_reply and first.match.use.strictness is Strictness.DISTINCTIVE:
         if not features.cut_from_text(other.match):
             return True  # A control seemed to stand alone, but each row has one.
     is_same_issue = is_same_reply or not first.match.use.rotates

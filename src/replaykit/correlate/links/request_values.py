@@ -24,7 +24,7 @@ ISSUED_ROLES = (Role.CREDENTIAL, Role.CSRF)
 _TYPED_ROLES = (Role.PERSONAL, Role.FREE_TEXT, Role.SENSITIVE)
 
 
-class Need(Enum):
+class Strictness(Enum):
     DISTINCTIVE = auto()  # Too unusual to be equal by chance.
     SMALL_ID = auto()  # Often equal by chance, so it takes more evidence.
     SAME_NAME = auto()  # A short value, which only a field of the same name explains.
@@ -32,12 +32,12 @@ class Need(Enum):
     CHOSEN_NAME = auto()  # Ordinary words, which count only as the name of a thing just made.
 
 
-class Use(NamedTuple):
+class RequestValue(NamedTuple):
     text: str
     name: str
     entity: Entity
     role: Role
-    need: Need
+    strictness: Strictness
     is_id: bool = True
     in_header: bool = False
     is_segment: bool = False
@@ -52,34 +52,38 @@ class Use(NamedTuple):
     @property
     def is_setting(self) -> bool:
         """`category: 3` may be an id, but is better left alone than linked by a guess."""
-        return self.need is Need.SMALL_ID and not self.is_id and self.role is not Role.NONE
+        return (
+            self.strictness is Strictness.SMALL_ID and not self.is_id and self.role is not Role.NONE
+        )
 
 
 def _is_version(name: str) -> bool:
     return not VERSION_WORDS.isdisjoint(name_words(name))
 
 
-def _need(node: Node, kind: Kind, role: Role, is_id: bool, kept: bool, common: bool) -> Need | None:
+def _strictness(
+    node: Node, kind: Kind, role: Role, is_id: bool, kept: bool, common: bool
+) -> Strictness | None:
     text = node.text
     if kind is Kind.INTEGER and (len(text) < 5 or role is Role.AMOUNT):
         may_be_id = role not in (Role.AMOUNT, Role.TIME) and text[0] not in "0-"
         if is_id or may_be_id or _is_version(node.name):
-            return Need.SMALL_ID
-        return None if kept else Need.SAME_NAME
+            return Strictness.SMALL_ID
+        return None if kept else Strictness.SAME_NAME
     if kept:
         if kind in (Kind.INTEGER, Kind.CODE) and is_id:
-            return Need.DISTINCTIVE
+            return Strictness.DISTINCTIVE
         if node.form is Form.SEGMENT and not common and NUMBERED_SLUG.fullmatch(text):
-            return Need.DISTINCTIVE
+            return Strictness.DISTINCTIVE
         names_a_thing = role in (Role.ID, Role.LABEL, Role.NONE) and node.form is not Form.KEY
-        return Need.CHOSEN_NAME if names_a_thing and not common else None
+        return Strictness.CHOSEN_NAME if names_a_thing and not common else None
     if len(text) < 4 or kind is Kind.DECIMAL or (kind is Kind.DATE and len(text) <= 10):
-        return Need.SMALL_ID if is_id else Need.SAME_NAME
+        return Strictness.SMALL_ID if is_id else Strictness.SAME_NAME
     is_typed = role in _TYPED_ROLES and (kind is Kind.WORDS or " " in text)
-    return Need.WHOLE_FIELD if is_typed else Need.DISTINCTIVE
+    return Strictness.WHOLE_FIELD if is_typed else Strictness.DISTINCTIVE
 
 
-def use_of(
+def request_value_of(
     node: Node,
     kind: Kind,
     role: Role,
@@ -87,18 +91,18 @@ def use_of(
     common: bool,
     segments: Sequence[str],
     subject: Entity,
-) -> Use | None:
+) -> RequestValue | None:
     """None if no reply could explain the value. `subject` is what the request is about."""
     is_segment = node.form is Form.SEGMENT
     is_id = is_segment or role in (Role.ID, Role.USERNAME) or is_id_name(node.name)
-    if (need := _need(node, kind, role, is_id, kept, common)) is None:
+    if (strictness := _strictness(node, kind, role, is_id, kept, common)) is None:
         return None
     if is_segment:
         index = node.address[5:]
         subject = route_entity(segments[: int(index)][-2:] if index.isdigit() else ())
     is_id = is_id or node.form is Form.KEY
     # An app's own header mostly says whose the request is: a tenant, a project, a shop.
-    if need is Need.SMALL_ID and node.address.startswith("header.x-"):
+    if strictness is Strictness.SMALL_ID and node.address.startswith("header.x-"):
         is_id = is_id or not _is_version(node.name)
     in_header = node.address.startswith("header.") and not is_id
     parent = node.parent
@@ -106,5 +110,7 @@ def use_of(
         parent = owner_in(node.address.replace("[]", "").split(".")[1:-1])
     entity = entity_of(node.name, parent, subject)
     in_form = node.address.startswith(("form.", "multipart."))
-    is_state = need is Need.DISTINCTIVE and not is_id and (in_form or role is Role.TIME)
-    return Use(node.text, node.name, entity, role, need, is_id, in_header, is_segment, is_state)
+    is_state = strictness is Strictness.DISTINCTIVE and not is_id and (in_form or role is Role.TIME)
+    return RequestValue(
+        node.text, node.name, entity, role, strictness, is_id, in_header, is_segment, is_state
+    )

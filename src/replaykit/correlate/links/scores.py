@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from replaykit.correlate.links import features as f
 from replaykit.correlate.links.features import Match
-from replaykit.correlate.links.request_values import Need, Use
+from replaykit.correlate.links.request_values import RequestValue, Strictness
 
 
 class ValueClass(IntEnum):
@@ -95,18 +95,18 @@ class Score(NamedTuple):
         return feature.__name__ in self.features
 
 
-def value_class(use: Use) -> ValueClass:
-    if use.need is Need.DISTINCTIVE:
+def value_class(use: RequestValue) -> ValueClass:
+    if use.strictness is Strictness.DISTINCTIVE:
         return ValueClass.TOKEN if use.rotates else ValueClass.ID
-    if use.need is Need.SMALL_ID:
+    if use.strictness is Strictness.SMALL_ID:
         return ValueClass.VERSION if use.rotates and not use.is_id else ValueClass.NUMBER
-    return _CLASSES[use.need]
+    return _CLASSES[use.strictness]
 
 
 _CLASSES = {
-    Need.SAME_NAME: ValueClass.SHORT,
-    Need.WHOLE_FIELD: ValueClass.WORDS,
-    Need.CHOSEN_NAME: ValueClass.NAME,
+    Strictness.SAME_NAME: ValueClass.SHORT,
+    Strictness.WHOLE_FIELD: ValueClass.WORDS,
+    Strictness.CHOSEN_NAME: ValueClass.NAME,
 }
 
 

@@ -18,10 +18,10 @@ from urllib.parse import unquote, urljoin
 from replaykit.correlate.entities import is_control_name, is_id_name, is_safe_name
 from replaykit.correlate.links.candidates import Candidate
 from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder
-from replaykit.correlate.links.linker import Choice
+from replaykit.correlate.links.linker import LinkChoice
 from replaykit.correlate.links.selectors import form_selector
 from replaykit.correlate.memory import Memory, comes_from
-from replaykit.correlate.sources import ExtractionRule, Fresh, Link
+from replaykit.correlate.sources import ExtractionRule, GeneratedRef, Link
 from replaykit.fields.extract import distance
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.html_form import controls_of, with_wire_line_ends
@@ -51,7 +51,7 @@ class Submission(NamedTuple):
     link: Link
     unchanged: frozenset[str]  # The names whose values were sent as the reply gave them.
     without: tuple[str, ...]  # The names that the reply gave and the client did not send.
-    numbered: Mapping[str, Choice]  # Changed controls whose names hold an id: `quantity[12]`.
+    numbered: Mapping[str, LinkChoice]  # Changed controls whose names hold an id: `quantity[12]`.
 
 
 class _Read(NamedTuple):
@@ -185,7 +185,7 @@ def _fit(
 
 def _own_choices(form: LexborNode, memory: Memory) -> set[str]:
     """Lists that began with a thing of the session's own. The target's will begin with others."""
-    made = [text for text, value in memory.recent() if comes_from(value, Fresh)]
+    made = [text for text, value in memory.recent() if comes_from(value, GeneratedRef)]
     return {
         select.attributes["name"] or ""
         for select in form.css("select[name]:not(:has(option[selected]))")
@@ -195,7 +195,7 @@ def _own_choices(form: LexborNode, memory: Memory) -> set[str]:
 
 def _numbered_control(
     name: str, names: Collection[str], page: _Read, form: LexborNode, within: str, memory: Memory
-) -> Choice | None:
+) -> LinkChoice | None:
     """The target's page has another id in such a name, so the name is read from it."""
     if not (found := _NUMBERED_NAME.fullmatch(name)):
         return None
@@ -212,13 +212,13 @@ def _numbered_control(
         name, "control", frozenset(), False, ReplyLocation.ATTRIBUTE, how, True, owner=control
     )
     made = ExtractionRuleBuilder(candidate, page.reply, page.line, memory).best(secret=False)
-    return Choice(Link(page.line, made[0]), made[1]) if made else None
+    return LinkChoice(Link(page.line, made[0]), made[1]) if made else None
 
 
 def _landmark(reply: Reply, form: LexborNode, memory: Memory) -> Value | None:
     """The capture may show one row with such a form, where the target shows everybody's."""
     for text, value in memory.recent():
-        if comes_from(value, Fresh) and len(text) > 2 and text in reply.text():
+        if comes_from(value, GeneratedRef) and len(text) > 2 and text in reply.text():
             levels = distance(reply, "", form, text)
             if levels is not None and levels <= _LEVELS_OF_AN_ITEM and not form.id:
                 return value

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from replaykit.correlate.entities import slug
 from replaykit.correlate.memory import Memory
 from replaykit.correlate.request_index import RequestIndex
-from replaykit.correlate.sources import Input
+from replaykit.correlate.sources import InputRef
 from replaykit.detect.inner import is_random, kind_of
-from replaykit.detect.logins import Login, signer_of
+from replaykit.detect.logins import LoginAttempt, signer_of
 from replaykit.detect.names import Role, field_role
 from replaykit.detect.values import Kind
 from replaykit.detect.words import is_name
@@ -42,15 +42,17 @@ def remember_logins(memory: Memory, request_index: RequestIndex) -> None:
         prefix = "basic_" if login.basic and memory.logs_in else ""
         new_user, new_password = _made_up(login, memory.number, request_index)
         if login.password and not new_password:
-            memory.passwords.setdefault(login.password, (Placeholder(Input(f"{prefix}password")),))
+            memory.passwords.setdefault(
+                login.password, (Placeholder(InputRef(f"{prefix}password")),)
+            )
             memory.password_fields.add(login.field)
         if login.username and not new_user:
-            memory.own.setdefault(login.username, (Placeholder(Input(f"{prefix}username")),))
+            memory.own.setdefault(login.username, (Placeholder(InputRef(f"{prefix}username")),))
 
 
-def _made_up(login: Login, session: int, request_index: RequestIndex) -> tuple[bool, bool]:
+def _made_up(login: LoginAttempt, session: int, request_index: RequestIndex) -> tuple[bool, bool]:
     """Whether a sign-up chose the user name, and whether one chose the password."""
-    user, password = map(request_index.invention, (login.username, login.password))
+    user, password = map(request_index.generated, (login.username, login.password))
     new_password = bool(password and (user or password.session == session))
     return bool(user and (new_password or request_index.sets_password(user.line))), new_password
 
@@ -74,7 +76,7 @@ def input_name(address: str, name: str) -> str:
     return f"{address.partition('.')[0]}_{plain}" if plain in _TAKEN_NAMES else plain
 
 
-class Inputs:
+class CredentialInputs:
     def __init__(self) -> None:
         self.about: dict[str, str] = {}  # Every input that is used, and where it goes.
         # A second name for an input, under which scripts that were written for version 1 give it.
@@ -82,7 +84,9 @@ class Inputs:
         self._has_credential = False
         self._by_value: dict[str, str] = {}
 
-    def for_token(self, node: Node, role: Role, exchange: Exchange, logs_in: bool) -> Input | None:
+    def for_token(
+        self, node: Node, role: Role, exchange: Exchange, logs_in: bool
+    ) -> InputRef | None:
         """The input for a value that no reply issued, if that value authenticates the caller."""
         text = node.text
         if node.form is not Form.TEXT or exchange.status == 401:
@@ -91,11 +95,11 @@ class Inputs:
             return None
         if node.name == "client_id" and _OAUTH.search(to_bytes(exchange.target) + exchange.body):
             self.about.setdefault("client_id", "the OAuth client")
-            return Input("client_id")
+            return InputRef("client_id")
         if (role is not Role.CREDENTIAL and len(text) < 16) or ">" in node.address:
             return None
         if known := self._by_value.get(text):
-            return Input(known)
+            return InputRef(known)
         name = slug(node.name).removeprefix("x_")
         if _is_stored(node, exchange, logs_in):
             return None
@@ -109,7 +113,7 @@ class Inputs:
         may_authenticate = role is Role.CREDENTIAL or name in (*_KEY_NAMES, "client_id")
         return [not (may_authenticate or text in self._by_value) for text in texts]
 
-    def named(self, name: str, node: Node) -> Input:
+    def named(self, name: str, node: Node) -> InputRef:
         """Note that an input takes the place of a node's value, here and wherever that is sent."""
         if name not in self.about and name not in ("username", "password"):
             is_credential = field_role(node.name) is Role.CREDENTIAL or name.endswith(
@@ -123,7 +127,7 @@ class Inputs:
             self.about[name] = f"sent in {node.address}"
         if len(self._by_value) < _MAX_TOKENS_REMEMBERED and len(node.text) >= 8:
             self._by_value[node.text] = name
-        return Input(name)
+        return InputRef(name)
 
 
 def _is_stored(node: Node, exchange: Exchange, logs_in: bool) -> bool:

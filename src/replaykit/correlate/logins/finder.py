@@ -15,12 +15,12 @@ from itertools import islice
 from replaykit.correlate.entities import entity_of, is_control_name, is_id_name, same_entity, slug
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.logins.credentials import input_name
-from replaykit.correlate.rules import Action, FieldId, FieldRule
+from replaykit.correlate.rules import FieldId, FieldRule, RuleAction
 from replaykit.correlate.sources import ExtractionRule, Link
-from replaykit.correlate.table import RequestField, Shape, Table
+from replaykit.correlate.table import CaptureTable, RequestField, Shape
 from replaykit.correlate.votes import FieldVotes, Votes
 from replaykit.detect.inner import STANDARD_HEADERS
-from replaykit.detect.logins import Login
+from replaykit.detect.logins import LoginAttempt
 from replaykit.detect.names import Role, name_words
 from replaykit.fields.extract import Extractor, as_text, compile_search
 from replaykit.fields.http import set_cookies
@@ -61,7 +61,7 @@ class Accounts:
     def login_for(self, name: str) -> LoginFlow | None:
         return next((login for login in self.logins if name in login.gives), None)
 
-    def is_lasting(self, name: str) -> bool:
+    def outlives_login(self, name: str) -> bool:
         """Whether an input is the same after every login, as a user's id or a tenant's name is."""
         login = self.login_for(name)
         return not (
@@ -72,7 +72,7 @@ class Accounts:
 class AccountFinder:
     def __init__(
         self,
-        table: Table,
+        table: CaptureTable,
         votes: Votes,
         rules: Mapping[FieldId, FieldRule],
         exchanges: Mapping[int, Exchange],
@@ -83,17 +83,17 @@ class AccountFinder:
         self._exchanges, self._is_constant = exchanges, is_constant
         self._accounts = Accounts()
 
-    def find(self, logins: Mapping[int, Sequence[Login]]) -> Accounts:
+    def find(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> Accounts:
         accounts, flows = self._accounts, sorted(self._flows(logins), key=self._flaws)
         if not flows:
             return accounts
         fields = sorted(self._held_from_before(), key=self._credentials_first)
-        for way in (self._as_taken, self._by_extractor, self._by_likeness):
+        for way in (self._as_taken, self._by_extractor, self._by_resemblance):
             for place, votes in fields:
                 for flow in (*accounts.logins, *flows) if place not in accounts.inputs else ():
                     is_open = flow in accounts.logins or self._may_be_credential(place, votes)
                     if is_open and (link := way(flow, place, votes)) and self._extend(flow, link):
-                        self._give(flow, place, votes, link, way == self._by_likeness)
+                        self._give(flow, place, votes, link, way == self._by_resemblance)
                         break
         for flow in accounts.logins:
             self._give_constants(flow)
@@ -110,7 +110,7 @@ class AccountFinder:
         self._sort_sessions(logins)
         return accounts
 
-    def lend_a_login(self, logins: Mapping[int, Sequence[Login]]) -> None:
+    def lend_a_login(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
         """Where every session logs in by itself, set-up still needs a login for its own reads."""
         accounts = self._accounts
         if accounts.logins or not (flow := min(self._flows(logins), key=self._flaws, default=None)):
@@ -127,7 +127,7 @@ class AccountFinder:
         constants = [
             (place, votes)
             for place, votes in self._votes.fields.items()
-            if place not in self._accounts.inputs and set(votes.actions) == {Action.KEEP}
+            if place not in self._accounts.inputs and set(votes.actions) == {RuleAction.KEEP}
             if flow.session in votes.values and place.address not in STANDARD_HEADERS
             if place.shape is not self._table.shape(flow.password_line)
             if place.address.startswith("header.") or votes.is_constant_in_sessions()
@@ -153,7 +153,7 @@ class AccountFinder:
         fields = {FieldId(each.shape, each.address): each for each in self._table.fields}
         known: dict[tuple[str, object], dict[int, int]] = {}
         for place, name in accounts.inputs.items():
-            if (sent := fields.get(place)) and accounts.is_lasting(name):
+            if (sent := fields.get(place)) and accounts.outlives_login(name):
                 known.setdefault((name, sent.home or sent.name), {}).update(self._by_session(sent))
         for (name, spot), own in known.items():
             for place, sent in fields.items():
@@ -167,7 +167,7 @@ class AccountFinder:
         uses = islice(self._table.uses(place), _USES_READ)
         return ((self._table.session[line], value) for line, value, _ in uses)
 
-    def _flows(self, logins: Mapping[int, Sequence[Login]]) -> Iterator[LoginFlow]:
+    def _flows(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> Iterator[LoginFlow]:
         """A session that signed up a moment ago logs in to an account that is not the user's."""
         typed = {
             line
@@ -306,7 +306,7 @@ class AccountFinder:
                         return link
         return None
 
-    def _by_likeness(self, flow: LoginFlow, place: FieldId, votes: FieldVotes) -> Link | None:
+    def _by_resemblance(self, flow: LoginFlow, place: FieldId, votes: FieldVotes) -> Link | None:
         """For a credential that no session took from a reply: a value of its name, or its form."""
         if not self._token_input(votes):
             return None
@@ -375,7 +375,7 @@ class AccountFinder:
             flow.name = "log_in" if not accounts.logins else f"log_in_for_{name}"
             accounts.logins.append(flow)
 
-    def _sort_sessions(self, logins: Mapping[int, Sequence[Login]]) -> None:
+    def _sort_sessions(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
         """The first telling request of a session shows how it began."""
         table, accounts = self._table, self._accounts
         for flow in accounts.logins:

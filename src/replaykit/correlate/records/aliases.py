@@ -9,7 +9,7 @@ from itertools import combinations, product
 from statistics import median
 from typing import NamedTuple
 
-from replaykit.correlate.records.model import Key
+from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.nesting import (
     IN_REQUEST,
     Occurrence,
@@ -17,20 +17,20 @@ from replaykit.correlate.records.nesting import (
     beside,
     qualified,
 )
-from replaykit.correlate.table import Column, Place, Table
+from replaykit.correlate.table import CaptureTable, Place, ReplyColumn
 
 _ROWS_READ = 30_000
 _PAIRS_OF_A_CHANNEL = 3000
 _ONE_TO_ONE = 0.93
 
 
-class Channel(NamedTuple):
+class AliasPair(NamedTuple):
     """Two places that show a value each of what may be one record."""
 
     first: Place
-    first_key: Key
+    first_key: RecordKey
     second: Place
-    second_key: Key
+    second_key: RecordKey
     in_turn: bool  # In two requests of a session, one after the other; or else in one exchange.
 
 
@@ -64,8 +64,8 @@ class _Pairs:
 
 
 def pairs_in(
-    table: Table, occurrences: Occurrences, lines: Iterable[int], identify: Identify
-) -> Iterator[tuple[Channel, int, int, int, int]]:
+    table: CaptureTable, occurrences: Occurrences, lines: Iterable[int], identify: Identify
+) -> Iterator[tuple[AliasPair, int, int, int, int]]:
     """Each pair of values in a channel, with the lines of both."""
     previous: dict[int, tuple[int, list[tuple[Occurrence, int]]]] = {}
     for line in lines:
@@ -77,25 +77,25 @@ def pairs_in(
         items: dict[int, list[tuple[Occurrence, int]]] = {}
         for each in both:
             if (value := identify(each, both)) is not None:
-                is_whole = isinstance(each.place, Column) and not each.place.in_list
+                is_whole = isinstance(each.place, ReplyColumn) and not each.place.in_list
                 items.setdefault(IN_REQUEST if is_whole else each.holder, []).append((each, value))
         for item in items.values() if len(both) > 1 else ():
             for (one, first), (other, second) in combinations(item[:8], 2):
                 if one.key is not other.key:
-                    channel = Channel(one.place, one.key, other.place, other.key, False)
+                    channel = AliasPair(one.place, one.key, other.place, other.key, False)
                     yield channel, first, second, line, line
         if sent := [each for each in items.get(IN_REQUEST, ()) if each[0].holder == IN_REQUEST]:
             earlier, before = previous.get(session := table.session[line], (0, []))
             for (one, first), (other, second) in product(before, sent):
                 if one.key is not other.key:
-                    channel = Channel(one.place, one.key, other.place, other.key, True)
+                    channel = AliasPair(one.place, one.key, other.place, other.key, True)
                     yield channel, first, second, earlier, line
             previous[session] = line, sent
 
 
-def find_channels(table: Table, occurrences: Occurrences) -> list[Channel]:
+def find_channels(table: CaptureTable, occurrences: Occurrences) -> list[AliasPair]:
     """The channels whose two values are one record's, the most dependable first."""
-    found: dict[Channel, _Pairs] = {}
+    found: dict[AliasPair, _Pairs] = {}
     places = occurrences.of_field.keys()
     lines = (
         line
@@ -110,7 +110,7 @@ def find_channels(table: Table, occurrences: Occurrences) -> list[Channel]:
     likely = [channel for channel, pairs in found.items() if _is_one_to_one(channel, pairs)]
     # A view and then its stock are one product. That stock and then the next view are two.
     likely.sort(key=lambda channel: (channel.in_turn, median(found[channel].gaps_us)))
-    known: dict[tuple[Key, Key], dict[int, int]] = {}
+    known: dict[tuple[RecordKey, RecordKey], dict[int, int]] = {}
     chosen = []
     for channel in likely:
         keys, best = (channel.first_key, channel.second_key), found[channel].best()
@@ -130,12 +130,12 @@ def _in_its_parent(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
     return hash((use.value, outer.value)) if outer else None
 
 
-def share_a_home(one: Key, other: Key) -> bool:
+def share_a_home(one: RecordKey, other: RecordKey) -> bool:
     """Whether both stand after the same words in paths, as in /products/17 and /products/kettle."""
     return any(a.home and a.home == b.home for a in one.fields for b in other.fields)
 
 
-def _is_one_to_one(channel: Channel, pairs: _Pairs) -> bool:
+def _is_one_to_one(channel: AliasPair, pairs: _Pairs) -> bool:
     one, other = channel.first_key, channel.second_key
     if one.parent is other or other.parent is one or one.is_own != other.is_own:
         return False

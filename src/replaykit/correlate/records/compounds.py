@@ -8,19 +8,19 @@ from __future__ import annotations
 
 from itertools import islice, pairwise
 
-from replaykit.correlate.records.model import Key
+from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.nesting import mostly_single
-from replaykit.correlate.table import Column, RequestField, Table
+from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField
 
 _USES_READ = 5000
 
 Pair = tuple[RequestField, RequestField]
 
 
-def join_compounds(table: Table, keys: list[Key]) -> None:
+def join_compounds(table: CaptureTable, keys: list[RecordKey]) -> None:
     """A follower whose other fields name their own record is split off, and added to `keys`."""
     key_of = {place: key for key in keys for place in key.fields}
-    neighbours: dict[tuple[Key, Key], list[Pair]] = {}
+    neighbours: dict[tuple[RecordKey, RecordKey], list[Pair]] = {}
     for shape in table.shapes:
         in_path = [place for place in shape.fields.values() if place.segment and place in key_of]
         for first, second in pairwise(sorted(in_path, key=lambda place: place.segment)):
@@ -41,17 +41,19 @@ def join_compounds(table: Table, keys: list[Key]) -> None:
             is_adjacent and not _stands_alone(outer, firsts)
         ):
             outer.fields = [place for place in outer.fields if place not in firsts]
-            keys.append(follower := Key(firsts, columns))
+            keys.append(follower := RecordKey(firsts, columns))
             _follow(follower, inner, is_needed=not mostly_single(outers))
 
 
-def _follow(follower: Key, principal: Key, is_needed: bool) -> None:
+def _follow(follower: RecordKey, principal: RecordKey, is_needed: bool) -> None:
     follower.principal, follower.records = principal, principal.records
     if is_needed:
         principal.qualifier = follower
 
 
-def _partners(table: Table, pairs: list[Pair]) -> tuple[dict[int, set[int]], dict[int, set[int]]]:
+def _partners(
+    table: CaptureTable, pairs: list[Pair]
+) -> tuple[dict[int, set[int]], dict[int, set[int]]]:
     """The second values that go with each first one, and the other way round."""
     seconds: dict[int, set[int]] = {}
     firsts: dict[int, set[int]] = {}
@@ -64,13 +66,13 @@ def _partners(table: Table, pairs: list[Pair]) -> tuple[dict[int, set[int]], dic
     return seconds, firsts
 
 
-def _stands_alone(outer: Key, firsts: list[RequestField]) -> bool:
+def _stands_alone(outer: RecordKey, firsts: list[RequestField]) -> bool:
     """Whether a path names the outer record without the inner one, as `/repos/acme` would."""
     homes = {place.home for place in firsts}
     return any(place.home in homes and place not in firsts for place in outer.fields)
 
 
-def _shown_together(outer: Key, inner: Key) -> list[Column]:
+def _shown_together(outer: RecordKey, inner: RecordKey) -> list[ReplyColumn]:
     """Where lists show the outer key beside the inner one, if none is asked for by the outer."""
     lists = [column for column in inner.columns if column.in_list and column.shape.reads]
     asked_for = {place.shape for place in outer.fields}

@@ -23,12 +23,12 @@ from replaykit.correlate.entities import (
     same_entity,
 )
 from replaykit.correlate.table import (
-    Column,
+    CaptureTable,
     Mentions,
     Place,
+    ReplyColumn,
     RequestField,
     Shape,
-    Table,
     is_integer,
 )
 from replaykit.detect.names import Role, field_role, name_words
@@ -63,12 +63,12 @@ class _FieldEvidence:
     rises: int = 0  # And its value was a smaller number.
 
 
-class Evidence:
-    def __init__(self, table: Table) -> None:
+class RecordEvidence:
+    def __init__(self, table: CaptureTable) -> None:
         self._table = table
         self._of: defaultdict[RequestField, _FieldEvidence] = defaultdict(_FieldEvidence)
         self._sources: dict[RequestField, dict[Place, int]] = {}
-        self._told: dict[Column, dict[int, int]] = {}  # By session.
+        self._told: dict[ReplyColumn, dict[int, int]] = {}  # By session.
         self.values: defaultdict[Place, set[int]] = defaultdict(set)
         lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
         sessions, sent = table.at(table.session, lines), table.mentions_of(lines)
@@ -156,7 +156,7 @@ class Evidence:
         decoys = [others[(start + n) % len(others)] for n in range(min(count, len(others)))]
         tallies: list[tuple[_Tally, type]] = [(evidence.fields, RequestField)]
         if table.has_reply[line]:
-            tallies.append((evidence.columns, Column))
+            tallies.append((evidence.columns, ReplyColumn))
         for tally, kind in tallies:
             tally.tries += 1
             tally.decoys += len(decoys)
@@ -164,7 +164,7 @@ class Evidence:
                 tally.hits.update(held for held in holders if type(held) is kind)
             for decoy in filter(known.__contains__, decoys):
                 tally.decoy_hits.update(held for held in known[decoy] if type(held) is kind)
-        lists = {held: at for held, at in holders.items() if type(held) is Column}
+        lists = {held: at for held, at in holders.items() if type(held) is ReplyColumn}
         for in_list in (True, False) if lists else ():
             alike = {held: at for held, at in lists.items() if held.in_list is in_list}
             evidence.latest.update(held for held, at in alike.items() if at == max(alike.values()))
@@ -183,27 +183,27 @@ class Evidence:
             self._sources[place] = {held: found[held] for held in ranked}
         return self._sources[place]
 
-    def columns(self, place: RequestField) -> list[Column]:
-        return [held for held in self.sources(place) if isinstance(held, Column)]
+    def columns(self, place: RequestField) -> list[ReplyColumn]:
+        return [held for held in self.sources(place) if isinstance(held, ReplyColumn)]
 
     def has_replies(self, place: RequestField) -> bool:
         return self._of[place].columns.tries > 0
 
     def share(self, place: RequestField, source: Place) -> float:
         evidence = self._of[place]
-        tally = evidence.columns if isinstance(source, Column) else evidence.fields
+        tally = evidence.columns if isinstance(source, ReplyColumn) else evidence.fields
         return tally.hits[source] / max(tally.tries, 1)
 
     def _is_source(self, place: RequestField, held: Place, tally: _Tally) -> bool:
         hits = tally.hits[held]
         share = hits / tally.tries
-        if isinstance(held, Column) and points_at(held, place):
+        if isinstance(held, ReplyColumn) and points_at(held, place):
             return True
         if is_distinctive(place):
             return hits > 1 or share >= _LEAST_SHARE
         if field_role(held.name) in (Role.AMOUNT, Role.TIME):
             return False
-        if isinstance(held, Column) and not self._of[place].latest[held]:
+        if isinstance(held, ReplyColumn) and not self._of[place].latest[held]:
             return False
         if agree(place, held):
             return share >= _LEAST_SHARE / 2
@@ -227,7 +227,7 @@ class Evidence:
         changing = sum(len(values) > 1 for values in sessions)
         return len(place.samples) > 1 and changing <= 0.03 * len(sessions)
 
-    def own_column(self, place: RequestField) -> Column | None:
+    def own_column(self, place: RequestField) -> ReplyColumn | None:
         """Where a read with no arguments tells each session the one value that it sends."""
         if not (self.is_constant_in_sessions(place) and self.is_personal(place)):
             return None
@@ -273,7 +273,7 @@ def is_distinctive(place: RequestField) -> bool:
     return unusual >= 0.8 * len(texts) and not is_setting
 
 
-def points_at(column: Column, place: RequestField) -> bool:
+def points_at(column: ReplyColumn, place: RequestField) -> bool:
     """Whether a column is the part of a URL that a field is."""
     shape = place.shape
     own = place.home or (shape.origin, (*shape.segments, place.address))
@@ -289,12 +289,12 @@ def entity(place: Place) -> frozenset[str]:
     shape = place.shape
     if isinstance(place, RequestField) and place.home:
         return route_entity(place.home[1][-2:])
-    if isinstance(place, Column) and place.points_at:
+    if isinstance(place, ReplyColumn) and place.points_at:
         return entity_of(place.name, "", route_entity(place.points_at[1][-2:]))
     route = subject(shape)
     named = entity_of(place.name, place.parent, route)
     # The items of a reply's outermost list are its route's things, whatever the envelope is called.
-    path = (place.extractor.json or "") if isinstance(place, Column) else ""
+    path = (place.extractor.json or "") if isinstance(place, ReplyColumn) else ""
     is_outermost = path.partition("[*]")[2] == f".{place.name}"
     return named | entity_of(place.name, "", route) if is_outermost else named
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
 from replaykit.correlate.entities import entity_of, is_id_name, slug
-from replaykit.correlate.records.aliases import Channel, find_channels, share_a_home
+from replaykit.correlate.records.aliases import AliasPair, find_channels, share_a_home
 from replaykit.correlate.records.compounds import join_compounds
-from replaykit.correlate.records.evidence import Evidence, entity, subject
+from replaykit.correlate.records.evidence import RecordEvidence, entity, subject
 from replaykit.correlate.records.keys import Groups, find_keys
 from replaykit.correlate.records.listings import Listings
-from replaykit.correlate.records.model import Key, Kind, Records
+from replaykit.correlate.records.model import RecordKey, RecordKind, Records
 from replaykit.correlate.records.nesting import Occurrences, find_parents
 from replaykit.correlate.records.numbering import find_made, find_spent, number_records
 from replaykit.correlate.records.owners import split_owned
 from replaykit.correlate.records.searches import Matches, find_searches
-from replaykit.correlate.table import Column, RequestField, Shape, Table, is_integer
+from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField, Shape, is_integer
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind as ValueKind
@@ -25,8 +25,8 @@ _HIGHEST_FIRST_PAGE = 200
 
 
 def infer_records(
-    table: Table,
-    evidence: Evidence,
+    table: CaptureTable,
+    evidence: RecordEvidence,
     matches: Mapping[RequestField, Matches],
     taken: Collection[RequestField],
     stays: Callable[[RequestField, str], bool],
@@ -69,8 +69,8 @@ def infer_records(
 
 
 def _opened(
-    keys: list[Key], evidence: Evidence, drawn_on: Collection[object]
-) -> dict[Shape, Column]:
+    keys: list[RecordKey], evidence: RecordEvidence, drawn_on: Collection[object]
+) -> dict[Shape, ReplyColumn]:
     """A journey that looks for what it has made itself finds it without any help."""
     return {
         column.shape: column
@@ -82,11 +82,11 @@ def _opened(
     }
 
 
-def _has_records(kind: Kind) -> bool:
+def _has_records(kind: RecordKind) -> bool:
     return bool(kind.parents) and (not kind.parent or _has_records(kind.parent))
 
 
-def _with_pagers(table: Table, evidence: Evidence) -> Records:
+def _with_pagers(table: CaptureTable, evidence: RecordEvidence) -> Records:
     records = Records()
     for place in filter(evidence.turns_pages, table.fields):
         texts = place.samples.values()
@@ -103,7 +103,7 @@ def _with_pagers(table: Table, evidence: Evidence) -> Records:
     return records
 
 
-def _handed_on(place: RequestField, evidence: Evidence) -> list[Column]:
+def _handed_on(place: RequestField, evidence: RecordEvidence) -> list[ReplyColumn]:
     """Where sessions take a number from that no name connects with its source."""
     if not place.is_integer or place.role in (Role.AMOUNT, Role.TIME):
         return []
@@ -111,7 +111,7 @@ def _handed_on(place: RequestField, evidence: Evidence) -> list[Column]:
     return [column for column in columns if evidence.share(place, column) >= 0.6][:1]
 
 
-def _guess_page_numbers(table: Table, records: Records) -> None:
+def _guess_page_numbers(table: CaptureTable, records: Records) -> None:
     """People also jump straight to a page. A wrong guess costs set-up a request or two."""
     for shape in (each for each in table.shapes if each.reads and each not in records.pagers):
         counters = {
@@ -127,7 +127,7 @@ def _guess_page_numbers(table: Table, records: Records) -> None:
             )
 
 
-def _kinds(keys: list[Key], channels: Iterable[Channel]) -> list[Kind]:
+def _kinds(keys: list[RecordKey], channels: Iterable[AliasPair]) -> list[RecordKind]:
     groups = Groups(keys)
     for channel in channels:
         groups.join(channel.first_key, channel.second_key)
@@ -141,7 +141,7 @@ def _kinds(keys: list[Key], channels: Iterable[Channel]) -> list[Kind]:
         ):
             if one.parent is not other and other.parent is not one:
                 groups.join(one, other)
-    kinds = [Kind("", sorted(group, key=keys.index)) for group in groups.all()]
+    kinds = [RecordKind("", sorted(group, key=keys.index)) for group in groups.all()]
     for kind in kinds:
         for key in kind.keys:
             key.kind = kind
@@ -153,16 +153,16 @@ def _kinds(keys: list[Key], channels: Iterable[Channel]) -> list[Kind]:
     return sorted(kinds, key=lambda kind: kind.depth)
 
 
-def _depth(key: Key) -> int:
+def _depth(key: RecordKey) -> int:
     return _depth(key.parent) + 1 if key.parent else 0
 
 
-def _is_slug(key: Key) -> bool:
+def _is_slug(key: RecordKey) -> bool:
     texts = key.fields[0].samples.values()
     return sum(any(map(str.isalpha, text.split("-")[:2])) for text in texts) > len(texts) / 2
 
 
-def _name(kinds: list[Kind], may_quote: Callable[[str], bool]) -> None:
+def _name(kinds: list[RecordKind], may_quote: Callable[[str], bool]) -> None:
     def first_free(words: Iterable[str], fallback: str, used: set[str]) -> str:
         names = [slug(word) for word in words if len(word) > 1 and may_quote(word)] or [fallback]
         names += (f"{names[0]}_{number}" for number in range(2, len(used) + 3))

@@ -8,9 +8,15 @@ from typing import Generic, TypeVar
 
 from replaykit.correlate.entities import is_id_name, same_entity
 from replaykit.correlate.links.request_values import SECRET_ROLES
-from replaykit.correlate.records.evidence import Evidence, agree, entity, is_distinctive, points_at
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.table import ANY, Column, RequestField, Table
+from replaykit.correlate.records.evidence import (
+    RecordEvidence,
+    agree,
+    entity,
+    is_distinctive,
+    points_at,
+)
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.table import ANY, CaptureTable, ReplyColumn, RequestField
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role
 from replaykit.detect.values import Kind
@@ -39,12 +45,14 @@ class Groups(Generic[Member]):
         return list({id(group): group for group in self.of.values()}.values())
 
 
-def find_keys(table: Table, evidence: Evidence, taken: Collection[RequestField]) -> list[Key]:
+def find_keys(
+    table: CaptureTable, evidence: RecordEvidence, taken: Collection[RequestField]
+) -> list[RecordKey]:
     """`taken` are the fields that are known to be something else, such as cursors."""
     possible = [place for place in table.fields if place not in taken and _may_be_key(place)]
     possible.sort(key=lambda place: -place.count)
     # The id of a session's own user is one of the users' ids, but any other would be refused.
-    own: dict[Column, list[RequestField]] = {}
+    own: dict[ReplyColumn, list[RequestField]] = {}
     for place in list(possible):
         is_last = ANY not in place.shape.segments[place.segment + 1 :]
         is_alone = all(other.home != place.home or other is place for other in possible)
@@ -58,8 +66,8 @@ def find_keys(table: Table, evidence: Evidence, taken: Collection[RequestField])
     for one, other in combinations(groups.of, 2):
         if _take_the_same_values(one, other, evidence):
             groups.join(one, other)
-    keys = [Key(fields, _columns(fields, table, evidence)) for fields in groups.all()]
-    return keys + [Key(fields, [column], is_own=True) for column, fields in own.items()]
+    keys = [RecordKey(fields, _columns(fields, table, evidence)) for fields in groups.all()]
+    return keys + [RecordKey(fields, [column], is_own=True) for column, fields in own.items()]
 
 
 def _may_be_key(place: RequestField) -> bool:
@@ -72,11 +80,11 @@ def _may_be_key(place: RequestField) -> bool:
     return place.role not in _TYPED or is_id_name(place.name)
 
 
-def _lists(place: RequestField, evidence: Evidence) -> list[Column]:
+def _lists(place: RequestField, evidence: RecordEvidence) -> list[ReplyColumn]:
     return [c for c in evidence.columns(place) if c.in_list and c.is_unique and c.shape.reads]
 
 
-def _names_records(place: RequestField, evidence: Evidence) -> bool:
+def _names_records(place: RequestField, evidence: RecordEvidence) -> bool:
     if place.segment:
         return True
     is_id = place.role in (Role.ID, Role.USERNAME) or is_id_name(place.name)
@@ -96,13 +104,13 @@ def _names_records(place: RequestField, evidence: Evidence) -> bool:
     return (is_id and len(place.samples) > 1) or (is_unnamed and is_repeated)
 
 
-def _repeats_a_key(place: RequestField, keys: set[RequestField], evidence: Evidence) -> bool:
+def _repeats_a_key(place: RequestField, keys: set[RequestField], evidence: RecordEvidence) -> bool:
     return any(
         held in keys and evidence.share(place, held) >= 0.3 for held in evidence.sources(place)
     )
 
 
-def _take_the_same_values(one: RequestField, other: RequestField, evidence: Evidence) -> bool:
+def _take_the_same_values(one: RequestField, other: RequestField, evidence: RecordEvidence) -> bool:
     if one.is_integer != other.is_integer:
         return False
     if one.shape is other.shape and one.segment and other.segment:
@@ -121,7 +129,7 @@ def _take_the_same_values(one: RequestField, other: RequestField, evidence: Evid
     return same_entity(entity(one), entity(other)) and evidence.overlap(one, other) >= 0.3
 
 
-def _best_columns(place: RequestField, evidence: Evidence) -> set[Column]:
+def _best_columns(place: RequestField, evidence: RecordEvidence) -> set[ReplyColumn]:
     """Those of its columns that explain about as many values as the best one of their reply."""
     columns = evidence.columns(place)
     return {
@@ -132,15 +140,19 @@ def _best_columns(place: RequestField, evidence: Evidence) -> set[Column]:
     }
 
 
-def _come_from_other_lists(one: RequestField, other: RequestField, evidence: Evidence) -> bool:
+def _come_from_other_lists(
+    one: RequestField, other: RequestField, evidence: RecordEvidence
+) -> bool:
     """A buyer's orders and a seller's orders share their ids, but no account lists both."""
     has_lists = _lists(one, evidence) and _lists(other, evidence)
     return bool(has_lists) and evidence.is_personal(one) and evidence.is_personal(other)
 
 
-def _columns(fields: list[RequestField], table: Table, evidence: Evidence) -> list[Column]:
+def _columns(
+    fields: list[RequestField], table: CaptureTable, evidence: RecordEvidence
+) -> list[ReplyColumn]:
     """The columns that sessions drew on, then others that hold the same values."""
-    hits: dict[Column, int] = {}
+    hits: dict[ReplyColumn, int] = {}
     for place in fields:
         best = _best_columns(place, evidence)
         for column in evidence.columns(place):
@@ -158,7 +170,7 @@ def _columns(fields: list[RequestField], table: Table, evidence: Evidence) -> li
     return drawn_on + sorted(others, key=lambda column: -len(evidence.values[column]))
 
 
-def _holds(column: Column, place: RequestField, evidence: Evidence) -> bool:
+def _holds(column: ReplyColumn, place: RequestField, evidence: RecordEvidence) -> bool:
     """Whether a column holds a field's values, though no session was seen to take one from it."""
     if column.points_at:
         route = (column.extractor.route or "").split("/")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from replaykit.correlate.entities import route_entity, same_entity
-from replaykit.correlate.records.evidence import Evidence, entity
-from replaykit.correlate.records.model import Key, Kind, Listing, Records
-from replaykit.correlate.table import ANY, Shape, Table
+from replaykit.correlate.records.evidence import RecordEvidence, entity
+from replaykit.correlate.records.model import Listing, RecordKey, RecordKind, Records
+from replaykit.correlate.table import ANY, CaptureTable, Shape
 
 _MAX_LISTS = 3
 _MAX_CANDIDATES = 4
@@ -19,11 +19,11 @@ _WEIGHT_OF_A_NEW_RECORD = 20
 
 
 class Listings:
-    def __init__(self, table: Table, evidence: Evidence, records: Records) -> None:
+    def __init__(self, table: CaptureTable, evidence: RecordEvidence, records: Records) -> None:
         self._table, self._evidence, self._records = table, evidence, records
         self._before = self._what_comes_before()
 
-    def choose(self, kind: Kind) -> None:
+    def choose(self, kind: RecordKind) -> None:
         places = [place for key in kind.keys for place in key.fields]
         kind.is_personal = all(map(self._evidence.is_personal, places))
         kind.lists = self._lists(kind, in_list=True)
@@ -36,7 +36,7 @@ class Listings:
         kind.reads = list(self._reads(kind)) if kind.lists else []
         kind.is_owned = kind.keys[0].is_own or self._is_owned(kind)
 
-    def _shown_before(self, kind: Kind) -> list[Listing]:
+    def _shown_before(self, kind: RecordKind) -> list[Listing]:
         """Other lists of what a search finds, and the pages that led to it. They give words."""
         search = kind.reads[0].shape
         keys = (k for k in self._records.keys.values() if any(c.shape is search for c in k.columns))
@@ -45,7 +45,7 @@ class Listings:
         plain = (each for each in shapes if self._is_usable(each) and not self._needs(each))
         return [Listing(shape) for shape in dict.fromkeys(plain)][:_MAX_LISTS]
 
-    def _needs(self, shape: Shape) -> list[Kind]:
+    def _needs(self, shape: Shape) -> list[RecordKind]:
         keys = self._records.keys
         return [keys[f].kind for f in shape.fields.values() if f in keys and not f.is_optional]
 
@@ -55,7 +55,7 @@ class Listings:
         is_whole = slots == shape.segments.count(ANY) and "**" not in shape.segments
         return shape.reads and shape.method != "HEAD" and shape.successes > 0 and is_whole
 
-    def _lists(self, kind: Kind, in_list: bool) -> list[Listing]:
+    def _lists(self, kind: RecordKind, in_list: bool) -> list[Listing]:
         found: dict[Shape, Listing] = {}
         for key in kind.keys:
             for column in key.columns:
@@ -91,19 +91,19 @@ class Listings:
             return Listing(shape)  # A page links to its next one, and one thing has none.
         return Listing(shape, {}, max(pagers.values(), key=lambda each: each.count, default=None))
 
-    def _cost(self, kind: Kind, shape: Shape) -> int:
+    def _cost(self, kind: RecordKind, shape: Shape) -> int:
         return sum(
             2 if other.search == "words" else 1
             for other in self._needs(shape)
             if other is not kind.parent
         )
 
-    def _is_listed_by(self, kind: Kind, other: Kind) -> bool:
+    def _is_listed_by(self, kind: RecordKind, other: RecordKind) -> bool:
         """Whether the likeliest list of one kind takes a record of the other."""
         shapes = (c.shape for key in kind.keys for c in key.columns if c.in_list and c.shape.reads)
         return other in self._needs(shape) if (shape := next(shapes, None)) else False
 
-    def _candidates(self, kind: Kind) -> list[Listing]:
+    def _candidates(self, kind: RecordKind) -> list[Listing]:
         """With no replies to go by: the reads that may list a kind, for set-up to try."""
         homes = {place.home for key in kind.keys for place in key.fields if place.home}
         words = {tuple(filter(None, segments)) for _, segments in homes}
@@ -127,12 +127,12 @@ class Listings:
         shapes.sort(key=likelihood, reverse=True)
         return [self._listing(shape) for shape in shapes[:_MAX_CANDIDATES]]
 
-    def _what_comes_before(self) -> dict[Kind, Counter[Shape]]:
+    def _what_comes_before(self) -> dict[RecordKind, Counter[Shape]]:
         """What sessions had just read when they went to a record, most of all to a new one."""
         table, keys = self._table, self._records.keys
-        before: dict[Kind, Counter[Shape]] = defaultdict(Counter)
+        before: dict[RecordKind, Counter[Shape]] = defaultdict(Counter)
         latest: dict[int, Shape] = {}
-        met: set[tuple[Key, int]] = set()
+        met: set[tuple[RecordKey, int]] = set()
         for _, session, shape, mentions in table.walk(_ROWS_READ):
             earlier = latest.get(session)
             for place, value in mentions:
@@ -143,7 +143,7 @@ class Listings:
             latest[session] = shape
         return before
 
-    def _reads(self, kind: Kind) -> Iterator[Listing]:
+    def _reads(self, kind: RecordKind) -> Iterator[Listing]:
         """For each key that a list lacks: a read that shows it, or else one that can test it."""
         wanted = [k for k in kind.keys if not any(k.name in each.columns for each in kind.lists)]
         if not any(self._table.answers_in_json(each.shape) for each in kind.lists):
@@ -165,11 +165,11 @@ class Listings:
                 found.setdefault(tests[0], Listing(tests[0]))
         return iter(found.values())
 
-    def _reads_one(self, kind: Kind, shape: Shape) -> bool:
+    def _reads_one(self, kind: RecordKind, shape: Shape) -> bool:
         needs = self._needs(shape)
         return self._is_usable(shape) and kind in needs and all(kind.lies_in(k) for k in needs)
 
-    def _is_owned(self, kind: Kind) -> bool:
+    def _is_owned(self, kind: RecordKind) -> bool:
         """Whether two people who send the same request are shown records that are not the same."""
         table, listing = self._table, next(iter(kind.lists), None)
         if kind.parent or not listing or not listing.columns:
@@ -187,7 +187,7 @@ class Listings:
         return kind.is_personal and len(pairs) > 1 and not any(a & b for a, b in pairs)
 
 
-def _is_unlisted(kind: Kind) -> bool:
+def _is_unlisted(kind: RecordKind) -> bool:
     """Whether only writes show a kind's records. Set-up cannot send a read that needs one."""
     columns = (column for key in kind.keys for column in key.columns)
     return bool(kind.made_by) and not any(c.in_list and c.shape.reads for c in columns)

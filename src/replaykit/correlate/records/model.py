@@ -7,26 +7,32 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from replaykit.bulk.columns import Numbering
-from replaykit.correlate.table import Column, RequestField, Shape
+from replaykit.correlate.table import ReplyColumn, RequestField, Shape
 
 NO_PARENT = -1
 
 
 @dataclass(eq=False)
-class Key:
+class RecordKey:
     """One way to name the records of a kind, such as a slug or an id."""
 
     fields: list[RequestField]
-    columns: list[Column]  # Where replies hold it, the most used first.
+    columns: list[ReplyColumn]  # Where replies hold it, the most used first.
     name: str = ""
-    parent: Key | None = None  # The key that requests send with this one, and that lists need.
+    parent: RecordKey | None = (
+        None  # The key that requests send with this one, and that lists need.
+    )
     is_own: bool = False  # Each account has just one value, such as its user's id.
     is_scoped: bool = False  # Its values repeat from parent to parent, as issue numbers do.
     # A key that is only ever sent with another, as a slug is with an id, follows that one.
-    principal: Key | None = None
-    qualifier: Key | None = None  # A follower without which this key is ambiguous: a repo's owner.
-    own: Key | None = None  # The same key of a person's own records, if the kind has `owners`.
-    kind: Kind = field(init=False)
+    principal: RecordKey | None = None
+    qualifier: RecordKey | None = (
+        None  # A follower without which this key is ambiguous: a repo's owner.
+    )
+    own: RecordKey | None = (
+        None  # The same key of a person's own records, if the kind has `owners`.
+    )
+    kind: RecordKind = field(init=False)
     records: Numbering = field(default_factory=Numbering)  # By `identity_of` a use.
 
     @cached_property
@@ -45,18 +51,20 @@ class Listing:
     """A read that set-up sends to learn the target's records."""
 
     shape: Shape
-    columns: dict[str, Column] = field(default_factory=dict)  # By key; none if only a log shows it.
+    columns: dict[str, ReplyColumn] = field(
+        default_factory=dict
+    )  # By key; none if only a log shows it.
     pager: RequestField | None = None
-    next_page: Column | None = None
+    next_page: ReplyColumn | None = None
 
 
 @dataclass(eq=False)
-class Kind:
+class RecordKind:
     """Its records are numbered from 0, in the order in which the capture first uses them."""
 
     name: str
-    keys: list[Key]
-    parent: Kind | None = None
+    keys: list[RecordKey]
+    parent: RecordKind | None = None
     is_owned: bool = False  # Each account has its own.
     is_personal: bool = False  # Hardly any record is used by two people.
     is_option: bool = False  # A few fixed filters, which matter only to a list that needs one.
@@ -65,7 +73,9 @@ class Kind:
     lists: list[Listing] = field(default_factory=list)
     reads: list[Listing] = field(default_factory=list)
     parents: array[int] = field(default_factory=lambda: array("i"))  # Of each record.
-    made_by: dict[Shape, dict[Key, Column]] = field(default_factory=dict)  # With the keys it gives.
+    made_by: dict[Shape, dict[RecordKey, ReplyColumn]] = field(
+        default_factory=dict
+    )  # With the keys it gives.
     made: dict[int, int] = field(default_factory=dict)  # The line that made each new record.
     owners: dict[int, int] = field(default_factory=dict)  # The person whose own a record is.
     spent: set[int] = field(default_factory=set)  # Records that a write uses up.
@@ -84,7 +94,7 @@ class Kind:
         self.parents.append(parent)
         return len(self.parents) - 1
 
-    def lies_in(self, other: Kind) -> bool:
+    def lies_in(self, other: RecordKind) -> bool:
         """Whether it is that kind, or lies inside it at any depth."""
         return self is other or bool(self.parent and self.parent.lies_in(other))
 
@@ -111,10 +121,10 @@ class Kind:
 
 @dataclass
 class Records:
-    kinds: list[Kind] = field(default_factory=list)  # Each after its parent.
-    keys: dict[RequestField, Key] = field(default_factory=dict)
+    kinds: list[RecordKind] = field(default_factory=list)  # Each after its parent.
+    keys: dict[RequestField, RecordKey] = field(default_factory=dict)
     pagers: dict[Shape, RequestField] = field(default_factory=dict)
     # The pagers whose values the server makes, each with where a reply gives the next one.
-    cursors: dict[RequestField, Column | None] = field(default_factory=dict)
+    cursors: dict[RequestField, ReplyColumn | None] = field(default_factory=dict)
     # Fields that take no key, but a number that the reply about one record gave.
-    handed_on: dict[RequestField, list[Column]] = field(default_factory=dict)
+    handed_on: dict[RequestField, list[ReplyColumn]] = field(default_factory=dict)

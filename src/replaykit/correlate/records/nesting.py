@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.table import Column, Place, RequestField, Shape, Table
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.table import CaptureTable, Place, ReplyColumn, RequestField, Shape
 
 IN_REQUEST = -1
 _USES_READ = 5000
@@ -20,16 +20,16 @@ class Occurrence(NamedTuple):
     """A key's value in a request or in its reply."""
 
     place: Place
-    key: Key
+    key: RecordKey
     value: int
     holder: int  # IN_REQUEST, or the item of the reply.
 
 
 class Occurrences:
-    def __init__(self, table: Table, keys: Sequence[Key]) -> None:
+    def __init__(self, table: CaptureTable, keys: Sequence[RecordKey]) -> None:
         self._table = table
         self.of_field = {place: key for key in keys for place in key.fields}
-        self._of_column: dict[Column, list[Key]] = {}
+        self._of_column: dict[ReplyColumn, list[RecordKey]] = {}
         for key in keys:
             for column in key.columns:
                 self._of_column.setdefault(column, []).append(key)
@@ -49,14 +49,14 @@ class Occurrences:
             for key in self._of_column.get(column, ())
         ]
 
-    def in_shape(self, shape: Shape) -> list[Key]:
+    def in_shape(self, shape: Shape) -> list[RecordKey]:
         """The keys that every request of a shape sends."""
         places = (place for place in shape.fields.values() if not place.is_optional)
         return [self.of_field[place] for place in places if place in self.of_field]
 
 
 def beside(
-    child: Occurrence, others: Sequence[Occurrence], keys: Sequence[Key]
+    child: Occurrence, others: Sequence[Occurrence], keys: Sequence[RecordKey]
 ) -> Occurrence | None:
     """The use of one of these keys in the same item as `child`, or else in the request."""
     found = None
@@ -73,9 +73,9 @@ def qualified(use: Occurrence, others: Sequence[Occurrence]) -> int:
     return hash((use.value, qualifier.value)) if qualifier else use.value
 
 
-def find_parents(table: Table, keys: Sequence[Key], occurrences: Occurrences) -> None:
+def find_parents(table: CaptureTable, keys: Sequence[RecordKey], occurrences: Occurrences) -> None:
     for key in (key for key in keys if not key.principal):
-        companions: Counter[Key] = Counter()
+        companions: Counter[RecordKey] = Counter()
         for place in key.fields:
             if companion := _companion(place, key, occurrences):
                 companions[companion] += place.count
@@ -89,7 +89,7 @@ def find_parents(table: Table, keys: Sequence[Key], occurrences: Occurrences) ->
             key.parent = outer
 
 
-def _lister(key: Key, occurrences: Occurrences) -> Key | None:
+def _lister(key: RecordKey, occurrences: Occurrences) -> RecordKey | None:
     """The innermost key that all the lists of a key take."""
     shapes = {column.shape: None for column in key.columns if column.in_list and column.shape.reads}
     needs = [occurrences.in_shape(shape) for shape in shapes]
@@ -99,7 +99,9 @@ def _lister(key: Key, occurrences: Occurrences) -> Key | None:
     return next((each for each in reversed(shared) if not (each.principal or each.is_own)), None)
 
 
-def _leads_to(parent: Key, key: Key, table: Table, occurrences: Occurrences) -> bool:
+def _leads_to(
+    parent: RecordKey, key: RecordKey, table: CaptureTable, occurrences: Occurrences
+) -> bool:
     """Whether sessions reach each value of a key from one parent, which no path repeats.
 
     So it is with `/lessons?course=3` and then `/lessons/17`.
@@ -122,7 +124,7 @@ def _leads_to(parent: Key, key: Key, table: Table, occurrences: Occurrences) -> 
     return is_regular and mostly_single(parents) and not mostly_single(children)
 
 
-def _companion(place: RequestField, key: Key, occurrences: Occurrences) -> Key | None:
+def _companion(place: RequestField, key: RecordKey, occurrences: Occurrences) -> RecordKey | None:
     """The nearest other key before a field in the path, or else one that its lists need."""
     others = [
         other
@@ -140,16 +142,18 @@ def _companion(place: RequestField, key: Key, occurrences: Occurrences) -> Key |
     return next((each for each in candidates if _lists_need(key, each, occurrences)), None)
 
 
-def _lists_need(key: Key, parent: Key, occurrences: Occurrences) -> bool:
+def _lists_need(key: RecordKey, parent: RecordKey, occurrences: Occurrences) -> bool:
     lists = [column for column in key.columns if column.in_list and column.shape.reads]
     return bool(lists) and parent in occurrences.in_shape(lists[0].shape)
 
 
-def _is_inside(key: Key | None, other: Key) -> bool:
+def _is_inside(key: RecordKey | None, other: RecordKey) -> bool:
     return key is not None and (key is other or _is_inside(key.parent, other))
 
 
-def _adopt(key: Key, parent: Key, share: float, table: Table, occurrences: Occurrences) -> None:
+def _adopt(
+    key: RecordKey, parent: RecordKey, share: float, table: CaptureTable, occurrences: Occurrences
+) -> None:
     parents: dict[int, set[int]] = {}
     children: dict[int, set[int]] = {}
     is_adjacent = in_path = False

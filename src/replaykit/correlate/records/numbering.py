@@ -9,12 +9,12 @@ from itertools import chain
 import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, among, distinct, ints, picked, previous, run_starts
-from replaykit.correlate.records.aliases import Channel, pairs_in
-from replaykit.correlate.records.evidence import Evidence
-from replaykit.correlate.records.model import NO_PARENT, Key, Kind
+from replaykit.correlate.records.aliases import AliasPair, pairs_in
+from replaykit.correlate.records.evidence import RecordEvidence
+from replaykit.correlate.records.model import NO_PARENT, RecordKey, RecordKind
 from replaykit.correlate.records.nesting import Occurrence, Occurrences, beside, qualified
-from replaykit.correlate.records.sent import Sent
-from replaykit.correlate.table import Column, RequestField, Shape, Table
+from replaykit.correlate.records.sent import SentValues
+from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField, Shape
 
 _NOT_FOUND = (404, 410)
 _MOSTLY_NEW = 0.7
@@ -45,7 +45,10 @@ def record_of(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
 
 
 def number_records(
-    table: Table, kinds: Sequence[Kind], occurrences: Occurrences, channels: Sequence[Channel]
+    table: CaptureTable,
+    kinds: Sequence[RecordKind],
+    occurrences: Occurrences,
+    channels: Sequence[AliasPair],
 ) -> None:
     """A record inside another is known by its parent's number, so parents come first."""
     for depth in sorted({kind.depth for kind in kinds}):
@@ -54,24 +57,24 @@ def number_records(
 
 
 def _same_records(
-    table: Table, occurrences: Occurrences, channels: Sequence[Channel]
-) -> dict[Key, dict[int, int]]:
+    table: CaptureTable, occurrences: Occurrences, channels: Sequence[AliasPair]
+) -> dict[RecordKey, dict[int, int]]:
     """A group for each value that has an alias. A value stays with its first partner."""
-    groups: dict[Key, dict[int, int]] = {}
-    filled: dict[Key, set[int]] = {}  # The groups that have a value of each key.
+    groups: dict[RecordKey, dict[int, int]] = {}
+    filled: dict[RecordKey, set[int]] = {}  # The groups that have a value of each key.
     keys = {key for channel in channels for key in (channel.first_key, channel.second_key)}
 
     def identify(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
         return identity_of(use, others) if use.key in keys else None
 
-    def add(key: Key, value: int, group: int) -> None:
+    def add(key: RecordKey, value: int, group: int) -> None:
         if value not in groups.setdefault(key, {}) and group not in filled.setdefault(key, set()):
             groups[key][value] = group
             filled[key].add(group)
 
     at_once = {channel for channel in channels if not channel.in_turn}
     lines = table.lines_of({channel.first.shape for channel in at_once})
-    if all(isinstance(each.second, Column) for each in at_once):
+    if all(isinstance(each.second, ReplyColumn) for each in at_once):
         lines = (line for line in lines if table.has_reply[line])
     pairs = (
         pair[:3] for pair in pairs_in(table, occurrences, lines, identify) if pair[0] in at_once
@@ -86,18 +89,23 @@ def _same_records(
 
 
 def _pairs_in_turn(
-    table: Table, occurrences: Occurrences, channels: Sequence[Channel], keys: set[Key]
-) -> Iterator[tuple[Channel, int, int]]:
+    table: CaptureTable,
+    occurrences: Occurrences,
+    channels: Sequence[AliasPair],
+    keys: set[RecordKey],
+) -> Iterator[tuple[AliasPair, int, int]]:
     """What a session sent in a channel's second place, after its last key was in the first."""
     latest = np.zeros(len(table.people), np.int64)
     for span in table.spans() if channels else ():
-        sent = Sent(table, span[table.successes(span)], occurrences.of_field)
+        sent = SentValues(table, span[table.successes(span)], occurrences.of_field)
         lines = sent.line[np.array([key in keys for key in sent.keys], bool)[sent.key]]
         lines = lines[run_starts(lines)]
         sessions = table.at(table.session, lines)
         earlier = np.where((before := previous(sessions)) == NONE, latest[sessions], lines[before])
         latest[sessions] = lines
-        sides = [Sent(table, each[earlier > 0], occurrences.of_field) for each in (earlier, lines)]
+        sides = [
+            SentValues(table, each[earlier > 0], occurrences.of_field) for each in (earlier, lines)
+        ]
         found: list[list[Ints]] = []
         for number, channel in enumerate(channels):
             assert isinstance(channel.first, RequestField)
@@ -116,12 +124,15 @@ def _pairs_in_turn(
 
 
 def _number(
-    table: Table, depth: int, occurrences: Occurrences, groups: dict[Key, dict[int, int]]
+    table: CaptureTable,
+    depth: int,
+    occurrences: Occurrences,
+    groups: dict[RecordKey, dict[int, int]],
 ) -> None:
-    numbers: dict[tuple[Kind, int], int] = {}
-    latest: dict[tuple[int, Kind], int] = {}  # Each session's latest parent of a kind.
+    numbers: dict[tuple[RecordKind, int], int] = {}
+    latest: dict[tuple[int, RecordKind], int] = {}  # Each session's latest parent of a kind.
 
-    def add(key: Key, identity: int) -> None:
+    def add(key: RecordKey, identity: int) -> None:
         group = groups[key].get(identity) if key in groups else None
         if group is None or (record := numbers.get((key.kind, group))) is None:
             record = key.kind.add(NO_PARENT)
@@ -130,7 +141,7 @@ def _number(
         key.records.add(identity, record)
 
     for lines in table.spans():
-        sent = Sent(table, lines, occurrences.of_field)
+        sent = SentValues(table, lines, occurrences.of_field)
         depths = ints(key.kind.depth for key in sent.keys)[sent.key]
         named = _naming_uses(table, sent, depths)
         own = named[depths[named] == depth]
@@ -146,7 +157,7 @@ def _number(
             )
 
 
-def _naming_uses(table: Table, sent: Sent, depths: Ints) -> Ints:
+def _naming_uses(table: CaptureTable, sent: SentValues, depths: Ints) -> Ints:
     """Not a follower's, nor the innermost one of a request that found nothing."""
     names = np.array([not key.principal for key in sent.keys], bool)[sent.key]
     missed = np.flatnonzero(names & among(table.at(table.status, sent.line), _NOT_FOUND))
@@ -158,7 +169,11 @@ def _naming_uses(table: Table, sent: Sent, depths: Ints) -> Ints:
 
 
 def _find_parents(
-    table: Table, sent: Sent, uses: Ints, depth: int, latest: dict[tuple[int, Kind], int]
+    table: CaptureTable,
+    sent: SentValues,
+    uses: Ints,
+    depth: int,
+    latest: dict[tuple[int, RecordKind], int],
 ) -> None:
     """A record that no request shows inside its parent lies in the one that its session used."""
     kinds = picked([key.kind for key in sent.keys], sent.key[uses])
@@ -174,7 +189,7 @@ def _find_parents(
             kind.parents[record] = latest.get((session, kind.parent), NO_PARENT)
 
 
-def find_made(table: Table, occurrences: Occurrences, evidence: Evidence) -> None:
+def find_made(table: CaptureTable, occurrences: Occurrences, evidence: RecordEvidence) -> None:
     """A write made a record if its reply is the first to show it."""
     examples = table.lines()[: table.example_rows]
     for lines in (examples, table.lines()[table.example_rows :]):
@@ -183,11 +198,11 @@ def find_made(table: Table, occurrences: Occurrences, evidence: Evidence) -> Non
         _made_in_a_log(table, occurrences, evidence)
 
 
-def _made_in_replies(table: Table, occurrences: Occurrences, lines: range) -> None:
-    met: set[tuple[Kind, int]] = set()
-    shown: Counter[tuple[Kind, Shape]] = Counter()
-    new: dict[tuple[Kind, Shape], dict[int, int]] = {}
-    columns: dict[tuple[Kind, Shape], dict[Key, Column]] = {}
+def _made_in_replies(table: CaptureTable, occurrences: Occurrences, lines: range) -> None:
+    met: set[tuple[RecordKind, int]] = set()
+    shown: Counter[tuple[RecordKind, Shape]] = Counter()
+    new: dict[tuple[RecordKind, Shape], dict[int, int]] = {}
+    columns: dict[tuple[RecordKind, Shape], dict[RecordKey, ReplyColumn]] = {}
     for line in lines if table.has_reply.find(1, lines.start, lines.stop) >= 0 else ():
         sent, received, shape = (
             occurrences.sent(line),
@@ -199,7 +214,7 @@ def _made_in_replies(table: Table, occurrences: Occurrences, lines: range) -> No
         met.update((use.key.kind, record) for use, record in records if use in sent)
         results = set()
         for use, record in records if not shape.reads and table.succeeded(line) else ():
-            if isinstance(use.place, Column) and not use.place.in_list:
+            if isinstance(use.place, ReplyColumn) and not use.place.in_list:
                 columns.setdefault((use.key.kind, shape), {}).setdefault(use.key, use.place)
                 if use.place is columns[use.key.kind, shape][use.key]:
                     results.add((use.key.kind, record))
@@ -214,15 +229,15 @@ def _made_in_replies(table: Table, occurrences: Occurrences, lines: range) -> No
             kind.made_by.setdefault(shape, columns[kind, shape])
 
 
-def _made_in_a_log(table: Table, occurrences: Occurrences, evidence: Evidence) -> None:
+def _made_in_a_log(table: CaptureTable, occurrences: Occurrences, evidence: RecordEvidence) -> None:
     """The example shows which write makes a kind. In the log, its session then uses a new one."""
-    makers: dict[Shape, list[Kind]] = {}
+    makers: dict[Shape, list[RecordKind]] = {}
     for kind in {key.kind: None for key in occurrences.of_field.values()}:
         for shape in kind.made_by:
             makers.setdefault(shape, []).append(kind)
-    first_lines: dict[tuple[Kind, int], int] = {}
+    first_lines: dict[tuple[RecordKind, int], int] = {}
     # For each session and kind: the write, its place in the session, and the keys seen since.
-    writes: dict[tuple[int, Kind], tuple[int, int, set[Key]]] = {}
+    writes: dict[tuple[int, RecordKind], tuple[int, int, set[RecordKey]]] = {}
     for line, turn in _lines_about(table, makers) if makers else ():
         session, sent = table.session[line], occurrences.sent(line)
         for use in sent:
@@ -241,7 +256,9 @@ def _made_in_a_log(table: Table, occurrences: Occurrences, evidence: Evidence) -
             writes[session, kind] = line, turn, set()
 
 
-def _lines_about(table: Table, makers: dict[Shape, list[Kind]]) -> Iterator[tuple[int, int]]:
+def _lines_about(
+    table: CaptureTable, makers: dict[Shape, list[RecordKind]]
+) -> Iterator[tuple[int, int]]:
     """The logged lines that may make or name such a record, each with its turn in its session."""
     keys = (key for kinds in makers.values() for kind in kinds for key in kind.keys)
     shapes = {*makers, *(place.shape for key in keys for place in key.fields)}
@@ -251,11 +268,11 @@ def _lines_about(table: Table, makers: dict[Shape, list[Kind]]) -> Iterator[tupl
         yield from zip(lines[wanted].tolist(), turns[wanted].tolist(), strict=True)
 
 
-def _follows(write: Shape, key: Key, evidence: Evidence) -> bool:
+def _follows(write: Shape, key: RecordKey, evidence: RecordEvidence) -> bool:
     return any(column.shape is write for place in key.fields for column in evidence.columns(place))
 
 
-def find_spent(table: Table, occurrences: Occurrences) -> None:
+def find_spent(table: CaptureTable, occurrences: Occurrences) -> None:
     """A delete uses a record up. So may a write that no record ever gets twice, such as `ship`."""
     for place, key in occurrences.of_field.items():
         shape = place.shape
@@ -264,7 +281,7 @@ def find_spent(table: Table, occurrences: Occurrences) -> None:
             continue
         records = []
         for lines in table.lines_with(place):
-            sent = Sent(table, lines[table.successes(lines)], occurrences.of_field)
+            sent = SentValues(table, lines[table.successes(lines)], occurrences.of_field)
             found = sent.records(sent.of(place))
             records += found[found != NONE].tolist()
         is_single = len(set(records)) == len(records) >= _LEAST_SINGLE_WRITES

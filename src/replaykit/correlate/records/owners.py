@@ -10,16 +10,16 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from replaykit.correlate.records.model import Kind, Listing, Records
+from replaykit.correlate.records.model import Listing, RecordKind, Records
 from replaykit.correlate.records.nesting import Occurrences
 from replaykit.correlate.records.numbering import record_of
-from replaykit.correlate.table import Table
+from replaykit.correlate.table import CaptureTable
 
 _LEAST_OWNERS = 4
 _MOSTLY = 0.8
 
 
-def split_owned(table: Table, occurrences: Occurrences, records: Records) -> None:
+def split_owned(table: CaptureTable, occurrences: Occurrences, records: Records) -> None:
     for kind in list(records.kinds):
         if kind.parent or kind.search or kind.is_personal or len(kind.lists) < 2:
             continue
@@ -34,7 +34,9 @@ def split_owned(table: Table, occurrences: Occurrences, records: Records) -> Non
                 break
 
 
-def _owners(table: Table, occurrences: Occurrences, kind: Kind, listing: Listing) -> dict[int, int]:
+def _owners(
+    table: CaptureTable, occurrences: Occurrences, kind: RecordKind, listing: Listing
+) -> dict[int, int]:
     """The person who owns each record, if a list shows each person only their own.
 
     That is so if people go on from the same request to different records.
@@ -61,7 +63,7 @@ def _owners(table: Table, occurrences: Occurrences, kind: Kind, listing: Listing
     return _with_other_uses(table, occurrences, kind, owners)
 
 
-def _is_shared(table: Table, listing: Listing) -> bool:
+def _is_shared(table: CaptureTable, listing: Listing) -> bool:
     """Whether the replies show one record to many people."""
     lines = [line for line in table.lines() if table.shape(line) is listing.shape]
     column = list(listing.columns.values())[-1]
@@ -77,7 +79,7 @@ def _is_shared(table: Table, listing: Listing) -> bool:
 
 
 def _with_other_uses(
-    table: Table, occurrences: Occurrences, kind: Kind, owners: dict[int, int]
+    table: CaptureTable, occurrences: Occurrences, kind: RecordKind, owners: dict[int, int]
 ) -> dict[int, int]:
     """A session that began in the middle has its record from a list before the capture."""
     users: dict[int, set[int]] = {}
@@ -94,7 +96,7 @@ def _with_other_uses(
     return owners
 
 
-def _twin(kind: Kind, parent: Kind | None, records: Records) -> Kind:
+def _twin(kind: RecordKind, parent: RecordKind | None, records: Records) -> RecordKind:
     twin = replace(kind, name=f"own_{kind.name}", parent=parent, keys=[], owners={})
     for key in kind.keys:
         key.own = replace(key)

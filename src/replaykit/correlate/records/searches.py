@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from replaykit.bulk.columns import Ints, among, distinct, ints, mixed, run_starts
-from replaykit.correlate.records.model import Key, Kind, Listing
+from replaykit.correlate.records.model import Listing, RecordKey, RecordKind
 from replaykit.correlate.records.nesting import Occurrences
-from replaykit.correlate.records.sent import Sent
-from replaykit.correlate.table import UNKNOWN, Column, RequestField, Shape, Table
+from replaykit.correlate.records.sent import SentValues
+from replaykit.correlate.table import UNKNOWN, CaptureTable, ReplyColumn, RequestField, Shape
 from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind as ValueKind
@@ -32,18 +32,18 @@ class Matches:
     """How the items of replies relate to what one query field asked for."""
 
     replies: int = 0
-    equal: Counter[Column] = field(default_factory=Counter)
-    containing: Counter[Column] = field(default_factory=Counter)
+    equal: Counter[ReplyColumn] = field(default_factory=Counter)
+    containing: Counter[ReplyColumn] = field(default_factory=Counter)
 
 
 def find_searches(
-    table: Table,
+    table: CaptureTable,
     matches: Mapping[RequestField, Matches],
     occurrences: Occurrences,
     taken: Collection[RequestField],
     stays: Callable[[RequestField, str], bool],
-    opened: Mapping[Shape, Column],
-) -> Iterator[Kind]:
+    opened: Mapping[Shape, ReplyColumn],
+) -> Iterator[RecordKind]:
     """`stays` says whether the sanitizer keeps a value.
 
     `opened` has, for each shape, the column of its results that sessions went on to.
@@ -62,8 +62,8 @@ def find_searches(
         if leads_on or (place.shape.reads and (is_open or _is_always_chosen(place))):
             # A page's texts are its menus too, and a search cannot list its own terms.
             column = column if column and column.extractor.json else None
-            key = Key([place], [column] if column and place.is_optional else [], "value")
-            key.kind = Kind("", [key], search=how or ("words" if is_typed else "whole"))
+            key = RecordKey([place], [column] if column and place.is_optional else [], "value")
+            key.kind = RecordKind("", [key], search=how or ("words" if is_typed else "whole"))
             key.kind.is_option, key.kind.leads_on = not is_open, leads_on
             if place.shape.reads:  # Set-up sends nothing that may be a write.
                 found = column or (results if leads_on else None)
@@ -81,7 +81,7 @@ def _is_always_chosen(place: RequestField) -> bool:
     return not place.is_optional and len(place.samples) > 1
 
 
-def _may_search(place: RequestField, results: Column | None) -> bool:
+def _may_search(place: RequestField, results: ReplyColumn | None) -> bool:
     shape, texts = place.shape, place.samples.values()
     chooses_the_operation = f"{place.name}=" in shape.operation
     asks = place.is_argument if shape.reads else bool(results) and place.name in QUERY_NAMES
@@ -92,7 +92,7 @@ def _may_search(place: RequestField, results: Column | None) -> bool:
     )
 
 
-def _searched(matches: Matches) -> tuple[Column | None, str]:
+def _searched(matches: Matches) -> tuple[ReplyColumn | None, str]:
     """The column that the search looks at, and whether it takes whole values or words."""
     both = matches.equal + matches.containing
     for column, replies in both.most_common(1):
@@ -101,11 +101,13 @@ def _searched(matches: Matches) -> tuple[Column | None, str]:
     return None, ""
 
 
-def _number(key: Key, place: RequestField, table: Table, occurrences: Occurrences) -> None:
+def _number(
+    key: RecordKey, place: RequestField, table: CaptureTable, occurrences: Occurrences
+) -> None:
     """A value that found nothing gets no number, and so stays a value that finds nothing."""
     empty, kind = _empty_by_size(place, table), key.kind
     for lines in table.lines_with(place):
-        sent = Sent(table, lines[table.successes(lines)], occurrences.of_field | {place: key})
+        sent = SentValues(table, lines[table.successes(lines)], occurrences.of_field | {place: key})
         uses = sent.of(place)
         results, sizes = (table.at(each, sent.line[uses]) for each in (table.results, table.size))
         is_small = among(mixed(sizes, sent.length[uses]), empty)
@@ -121,7 +123,7 @@ def _number(key: Key, place: RequestField, table: Table, occurrences: Occurrence
                 kind.finds[record] = count
 
 
-def _empty_by_size(place: RequestField, table: Table) -> Ints:
+def _empty_by_size(place: RequestField, table: CaptureTable) -> Ints:
     """The sizes of the replies that found nothing, each mixed with the length of its term.
 
     They are the smallest, about equal but for the term itself, and well apart from the rest.

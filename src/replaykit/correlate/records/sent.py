@@ -10,14 +10,16 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, groups, ints
-from replaykit.correlate.records.model import Key
-from replaykit.correlate.table import RequestField, Table
+from replaykit.correlate.records.model import RecordKey
+from replaykit.correlate.table import CaptureTable, RequestField
 
 
-class Sent:
+class SentValues:
     """A use is known by its index. The methods take some uses, and give a number for each."""
 
-    def __init__(self, table: Table, lines: Ints, keys: Mapping[RequestField, Key]) -> None:
+    def __init__(
+        self, table: CaptureTable, lines: Ints, keys: Mapping[RequestField, RecordKey]
+    ) -> None:
         self.keys = list(dict.fromkeys(keys.values()))
         numbers = {key: number for number, key in enumerate(self.keys)}
         of_field = np.full(len(table.fields), NONE)
@@ -64,7 +66,7 @@ class Sent:
                 found[own[outer != NONE]] = self.records(outer[outer != NONE])
         return found
 
-    def _beside(self, uses: Ints, keys: Collection[Key]) -> Ints:
+    def _beside(self, uses: Ints, keys: Collection[RecordKey]) -> Ints:
         """The first use of one of these keys in the same request, or NONE."""
         wanted = np.flatnonzero(np.array([key in keys for key in self.keys], bool)[self.key])[::-1]
         firsts = np.full(self._rows, NONE)

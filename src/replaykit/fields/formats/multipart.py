@@ -25,7 +25,7 @@ _FRAMING = re.compile(
 )
 
 
-class Part(NamedTuple):
+class MultipartPart(NamedTuple):
     head: int
     head_end: int
     content: int
@@ -37,7 +37,7 @@ def boundary_of(media_type: str) -> str:
     return found[1] or found[2] if found else ""
 
 
-def split_parts(text: str, boundary: str) -> list[Part] | None:
+def split_parts(text: str, boundary: str) -> list[MultipartPart] | None:
     """None unless the text is parts from end to end, with no preamble or epilogue."""
     pattern = rf"(?:\A\s*|\r?\n)--{re.escape(boundary)}(?:(--\s*\Z)|[ \t]*\r?\n)"
     marks = list(re.finditer(pattern, text))
@@ -51,7 +51,7 @@ def split_parts(text: str, boundary: str) -> list[Part] | None:
         head = opening.end()
         if not all(map(_HEADER.fullmatch, _LINE.findall(text, head, head + blank.start()))):
             return None  # A folded or stray line would be passed over, and so kept.
-        parts.append(Part(head, head + blank.start(), head + blank.end(), closing.start()))
+        parts.append(MultipartPart(head, head + blank.start(), head + blank.end(), closing.start()))
     return parts
 
 
@@ -72,7 +72,7 @@ def _parameter_value(node: Node, parameter: re.Match[str]) -> Node:
     return node.inner(parameter[group], *parameter.span(group), _QUOTED)
 
 
-def _part_fields(node: Node, part: Part) -> list[Node]:
+def _part_fields(node: Node, part: MultipartPart) -> list[Node]:
     text, place = node.text, node.within("multipart")
     found: list[Node] = []
     address, name, parent, media_type, is_file = place + ".*", "", "", "", False

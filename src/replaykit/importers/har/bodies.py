@@ -25,12 +25,12 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}+={0,2}")
 EMPTY_UPLOAD = re.compile(rb'filename="[^"\r\n]+"\r\n(?:[^\r\n]+\r\n){0,8}\r\n\r\n--')
 
 
-class Body(NamedTuple):
+class HarBody(NamedTuple):
     data: bytes
     missing: bool  # Some or all of it was not captured.
 
 
-def request_body(request: Json, headers: Headers) -> tuple[Body, Headers]:
+def request_body(request: Json, headers: Headers) -> tuple[HarBody, Headers]:
     """The body as it was sent, and the headers with a Content-Type that describes it."""
     posted = mapping(request.get("postData"))
     content_type = header(headers, "content-type") or text(posted.get("mimeType")).split("\n")[0]
@@ -43,30 +43,30 @@ def request_body(request: Json, headers: Headers) -> tuple[Body, Headers]:
             content_type += "; boundary=replaykit-form-boundary"
         body = _multipart(params, _BOUNDARY.findall(content_type)[0])
     elif params:
-        body, content_type = Body(_form(params, declared), False), content_type or _FORM
+        body, content_type = HarBody(_form(params, declared), False), content_type or _FORM
     else:
         chunked = "chunked" in header(headers, "transfer-encoding").lower()
-        return Body(b"", chunked or declared > 0 or number(request.get("bodySize")) > 0), headers
+        return HarBody(b"", chunked or declared > 0 or number(request.get("bodySize")) > 0), headers
     if content_type != header(headers, "content-type"):
         others = (pair for pair in headers if pair[0].lower() != "content-type")
         headers = (*others, ("Content-Type", content_type.strip()))
     return _under_coding(body, headers), headers
 
 
-def reply_body(response: Json, headers: Headers, content_type: str) -> Body:
+def reply_body(response: Json, headers: Headers, content_type: str) -> HarBody:
     content = mapping(response.get("content"))
     data = _stored_bytes(content)
     if not data:
-        return Body(b"", data is None or stated_reply_size(response, headers) > 0)
+        return HarBody(b"", data is None or stated_reply_size(response, headers) > 0)
     if _ends_at_a_limit(data) and number(content.get("size")) > len(data):
-        return Body(data, True)
+        return HarBody(data, True)
     if not _is_base64(content):
         data = _unmarked_base64(text(content.get("text")), content_type, content) or data
     try:  # Most exporters store it decompressed, under the header that it came with.
-        return Body(decompress(data, header(headers, "content-encoding")), False)
+        return HarBody(decompress(data, header(headers, "content-encoding")), False)
     except ProtocolError:
         unreadable = data.startswith(_COMPRESSED)
-        return Body(b"" if unreadable else data, unreadable)
+        return HarBody(b"" if unreadable else data, unreadable)
 
 
 def stated_reply_size(response: Json, headers: Headers) -> int:
@@ -105,23 +105,23 @@ def _unmarked_base64(stored: str, content_type: str, content: Json) -> bytes | N
     return data if number(content.get("size")) == len(data) else None
 
 
-def _as_sent(posted: Json, content_type: str, headers: Headers, declared: float) -> Body:
+def _as_sent(posted: Json, content_type: str, headers: Headers, declared: float) -> HarBody:
     data = _stored_bytes(posted)
     if data is None:
-        return Body(b"", True)
+        return HarBody(b"", True)
     compressed = header(headers, "content-encoding").lower() not in ("", "identity")
     stored = text(posted.get("text"))
     if not _is_base64(posted) and not stored.isascii() and len(data) != declared:
         if "\ufffd" in stored and (compressed or declared):
-            return Body(b"" if compressed else data, True)  # Binary, ruined by decoding as text.
+            return HarBody(b"" if compressed else data, True)  # Binary, ruined by decoding as text.
         data = _in_charset(stored, content_type, declared) or data
     short = len(data) < declared and not compressed
     multipart = content_type.lower().startswith("multipart/")
     lost_upload = multipart and len(data) != declared and EMPTY_UPLOAD.search(data) is not None
     if short and not multipart and _looks_cut(data):
-        return Body(b"", True)  # No server would take the start of a document.
+        return HarBody(b"", True)  # No server would take the start of a document.
     # Any other body that is short of its Content-Length was edited or reformatted, not cut.
-    return Body(data, lost_upload or (short and multipart))
+    return HarBody(data, lost_upload or (short and multipart))
 
 
 def _looks_cut(data: bytes) -> bool:
@@ -144,14 +144,14 @@ def _in_charset(stored: str, content_type: str, declared: float) -> bytes | None
         return None
 
 
-def _under_coding(body: Body, headers: Headers) -> Body:
+def _under_coding(body: HarBody, headers: Headers) -> HarBody:
     coding = header(headers, "content-encoding")
     try:
         decompress(body.data, coding)
     except ProtocolError:
         if not body.data.startswith(_COMPRESSED):
             with contextlib.suppress(ProtocolError):  # A coding that we do not know stays as it is.
-                return Body(compress(body.data, coding), body.missing)
+                return HarBody(compress(body.data, coding), body.missing)
     return body
 
 
@@ -165,7 +165,7 @@ def _form(params: list[Json], declared: float) -> bytes:
     return (verbatim if plausible and as_sent else encoded).encode()
 
 
-def _multipart(params: list[Json], boundary: str) -> Body:
+def _multipart(params: list[Json], boundary: str) -> HarBody:
     parts, missing = [], False
     for param in params:
         value, file_name = text(param.get("value")), text(param.get("fileName"))
@@ -178,7 +178,7 @@ def _multipart(params: list[Json], boundary: str) -> Body:
         if value == "(binary)" or (file_name and not data):  # Chrome's placeholder.
             data, missing = b"", True
         parts.append(to_bytes(head) + b"\r\n\r\n" + (data or b"") + b"\r\n")
-    return Body(b"".join(parts) + to_bytes(f"--{boundary}--\r\n"), missing)
+    return HarBody(b"".join(parts) + to_bytes(f"--{boundary}--\r\n"), missing)
 
 
 def part_head(boundary: str, name: str, file_name: str = "", media_type: str = "") -> str:

@@ -78,9 +78,9 @@ class EntryReader:
         content_type = (header(replied, "content-type") or stated_type).lower()
         kind = (text(entry.get("_resourceType")) or header(headers, "sec-fetch-dest")).lower()
         if method == "HEAD" or status in (101, 204, 304):
-            reply = bodies.Body(b"", False)
+            reply = bodies.HarBody(b"", False)
         elif is_media_type(content_type):
-            reply = bodies.Body(b"", True)
+            reply = bodies.HarBody(b"", True)
         else:
             reply = bodies.reply_body(response, replied, content_type)
         static = kind in _STATIC_KINDS or (

@@ -6,7 +6,7 @@ import re
 
 from replaykit.importers.logs.addresses import is_address, without_port
 from replaykit.importers.logs.escapes import unescape_backslashes, unescape_hashes
-from replaykit.importers.logs.record import CUT_SHORT, MAX_PREFIX_CHARS, Fields, Record, present
+from replaykit.importers.logs.record import CUT_SHORT, MAX_PREFIX_CHARS, Fields, LogRecord, present
 
 _TIME = re.compile(r' \[(\d\d?/\w{3}/\d{4}[: ][\d:.]+(?: ?[+-][\d:]+)?|\d{4}-[\dT:.Z+ -]+)\] +"')
 _WHO = re.compile(r'(.*?)(?: - \[([^\]]*)\])? - ([^"]*|"")|(.*) \S+ (\S+)')
@@ -50,7 +50,7 @@ def stamped_field(dialect: str) -> str:
     return _STAMPED.get(dialect, "time")
 
 
-def parse_common(line: str, dialect: str = "combined") -> Record | None:
+def parse_common(line: str, dialect: str = "combined") -> LogRecord | None:
     time = _TIME.search(line, 0, MAX_PREFIX_CHARS)
     if not time or not (who := _WHO.fullmatch(line, 0, time.start())):
         return None
@@ -77,7 +77,7 @@ def parse_common(line: str, dialect: str = "combined") -> Record | None:
     if dialect == "haproxy":
         fields["request"] = unescape_hashes(what["request"])
     fields[stamped_field(dialect)] = time[1]
-    return Record(dialect, present(fields), caveat)
+    return LogRecord(dialect, present(fields), caveat)
 
 
 def _add_client(fields: Fields, prefix: str) -> None:

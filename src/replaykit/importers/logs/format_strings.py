@@ -9,7 +9,7 @@ from typing import NamedTuple
 from replaykit.errors import InputError
 from replaykit.importers.logs.escapes import unescape_backslashes, unescape_json
 from replaykit.importers.logs.keyed.names import meanings, unit_in
-from replaykit.importers.logs.record import Fields, Record, header_field, present
+from replaykit.importers.logs.record import Fields, LogRecord, header_field, present
 from replaykit.importers.logs.variables import NGINX_VARIABLES, nginx_field
 
 
@@ -76,7 +76,7 @@ class FormatString:
         self._pattern = re.compile("".join(_regex(parts, escaped=self._name != "envoy")))
         self._slots = sorted(enumerate(slots, 1), key=lambda item: -item[1].rank)
 
-    def parse(self, line: str) -> Record | None:
+    def parse(self, line: str) -> LogRecord | None:
         if not (match := self._pattern.match(line)):
             return None
         fields: Fields = {"query": "?"} if self._has_query else {}
@@ -85,7 +85,7 @@ class FormatString:
                 fields[slot.field] = self._unescape(value)
                 if slot.layout:
                     fields["time_layout"] = slot.layout
-        return Record(self._name, present(fields))
+        return LogRecord(self._name, present(fields))
 
     def _without_nginx_directive(self, text: str) -> str:
         escape = ""

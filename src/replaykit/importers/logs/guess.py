@@ -14,7 +14,7 @@ from replaykit.importers.logs.record import (
     MENTIONS_A_METHOD,
     TIMES,
     Fields,
-    Record,
+    LogRecord,
     present,
 )
 
@@ -36,7 +36,7 @@ def time_in(text: str) -> str:
     return found[0] if found else ""
 
 
-def parse_by_guess(line: str, needs_time: bool = True) -> Record | None:
+def parse_by_guess(line: str, needs_time: bool = True) -> LogRecord | None:
     if line.startswith("{"):  # JSON has its own escapes and keys; the field map is for that.
         return None
     request, time = _REQUEST.search(line), _TIME.search(line)
@@ -55,10 +55,10 @@ def parse_by_guess(line: str, needs_time: bool = True) -> Record | None:
         "client": next((word for word in words if is_address(without_port(word))), ""),
         "header.User-Agent": unescape_backslashes(agent[1]) if agent else "",
     }
-    return Record(GUESSED_FORMAT, present(fields), "layout_guessed")
+    return LogRecord(GUESSED_FORMAT, present(fields), "layout_guessed")
 
 
-def _from_cells(line: str, needs_time: bool) -> Record | None:
+def _from_cells(line: str, needs_time: bool) -> LogRecord | None:
     if not MENTIONS_A_METHOD.search(line):
         return None
     cells = line.split(max(DELIMITERS, key=line.count), _MAX_CELLS)
@@ -67,7 +67,7 @@ def _from_cells(line: str, needs_time: bool) -> Record | None:
     return record if record and needed <= record.fields.keys() else None
 
 
-def guess_from_values(values: Mapping[str, str], known: Fields) -> Record | None:
+def guess_from_values(values: Mapping[str, str], known: Fields) -> LogRecord | None:
     """Fills what the names did not give. The target and the status usually follow the method."""
     cells = [text for key, text in values.items() if not is_elsewhere(key)]
     fields, rest = dict(known), cells
@@ -85,4 +85,4 @@ def guess_from_values(values: Mapping[str, str], known: Fields) -> Record | None
     for name in ("status", "time", "client", AGENT):
         if not known.keys() & (TIMES if name == "time" else {name}):
             fields[name] = next(filter(TELLS[name], rest if name == "status" else cells), "")
-    return Record(GUESSED_FORMAT, present(fields), "layout_guessed")
+    return LogRecord(GUESSED_FORMAT, present(fields), "layout_guessed")

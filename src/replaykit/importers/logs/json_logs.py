@@ -13,12 +13,12 @@ import orjson
 
 from replaykit.importers.logs.escapes import unescape_backslashes
 from replaykit.importers.logs.keyed.names import squashed
-from replaykit.importers.logs.keyed.plans import Plan, make_plan
+from replaykit.importers.logs.keyed.plans import KeyPlan, make_plan
 from replaykit.importers.logs.record import (
     MENTIONS_A_METHOD,
     UNSET,
     Fields,
-    Record,
+    LogRecord,
     header_field,
     present,
 )
@@ -33,7 +33,7 @@ _LINE_KEY = re.compile(r"(?i)(?:.*[._@])?(?:log|message|msg|line|raw|content|tex
 
 
 @dataclass(slots=True)
-class Entry:
+class JsonEntry:
     values: dict[str, Any]  # By dotted key.
     fields: Fields  # Those that it has, even if they make no request.
     format: str  # "" if they make none.
@@ -42,7 +42,7 @@ class Entry:
 
 
 class _Reading(NamedTuple):
-    plan: Plan
+    plan: KeyPlan
     plain: list[tuple[str, str, Any]]  # The steps, as tuples that unpack quickly.
     line_keys: tuple[str, ...]
     has_query: bool
@@ -85,11 +85,11 @@ class JsonParser:
         """The fields of the user's map whose key no entry had."""
         return [name for name in self._mapped if name not in self._found]
 
-    def parse(self, entry: dict[str, Any]) -> Record | None:
+    def parse(self, entry: dict[str, Any]) -> LogRecord | None:
         found = self.read(entry)
-        return Record(found.format, found.fields) if found.format else None
+        return LogRecord(found.format, found.fields) if found.format else None
 
-    def read(self, entry: dict[str, Any], kind: str = "json") -> Entry:
+    def read(self, entry: dict[str, Any], kind: str = "json") -> JsonEntry:
         """`kind` names the format of an entry whose keys are no server's own."""
         flat: dict[str, Any] = {}
         _flatten(entry, "", flat, _MAX_DEPTH)
@@ -97,7 +97,7 @@ class JsonParser:
             cells = present({key.lower(): as_text(value) for key, value in flat.items()})
             is_edge = kind == "json" or any(key.startswith("x-edge") for key in flat)
             record = w3c_record(cells, cloudfront=is_edge)
-            return Entry(flat, record.fields, record.format)
+            return JsonEntry(flat, record.fields, record.format)
         keys = frozenset(flat)  # Some writers shuffle them.
         reading = self._readings.get(keys) or self._plan(flat)
         plan, steps, line_keys, has_query, utc_fields, header_lists = reading
@@ -127,7 +127,7 @@ class JsonParser:
             format_name = kind
         if not plan.is_request or (plan.is_nested and not _names_a_request(fields)):
             format_name = ""
-        return Entry(flat, fields, format_name, plan.mapped, line_keys)
+        return JsonEntry(flat, fields, format_name, plan.mapped, line_keys)
 
     def _plan(self, flat: dict[str, Any]) -> _Reading:
         if len(self._readings) > _MAX_PLANS:

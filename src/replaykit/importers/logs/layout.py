@@ -13,13 +13,13 @@ from typing import NamedTuple
 from replaykit.importers.json_stream import DamagedJsonError, JsonStream
 from replaykit.importers.logs.json_logs import load_object
 from replaykit.importers.logs.keyed import pages
-from replaykit.importers.logs.keyed.tables import Table, tables_in
+from replaykit.importers.logs.keyed.tables import DelimitedTable, tables_in
 from replaykit.importers.logs.lines import NOTHING, LineParser
-from replaykit.importers.logs.record import Record, standing
+from replaykit.importers.logs.record import LogRecord, standing
 from replaykit.importers.logs.rows import plain_number
 from replaykit.importers.options import ReadOptions
 
-Records = Iterator[tuple[int, Record | None]]  # Each with the number of its line or entry.
+Records = Iterator[tuple[int, LogRecord | None]]  # Each with the number of its line or entry.
 
 _DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|\[\s*[{"]|"[^\n]*",?\r?\n)|\{[ \t]*\r?\n)')
 _LIST_OF_ENTRIES = re.compile(r'":\s*\[\s*[{\[]')
@@ -32,13 +32,13 @@ class Layout(NamedTuple):
     best: int  # The standing of the best format in the first lines.
     duration_unit: str  # Of durations that name none.
     is_document: bool = False
-    table: Table | None = None
+    table: DelimitedTable | None = None
 
 
 def survey(opening: str, options: ReadOptions) -> Layout:
     """Tries each layout on the file's first lines, and keeps the one that reads most of them."""
     if _DOCUMENT.match(opening) or _is_page_on_one_line(opening, options):
-        found: list[tuple[int, Record | None]] = []
+        found: list[tuple[int, LogRecord | None]] = []
         with contextlib.suppress(DamagedJsonError):  # The opening ends anywhere.
             found += document_records(iter([opening]), LineParser(options))
         return _judged(found)._replace(is_document=True)
@@ -57,9 +57,9 @@ def survey(opening: str, options: ReadOptions) -> Layout:
     return layout
 
 
-def table_records(table: Table, lines: Iterable[str], parser: LineParser) -> Records:
+def table_records(table: DelimitedTable, lines: Iterable[str], parser: LineParser) -> Records:
     for number, row in table.entries(lines):
-        yield number, row if isinstance(row, Record) else parser.parse_object(row, kind="csv")
+        yield number, row if isinstance(row, LogRecord) else parser.parse_object(row, kind="csv")
 
 
 def document_records(texts: Iterator[str], parser: LineParser) -> Records:
@@ -73,7 +73,7 @@ def document_records(texts: Iterator[str], parser: LineParser) -> Records:
     return enumerate(itertools.chain.from_iterable(found), 1)
 
 
-def _records_in(value: object, parser: LineParser, depth: int) -> Iterator[Record | None]:
+def _records_in(value: object, parser: LineParser, depth: int) -> Iterator[LogRecord | None]:
     entry = pages.as_entry(value)
     record = None if entry is None else parser.parse_object(entry)
     is_sure = record is not None and standing(record.format) > 0
@@ -94,13 +94,13 @@ def _is_page_on_one_line(opening: str, options: ReadOptions) -> bool:
     return not LineParser(options).parse_object(entry) and any(pages.entries_in(entry))
 
 
-def _is_quoted(lines: list[str], table: Table) -> bool:
+def _is_quoted(lines: list[str], table: DelimitedTable) -> bool:
     """Whether a cell holds a request line whose quotes CSV has doubled."""
     doubled = re.compile(rf'(?:^|{re.escape(table.delimiter)})"[^"]+ ""[A-Z]+ ')
     return any(map(doubled.search, lines))
 
 
-def _judged(found: list[tuple[int, Record | None]]) -> Layout:
+def _judged(found: list[tuple[int, LogRecord | None]]) -> Layout:
     records = [record for _, record in found if record]
     took = [plain_number(record.fields.get("duration", "")) for record in records]
     numbers = [float(text) for text in took if _DECIMAL.fullmatch(text)]
@@ -109,5 +109,5 @@ def _judged(found: list[tuple[int, Record | None]]) -> Layout:
     return Layout(best, "s" if are_seconds else "ms")
 
 
-def _count_whole(records: list[tuple[int, Record | None]]) -> int:
+def _count_whole(records: list[tuple[int, LogRecord | None]]) -> int:
     return sum(1 for _, record in records if record and record.format and not record.caveat)

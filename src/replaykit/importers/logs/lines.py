@@ -9,7 +9,7 @@ from typing import Any
 from replaykit.importers.logs.common import parse_common
 from replaykit.importers.logs.format_strings import FormatString
 from replaykit.importers.logs.guess import guess_from_values, parse_by_guess, time_in
-from replaykit.importers.logs.json_logs import Entry, JsonParser, as_text, load_object
+from replaykit.importers.logs.json_logs import JsonEntry, JsonParser, as_text, load_object
 from replaykit.importers.logs.keyed.pairs import pairs_in
 from replaykit.importers.logs.proxies import parse_aws, parse_envoy, parse_haproxy
 from replaykit.importers.logs.record import (
@@ -17,8 +17,8 @@ from replaykit.importers.logs.record import (
     MENTIONS_A_METHOD,
     TIMES,
     Fields,
+    LogRecord,
     Parser,
-    Record,
     standing,
 )
 from replaykit.importers.logs.w3c import W3cParser
@@ -26,8 +26,8 @@ from replaykit.importers.logs.wrappers import MAX_LINE_CHARS, Unwrapper
 from replaykit.importers.options import JSON_LOG_FORMATS, PAIR_LOG_FORMATS, ReadOptions
 from replaykit.importers.request_parts import encodable
 
-NOTHING = Record("", {})  # A blank line, a directive, or the first part of a split line.
-TOO_LONG = Record("", {}, left_out="line_too_long")
+NOTHING = LogRecord("", {})  # A blank line, a directive, or the first part of a split line.
+TOO_LONG = LogRecord("", {}, left_out="line_too_long")
 
 _MAX_WRAPPERS = 5
 _SHORTEST_LINE = 16
@@ -62,7 +62,7 @@ class LineParser:
             self.common_dialect = wanted or "combined"
             self._parsers.append(functools.partial(parse_common, dialect=self.common_dialect))
 
-    def parse(self, line: str, wrappers: int = 0) -> Record | None:
+    def parse(self, line: str, wrappers: int = 0) -> LogRecord | None:
         """The innermost reading wins, since a wrapper's prefix could pass for a first column."""
         if len(line) > MAX_LINE_CHARS:
             return TOO_LONG
@@ -92,14 +92,14 @@ class LineParser:
 
     def parse_object(
         self, entry: dict[str, Any], wrappers: int = 0, kind: str = "json"
-    ) -> Record | None:
+    ) -> LogRecord | None:
         """An entry may hold a whole line, or a value for each field, or both."""
         if "stream" in entry and "log" in entry and len(entry) <= 4:
             if (line := self.unwrapper.from_json(entry)) is not None:
                 record = self.parse(encodable(line), wrappers + 1)
                 return record and _timed_by(as_text(entry.get("time")), record)
         found = self.keyed.read(entry, kind)
-        own = Record(found.format, found.fields) if found.format and self._reads_json else None
+        own = LogRecord(found.format, found.fields) if found.format and self._reads_json else None
         if own and not found.line_keys:
             return own
         inner = self._line_in(found, wrappers, is_only_hope=own is None)
@@ -112,7 +112,7 @@ class LineParser:
                 return guess_from_values(texts, found.fields)
         return own
 
-    def _line_in(self, found: Entry, wrappers: int, is_only_hope: bool) -> Record | None:
+    def _line_in(self, found: JsonEntry, wrappers: int, is_only_hope: bool) -> LogRecord | None:
         best = None
         for key in found.line_keys:
             text = found.values[key]
@@ -132,7 +132,7 @@ class LineParser:
             best = best if best and best.format else record or best
         return best
 
-    def _text(self, line: str) -> Record | None:
+    def _text(self, line: str) -> LogRecord | None:
         for index, parser in enumerate(self._parsers):
             if record := parser(line):
                 if index:  # The next line is most likely of the same format.
@@ -140,7 +140,7 @@ class LineParser:
                 return record
         return None
 
-    def _prefixed_json(self, line: str) -> Record | None:
+    def _prefixed_json(self, line: str) -> LogRecord | None:
         """JSON after a prefix that we do not know, or after the time of Caddy's console format."""
         start = line.find('{"')
         if start < 1 or not self._reads_json or not (entry := load_object(line[start:])):
@@ -150,7 +150,7 @@ class LineParser:
         record = self.keyed.parse(entry)
         return record and _timed_by(line[:start], record)
 
-    def _pairs(self, line: str) -> Record | None:
+    def _pairs(self, line: str) -> LogRecord | None:
         may_be_one = self.guesses or self._has_map or MENTIONS_A_METHOD.search(line)
         if not (self._reads_pairs and may_be_one and (pairs := pairs_in(line))):
             return None
@@ -161,21 +161,21 @@ class LineParser:
             return None
         if self._wanted and found.format != self._wanted:
             return None
-        return _timed_by(pairs[0], Record(found.format, found.fields))
+        return _timed_by(pairs[0], LogRecord(found.format, found.fields))
 
 
 def _has_time(fields: Fields) -> bool:
     return "time" in fields or "end" in fields or "start" in fields
 
 
-def _timed_by(prefix: str, record: Record) -> Record:
+def _timed_by(prefix: str, record: LogRecord) -> LogRecord:
     """A line with no time of its own has that of its wrapper."""
     if record.format and not _has_time(record.fields) and (time := time_in(prefix)):
         record.fields["time"] = time
     return record
 
 
-def _completed(line: Record, around: Entry) -> Record:
+def _completed(line: LogRecord, around: JsonEntry) -> LogRecord:
     """The line, with what only the entry around it knows, and with what the user has mapped."""
     fields = line.fields
     for group in (TIMES, DURATIONS, ("cache",)) if around.format else (TIMES,):

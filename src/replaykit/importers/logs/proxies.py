@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from replaykit.importers.logs.escapes import unescape_backslashes, unescape_hashes
-from replaykit.importers.logs.record import MAX_PREFIX_CHARS, Fields, Record, present
+from replaykit.importers.logs.record import MAX_PREFIX_CHARS, Fields, LogRecord, present
 
 # Envoy does not escape quotes, so the agent ends where the columns after it fit their shapes.
 _ENVOY = re.compile(
@@ -37,7 +37,7 @@ _ADDRESSES = re.compile(r"\d+\.\d+\.\d+\.\d+(?:,.*)?")
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?::\d+)?|localhost(?::\d+)?")
 
 
-def parse_envoy(line: str) -> Record | None:
+def parse_envoy(line: str) -> LogRecord | None:
     start = _ENVOY_START.search(line, 0, MAX_PREFIX_CHARS)
     if not start or not (match := _ENVOY.match(line, start.start())):
         return None
@@ -45,17 +45,17 @@ def parse_envoy(line: str) -> Record | None:
     if agent := fields.pop("agent", ""):
         fields["header.User-Agent"] = agent
     name = "istio" if fields.pop("istio", "") else "envoy"
-    return Record(name, fields, "ambiguous_quotes" if '"' in agent else "")
+    return LogRecord(name, fields, "ambiguous_quotes" if '"' in agent else "")
 
 
-def parse_haproxy(line: str) -> Record | None:
+def parse_haproxy(line: str) -> LogRecord | None:
     start = _HAPROXY.search(line, 0, MAX_PREFIX_CHARS)
     if not start or not (match := _HAPROXY.match(line, start.start())):
         return None
     if match["request"] is None:  # A TCP connection or a failed handshake, unless it says more.
-        return None if " HTTP/" in line else Record("haproxy", {})
+        return None if " HTTP/" in line else LogRecord("haproxy", {})
     if not match["closed"]:  # The syslog buffer cut the URL.
-        return Record("haproxy", {}, left_out="truncated_line")
+        return LogRecord("haproxy", {}, left_out="truncated_line")
     fields = {
         "start": match["start"],
         "client": match["client"],
@@ -70,7 +70,9 @@ def parse_haproxy(line: str) -> Record | None:
         "reply_size": match["sent"],
     }
     guessed = _captured_headers(match["captured"] or "")
-    return Record("haproxy", present(fields | guessed), "header_names_guessed" if guessed else "")
+    return LogRecord(
+        "haproxy", present(fields | guessed), "header_names_guessed" if guessed else ""
+    )
 
 
 def _captured_headers(captured: str) -> Fields:
@@ -88,7 +90,7 @@ def _captured_headers(captured: str) -> Fields:
     return fields
 
 
-def parse_aws(line: str) -> Record | None:
+def parse_aws(line: str) -> LogRecord | None:
     if not (match := _AWS.match(line)):
         return None
     fields = {
@@ -106,4 +108,4 @@ def parse_aws(line: str) -> Record | None:
     if not match["start"] and "-" not in match["times"]:
         parts = re.findall(r"\d+(?:\.\d+)?", match["times"])
         fields["duration_s"] = str(sum(map(float, parts)))
-    return Record("aws-alb" if match["scheme"] else "aws-elb", present(fields))
+    return LogRecord("aws-alb" if match["scheme"] else "aws-elb", present(fields))

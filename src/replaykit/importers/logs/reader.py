@@ -17,7 +17,7 @@ from replaykit.importers.logs.format_strings import FormatString
 from replaykit.importers.logs.guess import ERROR_LINE
 from replaykit.importers.logs.layout import Layout, Records, document_records, survey, table_records
 from replaykit.importers.logs.lines import NOTHING, LineParser
-from replaykit.importers.logs.record import CUT_SHORT, FIELDS, GUESSED_FORMAT, Record, standing
+from replaykit.importers.logs.record import CUT_SHORT, FIELDS, GUESSED_FORMAT, LogRecord, standing
 from replaykit.importers.logs.rows import Row, RowBuilder
 from replaykit.importers.logs.spreading import Spreader
 from replaykit.importers.logs.wrappers import MAX_LINE_CHARS
@@ -192,7 +192,7 @@ class _Log:
         row = self._row(record, number)
         return [row] if row else []
 
-    def _row(self, record: Record | None, number: int) -> Row | None:
+    def _row(self, record: LogRecord | None, number: int) -> Row | None:
         if record is NOTHING:
             return None
         if record is None or not record.format:

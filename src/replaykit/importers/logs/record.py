@@ -31,7 +31,7 @@ CUT_SHORT = "columns_missing"  # The caveat of a line that stops after its reque
 Fields = dict[str, str]
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     """One recognised line. Its fields are unescaped, and unset ones are absent."""
 
     format: str
@@ -40,7 +40,7 @@ class Record(NamedTuple):
     left_out: str = ""
 
 
-Parser = Callable[[str], Record | None]
+Parser = Callable[[str], LogRecord | None]
 
 UNSET = frozenset({None, "", "-", "REDACTED", "[REDACTED]"})
 

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 
 from replaykit.importers.logs.addresses import end_user
-from replaykit.importers.logs.record import DURATION_UNITS, Fields, Record
+from replaykit.importers.logs.record import DURATION_UNITS, Fields, LogRecord
 from replaykit.importers.reading import Reading
 from replaykit.importers.request_parts import (
     BODYLESS_METHODS,
@@ -61,7 +61,7 @@ class RowBuilder:
         self._duration_unit = duration_unit  # Of durations that name none.
         self.clocks: Counter[tuple[int, str]] = Counter()  # By resolution and what is stamped.
 
-    def build(self, record: Record, line: int) -> Row | None:
+    def build(self, record: LogRecord, line: int) -> Row | None:
         """None if the record is no request, which is then counted."""
         fields = record.fields
         method, url, version = _request_line(fields)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote
 
-from replaykit.importers.logs.record import Fields, Record, header_field, present
+from replaykit.importers.logs.record import Fields, LogRecord, header_field, present
 
 _COLUMNS = {
     "c-ip": "client",
@@ -68,7 +68,7 @@ class W3cParser:
         elif name.strip().lower() == "date":
             self._date = value.strip().partition(" ")[0]
 
-    def parse(self, line: str) -> Record | None:
+    def parse(self, line: str) -> LogRecord | None:
         if not (self._columns or _CLOUDFRONT_LINE.match(line)):
             return _iis_without_header(line)
         columns = self._columns or _CLOUDFRONT_COLUMNS.split()
@@ -85,7 +85,7 @@ class W3cParser:
         return w3c_record(cells_by_column, "x-edge-location" in columns, self._zone)
 
 
-def _iis_without_header(line: str) -> Record | None:
+def _iis_without_header(line: str) -> LogRecord | None:
     if not (match := _IIS_LINE.match(line)):
         return None
     cells = dict(zip(_IIS_COLUMNS.split(), match.groups(), strict=True))
@@ -94,7 +94,7 @@ def _iis_without_header(line: str) -> Record | None:
     return w3c_record(present(cells), cloudfront=False)
 
 
-def w3c_record(cells: dict[str, str], cloudfront: bool, zone: str = "Z") -> Record:
+def w3c_record(cells: dict[str, str], cloudfront: bool, zone: str = "Z") -> LogRecord:
     fields: Fields = {}
     for column, value in cells.items():
         if name := _COLUMNS.get(column):
@@ -112,7 +112,7 @@ def w3c_record(cells: dict[str, str], cloudfront: bool, zone: str = "Z") -> Reco
         undo_cloudfront(fields)
     else:
         _undo_iis(fields)
-    return Record("cloudfront" if cloudfront else "w3c", present(fields))
+    return LogRecord("cloudfront" if cloudfront else "w3c", present(fields))
 
 
 def undo_cloudfront(fields: Fields) -> None:

@@ -42,7 +42,7 @@ class Conversation:
 
 
 @dataclass
-class Capture:
+class CaptureState:
     losses: Losses
     keys: KeyLog
     recognise: Callable[[Flow], Conversation]
@@ -52,7 +52,9 @@ class Capture:
 
 
 class Flow:
-    def __init__(self, capture: Capture, client: Address, server: Address, midway: bool) -> None:
+    def __init__(
+        self, capture: CaptureState, client: Address, server: Address, midway: bool
+    ) -> None:
         self.capture, self.losses = capture, capture.losses
         self.client, self.server = client, server
         self.midway = midway  # The capture lacks the connection's first bytes.

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from replaykit.errors import InputError
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.container import DamagedCaptureError, read_frames
-from replaykit.importers.pcap.flow import Capture
+from replaykit.importers.pcap.flow import CaptureState
 from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
 from replaykit.importers.pcap.network import Network
@@ -34,7 +34,7 @@ def read_pcap(
     keys = KeyLog()
     if keylog is not None:
         keys.load(keylog)
-    capture = Capture(Losses(stats), keys, Recogniser)
+    capture = CaptureState(Losses(stats), keys, Recogniser)
     tcp, udp = TcpFlows(capture), UdpFlows(capture)
     network = Network(tcp, udp)
     feed, ready = network.feed, capture.exchanges

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from replaykit.importers.pcap.flow import Capture, Flow, addresses, reverse
+from replaykit.importers.pcap.flow import CaptureState, Flow, addresses, reverse
 from replaykit.importers.pcap.reassembly import ACK, FIN, MASK, RST, SYN, Connection, Side
 from replaykit.wire.message import Moment
 
@@ -15,7 +15,7 @@ _CONTROL = SYN | FIN | RST
 
 
 class TcpFlows:
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: CaptureState) -> None:
         self._capture = capture
         self._sides: dict[bytes, Side] = {}
         self._keys: dict[Connection, bytes] = {}

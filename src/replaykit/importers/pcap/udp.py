@@ -6,7 +6,7 @@ import ipaddress
 import re
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import Capture, Flow, Turn, addresses, reverse
+from replaykit.importers.pcap.flow import CaptureState, Flow, Turn, addresses, reverse
 from replaykit.traffic.exchange import Flag
 from replaykit.wire.message import Moment
 
@@ -65,7 +65,7 @@ class _Dialogue:
 
 
 class UdpFlows:
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: CaptureState) -> None:
         self._capture = capture
         self._dialogues: dict[bytes, _Dialogue] = {}
 

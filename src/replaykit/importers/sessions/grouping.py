@@ -10,7 +10,7 @@ import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, Mask, distinct, in_groups, ints
 from replaykit.detect.logins import (
-    Login,
+    LoginAttempt,
     basic_login,
     find_login,
     may_hold_password,
@@ -51,7 +51,7 @@ class _Visit:
     cookies: frozenset[str] = frozenset()  # The names that replies have set.
     has_jar: bool = False  # It sends cookies back, so a request without any is someone else's.
     signed_in: bool = False
-    last_login: Login | None = None
+    last_login: LoginAttempt | None = None
     # A refused form is shown again with a 200, so only the retry that follows gives it away.
     unconfirmed: bool = False
     password_fields: frozenset[str] = frozenset()  # Of the last page that had any.
@@ -59,7 +59,7 @@ class _Visit:
     chosen: frozenset[str] = frozenset()
 
 
-class Sessions:
+class SessionGrouper:
     """Takes exchanges in time order, and says which session each belongs to."""
 
     def __init__(self, session_key: str | None = None) -> None:
@@ -71,7 +71,7 @@ class Sessions:
         self._seen = self._row = 0
         self._chosen: Sequence[str] = ()  # What the request at hand sends beside a new password.
         self.count = 0
-        self.logins: dict[int, list[Login]] = {}
+        self.logins: dict[int, list[LoginAttempt]] = {}
         self.by: set[str] = set()
         self.names: set[str] = set()  # Who the visitors said they were.
 
@@ -222,7 +222,7 @@ class Sessions:
                 return visit
         return None
 
-    def _login(self, exchange: Exchange, visit: _Visit | None) -> Login | None:
+    def _login(self, exchange: Exchange, visit: _Visit | None) -> LoginAttempt | None:
         self._chosen = ()
         if not (exchange.body or "pass" in exchange.target):
             return None
@@ -238,7 +238,7 @@ class Sessions:
         return login
 
     def _learn(
-        self, visit: _Visit, exchange: Exchange, identity: Identity, login: Login | None
+        self, visit: _Visit, exchange: Exchange, identity: Identity, login: LoginAttempt | None
     ) -> None:
         visits = self._visits
         if exchange.connection:
@@ -274,7 +274,7 @@ class Sessions:
         if other is not visit:
             self._visits[token] = _NOBODY
 
-    def _note_login(self, visit: _Visit, login: Login | None) -> None:
+    def _note_login(self, visit: _Visit, login: LoginAttempt | None) -> None:
         if login is None:
             return
         logins = self.logins.setdefault(visit.index, [])
@@ -322,7 +322,7 @@ _NOBODY = _Visit(-1, "", 0, -(1 << 62))
 
 
 def may_log_in(rows: Rows) -> Mask:
-    """The logged requests that `Sessions` would search for a password."""
+    """The logged requests that `SessionGrouper` would search for a password."""
     found = rows.body.where(bool)
     if "pass" in "".join(rows.target.values):
         found |= rows.target.where(lambda target: "pass" in target)
@@ -347,7 +347,7 @@ def _holds_other(
 
 
 def _is_stranger(
-    visit: _Visit, exchange: Exchange, identity: Identity, login: Login | None
+    visit: _Visit, exchange: Exchange, identity: Identity, login: LoginAttempt | None
 ) -> bool:
     """Whether a request from a known address and browser is someone else's."""
     claim = login or (basic_login(exchange) if visit.chosen else None)

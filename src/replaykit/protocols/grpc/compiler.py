@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http.headers import own_headers, share_headers
 from replaykit.compiler.index.routes import Route, Routes
@@ -156,20 +156,20 @@ class Grpc(http.Http):
             items, notes = [i for i in items if i is not _UNREADABLE], ["its message is sent empty"]
         return Draft(route, variant, items, self.outcome(exchange), notes)
 
-    def outcome(self, exchange: Exchange) -> Outcome:
+    def outcome(self, exchange: Exchange) -> RecordedOutcome:
         code = header(exchange.reply_headers, "grpc-status")
         status = grpc.status_of_reply(code, exchange.status)
         if grpc.HTTP_STATUSES[status] >= 499:
             status = "OK"  # That was the incident.
         expected = ["OK", status] if status == "RESOURCE_EXHAUSTED" else status
-        return Outcome({"status": expected}, {"deadline": _deadline(exchange)})
+        return RecordedOutcome({"status": expected}, {"deadline": _deadline(exchange)})
 
-    def merge(self, known: Outcome, new: Outcome) -> Outcome:
+    def merge(self, known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutcome:
         deadlines = known.hints["deadline"], new.hints["deadline"]
         expect = known.expect if known.expect == new.expect else {"status": "recorded"}
-        return Outcome(expect, {"deadline": min(deadlines) and max(deadlines)})
+        return RecordedOutcome(expect, {"deadline": min(deadlines) and max(deadlines)})
 
-    def expect(self, outcome: Outcome, gate: Gate) -> Document:
+    def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         return outcome.expect | outcome.hints
 
     def action(

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, Outcome, Slot, Tree
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http.body import FORM_SLOT, BodyForm, body_items
@@ -96,7 +96,7 @@ class WebSocketOpen(http.Http):
         # A variant of its own, since the route may serve plain requests too.
         return Draft(route, VERSION, [*items, socket], self.outcome(exchange))
 
-    def outcome(self, exchange: Exchange) -> Outcome:
+    def outcome(self, exchange: Exchange) -> RecordedOutcome:
         status = exchange.status
         return http_expect.status_outcome(status if 400 <= status < 499 else 101)
 
@@ -196,7 +196,7 @@ class WebSocketMessages(ProtocolCompiler):
         expect = turns.rules_for(answer.kind) if answer else {}
         if answer and variant.by_echo_alone and _ERROR_KEY.encode() not in answer.data:
             expect["not_contains"] = _ERROR_KEY  # A refusal answers the call too.
-        return Draft(route, variant, items, Outcome(expect))
+        return Draft(route, variant, items, RecordedOutcome(expect))
 
     def _acknowledgement(self, exchange: Exchange) -> Message | None:
         """The answer that the framing itself ties to this message. It is of no one kind."""
@@ -232,10 +232,10 @@ class WebSocketMessages(ProtocolCompiler):
                 return reply, echo
         return habits.answer(sent.kind, replies), None
 
-    def outcome(self, exchange: Exchange) -> Outcome:
-        return Outcome({})
+    def outcome(self, exchange: Exchange) -> RecordedOutcome:
+        return RecordedOutcome({})
 
-    def expect(self, outcome: Outcome, gate: Gate) -> Document:
+    def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         return {key: rule for key, rule in outcome.expect.items() if not gate.is_data(str(rule))}
 
     def reply(self, exchange: Exchange) -> Exchange:

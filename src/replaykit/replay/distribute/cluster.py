@@ -19,7 +19,7 @@ from typing import Any, Final
 
 from replaykit.errors import InputError, missing_extra
 from replaykit.files import write_file
-from replaykit.replay.distribute.messages import Job, Notice, Start, Stop
+from replaykit.replay.distribute.messages import Notice, ShardJob, Start, Stop
 from replaykit.replay.distribute.workers import POLL_S, News, WorkerProcess
 from replaykit.version import __version__
 from replaykit.workload.tables import data_path
@@ -68,7 +68,7 @@ class Cluster:
             raise
         self.size = len(self._workers)
 
-    def launch(self, jobs: Sequence[Job]) -> None:
+    def launch(self, jobs: Sequence[ShardJob]) -> None:
         dask, name = _dask(), f"replaykit-{jobs[0].run_id}"
         self._outbox = dask.Queue(name, self._client)
         files = _files_to_ship(jobs[0])
@@ -136,7 +136,7 @@ class Cluster:
         ]
 
 
-def _files_to_ship(job: Job) -> dict[str, bytes]:
+def _files_to_ship(job: ShardJob) -> dict[str, bytes]:
     """Seeds and bodies are in the plan already."""
     job.plan.tls.context()  # Refuses files that cannot be read.
     paths = {name: getattr(job.plan.tls, name) for name in _TLS_FILES}
@@ -145,7 +145,7 @@ def _files_to_ship(job: Job) -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in paths.items() if path}
 
 
-def _unpack(job: Job, files: dict[str, bytes], folder: Path) -> Job:
+def _unpack(job: ShardJob, files: dict[str, bytes], folder: Path) -> ShardJob:
     for name, content in files.items():
         write_file(folder / name, content, 0o600)
     paths: dict[str, Any] = {name: folder / name for name in _TLS_FILES if name in files}

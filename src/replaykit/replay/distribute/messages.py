@@ -16,7 +16,7 @@ from replaykit.workload.model import Workload
 
 
 @dataclass(frozen=True)
-class Job:
+class ShardJob:
     workload: Workload
     plan: Plan
     run_id: str
@@ -93,7 +93,7 @@ class Report:
 
 
 @dataclass
-class Update:
+class ShardUpdate:
     shard: int
     ticks: dict[int, TickPart]
     complete_before: int  # This shard will add nothing to earlier ticks.
@@ -102,13 +102,13 @@ class Update:
     report: Report | None = None
 
 
-class Channel(Protocol):
+class ShardChannel(Protocol):
     """A shard's line to the coordinator."""
 
     def await_start(self) -> float:
         """Say that the shard is ready, and block for the common start, in epoch seconds."""
 
-    def send(self, update: Update) -> None: ...
+    def send(self, update: ShardUpdate) -> None: ...
 
     def stop_reason(self) -> str:
         """Why the run must end early, or "". It must not block."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from replaykit.replay.clock import now, run_loop
-from replaykit.replay.distribute.messages import Channel, Job, Report, Update
+from replaykit.replay.distribute.messages import Report, ShardChannel, ShardJob, ShardUpdate
 from replaykit.replay.measure.health import Health, raise_file_limit
 from replaykit.replay.measure.meter import Meter
 from replaykit.replay.schedule.chain_player import ChainPlayer
@@ -27,7 +27,7 @@ _STOP_GRACE_S: Final = 1.0  # For requests in flight when the run is told to sto
 _GIVE_UP_AFTER_S: Final = 2.0  # On a target that has never accepted a connection.
 
 
-def run_shard(job: Job, channel: Channel, observer: Observer | None = None) -> None:
+def run_shard(job: ShardJob, channel: ShardChannel, observer: Observer | None = None) -> None:
     """`observer` is told of every step too."""
     raise_file_limit()
     try:
@@ -39,7 +39,7 @@ def run_shard(job: Job, channel: Channel, observer: Observer | None = None) -> N
         raise error from None
 
 
-async def _run(job: Job, channel: Channel, observer: Observer | None) -> None:
+async def _run(job: ShardJob, channel: ShardChannel, observer: Observer | None) -> None:
     services = (step.service for _, step in job.workload.steps())
     steps = list(zip(step_names(job.workload), services, strict=True))
     meter = Meter(steps, job.plan.samples, observer)
@@ -72,7 +72,7 @@ def _quiet_collector() -> Iterator[None]:
 
 
 class _ShardRun:
-    def __init__(self, player: Player, channel: Channel) -> None:
+    def __init__(self, player: Player, channel: ShardChannel) -> None:
         self._player, self._channel = player, channel
         self._executor, self._meter, self._load = player.executor, player.meter, player.load
         self._health = Health()
@@ -152,7 +152,7 @@ class _ShardRun:
         samples, meter.samples = meter.samples, []
         ticks, health = meter.take_ticks(complete_before), self._health.take_samples()
         number = self._player.shard.number
-        self._channel.send(Update(number, ticks, complete_before, samples, health, report))
+        self._channel.send(ShardUpdate(number, ticks, complete_before, samples, health, report))
 
     def _report(self) -> None:
         meter, health, player = self._meter, self._health, self._player

@@ -12,7 +12,7 @@ import traceback
 from typing import BinaryIO
 
 from replaykit.errors import InputError
-from replaykit.replay.distribute.messages import Crash, Notice, Start, Stop, Update
+from replaykit.replay.distribute.messages import Crash, Notice, ShardUpdate, Start, Stop
 from replaykit.replay.distribute.shard import run_shard
 
 
@@ -29,7 +29,7 @@ class _PipeChannel:
         # Another machine's clock may be off; the order cannot have taken less than no time.
         return min(max(start.epoch_s, time.time()), time.time() + start.lead_s)
 
-    def send(self, update: Update | Notice | InputError | Crash) -> None:
+    def send(self, update: ShardUpdate | Notice | InputError | Crash) -> None:
         try:
             pickle.dump(update, self._reports)
             self._reports.flush()

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, Protocol
 
 from replaykit.errors import InputError
-from replaykit.replay.distribute.messages import Crash, Job, Notice, Start, Stop, Update
+from replaykit.replay.distribute.messages import Crash, Notice, ShardJob, ShardUpdate, Start, Stop
 from replaykit.replay.measure.collector import Collector
 
 POLL_S: Final = 0.1
@@ -27,10 +27,10 @@ class WorkerCrashed(Exception):
     """A bug of ours in a worker, whose traceback has been printed."""
 
 
-class Pool(Protocol):
+class WorkerPool(Protocol):
     lead_s: float  # How long an order may take to reach every shard.
 
-    def launch(self, jobs: Sequence[Job]) -> None: ...
+    def launch(self, jobs: Sequence[ShardJob]) -> None: ...
 
     def tell(self, order: Start | Stop) -> None: ...
 
@@ -43,7 +43,7 @@ class Pool(Protocol):
 class WorkerProcess:
     """`on_message` is called from a thread, last of all with `Notice.GONE`."""
 
-    def __init__(self, job: Job, on_message: Callable[[object], None]) -> None:
+    def __init__(self, job: ShardJob, on_message: Callable[[object], None]) -> None:
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "replaykit.replay.distribute.worker"],
@@ -68,7 +68,7 @@ class WorkerProcess:
         with contextlib.suppress(OSError), self._process:
             pass
 
-    def _serve(self, job: Job, on_message: Callable[[object], None]) -> None:
+    def _serve(self, job: ShardJob, on_message: Callable[[object], None]) -> None:
         assert self._process.stdout
         self.tell(job)
         with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
@@ -84,7 +84,7 @@ class LocalWorkers:
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._processes: list[WorkerProcess] = []
 
-    def launch(self, jobs: Sequence[Job]) -> None:
+    def launch(self, jobs: Sequence[ShardJob]) -> None:
         def reporter(number: int) -> Callable[[object], None]:
             return lambda message: self._news.put((number, message))
 
@@ -106,7 +106,7 @@ class LocalWorkers:
             process.close()
 
 
-def coordinate(pool: Pool, jobs: Sequence[Job], collector: Collector) -> None:
+def coordinate(pool: WorkerPool, jobs: Sequence[ShardJob], collector: Collector) -> None:
     """Run the jobs to their end. A lost shard stops the run, and is never run again."""
     pool.launch(jobs)
     unready = {job.shard.number for job in jobs}
@@ -137,7 +137,7 @@ def coordinate(pool: Pool, jobs: Sequence[Job], collector: Collector) -> None:
 
 
 def _take(number: int, message: object, collector: Collector) -> None:
-    if isinstance(message, Update):
+    if isinstance(message, ShardUpdate):
         collector.add(message)
     elif message is Notice.GONE:
         collector.lose(number)

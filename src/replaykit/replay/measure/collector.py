@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Final
 
 from replaykit.errors import InputError
-from replaykit.replay.distribute.messages import Report, TickPart, Update
+from replaykit.replay.distribute.messages import Report, ShardUpdate, TickPart
 from replaykit.replay.measure.stalls import Silences
 from replaykit.replay.measure.step_series import latency_figures
 from replaykit.replay.plan import Plan
@@ -119,7 +119,7 @@ class Collector:
             self.stop("worker_lost")
             self._close_ticks()
 
-    def add(self, update: Update) -> None:
+    def add(self, update: ShardUpdate) -> None:
         if update.shard in self.lost:
             return
         for index, part in update.ticks.items():

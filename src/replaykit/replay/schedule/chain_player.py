@@ -17,9 +17,9 @@ from replaykit.replay.session.executor import (
     FAILED,
     UNFINISHED,
     Executor,
-    Group,
     Outcome,
     PreparedStep,
+    StepGroup,
 )
 from replaykit.replay.session.state import Session
 from replaykit.workload.model import Chain, Parallel, Step, Workload
@@ -48,18 +48,18 @@ def _longest_pauses(chain: Chain) -> float:
     return sum(item.think.high + members(item) for item in chain.items)
 
 
-def _lone_step(groups: Sequence[Group]) -> PreparedStep | None:
+def _lone_step(groups: Sequence[StepGroup]) -> PreparedStep | None:
     """The step of a chain that has no other and no pause, and so needs no sequencing."""
     match groups:
-        case [Group(None, (step,))]:
+        case [StepGroup(None, (step,))]:
             return step
     return None
 
 
-def _first_steps(groups: Sequence[Group], count: int) -> Iterator[Group]:
+def _first_steps(groups: Sequence[StepGroup], count: int) -> Iterator[StepGroup]:
     for think, steps in groups:
         if count > 0:
-            yield Group(think, steps[:count])
+            yield StepGroup(think, steps[:count])
         count -= len(steps)
 
 
@@ -131,14 +131,14 @@ class ChainPlayer(Player):
                     self._steps_left[index] = int(owed - requests)
                 yield self.origin + pacer.due(requests), index
 
-        _Crew(self, tasks, arrivals()).hire()
+        _TaskPool(self, tasks, arrivals()).grow()
 
     async def play_as_captured(self, tasks: asyncio.TaskGroup, number: int, origin: float) -> float:
         speed = self.executor.speed
         offsets = [chain.start / speed if speed else 0.0 for chain in self._chains]
         indexes = self.indexes(range(number, number + 1))
         arrivals = sorted((origin + offsets[index % self.size], index) for index in indexes)
-        _Crew(self, tasks, iter(arrivals)).hire()
+        _TaskPool(self, tasks, iter(arrivals)).grow()
         return max(offsets)
 
     def _allow_overtime(self) -> None:
@@ -166,7 +166,7 @@ async def _unfinished(playing: Awaitable[Outcome]) -> Outcome:
     return max(await playing, UNFINISHED)
 
 
-class _Crew:
+class _TaskPool:
     """Tasks that each take the next arrival, sleep until it is due, play it, and come back.
 
     Waking the task that will send is quicker and cheaper than waking a pacer that starts one.
@@ -176,13 +176,13 @@ class _Crew:
         self, player: ChainPlayer, tasks: asyncio.TaskGroup, arrivals: Iterator[Arrival]
     ) -> None:
         self._player, self._tasks, self._arrivals = player, tasks, arrivals
-        self._vacancies = player.cap()
+        self._room = player.cap()
         self._idle = 0
         self._unblocked_at = 0.0  # Arrivals that were due before this moment waited for the cap.
 
-    def hire(self) -> None:
-        while self._vacancies and self._idle < _STANDBY:
-            self._vacancies -= 1
+    def grow(self) -> None:
+        while self._room and self._idle < _STANDBY:
+            self._room -= 1
             self._idle += 1
             self._tasks.create_task(self._work())
 
@@ -204,8 +204,8 @@ class _Crew:
                 player.give_up(self._from(due, index))
                 break
             self._idle -= 1
-            if self._vacancies and self._idle < _STANDBY:
-                self.hire()
+            if self._room and self._idle < _STANDBY:
+                self.grow()
             times = (due, max(due, self._unblocked_at)) if executor.scheduled else (0.0, 0.0)
             session, outcome = player.open_session(index), UNFINISHED
             try:

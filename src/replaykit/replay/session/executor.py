@@ -55,7 +55,7 @@ class PreparedStep:
     sample: Iterator[int] | None = None  # For each request, its `Probe.stands_for`.
 
 
-class Group(NamedTuple):
+class StepGroup(NamedTuple):
     """An item of a chain: one step, or steps that start together."""
 
     think: Think | None  # None when there is no pause at this run's speed.
@@ -184,7 +184,7 @@ class Executor:
 
     async def run_groups(
         self,
-        groups: Sequence[Group],
+        groups: Sequence[StepGroup],
         session: Session,
         due: float = 0.0,
         ready: float = 0.0,
@@ -253,7 +253,7 @@ class Executor:
     async def _member(
         self, step: PreparedStep, session: Session, due: float, ready: float, finish_by: float
     ) -> Outcome:
-        own = Group(self._pause(step.model.think), (step,))
+        own = StepGroup(self._pause(step.model.think), (step,))
         # Steps that run together each have a view, which says what that one step lacked.
         return await self.run_groups([own], session.at_row(session.row), due, ready, finish_by)
 
@@ -264,7 +264,7 @@ class Executor:
     def _pause(self, think: Think) -> Think | None:
         return think if think.high and self.speed else None
 
-    def _groups(self, chain: Chain) -> list[Group]:
+    def _groups(self, chain: Chain) -> list[StepGroup]:
         groups = []
         for item in chain.items:
             members = item.steps if isinstance(item, Parallel) else (item,)
@@ -272,7 +272,7 @@ class Executor:
             if isinstance(item, Parallel) and len(members) == 1:
                 think = Think(*map(sum, zip(think, members[0].think, strict=True)))
             steps = tuple(self.steps[f"{chain.name}.{step.id}"] for step in members)
-            groups.append(Group(self._pause(think), steps))
+            groups.append(StepGroup(self._pause(think), steps))
         return groups
 
     def _sample(self, name: str, step: Step) -> Iterator[int] | None:

@@ -203,7 +203,7 @@ def _maker(gen: Gen, like: str | None, key: str) -> Maker:
     return _Shape(model, key, room_needed)
 
 
-class Fresh:
+class Generators:
     """The makers of one run. `ordinal` tells a generator's values apart within that run."""
 
     def __init__(self, gens: Mapping[str, Gen], run_id: str, random_seed: int) -> None:

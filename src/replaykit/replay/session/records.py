@@ -17,7 +17,7 @@ from replaykit.workload.template import Ref
 Lookup = Callable[[Session, int], object]
 
 
-class Records:
+class BoundRecords:
     def __init__(self, workload: Workload, plan: Plan) -> None:
         self._workload, self._columns = workload, plan.accounts
         self._bindings = plan.bindings or Bindings()

@@ -11,10 +11,10 @@ from replaykit.detect.times import format_time
 from replaykit.fields.number import Number
 from replaykit.replay.plan import WHOLE, Plan, Shard
 from replaykit.replay.session.filler import filler
-from replaykit.replay.session.fresh import Fresh
+from replaykit.replay.session.fresh import Generators
 from replaykit.replay.session.pieces import Piece, concat
 from replaykit.replay.session.probe import StepFailed, StepSkipped, bad_value
-from replaykit.replay.session.records import Records
+from replaykit.replay.session.records import BoundRecords
 from replaykit.replay.session.state import Session
 from replaykit.workload.filters import FILTERS, as_bytes, as_text
 from replaykit.workload.model import Json, JsonObject, Step, Workload
@@ -80,14 +80,14 @@ class Values:
 
     def __init__(self, workload: Workload, plan: Plan, run_id: str, shard: Shard = WHOLE) -> None:
         self.workload, self.plan = workload, plan
-        self._fresh = Fresh(workload.gens, run_id, plan.random_seed)
+        self._fresh = Generators(workload.gens, run_id, plan.random_seed)
         self._free_rows = {
             name: deque(plan.seeds[name][shard.number :: shard.of])
             for name, seed in workload.seeds.items()
             if seed.use == "exclusive"
         }
         self._cell_refs: dict[str, Getter] = {}
-        self.records = Records(workload, plan)
+        self.records = BoundRecords(workload, plan)
 
     def piece(self, template: Template, encode: Encode = to_bytes) -> Piece:
         """The template's bytes: literal text as it is, and each value through `encode`."""

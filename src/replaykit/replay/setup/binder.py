@@ -8,7 +8,7 @@ from typing import Final
 
 from replaykit.replay.setup.demand import ANYONE, Demand, Want, typed
 from replaykit.replay.setup.listing.catalog import Catalog
-from replaykit.replay.setup.listing.shelf import Item, Shelf
+from replaykit.replay.setup.listing.shelf import Shelf, TargetRecord
 from replaykit.replay.setup.picker import Picker
 from replaykit.replay.setup.sender import each
 from replaykit.replay.setup.state import Bindings
@@ -28,7 +28,9 @@ class Binder:
         self._catalog, self._demand, self._bindings = catalog, demand, bindings
         self._workload, self._accounts = catalog.workload, accounts
         self._parents = {kind.parent for kind in self._workload.records.values()}
-        self._placed: dict[tuple[str, int, int | None], Item] = {}  # Parents; by account or None.
+        self._placed: dict[
+            tuple[str, int, int | None], TargetRecord
+        ] = {}  # Parents; by account or None.
 
     async def bind(self, kinds: Collection[str], say: Callable[[str], None]) -> None:
         reader, order = self._catalog.reader, self._in_order(kinds)
@@ -101,7 +103,7 @@ class Binder:
         uses_left = sum(want.heat for want in wants)
         for want in wants:
             seats = self._seats(name, want)
-            chosen: dict[Shelf, Item] = {}
+            chosen: dict[Shelf, TargetRecord] = {}
             is_reused = False
             for shelf in seats:
                 item = None
@@ -139,14 +141,21 @@ class Binder:
             seats = self._seats(name, want)
             values = [(shelf, terms[shelf][want.n]) for shelf in seats if want.n in terms[shelf]]
             chosen = {
-                shelf: Item(name, {k: typed(value, t) for k, t in types.items()}, shelf.parent)
+                shelf: TargetRecord(
+                    name, {k: typed(value, t) for k, t in types.items()}, shelf.parent
+                )
                 for shelf, value in values
             }
             self._record(name, want, seats, chosen, not used.isdisjoint(values))
             used.update(values)
 
     def _record(
-        self, name: str, want: Want, seats: Seats, chosen: dict[Shelf, Item], is_reused: bool
+        self,
+        name: str,
+        want: Want,
+        seats: Seats,
+        chosen: dict[Shelf, TargetRecord],
+        is_reused: bool,
     ) -> None:
         bindings = self._bindings
         for owner, item in self._by_owner(name, seats, chosen):
@@ -164,8 +173,8 @@ class Binder:
             coverage.reused += is_reused
 
     def _by_owner(
-        self, name: str, seats: Seats, chosen: dict[Shelf, Item]
-    ) -> Iterator[tuple[int | None, Item]]:
+        self, name: str, seats: Seats, chosen: dict[Shelf, TargetRecord]
+    ) -> Iterator[tuple[int | None, TargetRecord]]:
         if not self._catalog.is_personal(name):
             return ((None, item) for item in chosen.values())
         return ((account, item) for shelf, item in chosen.items() for account in seats[shelf])

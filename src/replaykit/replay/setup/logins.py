@@ -22,7 +22,7 @@ from replaykit.replay.plan import Plan
 from replaykit.replay.session.probe import StepFailed, StepSkipped
 from replaykit.replay.session.state import Session
 from replaykit.replay.setup.lifetime import stated_lifetime
-from replaykit.replay.setup.sender import Answer, Sender, each, jars_of
+from replaykit.replay.setup.sender import Sender, SetupAnswer, each, jars_of
 from replaykit.replay.setup.state import LoggedIn, LoginStep, SetupFailed
 from replaykit.results.model import Invalid
 from replaykit.workload.filters import FilterError
@@ -229,7 +229,7 @@ class Logins:
         return f"row {account + 1} of {file}" if file else "the account"
 
     def _failure(
-        self, account: int, name: str, replies: list[Reply], answer: Answer
+        self, account: int, name: str, replies: list[Reply], answer: SetupAnswer
     ) -> SetupFailed:
         assert answer.failure
         sent = [

@@ -9,9 +9,9 @@ from typing import Final
 
 from replaykit.replay.setup.demand import Want
 from replaykit.replay.setup.listing.catalog import Catalog
-from replaykit.replay.setup.listing.entries import Entry
+from replaykit.replay.setup.listing.entries import ListEntry
 from replaykit.replay.setup.listing.learning import made_up
-from replaykit.replay.setup.listing.shelf import Item, Shelf
+from replaykit.replay.setup.listing.shelf import Shelf, TargetRecord
 from replaykit.replay.setup.sender import each
 
 _CANDIDATES: Final = 12  # For a parent, while some of them have children.
@@ -25,19 +25,19 @@ class _Pool:
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
-        self.free: deque[Item] = deque()
-        self.childless: deque[Item] = deque()  # Passed over by a want that needed children.
-        self.given: list[Item] = []
+        self.free: deque[TargetRecord] = deque()
+        self.childless: deque[TargetRecord] = deque()  # Passed over by a want that needed children.
+        self.given: list[TargetRecord] = []
         # The requests left when listing last found nothing. Only a new reply can change that.
         self.dry_at: int | None = None
         self._listed = 0
-        self._again: Iterator[Item] | None = None
+        self._again: Iterator[TargetRecord] | None = None
 
     def restock(self) -> None:
         new, self._listed = self.shelf.items[self._listed :], len(self.shelf.items)
         self.free.extend(sorted(new, key=lambda item: not item.preferred))
 
-    def reuse(self) -> Item | None:
+    def reuse(self) -> TargetRecord | None:
         """Those given last are the coldest, and are used again first."""
         if self._again is None:
             usable = [item for item in self.given or self.shelf.items if not item.is_gone]
@@ -52,8 +52,8 @@ class Picker:
         self._is_owned = bool(self._reads.kind.of)
         self._refusals = 0
         self._pools: dict[Shelf, _Pool] = {}
-        self._kept: dict[tuple[Shelf, int], Item] = {}
-        self._taken: set[Item | tuple[Shelf, Item]] = set()
+        self._kept: dict[tuple[Shelf, int], TargetRecord] = {}
+        self._taken: set[TargetRecord | tuple[Shelf, TargetRecord]] = set()
 
     async def stock(self, shelf: Shelf, wants: Sequence[Want]) -> None:
         """List enough for these wants, and make the reads that they will need, a few at a time."""
@@ -63,7 +63,7 @@ class Picker:
         pool = self._pools[shelf] = _Pool(shelf)
         pool.restock()
 
-        async def prepare(pair: tuple[Want, Item]) -> None:
+        async def prepare(pair: tuple[Want, TargetRecord]) -> None:
             await catalog.complete(pair[1], pair[0].keys, shelf)
             await self._room(*pair, shelf)
 
@@ -73,13 +73,13 @@ class Picker:
         )
         await each(prepare, (pair for pair in pairs if self._needs_reads(*pair)))
 
-    async def pick(self, want: Want, shelf: Shelf, others: Sequence[Shelf]) -> Item | None:
+    async def pick(self, want: Want, shelf: Shelf, others: Sequence[Shelf]) -> TargetRecord | None:
         """A record that nobody has yet. `others` are the other shelves that the want is on."""
         if kept := self._kept.get((shelf, want.n)):
             self._pools[shelf].given.append(kept)
             return kept
         pool, needs_children = self._pools[shelf], want.n in self._children
-        tried: list[tuple[float, Item]] = []
+        tried: list[tuple[float, TargetRecord]] = []
         while item := await self._next(pool, needs_children):
             await self._catalog.complete(item, want.keys, shelf)
             if item.is_gone:
@@ -100,26 +100,26 @@ class Picker:
             pool.given.append(chosen)
         return chosen
 
-    def reuse(self, shelf: Shelf) -> Item | None:
+    def reuse(self, shelf: Shelf) -> TargetRecord | None:
         return self._pools[shelf].reuse()
 
-    async def is_visible(self, item: Item, shelf: Shelf) -> bool:
+    async def is_visible(self, item: TargetRecord, shelf: Shelf) -> bool:
         """Whether a record that was chosen on another shelf also serves this one's account."""
         if self._is_owned or item.parent is not shelf.parent:
             return False
         return item in shelf.members or bool(await self._reads.confirm(item.keys, shelf.scope))
 
-    def _needs_reads(self, want: Want, item: Item) -> bool:
+    def _needs_reads(self, want: Want, item: TargetRecord) -> bool:
         lacks_keys = any(key not in item.keys for key in want.keys)
         return item.doubtful or lacks_keys or want.n in self._children
 
-    def _is_free(self, item: Item, shelf: Shelf) -> bool:
+    def _is_free(self, item: TargetRecord, shelf: Shelf) -> bool:
         return ((shelf, item) if self._is_owned else item) not in self._taken
 
-    def _take(self, item: Item, shelf: Shelf) -> None:
+    def _take(self, item: TargetRecord, shelf: Shelf) -> None:
         self._taken.add((shelf, item) if self._is_owned else item)
 
-    async def _next(self, pool: _Pool, needs_children: bool) -> Item | None:
+    async def _next(self, pool: _Pool, needs_children: bool) -> TargetRecord | None:
         while True:
             queue = pool.free if needs_children or not pool.childless else pool.childless
             if not queue:
@@ -134,7 +134,7 @@ class Picker:
             if self._is_free(item := queue.popleft(), pool.shelf):
                 return item
 
-    async def _room(self, want: Want, item: Item, shelf: Shelf) -> float:
+    async def _room(self, want: Want, item: TargetRecord, shelf: Shelf) -> float:
         """From 0 to 1: how much of what lies in the wanted record this one has."""
         shares = []
         for kind, count in self._children.get(want.n, {}).items():
@@ -165,7 +165,7 @@ class Picker:
         async def confirm(want: Want) -> None:
             keys = await reads.confirm(want.stand_ins, scope)
             if keys and all(key in keys for key in want.keys):
-                shelf.add(reads.item(Entry(keys), shelf.parent))
+                shelf.add(reads.item(ListEntry(keys), shelf.parent))
 
         first = wants[0].stand_ins
         if not first or (shelf.items and self._refusals >= _MOST_REFUSALS):

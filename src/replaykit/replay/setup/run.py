@@ -23,7 +23,7 @@ from replaykit.workload.model import Workload
 from replaykit.workload.units import counted
 
 if TYPE_CHECKING:
-    from replaykit.replay.setup.listing.reader import Reader
+    from replaykit.replay.setup.listing.reader import ListReader
     from replaykit.replay.setup.listing.shelf import Shelf
 
 _SMALLEST_BUDGET: Final = 100
@@ -158,12 +158,12 @@ class _Work:
         from replaykit.replay.setup.binder import Binder
         from replaykit.replay.setup.listing.catalog import Catalog
         from replaykit.replay.setup.listing.files import shelve_files
-        from replaykit.replay.setup.listing.reader import Reader
+        from replaykit.replay.setup.listing.reader import ListReader
         from replaykit.replay.setup.listing.views import Views
         from replaykit.replay.setup.people import assign_accounts
 
         workload, plan, demand = self._workload, self._plan, self._demand
-        reader = Reader(workload, sender, logins, _budget(workload, sender.requests))
+        reader = ListReader(workload, sender, logins, _budget(workload, sender.requests))
         catalog = Catalog(workload, demand, reader, self._active)
         shelve_files(catalog, plan)
         reader.reserved = reader.left // 2
@@ -194,7 +194,7 @@ class _Work:
         return made
 
 
-def _warnings(reader: Reader, bindings: Bindings) -> Iterator[str]:
+def _warnings(reader: ListReader, bindings: Bindings) -> Iterator[str]:
     short = [name for name, each in bindings.coverage.items() if each.bound < each.wanted]
     is_affected = short or any(each.reused for each in bindings.coverage.values())
     if reader.stopped and is_affected:

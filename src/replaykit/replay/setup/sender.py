@@ -42,7 +42,7 @@ _NO_REPLY: Final = Reply(0, (), b"", {})
 _LONGEST_PAUSE_S: Final = 10.0
 
 
-class Answer(NamedTuple):
+class SetupAnswer(NamedTuple):
     reply: Reply  # Its status is 0 if none came.
     failure: StepFailed | None
 
@@ -110,7 +110,7 @@ class Sender:
         index = next(self._indexes)
         return Session(index, index, time.time(), account)
 
-    async def send(self, step: Step, session: Session, chain: Chain = _NO_CHAIN) -> Answer:
+    async def send(self, step: Step, session: Session, chain: Chain = _NO_CHAIN) -> SetupAnswer:
         """Raises SetupFailed if the step's service has never accepted a connection."""
         probe, failure = Probe(), None
         try:
@@ -120,7 +120,7 @@ class Sender:
                     await asyncio.sleep(self._ceiling.turn(now(), False) - now())
                 await perform(session, probe)
         except StepSkipped:
-            return Answer(_NO_REPLY, bad_value("a value from an earlier step", "none"))
+            return SetupAnswer(_NO_REPLY, bad_value("a value from an earlier step", "none"))
         except StepFailed as error:
             failure = error.with_traceback(None)
         except FilterError as error:
@@ -134,7 +134,7 @@ class Sender:
             message = f"service {step.service} could not be reached: {detail}"
             raise SetupFailed(Invalid.TARGET_UNREACHABLE, message)
         self.requests += probe.dialogue is not None
-        return Answer(_reply(probe, session), failure)
+        return SetupAnswer(_reply(probe, session), failure)
 
     def _compile(self, step: Step, chain: Chain) -> tuple[Driver, Perform]:
         if id(step) not in self._compiled:

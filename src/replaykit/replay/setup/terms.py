@@ -12,9 +12,9 @@ from typing import Final
 from replaykit.replay.setup.demand import Want
 from replaykit.replay.setup.listing.catalog import Catalog
 from replaykit.replay.setup.listing.entries import every_match
-from replaykit.replay.setup.listing.learning import name_likeness
+from replaykit.replay.setup.listing.learning import name_similarity
 from replaykit.replay.setup.listing.outline import count_items, linked_records
-from replaykit.replay.setup.listing.reader import Page, Scope
+from replaykit.replay.setup.listing.reader import ListPage, Scope
 from replaykit.replay.setup.listing.shelf import Shelf
 from replaykit.replay.setup.sender import AT_ONCE, each
 
@@ -78,7 +78,7 @@ class Terms:
                 scope = Scope(scope.account, {**records, **scope.records})
         return scope
 
-    async def _search(self, term: object) -> Page | None:
+    async def _search(self, term: object) -> ListPage | None:
         scope = self._scope.having(self._shelf.kind, dict.fromkeys(self._kind.keys, term))
         return await self._catalog.reader.get(self._read, scope) if self._read else None
 
@@ -154,7 +154,7 @@ class Terms:
             member
             for member in {member for member, _ in seen}
             for part in member.split(".")
-            if any(name_likeness(part, name, "") for name in names)
+            if any(name_similarity(part, name, "") for name in names)
         }
         return Counter({pair: count for pair, count in seen.items() if pair[0] in members})
 

@@ -14,7 +14,7 @@ from replaykit.workload.timeline import read_rows
 REPLY_US: Final = 1000  # A workload does not record how long replies took.
 
 
-class Turn(NamedTuple):
+class ScheduledStep(NamedTuple):
     at_us: int
     session: Session
     chain: Chain
@@ -22,7 +22,7 @@ class Turn(NamedTuple):
     is_last: bool  # Of its session.
 
 
-def turns(workload: Workload) -> Iterator[Turn]:
+def turns(workload: Workload) -> Iterator[ScheduledStep]:
     """In order of time."""
     if workload.timeline:
         return _timeline_turns(workload)
@@ -34,14 +34,14 @@ def _middle_us(think: Think) -> int:
     return round((think.low + think.high) / 2 * 1e6)
 
 
-def _chain_turns(chain: Chain, index: int) -> Iterator[Turn]:
+def _chain_turns(chain: Chain, index: int) -> Iterator[ScheduledStep]:
     session, at_us = Session(index, user=chain.user), round(chain.start * 1e6)
     for item in chain.items:
         at_us += _middle_us(item.think)
         starts = [(at_us, item)] if isinstance(item, Step) else _members(item, at_us)
         for at_us, step in starts:
             is_last = item is chain.items[-1] and step is starts[-1][1]
-            yield Turn(at_us, session, chain, step, is_last)
+            yield ScheduledStep(at_us, session, chain, step, is_last)
         at_us += REPLY_US
 
 
@@ -50,7 +50,7 @@ def _members(group: Parallel, at_us: int) -> list[tuple[int, Step]]:
     return sorted(starts, key=lambda start: start[0])
 
 
-def _timeline_turns(workload: Workload) -> Iterator[Turn]:
+def _timeline_turns(workload: Workload) -> Iterator[ScheduledStep]:
     steps = {step.id: (chain, step) for chain, step in workload.steps()}
     sessions: dict[int, Session] = {}
     for row in read_rows(workload):
@@ -58,4 +58,4 @@ def _timeline_turns(workload: Workload) -> Iterator[Turn]:
         session = sessions.pop(index, None) or Session(index, user=row.get("user"))
         if not is_last:
             sessions[index] = session
-        yield Turn(row["at_us"], session.at_row(row), *steps[row["step"]], is_last)
+        yield ScheduledStep(row["at_us"], session.at_row(row), *steps[row["step"]], is_last)

@@ -28,7 +28,7 @@ from replaykit.reports.export.placeholders import (
     used_as_numbers,
 )
 from replaykit.reports.export.replies import ReplyDraft, Response, expected_status
-from replaykit.reports.export.schedule import Turn, turns
+from replaykit.reports.export.schedule import ScheduledStep, turns
 from replaykit.workload.filters import FilterError, as_text
 from replaykit.workload.model import Extraction, Step, Workload
 from replaykit.workload.steps.http import HttpAction, HttpExtraction
@@ -111,7 +111,7 @@ class Traffic:
         number = next(self._numbers)
         return number if declared in ("int", "number") else named(kind, number)
 
-    def _take(self, turn: Turn) -> Exported | None:
+    def _take(self, turn: ScheduledStep) -> Exported | None:
         step, action, row = turn.step, turn.step.action, turn.session.row or {}
         lent = (key for key in self._borrowed.get(row.get("line", 0), ()) if key in self._shared)
         turn.session.values.update((key, self._shared[key]) for key in lent)
@@ -138,7 +138,7 @@ class Traffic:
         kind = type(step.action).__module__.rpartition(".")[2]
         return kind if protocol == "http" else protocol
 
-    def _exchange(self, turn: Turn, action: HttpAction) -> Exported:
+    def _exchange(self, turn: ScheduledStep, action: HttpAction) -> Exported:
         step, session, name = turn.step, turn.session, f"{turn.chain.name}.{turn.step.id}"
         if name not in self._templates:
             self._templates[name] = RequestTemplate(self._values, turn.chain, step, action)

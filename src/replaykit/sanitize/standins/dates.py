@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import cached_property
 
 from replaykit.detect.times import DAY_US, EPOCH, SECOND_US, Moment, format_time, parse_time
-from replaykit.sanitize.standins.dice import Dice, Key
+from replaykit.sanitize.standins.keyed_random import KeyedRandom, SecretKey
 from replaykit.sanitize.standins.numbers import digit_run
 
 _YEAR_1905, _YEAR_2015 = -23_741 * DAY_US, 16_436 * DAY_US
@@ -28,7 +28,7 @@ class Dates:
     therefore each move by an amount of their own.
     """
 
-    def __init__(self, key: Key) -> None:
+    def __init__(self, key: SecretKey) -> None:
         self._key = key
         self._captured_days: set[int] = set()
         self._day_comes_first: set[bool] = set()  # As shown by dates such as 25/12/2024.
@@ -40,18 +40,18 @@ class Dates:
             if _DAY_AND_MONTH.match(moment.format) and not _reads_both_ways(text, moment):
                 self._day_comes_first.add(_is_day_first(moment))
 
-    def replace(self, text: str, dice: Dice, attempt: int, personal: bool) -> str:
+    def replace(self, text: str, rng: KeyedRandom, attempt: int, personal: bool) -> str:
         moment = parse_time(text)
         if moment is None:
-            return _partial(text, dice, attempt)
+            return _partial(text, rng, attempt)
         local_us = _local_us(moment)
         is_recent = local_us >= _YEAR_2015 and not personal
         if moment.format.startswith("epoch") or (is_recent and local_us % DAY_US):
-            nudge_us = dice.below(4 ** min(attempt, 12)) * SECOND_US
+            nudge_us = rng.below(4 ** min(attempt, 12)) * SECOND_US
             made = self._shifted(text, moment, nudge_us)
         else:
             made = self._shifted(text, moment, 0) if is_recent and attempt == 0 else None
-        return made or self._scattered(text, moment, dice, attempt)
+        return made or self._scattered(text, moment, rng, attempt)
 
     def _shifted(self, text: str, moment: Moment, nudge_us: int) -> str | None:
         """None if the result might not be valid where the original is."""
@@ -66,11 +66,11 @@ class Dates:
             return None
         return None if _gained_zero(text, made) else made
 
-    def _scattered(self, text: str, moment: Moment, dice: Dice, attempt: int) -> str:
+    def _scattered(self, text: str, moment: Moment, rng: KeyedRandom, attempt: int) -> str:
         local_us, is_ambiguous = _local_us(moment), _reads_both_ways(text, moment)
         for _ in range(_TRIES):
             # Earlier, so that an adult stays one and nobody is born in the future.
-            move_us = dice.between(20, min(1000 + 200 * attempt, 20_000)) * DAY_US
+            move_us = rng.between(20, min(1000 + 200 * attempt, 20_000)) * DAY_US
             earlier = local_us - move_us >= _YEAR_1905
             made = _written(text, moment, local_us + (-move_us if earlier else move_us))
             if (
@@ -96,10 +96,10 @@ class Dates:
     @cached_property
     def _shift(self) -> tuple[int, int]:
         """Forwards, so that bookings and expiry dates stay in the future."""
-        dice = self._key.dice("date shift")
-        within_day_us = dice.between(60 * SECOND_US, 3000 * SECOND_US)
+        rng = self._key.rng("date shift")
+        within_day_us = rng.between(60 * SECOND_US, 3000 * SECOND_US)
         recent = {day for day in self._captured_days if day * DAY_US >= _YEAR_2015}
-        first = dice.between(4, 30)
+        first = rng.between(4, 30)
         weeks = next(
             (
                 weeks
@@ -144,25 +144,25 @@ def _written(text: str, moment: Moment, local_us: int) -> str:
     return made
 
 
-def _partial(text: str, dice: Dice, attempt: int) -> str:
+def _partial(text: str, rng: KeyedRandom, attempt: int) -> str:
     """A time of day, a month, or a date whose month is named in another language."""
     if clock := _CLOCK.match(text):
         hour, rest, fraction = clock.groups("")
         latest = 12 if text[-1] in "mM" else 23
         low, high = (1, 9) if len(hour) == 1 else (0 if latest > 12 else 1, latest)
-        rest = _NUMBER.sub(lambda _: f"{dice.below(60):02}", rest)
-        fraction = fraction and "." + digit_run(fraction[1:], dice)
-        return f"{dice.between(low, high):0{len(hour)}}{rest}{fraction}{text[clock.end() :]}"
+        rest = _NUMBER.sub(lambda _: f"{rng.below(60):02}", rest)
+        fraction = fraction and "." + digit_run(fraction[1:], rng)
+        return f"{rng.between(low, high):0{len(hour)}}{rest}{fraction}{text[clock.end() :]}"
     if expiry := _EXPIRY.fullmatch(text):
-        year = (int(expiry[1]) + dice.between(1, 4 + attempt)) % 100
-        return f"{dice.between(1, 12):02}/{year:02}"
-    return _NUMBER.sub(lambda found: _calendar_number(found[0], dice, attempt), text)
+        year = (int(expiry[1]) + rng.between(1, 4 + attempt)) % 100
+        return f"{rng.between(1, 12):02}/{year:02}"
+    return _NUMBER.sub(lambda found: _calendar_number(found[0], rng, attempt), text)
 
 
-def _calendar_number(number: str, dice: Dice, attempt: int) -> str:
+def _calendar_number(number: str, rng: KeyedRandom, attempt: int) -> str:
     if len(number) == 4:
-        years = dice.between(1, min(3 + attempt, 90))
+        years = rng.between(1, min(3 + attempt, 90))
         return str(int(number) + (years if int(number) >= 2015 else -years))
     if len(number) > 2:
-        return digit_run(number, dice)
-    return f"{dice.between(1, 12 if len(number) == 2 else 9):0{len(number)}}"
+        return digit_run(number, rng)
+    return f"{rng.between(1, 12 if len(number) == 2 else 9):0{len(number)}}"

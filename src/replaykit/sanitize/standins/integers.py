@@ -11,7 +11,7 @@ from itertools import chain, compress, repeat
 import numpy as np
 
 from replaykit.bulk.columns import Ints, among, groups, ints, picked
-from replaykit.sanitize.standins.dice import Dice, Key
+from replaykit.sanitize.standins.keyed_random import KeyedRandom, SecretKey
 
 MOST_DIGITS = 8
 _SMALL_SPACE = 10_000
@@ -23,12 +23,12 @@ _ROUND_PAIRS = 4
 class Cycle:
     """A keyed tour of `range(size)`. Being one cycle, it leaves no number in its place."""
 
-    def __init__(self, size: int, dice: Dice) -> None:
+    def __init__(self, size: int, rng: KeyedRandom) -> None:
         self._size = size
         self._rows = next(n for n in range(math.isqrt(size), 0, -1) if size % n == 0)
         self._columns = size // self._rows
         self._rounds = [
-            (_round_table(dice, self._columns), _round_table(dice, self._rows))
+            (_round_table(rng, self._columns), _round_table(rng, self._rows))
             for _ in range(_ROUND_PAIRS)
         ]
 
@@ -64,14 +64,14 @@ class Cycle:
         return [(ints(by_column), ints(by_row)) for by_column, by_row in self._rounds]
 
 
-def _round_table(dice: Dice, size: int) -> tuple[int, ...]:
-    return struct.unpack(f"<{size}H", dice.bytes(2 * size))
+def _round_table(rng: KeyedRandom, size: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{size}H", rng.bytes(2 * size))
 
 
 class Space:
     """The integers of one length that are all positive, all negative or all zero-padded."""
 
-    def __init__(self, example: str, key: Key) -> None:
+    def __init__(self, example: str, key: SecretKey) -> None:
         self._sign = "-" if example[0] == "-" else ""
         self._digits = len(example) - len(self._sign)
         power: int = 10 ** (self._digits - 1)
@@ -123,8 +123,8 @@ class Space:
         index = self._index(text)
         return index not in self._reserved and not self._has(self._neighbour(index, -1))
 
-    def draw(self, dice: Dice) -> str:
-        return self._text(dice.between(0, self._size - 1))
+    def draw(self, rng: KeyedRandom) -> str:
+        return self._text(rng.between(0, self._size - 1))
 
     @cached_property
     def is_crowded(self) -> bool:
@@ -136,7 +136,7 @@ class Space:
 
     @cached_property
     def _cycle(self) -> Cycle:
-        return Cycle(self._size, self._key.dice(f"integers from {self._text(0)}"))
+        return Cycle(self._size, self._key.rng(f"integers from {self._text(0)}"))
 
     def _neighbour(self, index: int, direction: int) -> int:
         index = self._cycle.step(index, direction)
@@ -155,7 +155,7 @@ class Space:
 
 
 class Integers:
-    def __init__(self, key: Key) -> None:
+    def __init__(self, key: SecretKey) -> None:
         self._key = key
         self._spaces: dict[tuple[str, int], Space] = {}
 

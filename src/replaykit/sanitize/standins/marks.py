@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 
-from replaykit.sanitize.standins.dice import encode
+from replaykit.sanitize.standins.keyed_random import encode
 
 # A marked character stays in its group, so hex stays hex.
 _GROUPS = ("0123456789", "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ")

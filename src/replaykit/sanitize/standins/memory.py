@@ -9,11 +9,11 @@ import tempfile
 from array import array
 from pathlib import Path
 
-from replaykit.sanitize.standins.dice import encode
+from replaykit.sanitize.standins.keyed_random import encode
 
 EXACT_ENTRIES = 60_000
 _LONGEST_EXACT = 100
-LEDGER_BYTES = 12_000_000
+STORE_BYTES = 12_000_000
 _ENTRY_BYTES = 160
 
 
@@ -64,7 +64,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_EXACT else hashlib.blake2s(encode(text)).hexdigest()
 
 
-class Ledger:
+class StandInStore:
     """Stand-ins by the keyed digest of their original, so no original reaches the disk."""
 
     def __init__(self, spill_dir: Path) -> None:
@@ -83,7 +83,7 @@ class Ledger:
     def put(self, digest: bytes, stand_in: str) -> None:
         self._recent[digest] = stand_in
         self._size += _ENTRY_BYTES + len(stand_in)
-        if self._size > LEDGER_BYTES:
+        if self._size > STORE_BYTES:
             self._spill = self._spill or self._open()
             self._spill[0].executemany(
                 "INSERT INTO ledger VALUES (?, ?)", sorted(self._recent.items())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from replaykit.sanitize.standins.dice import Dice
+from replaykit.sanitize.standins.keyed_random import KeyedRandom
 from replaykit.sanitize.standins.numbers import digits_of, in_layout
 
 _AREA_CODES = """201 202 203 205 206 207 208 212 213 214 215 216 301 302 303 305 307 312 313 314
@@ -36,7 +36,7 @@ def could_be_phone(digits: str) -> bool:
     return _UNMISTAKABLE.fullmatch(digits) is not None
 
 
-def phone(text: str, dice: Dice, attempt: int) -> str:
+def phone(text: str, rng: KeyedRandom, attempt: int) -> str:
     """A country with no such range, or too small a one, borrows another's."""
     number = digits_of(text)
     patterns = _patterns(number, international=text.startswith("+"))
@@ -44,14 +44,14 @@ def phone(text: str, dice: Dice, attempt: int) -> str:
     if attempt < _OWN_RANGE_ATTEMPTS:
         country = _COUNTRY.match("+" * text.startswith("+") + number)
         own = [p for p in same_length if country and p.startswith(country[1] or country[2])]
-        pattern = dice.pick(own or same_length or patterns)
+        pattern = rng.pick(own or same_length or patterns)
     elif attempt < _SAME_LENGTH_ATTEMPTS:
-        pattern = dice.pick(same_length or patterns)
+        pattern = rng.pick(same_length or patterns)
     else:
         # The 555 exchange is not given to subscribers in any North American area.
         prefix = "1" if text.startswith("+") or len(number) > 10 else ""
-        pattern = f"{prefix}{dice.between(2, 9)}xx555xxxx"
-    made = "".join(str(dice.below(10)) if digit == "x" else digit for digit in pattern)
+        pattern = f"{prefix}{rng.between(2, 9)}xx555xxxx"
+    made = "".join(str(rng.below(10)) if digit == "x" else digit for digit in pattern)
     return in_layout(text, made)
 
 

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 
 from replaykit.detect import lexicon
 from replaykit.detect.names import fold, split_words
-from replaykit.sanitize.standins.dice import Dice, encode
+from replaykit.sanitize.standins.keyed_random import KeyedRandom, encode
 from replaykit.sanitize.standins.memory import Seen
 from replaykit.sanitize.standins.numbers import digit_run
 from replaykit.sanitize.standins.tokens import (
@@ -55,36 +55,36 @@ class Prose:
                 for word in split_words(run):
                     self._add(fold(word))
 
-    def rewrite(self, text: str, dice: Dice, attempt: int, names: bool) -> str:
+    def rewrite(self, text: str, rng: KeyedRandom, attempt: int, names: bool) -> str:
         """Punctuation and spacing stay; every word and number changes."""
 
         def piece(found: re.Match[str]) -> str:
             match found.lastgroup:
                 case "word":
-                    return self.word(found[0], dice, attempt, names)
+                    return self.word(found[0], rng, attempt, names)
                 case "digits":
-                    return digit_run(found[0], dice)
+                    return digit_run(found[0], rng)
                 case "hex":
-                    return dice.scramble(found[0], SAME_HEX_CLASS)
+                    return rng.scramble(found[0], SAME_HEX_CLASS)
                 case "kept":
                     return found[0]
                 case "escape":
-                    return f"%6{dice.between(1, 9)}"
-            return _similar_character(found[0], dice)
+                    return f"%6{rng.between(1, 9)}"
+            return _similar_character(found[0], rng)
 
         return _PIECE.sub(piece, text)
 
-    def word(self, original: str, dice: Dice, attempt: int = 0, names: bool = False) -> str:
+    def word(self, original: str, rng: KeyedRandom, attempt: int = 0, names: bool = False) -> str:
         """Neither a captured word nor one that holds any, whatever the case and accents."""
         cyrillic = not original.isascii() and _CYRILLIC.fullmatch(original) is not None
         listed = _pool(names, cyrillic).get(len(original)) if attempt < _LISTED_ATTEMPTS else None
         for tries in range(2 * _TRIES):
             if listed and tries < _TRIES:
-                made = dice.pick(listed)
+                made = rng.pick(listed)
             else:
-                made = _invented(len(original), dice, cyrillic, attempt)
+                made = _invented(len(original), rng, cyrillic, attempt)
             if not (cyrillic or original.isascii()):
-                made = _in_script_of(original, made, dice)
+                made = _in_script_of(original, made, rng)
             if self._is_fresh(made) and made != original.lower():
                 break
         return _in_case_of(original, made)
@@ -141,11 +141,11 @@ def is_punctuation(character: str) -> bool:
     return is_modifier or not (category[0] in "LNM" or category in ("So", "Cs"))
 
 
-def _invented(size: int, dice: Dice, cyrillic: bool, attempt: int) -> str:
+def _invented(size: int, rng: KeyedRandom, cyrillic: bool, attempt: int) -> str:
     if not cyrillic and (size < 3 or attempt > 3 * _LISTED_ATTEMPTS):
-        return dice.scramble("a" * size, SAME_CLASS)
+        return rng.scramble("a" * size, SAME_CLASS)
     consonants, vowels = _SYLLABLES[cyrillic]
-    pairs = (consonants[n % len(consonants)] + vowels[n // 52] for n in dice.bytes(size // 2 + 1))
+    pairs = (consonants[n % len(consonants)] + vowels[n // 52] for n in rng.bytes(size // 2 + 1))
     return "".join(pairs)[:size]
 
 
@@ -159,28 +159,28 @@ def _in_case_of(original: str, word: str) -> str:
     return "".join(new.upper() if old.isupper() else new for old, new in cases)
 
 
-def _in_script_of(original: str, word: str, dice: Dice) -> str:
+def _in_script_of(original: str, word: str, rng: KeyedRandom) -> str:
     """Where the original has an accent or another script, so has the result."""
     return "".join(
-        new if old.isascii() else _accented(old, new, dice) or _similar_character(old, dice)
+        new if old.isascii() else _accented(old, new, rng) or _similar_character(old, rng)
         for old, new in zip(original, word, strict=True)
     )
 
 
-def _accented(old: str, letter: str, dice: Dice) -> str:
+def _accented(old: str, letter: str, rng: KeyedRandom) -> str:
     if not "\xc0" <= old <= "\u024f":
         return ""
     choices = {"a": "áàâä", "e": "éèê", "i": "íï", "o": "óöô", "u": "úü", "n": "ñ", "c": "ç"}
-    return dice.pick(choices.get(letter, "áéíóöü"))
+    return rng.pick(choices.get(letter, "áéíóöü"))
 
 
-def _similar_character(character: str, dice: Dice) -> str:
+def _similar_character(character: str, rng: KeyedRandom) -> str:
     category = unicodedata.category(character)
     if category == "Cs":
-        return dice.pick(_ASCII_LETTERS)
+        return rng.pick(_ASCII_LETTERS)
     if is_punctuation(character):
         return character
-    return dice.pick(_alternatives(ord(character) // 128, category, _script(character)))
+    return rng.pick(_alternatives(ord(character) // 128, category, _script(character)))
 
 
 def _script(character: str) -> str:

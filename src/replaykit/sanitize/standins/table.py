@@ -9,10 +9,10 @@ from pathlib import Path
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind, classify
 from replaykit.sanitize.standins.birth_dates import birth_date_part
-from replaykit.sanitize.standins.dice import Dice, Key
 from replaykit.sanitize.standins.integers import Integers
+from replaykit.sanitize.standins.keyed_random import KeyedRandom, SecretKey
 from replaykit.sanitize.standins.makers import BY_KIND, Makers
-from replaykit.sanitize.standins.memory import Ledger, Seen
+from replaykit.sanitize.standins.memory import Seen, StandInStore
 from replaykit.sanitize.standins.prose import is_punctuation
 from replaykit.sanitize.standins.tokens import ESCAPED_PUNCTUATION
 
@@ -31,10 +31,10 @@ class StandIns:
     """Call `observe` and `reserve` for the whole capture first, then `replace`."""
 
     def __init__(self, key: bytes, spill_dir: Path) -> None:
-        self._key = Key(key)
+        self._key = SecretKey(key)
         self._integers = Integers(self._key)
         self._makers = Makers(self._key, self.replace)
-        self._ledger = Ledger(spill_dir)
+        self._store = StandInStore(spill_dir)
         self._captured, self._taken = Seen(megabytes=16), Seen(megabytes=8)
 
     def observe(self, text: str) -> None:
@@ -77,14 +77,14 @@ class StandIns:
         kind = kind or classify(text)
         digest = self._key.digest(text)
         if kind is Kind.UUID or (kind in (Kind.TOKEN, Kind.JWT) and _ROOMY.search(text)):
-            return BY_KIND[kind](text, Dice(digest))
-        stand_in = self._ledger.get(digest)
+            return BY_KIND[kind](text, KeyedRandom(digest))
+        stand_in = self._store.get(digest)
         if stand_in is None:
             if stands_for_itself(text):
                 return text
-            stand_in = self._choose(text, kind, role, Dice(digest))
+            stand_in = self._choose(text, kind, role, KeyedRandom(digest))
             self._taken.add(stand_in)
-            self._ledger.put(digest, stand_in)
+            self._store.put(digest, stand_in)
         return stand_in
 
     def replace_all(self, texts: list[str], kinds: list[Kind], role: Role) -> list[str]:
@@ -100,18 +100,18 @@ class StandIns:
         return birth_date_part(number, self._key)
 
     def close(self) -> None:
-        self._ledger.close()
+        self._store.close()
 
-    def _choose(self, text: str, kind: Kind, role: Role, dice: Dice) -> str:
+    def _choose(self, text: str, kind: Kind, role: Role, rng: KeyedRandom) -> str:
         space = self._integers.space(text) if kind is Kind.INTEGER else None
         same_size = _ATTEMPTS_FOR_LONG_TEXT if len(text) > _LONG_TEXT else _SAME_SIZE_ATTEMPTS
         for attempt in count():
             if space:
-                made = space.draw(dice)
+                made = space.draw(rng)
             else:
-                made = self._makers.propose(text, kind, role, dice, attempt)
+                made = self._makers.propose(text, kind, role, rng, attempt)
             if attempt > same_size:  # The space is full.
-                made += str(dice.between(1, 9 * 10 ** ((attempt - same_size) // 8)))
+                made += str(rng.between(1, 9 * 10 ** ((attempt - same_size) // 8)))
             if made != text and self._is_free(made, strict=attempt < _STRICT_ATTEMPTS):
                 break
         return made

@@ -7,7 +7,7 @@ import re
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from replaykit.sanitize.standins.dice import Alphabets, Dice
+from replaykit.sanitize.standins.keyed_random import Alphabets, KeyedRandom
 from replaykit.sanitize.standins.marks import marked
 
 SAME_CLASS = Alphabets({group: group for group in (digits, ascii_lowercase, ascii_uppercase)})
@@ -34,30 +34,30 @@ _ULID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{25}")
 _JWT_HEADERS = (b'{"alg":"HS256","typ":"JWT"}', b'{"alg":"HS256"}')
 
 
-def token(text: str, dice: Dice) -> str:
+def token(text: str, rng: KeyedRandom) -> str:
     """Only the alphabet survives: where the digits stood would identify a hash of a known value."""
     if _LOWER_HEX.fullmatch(text) and text.islower():
-        return marked(dice.bytes(len(text)).translate(_HEX_DIGITS).decode())
+        return marked(rng.bytes(len(text)).translate(_HEX_DIGITS).decode())
     prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
     body, extension = split_extension(text[len(prefix) :])
     if _ULID.fullmatch(body):
-        return _ulid(prefix, dice) + extension
+        return _ulid(prefix, rng) + extension
     if body.startswith("0x") and _HEX.fullmatch(body):
         prefix, body = prefix + "0x", body[2:]
-    return marked(prefix + _scramble_between_escapes(body, dice)) + extension
+    return marked(prefix + _scramble_between_escapes(body, rng)) + extension
 
 
-def uuid(text: str, dice: Dice) -> str:
-    made = dice.bytes(len(text)).translate(_HEX_DIGITS).decode()
+def uuid(text: str, rng: KeyedRandom) -> str:
+    made = rng.bytes(len(text)).translate(_HEX_DIGITS).decode()
     made = made.upper() if text.isupper() else made
     return marked(
         f"{made[:8]}-{made[9:13]}-{text[14]}{made[15:18]}-{text[19]}{made[20:23]}-{made[24:]}"
     )
 
 
-def jwt(text: str, dice: Dice) -> str:
+def jwt(text: str, rng: KeyedRandom) -> str:
     """Three parts that decode, with one random claim and a signature that verifies nowhere."""
-    signature = _base64url(dice.bytes(max(6, len(text.rpartition(".")[2]) * 3 // 4)))
+    signature = _base64url(rng.bytes(max(6, len(text.rpartition(".")[2]) * 3 // 4)))
     for header in map(_base64url, _JWT_HEADERS):
         room = len(text) - len(header) - len(signature) - 2
         if room >= 20:
@@ -65,16 +65,16 @@ def jwt(text: str, dice: Dice) -> str:
     if room % 4 == 1:  # No base64 text has that length; JSON may end with a space.
         header = _base64url(base64.urlsafe_b64decode(header) + b" ")
         room -= 2
-    subject = dice.scramble("a" * max(2, room * 3 // 4 - len('{"sub":""}')), SAME_CLASS)
+    subject = rng.scramble("a" * max(2, room * 3 // 4 - len('{"sub":""}')), SAME_CLASS)
     claims = _base64url(b'{"sub":"%b"}' % marked(subject).encode())
     return f"{header}.{claims}.{marked(signature)}"
 
 
-def code(text: str, dice: Dice) -> str:
+def code(text: str, rng: KeyedRandom) -> str:
     """Each character keeps its class."""
     prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
     body, extension = split_extension(text[len(prefix) :])
-    return prefix + dice.scramble(body, SAME_HEX_CLASS if is_hex(body) else SAME_CLASS) + extension
+    return prefix + rng.scramble(body, SAME_HEX_CLASS if is_hex(body) else SAME_CLASS) + extension
 
 
 def is_hex(text: str) -> bool:
@@ -87,15 +87,15 @@ def split_extension(text: str) -> tuple[str, str]:
     return (text[: found.start()], found[0]) if found else (text, "")
 
 
-def _ulid(prefix: str, dice: Dice) -> str:
+def _ulid(prefix: str, rng: KeyedRandom) -> str:
     crockford = _any_of("0123456789ABCDEFGHJKMNPQRSTVWXYZ")
     while True:
-        made = marked(prefix + "01" + dice.scramble("0" * 24, crockford))
+        made = marked(prefix + "01" + rng.scramble("0" * 24, crockford))
         if _ULID.fullmatch(made, len(prefix)):
             return made
 
 
-def _scramble_between_escapes(text: str, dice: Dice) -> str:
+def _scramble_between_escapes(text: str, rng: KeyedRandom) -> str:
     if _HEX.fullmatch(text):
         alphabet = digits + "ABCDEF" * text.isupper() + "abcdef" * text.islower()
     else:
@@ -103,12 +103,12 @@ def _scramble_between_escapes(text: str, dice: Dice) -> str:
             text != text.lower()
         )
         alphabet += digits * any(map(text.__contains__, digits))
-    made = dice.scramble(text, _any_of(alphabet))
+    made = rng.scramble(text, _any_of(alphabet))
     if "%" not in text:
         return made
     characters = list(made)
     for found in _ESCAPE.finditer(text):
-        characters[found.start() : found.end()] = found[1] or f"%6{dice.between(1, 9)}"
+        characters[found.start() : found.end()] = found[1] or f"%6{rng.between(1, 9)}"
     return "".join(characters)
 
 

@@ -13,15 +13,15 @@ from replaykit.importers.logs.variables import NGINX_VARIABLES, nginx_field
 from replaykit.importers.times import parse_time
 
 
-class Step(NamedTuple):
+class KeyStep(NamedTuple):
     key: str
     field: str
     check: Check | None = None  # For a key that has yet to show that it holds the field.
 
 
-class Plan(NamedTuple):
+class KeyPlan(NamedTuple):
     format: str  # "" if the keys are no server's own.
-    steps: list[Step]  # Later steps override earlier ones.
+    steps: list[KeyStep]  # Later steps override earlier ones.
     mapped: frozenset[str]  # The fields that the user chose.
     is_request: bool  # Whether the names alone say that the entry is about a request.
     is_nested: bool  # If so, each entry's values have to confirm that.
@@ -128,13 +128,13 @@ _OF_HTTP: dict[str, Check] = {
 _MAX_DEPTH = 8
 
 
-def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: str) -> Plan:
+def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: str) -> KeyPlan:
     """`values` are those of the first entry with these keys; an unset one is ""."""
     home, anchor = _home(values)
     own = {key[len(home) :]: key for key in values if key.startswith(home)}
     spelled = {name.lower(): key for name, key in own.items()}
     layout = _layout(spelled, wanted)
-    best = [Step(spelled[name], field) for name, field in layout.keys.items() if name in spelled]
+    best = [KeyStep(spelled[name], field) for name, field in layout.keys.items() if name in spelled]
     format_name = layout.name
     if not layout.is_fixed:
         best = [_verified(step, values) for step in best]
@@ -146,8 +146,10 @@ def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: s
         best += _from_the_envelope(values, home, best)
     taken = {step.key for step in best}
     headers = ((key, _header(name, layout)) for name, key in own.items() if key not in taken)
-    best += [Step(key, field) for key, field in headers if field]
-    mapped = [Step(key, field) for field, name in field_map.items() if (key := _key(name, values))]
+    best += [KeyStep(key, field) for key, field in headers if field]
+    mapped = [
+        KeyStep(key, field) for field, name in field_map.items() if (key := _key(name, values))
+    ]
     best = [*mapped, *(step for step in best if not _is_replaced(step, mapped))]
     fields = {step.field for step in best}
     # In an envelope, `method` and `request` may be those of any kind of call.
@@ -159,7 +161,7 @@ def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: s
     # Envoy can leave out the keys of a request that it never got.
     is_request |= layout.name == "envoy-json"
     chosen = frozenset(step.field for step in mapped)
-    return Plan(format_name, best[::-1], chosen, is_request, is_nested)
+    return KeyPlan(format_name, best[::-1], chosen, is_request, is_nested)
 
 
 def _tails(key: str) -> Iterator[str]:
@@ -192,19 +194,19 @@ def _look(field: str) -> Check | None:
     return LOOKS.get("duration" if field in DURATIONS else field)
 
 
-def _verified(step: Step, values: Mapping[str, str]) -> Step:
+def _verified(step: KeyStep, values: Mapping[str, str]) -> KeyStep:
     look = _look(step.field)
     return step if not look or look(values[step.key]) else step._replace(check=look)
 
 
-def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str]) -> list[Step]:
+def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str]) -> list[KeyStep]:
     plain = [names.squashed(name) for name in own]
     habit = next((x for x in _HABITS if any(map(x.marker.search, plain))), None)
     ranked = []
     for name, key in own.items():
         if key in taken or _HEADER_KEY.fullmatch(name):
             continue
-        found = [(_verified(Step(key, field), values), n) for field, n in names.meanings(name)]
+        found = [(_verified(KeyStep(key, field), values), n) for field, n in names.meanings(name)]
         for step, rank in [each for each in found if not each[0].check][:1] or found:
             field, stamp = step.field, None
             if field == "duration":
@@ -224,11 +226,11 @@ def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str])
     steps = [step for step in steps if step not in took or step in best]
     keys = {names.squashed(name): key for name, key in own.items()}
     if "date" in keys and "time" in keys:
-        steps += [Step(keys["date"], "day"), Step(keys["time"], "hour", _TIME_OF_DAY.match)]
+        steps += [KeyStep(keys["date"], "day"), KeyStep(keys["time"], "hour", _TIME_OF_DAY.match)]
     return steps
 
 
-def _from_the_envelope(values: Mapping[str, str], home: str, steps: list[Step]) -> list[Step]:
+def _from_the_envelope(values: Mapping[str, str], home: str, steps: list[KeyStep]) -> list[KeyStep]:
     """Who called and how long it took may stand a level above the request."""
     filled = {step.field for step in steps}
     missing = {f for group in (DURATIONS, ("client",)) if filled.isdisjoint(group) for f in group}
@@ -237,19 +239,19 @@ def _from_the_envelope(values: Mapping[str, str], home: str, steps: list[Step]) 
     return [step for step in _by_name(outer, values, set()) if step.field in missing]
 
 
-def _is_the_clients_host(step: Step) -> bool:
+def _is_the_clients_host(step: KeyStep) -> bool:
     """A gateway may log both the host that was asked for and the one that it went on to."""
     return ("host", 0) in names.meanings(step.key.rpartition(".")[2])
 
 
-def _is_the_shippers_host(step: Step, anchor: str, spelled: Mapping[str, str]) -> bool:
+def _is_the_shippers_host(step: KeyStep, anchor: str, spelled: Mapping[str, str]) -> bool:
     """Consoles add a `host` of their own: the machine that wrote the line."""
     if step.key != spelled.get("host"):
         return False
     return "sourcetype" in spelled or anchor.count(".") > step.key.count(".")
 
 
-def _by_value(values: Mapping[str, str], home: str, steps: list[Step]) -> Iterator[Step]:
+def _by_value(values: Mapping[str, str], home: str, steps: list[KeyStep]) -> Iterator[KeyStep]:
     """For a field that no name gave, a key whose value leaves little doubt."""
     filled = {step.field for step in steps if not step.check}
     taken = {step.key for step in steps if not step.check}
@@ -262,7 +264,7 @@ def _by_value(values: Mapping[str, str], home: str, steps: list[Step]) -> Iterat
         else:
             keys = [k for k in keys if k.startswith(home) and names.may_hold(k[len(home) :], field)]
         if keys:
-            yield Step(keys[0], field, TELLS[field])
+            yield KeyStep(keys[0], field, TELLS[field])
 
 
 def _header(name: str, layout: _Layout) -> str:
@@ -279,6 +281,6 @@ def _key(name: str, values: Mapping[str, str]) -> str:
     return min(keys, key=len, default="")
 
 
-def _is_replaced(step: Step, mapped: list[Step]) -> bool:
+def _is_replaced(step: KeyStep, mapped: list[KeyStep]) -> bool:
     rivals = next((group for group in _RIVALS if step.field in group), (step.field,))
     return any(step.key == chosen.key or chosen.field in rivals for chosen in mapped)

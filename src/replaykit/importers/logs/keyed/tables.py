@@ -8,23 +8,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from replaykit.importers.logs.record import MENTIONS_A_METHOD, METHODS, Record
+from replaykit.importers.logs.record import MENTIONS_A_METHOD, METHODS, LogRecord
 
 DELIMITERS = ",;\t|"
 
 _MAX_TITLE_ROWS = 30
 _NAME = re.compile(rf"(?!(?:{METHODS})\b)[^\w/{{]{{0,2}}[^\W\d][^=\"{{\n]{{0,120}}")
 _NO_VALUE = dict.fromkeys(("null", "NULL", "\\N", "'-", "(empty)", "NaN"), "")
-_OTHER = Record("", {}, left_out="unrecognized_line")
-_DAMAGED = Record("", {}, left_out="damaged_record")
+_OTHER = LogRecord("", {}, left_out="unrecognized_line")
+_DAMAGED = LogRecord("", {}, left_out="damaged_record")
 
 
-class Table(NamedTuple):
+class DelimitedTable(NamedTuple):
     delimiter: str
     columns: tuple[str, ...]  # Numbers from 1, if there is no header.
     header_row: int  # -1 if there is none.
 
-    def entries(self, lines: Iterable[str]) -> Iterator[tuple[int, dict[str, str] | Record]]:
+    def entries(self, lines: Iterable[str]) -> Iterator[tuple[int, dict[str, str] | LogRecord]]:
         """Each row by its line's number, or why it cannot be read."""
         columns, width = self.columns, len(self.columns)
         for index, (number, cells) in enumerate(_rows(lines, self.delimiter)):
@@ -40,13 +40,13 @@ class Table(NamedTuple):
                 yield number, dict(zip(columns, map(_value, cells), strict=False))
 
 
-def tables_in(lines: list[str]) -> Iterator[Table]:
+def tables_in(lines: list[str]) -> Iterator[DelimitedTable]:
     """The ways in which a file's first lines can be read as a table, the widest first."""
     found = filter(None, (_table(lines, delimiter) for delimiter in DELIMITERS))
     return iter(sorted(found, key=lambda table: -len(table.columns)))
 
 
-def _table(lines: list[str], delimiter: str) -> Table | None:
+def _table(lines: list[str], delimiter: str) -> DelimitedTable | None:
     rows = [cells or [] for _, cells in _rows(lines, delimiter)]
     requests = [cells for cells in rows if any(map(MENTIONS_A_METHOD.search, cells))]
     if not (widths := Counter(map(len, requests or filter(None, rows)))):
@@ -62,11 +62,11 @@ def _table(lines: list[str], delimiter: str) -> Table | None:
         if _is_header(cells, width)
     ]
     if not headers:
-        return Table(delimiter, tuple(map(str, range(1, width + 1))), -1)
+        return DelimitedTable(delimiter, tuple(map(str, range(1, width + 1))), -1)
     index = -max(headers)[1]  # A title fills fewer cells than the header below it.
     names = [*rows[index], *[""] * width][:width]
     unique = (x if x and x not in names[:n] else str(n + 1) for n, x in enumerate(names))
-    return Table(delimiter, tuple(unique), index)
+    return DelimitedTable(delimiter, tuple(unique), index)
 
 
 def _is_header(cells: list[str], width: int) -> bool:

@@ -10,10 +10,10 @@ from typing import Final
 
 from replaykit.replay.setup.demand import Demand
 from replaykit.replay.setup.listing.lists import KindReads, Texts
-from replaykit.replay.setup.listing.outline import Route
+from replaykit.replay.setup.listing.outline import RoutePattern
 from replaykit.replay.setup.listing.paging import Cursor, without_empty_params
-from replaykit.replay.setup.listing.reader import Read, Reader, Scope, Turn
-from replaykit.replay.setup.listing.shelf import Item, Shelf, Source
+from replaykit.replay.setup.listing.reader import ListReader, PageTurn, Read, Scope
+from replaykit.replay.setup.listing.shelf import ListSource, Shelf, TargetRecord
 from replaykit.replay.setup.sender import each
 from replaykit.replay.setup.state import Keys
 from replaykit.workload.model import Workload
@@ -31,7 +31,7 @@ _FALLBACKS: Final = (_LEFT_OUT, "", *"eaoitsnr")
 
 class Catalog:
     def __init__(
-        self, workload: Workload, demand: Demand, reader: Reader, accounts: Sequence[int]
+        self, workload: Workload, demand: Demand, reader: ListReader, accounts: Sequence[int]
     ) -> None:
         self.workload, self.reader, self.accounts = workload, reader, accounts
         # For a kind that accounts see differently: the account whose shelf serves each of them.
@@ -39,7 +39,7 @@ class Catalog:
         self.stocked: dict[str, Callable[[Shelf], None]] = {}  # Kinds that come from a file.
         kinds = workload.records
         routes = [
-            Route(Read(workload, name, step))
+            RoutePattern(Read(workload, name, step))
             for name, kind in kinds.items()
             for step in (() if kind.search else kind.reads)
         ]
@@ -52,12 +52,14 @@ class Catalog:
             name: KindReads(workload, name, reader, self.texts, _merged(self._captured[name]))
             for name in kinds
         }
-        self._shelves: dict[tuple[str, Item | None, int | None], Shelf] = {}
-        self._by_keys: dict[int, Item] = {}  # Parents, by the identity of their keys in a scope.
+        self._shelves: dict[tuple[str, TargetRecord | None, int | None], Shelf] = {}
+        self._by_keys: dict[
+            int, TargetRecord
+        ] = {}  # Parents, by the identity of their keys in a scope.
         self._fruitful: defaultdict[Read, dict[str, bool]] = defaultdict(dict)  # By search value.
         self._listing_for_another = asyncio.Lock()
 
-    def shelf(self, kind: str, parent: Item | None, account: int) -> Shelf:
+    def shelf(self, kind: str, parent: TargetRecord | None, account: int) -> Shelf:
         viewer = self.viewers[kind].get(account, account) if kind in self.viewers else None
         if (shelf := self._shelves.get((kind, parent, viewer))) is None:
             if parent:
@@ -74,7 +76,7 @@ class Catalog:
         """Whether accounts may need different records of this kind."""
         return any(name in self.viewers for name in (kind, *self.workload.ancestors(kind)))
 
-    async def complete(self, item: Item, keys: Collection[str], shelf: Shelf) -> None:
+    async def complete(self, item: TargetRecord, keys: Collection[str], shelf: Shelf) -> None:
         reads = self.kinds[item.kind]
         if item.doubtful or any(key not in item.keys for key in keys):
             await self._complete_parents(shelf, reads.reads)
@@ -84,7 +86,7 @@ class Catalog:
         """List until it has that many records, its lists end, or the budget does."""
         reads = self.kinds[shelf.kind]
         if shelf.sources is None:
-            shelf.sources = [Source(read) for read in reads.lists]
+            shelf.sources = [ListSource(read) for read in reads.lists]
             await self._complete_parents(shelf, reads.lists)
             if shelf.kind in self.stocked:
                 self.stocked[shelf.kind](shelf)
@@ -101,12 +103,14 @@ class Catalog:
                 while lacking() > 0 and await self._advance(shelf, source, lacking(), path):
                     has_moved = True
 
-    async def some(self, kind: str, scope: Scope, count: int, path: Path = ()) -> list[Item]:
+    async def some(
+        self, kind: str, scope: Scope, count: int, path: Path = ()
+    ) -> list[TargetRecord]:
         """About that many records of a kind, from as many parents as that takes."""
         outer = self.workload.records[kind].parent
         if outer is None:
             return await self._on_shelf(self.shelf(kind, None, scope.account), count, path)
-        found: list[Item] = []
+        found: list[TargetRecord] = []
         visited = empty = 0
         while len(found) < count and empty < _MOST_STALE_PAGES:
             parents = await self._parents(outer, scope, visited + 1, path)
@@ -117,12 +121,12 @@ class Catalog:
             found, visited, empty = found + items, visited + 1, 0 if items else empty + 1
         return found
 
-    async def _parents(self, kind: str, scope: Scope, count: int, path: Path) -> list[Item]:
+    async def _parents(self, kind: str, scope: Scope, count: int, path: Path) -> list[TargetRecord]:
         if kind in scope.records:
             return [self._by_keys[id(scope.records[kind])]]
         return await self.some(kind, scope, count, path)
 
-    async def _on_shelf(self, shelf: Shelf, count: int, path: Path) -> list[Item]:
+    async def _on_shelf(self, shelf: Shelf, count: int, path: Path) -> list[TargetRecord]:
         # Kinds may depend on each other in a circle; one that is being listed offers what it has.
         if shelf.kind not in path and len(shelf.items) < count:
             await self.fill(shelf, count, path)
@@ -136,7 +140,7 @@ class Catalog:
             await self.kinds[item.kind].complete(item, keys, Scope(shelf.account, outer))
             item = item.parent
 
-    async def _advance(self, shelf: Shelf, source: Source, lacking: int, path: Path) -> bool:
+    async def _advance(self, shelf: Shelf, source: ListSource, lacking: int, path: Path) -> bool:
         """Read a few more pages of one list. False if it has none, or the budget is spent."""
         if self.reader.is_spent:
             return False
@@ -169,7 +173,7 @@ class Catalog:
         outer = {name for kind in free for name in self.workload.ancestors(kind)}
         return [kind for kind in free if kind not in outer]
 
-    async def _open(self, shelf: Shelf, source: Source, width: int, path: Path) -> None:
+    async def _open(self, shelf: Shelf, source: ListSource, width: int, path: Path) -> None:
         """Start cursors for further values of the kinds that the list takes."""
         read, scope = source.read, shelf.scope
         if not (free := self._free_kinds(shelf, read)):
@@ -191,7 +195,7 @@ class Catalog:
 
     async def _options(
         self, kind: str, scope: Scope, count: int, path: Path
-    ) -> Sequence[Item | Records]:
+    ) -> Sequence[TargetRecord | Records]:
         """What a list can be run with. Captured values come first where nothing else may exist."""
         model = self.workload.records[kind]
         is_value = model.search or not (model.lists or model.file)
@@ -206,8 +210,8 @@ class Catalog:
                 items = await self.some(kind, scope, count, path)
         return [*({kind: keys} for keys in captured), *items] if captured else items
 
-    async def _argument(self, option: Item | Records, read: Read, account: int) -> Records:
-        if not isinstance(option, Item):
+    async def _argument(self, option: TargetRecord | Records, read: Read, account: int) -> Records:
+        if not isinstance(option, TargetRecord):
             return option
         shelf = self.shelf(option.kind, option.parent, account)
         await self._complete_parents(shelf, [read])
@@ -215,7 +219,7 @@ class Catalog:
             await self.complete(option, read.needs[option.kind], shelf)
         return option.lineage()
 
-    def _fall_back(self, shelf: Shelf, source: Source) -> bool:
+    def _fall_back(self, shelf: Shelf, source: ListSource) -> bool:
         """Run a list with its search values left out, empty, or a common letter."""
         read, records = source.read, self.workload.records
         free = self._free_kinds(shelf, read)
@@ -232,11 +236,11 @@ class Catalog:
                 return True
         return False
 
-    def _start(self, source: Source, scope: Scope, drops_empty: bool = False) -> bool:
+    def _start(self, source: ListSource, scope: Scope, drops_empty: bool = False) -> bool:
         read, records = source.read, self.workload.records
         if (target := self.reader.target(read, scope)) is None:
             return False
-        first = Turn(without_empty_params(target)) if drops_empty else None
+        first = PageTurn(without_empty_params(target)) if drops_empty else None
         taken = [(k, scope.records[k][key]) for k, keys in read.needs.items() for key in keys]
         values = [value for kind, value in taken if records[kind].search]
         name, label = repr((first, taken)), repr((drops_empty, values)) if values else ""

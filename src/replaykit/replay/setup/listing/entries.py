@@ -29,7 +29,7 @@ _LONGEST_KEY: Final = 4096
 _HALF_A_PAIR: Final = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no request can.
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     keys: Members
     preferred: bool = False  # It meets the capture's `where`.
     doubtful: bool = False  # A read should confirm it before it is bound.
@@ -103,7 +103,7 @@ class ListExtractions:
             key: every_match(c.extractor) for key, c in extractions.items() if c.where
         }
 
-    def entries(self, reply: Reply, where: Mapping[str, Mapping[str, object]]) -> list[Entry]:
+    def entries(self, reply: Reply, where: Mapping[str, Mapping[str, object]]) -> list[ListEntry]:
         """`where` has the conditions of those captures that have any, by key."""
         columns = [
             [row for item in items(reply) for row in _rows_in(item, finds)]
@@ -115,7 +115,7 @@ class ListExtractions:
             for value in search(reply, where[key])
             if is_key(value)
         }
-        return [Entry(row, not liked.isdisjoint(row.items())) for row in _side_by_side(columns)]
+        return [ListEntry(row, not liked.isdisjoint(row.items())) for row in _side_by_side(columns)]
 
 
 def _rows_in(item: object, finds: Mapping[str, Find]) -> list[Members]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from replaykit.replay.plan import Plan
 from replaykit.replay.setup.listing.catalog import Catalog
-from replaykit.replay.setup.listing.entries import Entry
+from replaykit.replay.setup.listing.entries import ListEntry
 from replaykit.replay.setup.listing.shelf import Shelf
 
 Row = Mapping[str, object]
@@ -36,5 +36,5 @@ class _File:
         for kind, keys in shelf.scope.records.items():
             known |= {f"{kind}_{key}": value for key, value in keys.items()}
         for row in self._rows.get(tuple(str(known.get(column)) for column in self._columns), ()):
-            entry = Entry({key: row[key] for key in self._kind.keys})
+            entry = ListEntry({key: row[key] for key in self._kind.keys})
             shelf.add(self._reads.item(entry, shelf.parent))

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final, NamedTuple
 
 from replaykit.replay.setup.demand import typed
-from replaykit.replay.setup.listing.entries import Entry, Members
-from replaykit.replay.setup.listing.outline import WHOLE_REPLY, Route, collections_of
-from replaykit.replay.setup.listing.reader import Page, Read, Reader, Scope
+from replaykit.replay.setup.listing.entries import ListEntry, Members
+from replaykit.replay.setup.listing.outline import WHOLE_REPLY, RoutePattern, collections_of
+from replaykit.replay.setup.listing.reader import ListPage, ListReader, Read, Scope
 from replaykit.replay.setup.state import Keys
 from replaykit.workload.model import RecordKind
 
@@ -29,7 +29,7 @@ _SHUFFLE: Final = str.maketrans("0123456789abcdefghijklmnop", "7890123456defabck
 Collections = Mapping[str, list[Members]]
 
 
-class Recipe(NamedTuple):
+class LearnedKey(NamedTuple):
     collection: str
     members: dict[str, str]  # By key.
     doubtful: bool = False
@@ -47,7 +47,7 @@ def _folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def name_likeness(name: str, key: str, kind: str) -> float:
+def name_similarity(name: str, key: str, kind: str) -> float:
     whole, last, key = _folded(name), _folded(name.rpartition(".")[2]), _folded(key)
     if key == whole or whole == _folded(kind) + key or key == _folded(kind) + whole:
         return 1.0
@@ -66,17 +66,19 @@ class Learner:
     """For one list of one kind."""
 
     def __init__(
-        self, reader: Reader, name: str, kind: RecordKind, reads: Sequence[Read], examples: Keys
+        self, reader: ListReader, name: str, kind: RecordKind, reads: Sequence[Read], examples: Keys
     ) -> None:
         """`examples` has a stand-in for each key that has one."""
         self._reader, self._name, self._kind, self._examples = reader, name, kind, examples
         self._reads = [read for read in reads if name in read.needs]
-        self._routes = [Route(read) for read in self._reads]
-        self._recipe: Recipe | None = None
+        self._routes = [RoutePattern(read) for read in self._reads]
+        self._recipe: LearnedKey | None = None
         self._failures = 0
         self._learning = asyncio.Lock()
 
-    async def entries(self, page: Page, scope: Scope, captured: list[Entry]) -> list[Entry]:
+    async def entries(
+        self, page: ListPage, scope: Scope, captured: list[ListEntry]
+    ) -> list[ListEntry]:
         """The page's records; or if its captures found some, those with their missing keys."""
         if self._failures >= _MOST_PAGES:
             return captured
@@ -90,14 +92,14 @@ class Learner:
             return captured
         rows = [row for item in found.get(recipe.collection, ()) if (row := _row(item, recipe))]
         if not captured:
-            return [Entry(row, doubtful=recipe.doubtful) for row in rows]
+            return [ListEntry(row, doubtful=recipe.doubtful) for row in rows]
         key = next((key for key in captured[0].keys if key in recipe.members), "")
         more = {str(row[key]): row for row in rows if key in row}
         return [e._replace(keys=more.get(str(e.keys.get(key)), {}) | e.keys) for e in captured]
 
     async def _learn(
-        self, found: Collections, scope: Scope, captured: list[Entry]
-    ) -> Recipe | None:
+        self, found: Collections, scope: Scope, captured: list[ListEntry]
+    ) -> LearnedKey | None:
         recipe = _matching(found, captured) if captured else None
         if captured and recipe is None:
             return None
@@ -108,20 +110,22 @@ class Learner:
         untested = [key for key in self._kind.keys if key not in tested]
         return self._by_name(found, untested, recipe) if recipe or not tested else None
 
-    def _by_name(self, found: Collections, keys: list[str], recipe: Recipe | None) -> Recipe | None:
+    def _by_name(
+        self, found: Collections, keys: list[str], recipe: LearnedKey | None
+    ) -> LearnedKey | None:
         """Keys that no read takes cannot be tested, so only a member of their name will do."""
         for key in keys:
             named = (
                 guess
                 for guess in self._guesses(found, [key], recipe)
-                if name_likeness(guess.members[key], key, self._name) > 0.5
+                if name_similarity(guess.members[key], key, self._name) > 0.5
             )
             recipe = next(named, recipe)
         return recipe
 
     async def _try_read(
-        self, read: Read, found: Collections, scope: Scope, known: Recipe | None
-    ) -> Recipe | None:
+        self, read: Read, found: Collections, scope: Scope, known: LearnedKey | None
+    ) -> LearnedKey | None:
         keys = list(dict.fromkeys(read.needs[self._name]))
         unknown = [key for key in keys if not known or key not in known.members]
         accepted, is_strict = None, None
@@ -140,7 +144,7 @@ class Learner:
         return accepted
 
     async def _test(
-        self, read: Read, scope: Scope, guess: Recipe, samples: list[Members]
+        self, read: Read, scope: Scope, guess: LearnedKey, samples: list[Members]
     ) -> tuple[bool, bool]:
         """Whether most were accepted, and whether most of the replies showed their item."""
         passed = echoed = failed = 0
@@ -153,13 +157,15 @@ class Learner:
                 break
         return passed * 2 > len(samples), echoed * 2 > len(samples)
 
-    def _guesses(self, found: Collections, keys: list[str], known: Recipe | None) -> list[Recipe]:
+    def _guesses(
+        self, found: Collections, keys: list[str], known: LearnedKey | None
+    ) -> list[LearnedKey]:
         """Likeliest first. Each adds members for `keys` to what is known."""
-        scored: list[tuple[float, Recipe]] = []
+        scored: list[tuple[float, LearnedKey]] = []
         for path, items in found.items():
             if known and path != known.collection:
                 continue
-            start = known or Recipe(path, {})
+            start = known or LearnedKey(path, {})
             size = min(len(items), 10) / 10 + (_folded(self._name) in _folded(path))
             size -= path.count("[]") / 2 + 2 * (path == WHOLE_REPLY)
             ranked = [sorted(self._ranked(items, key))[:_MEMBERS_FOR_A_KEY] for key in keys]
@@ -176,7 +182,7 @@ class Learner:
             values = [item[name] for item in items if name in item]
             if declared == "int" and type(typed(values[0], declared)) is not int:
                 continue
-            score = 3 * name_likeness(name, key, self._name) + 3 * len(set(values)) / len(items)
+            score = 3 * name_similarity(name, key, self._name) + 3 * len(set(values)) / len(items)
             if example is not None:
                 score += sum(map(_same, _looks(example), _looks(values[0]))) * 0.75
             yield name.count(".") / 2 + (" " in str(values[0])) - score, name
@@ -186,22 +192,22 @@ def _same(one: object, other: object) -> bool:
     return one == other
 
 
-def _row(item: Members, recipe: Recipe) -> Members:
+def _row(item: Members, recipe: LearnedKey) -> Members:
     return {key: item[name] for key, name in recipe.members.items() if name in item}
 
 
-def _matching(found: Collections, captured: list[Entry]) -> Recipe | None:
+def _matching(found: Collections, captured: list[ListEntry]) -> LearnedKey | None:
     """The collection and the members in which the captured keys lie."""
     sample = {key: str(value) for key, value in captured[0].keys.items()}
     for path, items in found.items():
         for item in items:
             names = {str(value): name for name, value in reversed(item.items())}
             if members := {key: names[text] for key, text in sample.items() if text in names}:
-                return Recipe(path, members)
+                return LearnedKey(path, members)
     return None
 
 
-def _echoes(page: Page, item: Members, guess: Recipe, samples: list[Members]) -> bool:
+def _echoes(page: ListPage, item: Members, guess: LearnedKey, samples: list[Members]) -> bool:
     """Whether the reply has something that only this item has, other than what was sent."""
     sent = {str(item.get(name)) for name in guess.members.values()}
     text = page.reply.text()

@@ -11,17 +11,17 @@ from urllib.parse import urlsplit
 
 from replaykit.replay.setup.demand import typed
 from replaykit.replay.setup.listing.entries import (
-    Entry,
+    ListEntry,
     ListExtractions,
     Members,
     every_match,
     is_key,
 )
 from replaykit.replay.setup.listing.learning import Learner
-from replaykit.replay.setup.listing.outline import Route, members_of, texts_of
+from replaykit.replay.setup.listing.outline import RoutePattern, members_of, texts_of
 from replaykit.replay.setup.listing.paging import Pager
-from replaykit.replay.setup.listing.reader import Page, Read, Reader, Scope, Turn
-from replaykit.replay.setup.listing.shelf import Item
+from replaykit.replay.setup.listing.reader import ListPage, ListReader, PageTurn, Read, Scope
+from replaykit.replay.setup.listing.shelf import TargetRecord
 from replaykit.replay.setup.state import Keys
 from replaykit.workload.model import Workload
 from replaykit.workload.steps.http import HttpAction
@@ -34,12 +34,12 @@ _REFERENCE: Final = re.compile(r"<<[^<>]*>>")
 class Texts:
     """The texts on the pages that set-up has seen, for searches that have no list of their own."""
 
-    def __init__(self, routes: Sequence[Route], is_needed: bool) -> None:
+    def __init__(self, routes: Sequence[RoutePattern], is_needed: bool) -> None:
         self.routes = routes  # Of every kind of record.
         self.by_account: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._is_needed = is_needed
 
-    def note(self, page: Page, account: int, is_list: bool) -> None:
+    def note(self, page: ListPage, account: int, is_list: bool) -> None:
         # A record's own page may show what no list does, such as its category.
         if self._is_needed and len(seen := self.by_account[account]) < _MOST_TEXTS * (2 - is_list):
             texts = texts_of(page, self.routes)
@@ -48,7 +48,7 @@ class Texts:
 
 class KindReads:
     def __init__(
-        self, workload: Workload, name: str, reader: Reader, texts: Texts, examples: Keys
+        self, workload: Workload, name: str, reader: ListReader, texts: Texts, examples: Keys
     ) -> None:
         self.name, self.kind = name, workload.records[name]
         self.lists = [] if self.kind.file else [Read(workload, name, s) for s in self.kind.lists]
@@ -74,9 +74,9 @@ class KindReads:
             for read in self.reads
         }
         self._route_words = _route_words(workload, self.reads)
-        self._items: dict[tuple[object, ...], Item] = {}
+        self._items: dict[tuple[object, ...], TargetRecord] = {}
 
-    def item(self, entry: Entry, parent: Item | None) -> Item:
+    def item(self, entry: ListEntry, parent: TargetRecord | None) -> TargetRecord:
         """The same Item for the same record, even from lists that show different keys."""
         keys = {key: typed(value, self.kind.keys[key]) for key, value in entry.keys.items()}
         names = [(parent, *(keys.get(key) for key in self.kind.keys))]
@@ -88,7 +88,7 @@ class KindReads:
                 item.doubtful &= entry.doubtful
                 break
         else:
-            item = Item(self.name, keys, parent, entry.preferred, entry.doubtful)
+            item = TargetRecord(self.name, keys, parent, entry.preferred, entry.doubtful)
         for name in names:
             self._items.setdefault(name, item)
         return item
@@ -101,7 +101,7 @@ class KindReads:
             return None
         return self._shown(read, page) | {key: keys[key] for key in read.needs[self.name]}
 
-    async def complete(self, item: Item, wanted: Collection[str], scope: Scope) -> None:
+    async def complete(self, item: TargetRecord, wanted: Collection[str], scope: Scope) -> None:
         """Read the record, if it is doubtful or lacks a key. A refusal marks it as gone."""
         unused = list(self.reads)
         while not item.is_gone:
@@ -122,7 +122,7 @@ class KindReads:
     def _takes(self, read: Read, keys: Keys) -> bool:
         return self.name in read.needs and all(key in keys for key in read.needs[self.name])
 
-    def _shown(self, read: Read, page: Page) -> Members:
+    def _shown(self, read: Read, page: ListPage) -> Members:
         """By the read's captures; or if it has none, the members that are named as keys."""
         found: Mapping[str, object] = {
             key: values[(read.action.capture[key].extractor.pick or 0) % len(values)]
@@ -136,8 +136,8 @@ class KindReads:
         return {k: typed(v, kinds[k]) for k, v in found.items() if k in kinds and is_key(v)}
 
     async def _list(
-        self, read: Read, scope: Scope, turn: Turn | None
-    ) -> tuple[Page, list[Entry]] | None:
+        self, read: Read, scope: Scope, turn: PageTurn | None
+    ) -> tuple[ListPage, list[ListEntry]] | None:
         page = await self._reader.get(read, scope, turn)
         if page is None:
             return None
@@ -161,5 +161,5 @@ def _route_words(workload: Workload, reads: Sequence[Read]) -> set[tuple[str, ob
     actions = (step.action for _, step in workload.steps())
     paths = {str(action.path) for action in actions if isinstance(action, HttpAction)}
     urls = [urlsplit("/" + _REFERENCE.sub("*", path).lstrip("/")) for path in paths]
-    found = (route.keys_in(url) for route in map(Route, reads) for url in urls)
+    found = (route.keys_in(url) for route in map(RoutePattern, reads) for url in urls)
     return {pair for keys in found if len(keys) == 1 for pair in keys.items() if pair[1] != "*"}

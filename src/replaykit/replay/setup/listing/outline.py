@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 
 from replaykit.fields.reply import Reply
 from replaykit.replay.setup.listing.entries import Members, is_key
-from replaykit.replay.setup.listing.reader import Page, Read
+from replaykit.replay.setup.listing.reader import ListPage, Read
 
 WHOLE_REPLY: Final = "$"
 LINKS: Final = "links"
@@ -19,7 +19,7 @@ _DEEPEST_MEMBER: Final = 3
 _FEWEST_IN_A_MAP: Final = 3
 
 
-def resolve(page: Page, link: str) -> SplitResult | None:
+def resolve(page: ListPage, link: str) -> SplitResult | None:
     """A link from a page. Only its path and its query are ever used."""
     try:
         return urlsplit(urljoin("http://target" + page.target, link.strip()))
@@ -31,7 +31,7 @@ def anchors(reply: Reply) -> list[Any]:
     return reply.html().css("a[href], link[href]") if b"href" in reply.body else []
 
 
-class Route:
+class RoutePattern:
     """The URLs that a read would send, for finding keys in links."""
 
     def __init__(self, read: Read) -> None:
@@ -90,7 +90,7 @@ def _items(node: Any, path: str, depth: int) -> Iterator[tuple[str, Members]]:
                 yield from _items(value, f"{path}.{key}", depth - 1)
 
 
-def collections_of(page: Page, routes: Sequence[Route] = ()) -> dict[str, list[Members]]:
+def collections_of(page: ListPage, routes: Sequence[RoutePattern] = ()) -> dict[str, list[Members]]:
     """JSON's arrays at any depth, and the reply as one item; or a page's links to each route."""
     found: defaultdict[str, list[Members]] = defaultdict(list)
     if (document := page.reply.json_or_none()) is None:
@@ -113,12 +113,12 @@ def collections_of(page: Page, routes: Sequence[Route] = ()) -> dict[str, list[M
     return found
 
 
-def linked_records(page: Page, routes: Sequence[Route]) -> set[str]:
+def linked_records(page: ListPage, routes: Sequence[RoutePattern]) -> set[str]:
     found = collections_of(page, routes) if page.reply.json_or_none() is None else {}
     return {f"{route} {keys}" for route, links in found.items() for keys in links}
 
 
-def count_items(page: Page, routes: Sequence[Route], menus: set[str]) -> int:
+def count_items(page: ListPage, routes: Sequence[RoutePattern], menus: set[str]) -> int:
     """How many results a search shows. `menus` are the links that are no results."""
     if page.reply.json_or_none() is None:
         by_route = Counter(link.split()[1] for link in linked_records(page, routes) - menus)
@@ -129,7 +129,7 @@ def count_items(page: Page, routes: Sequence[Route], menus: set[str]) -> int:
     return max((len(found[path]) for path in arrays if path.count("[]") == outermost), default=0)
 
 
-def texts_of(page: Page, routes: Sequence[Route]) -> Iterator[tuple[str, str]]:
+def texts_of(page: ListPage, routes: Sequence[RoutePattern]) -> Iterator[tuple[str, str]]:
     """(member, text) for the items of JSON, and for the links to records in a page."""
     if page.reply.json_or_none() is None:
         for anchor in anchors(page.reply):

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Final
 from urllib.parse import SplitResult, parse_qsl, quote, quote_plus, unquote_plus
 
-from replaykit.replay.setup.listing.entries import Entry, Members, every_match, is_key
+from replaykit.replay.setup.listing.entries import ListEntry, Members, every_match, is_key
 from replaykit.replay.setup.listing.outline import (
     WHOLE_REPLY,
     anchors,
@@ -18,12 +18,12 @@ from replaykit.replay.setup.listing.outline import (
     members_of,
     resolve,
 )
-from replaykit.replay.setup.listing.reader import Page, Read, Scope, Turn
+from replaykit.replay.setup.listing.reader import ListPage, PageTurn, Read, Scope
 from replaykit.traffic.exchange import to_bytes
 from replaykit.workload.steps.http import HttpExtraction
 
-Fetch = Callable[[Scope, Turn | None], Awaitable[tuple[Page, list[Entry]] | None]]
-Ways = Iterator[tuple[str, Turn]]
+Fetch = Callable[[Scope, PageTurn | None], Awaitable[tuple[ListPage, list[ListEntry]] | None]]
+Ways = Iterator[tuple[str, PageTurn]]
 
 _STATED: Final = ("from", "Link", "rel")
 _MOST_WAYS: Final = 16
@@ -63,13 +63,13 @@ def _target(url: SplitResult) -> str:
 class Cursor:
     """A place in one list. It keeps no page, since there may be thousands of cursors."""
 
-    def __init__(self, scope: Scope, first: Turn | None, label: str) -> None:
+    def __init__(self, scope: Scope, first: PageTurn | None, label: str) -> None:
         self.scope, self.label = scope, label  # The label names the values that it searches by.
-        self.ways: dict[str, Turn | None] = {"": first}  # To the next page; none at the end.
+        self.ways: dict[str, PageTurn | None] = {"": first}  # To the next page; none at the end.
         self.pages = self.last_size = 0
         self.seen: set[int] = set()
 
-    def new_among(self, entries: list[Entry]) -> set[int]:
+    def new_among(self, entries: list[ListEntry]) -> set[int]:
         return {hash(tuple(entry.keys.items())) for entry in entries} - self.seen
 
 
@@ -86,10 +86,10 @@ class Pager:
         self._way = ""  # The one that works.
         self._barren_size = 0  # No page of this size has led anywhere, so guessing is a waste.
 
-    async def advance(self, cursor: Cursor) -> list[Entry] | None:
+    async def advance(self, cursor: Cursor) -> list[ListEntry] | None:
         """The next page's records. None if the budget is spent; the cursor then stays."""
         ways = {self._way: cursor.ways[self._way]} if self._way in cursor.ways else cursor.ways
-        best: tuple[set[int], str, Page, list[Entry]] | None = None
+        best: tuple[set[int], str, ListPage, list[ListEntry]] | None = None
         for way, turn in ways.items():
             if (fetched := await self._fetch(cursor.scope, turn)) is None:
                 if best is None:
@@ -115,7 +115,7 @@ class Pager:
         cursor.ways = dict(self._ways_on(page, entries, cursor))
         return entries
 
-    def _ways_on(self, page: Page, entries: list[Entry], cursor: Cursor) -> Ways:
+    def _ways_on(self, page: ListPage, entries: list[ListEntry], cursor: Cursor) -> Ways:
         ways = self._stated(page)
         is_full = self._barren_size < len(entries) >= self.page_size
         if self._way or is_full:
@@ -123,18 +123,18 @@ class Pager:
         if self._way:
             yield from itertools.islice((pair for pair in ways if pair[0] == self._way), 1)
             return
-        turns: dict[Turn, str] = {}
+        turns: dict[PageTurn, str] = {}
         for way, turn in ways:
-            if turn != Turn(page.target) and len(turns) < _MOST_WAYS:
+            if turn != PageTurn(page.target) and len(turns) < _MOST_WAYS:
                 turns.setdefault(turn, way)
         yield from ((way, turn) for turn, way in turns.items())
 
-    def _turn(self, page: Page, param: str, value: object) -> Turn:
+    def _turn(self, page: ListPage, param: str, value: object) -> PageTurn:
         if self._read.pages_in_body:
-            return Turn(page.target, value)
-        return Turn(with_param(page.target, param, value))
+            return PageTurn(page.target, value)
+        return PageTurn(with_param(page.target, param, value))
 
-    def _stated(self, page: Page) -> Ways:
+    def _stated(self, page: ListPage) -> Ways:
         """What the workload or the reply says is next."""
         links: list[tuple[str, str]] = []
         for value in filter(is_key, self._source(page.reply)[-1:] if self._source else ()):
@@ -150,11 +150,11 @@ class Pager:
             marked = (a.attributes for a in anchors(page.reply))
             links += (("rel", a["href"] or "") for a in marked if "next" in (a.get("rel") or ""))
         yield from (
-            (way, Turn(_target(url))) for way, link in links if (url := resolve(page, link))
+            (way, PageTurn(_target(url))) for way, link in links if (url := resolve(page, link))
         )
         yield from _similar_urls(page)
 
-    def _guessed(self, page: Page, entries: list[Entry], cursor: Cursor) -> Ways:
+    def _guessed(self, page: ListPage, entries: list[ListEntry], cursor: Cursor) -> Ways:
         if self._source:
             return
         if param := self._param:
@@ -167,7 +167,7 @@ class Pager:
             yield "offset", self._turn(page, "offset", len(cursor.seen))
 
 
-def _similar_urls(page: Page) -> Ways:
+def _similar_urls(page: ListPage) -> Ways:
     """URLs in the reply with the page's own path and another query."""
     path, _, query = page.target.partition("?")
 
@@ -179,7 +179,7 @@ def _similar_urls(page: Page) -> Ways:
         outside = members_of(document) if isinstance(document, dict) else {}
         urls = {name: url for name, value in outside.items() if (url := similar(value))}
         names = [name for name in urls if "next" in name.lower()] or list(urls)
-        yield from ((f"url {name}", Turn(_target(urls[name]))) for name in names)
+        yield from ((f"url {name}", PageTurn(_target(urls[name]))) for name in names)
         return
     # Of a page's links, take for each parameter the one that raises it least; then the last link.
     current = dict(parse_qsl(query))
@@ -196,7 +196,7 @@ def _similar_urls(page: Page) -> Ways:
                 rises[name] = number, url
     ordered = {name: url for name, (_, url) in rises.items()}
     for name, url in (ordered | {k: v for k, v in others.items() if k not in ordered}).items():
-        yield f"link {name}", Turn(_target(url))
+        yield f"link {name}", PageTurn(_target(url))
 
 
 def _whole(text: str) -> int:
@@ -204,7 +204,7 @@ def _whole(text: str) -> int:
 
 
 def _paging_values(
-    page: Page, param: str, entries: list[Entry], cursor: Cursor
+    page: ListPage, param: str, entries: list[ListEntry], cursor: Cursor
 ) -> Iterator[tuple[str, object]]:
     """What a paging parameter might take, likeliest first."""
     document = page.reply.json_or_none()

@@ -42,14 +42,14 @@ class Scope(NamedTuple):
         return Scope(self.account, {**self.records, kind: keys})
 
 
-class Turn(NamedTuple):
+class PageTurn(NamedTuple):
     """A page other than the first: its path and query, and any paging value for the body."""
 
     target: str
     in_body: object = None
 
 
-class Page(NamedTuple):
+class ListPage(NamedTuple):
     reply: Reply
     target: str
     passed: bool  # Whether it met the step's `expect`.
@@ -103,7 +103,7 @@ def _put(tree: Json, path: list[str]) -> Json:
     return JsonObject(tuple((members | {key: _put(members.get(key), path[1:])}).items()))
 
 
-class Reader:
+class ListReader:
     def __init__(self, workload: Workload, sender: Sender, logins: Logins, budget: int) -> None:
         self.left = budget
         self.reserved = 0  # The part of the budget that is kept for kinds still to come.
@@ -152,7 +152,7 @@ class Reader:
         except (StepSkipped, StepFailed, FilterError):
             return None
 
-    async def get(self, read: Read, scope: Scope, turn: Turn | None = None) -> Page | None:
+    async def get(self, read: Read, scope: Scope, turn: PageTurn | None = None) -> ListPage | None:
         """None if it could not be sent, or if the budget is spent."""
         target = turn.target if turn else self.target(read, scope)
         in_body, page = turn.in_body if turn else None, None
@@ -166,7 +166,7 @@ class Reader:
                 session.row = {"row": {"target": target, "page": in_body}}
                 step = read.first if in_body is None else read.later
                 answer = await self._sender.send(step, session)
-            page = Page(answer.reply, target, answer.failure is None)
+            page = ListPage(answer.reply, target, answer.failure is None)
             silent = answer.failure is not None and answer.failure.kind == "timeout"
             self._silences = self._silences + 1 if silent else 0
             if answer.failure and not turn and read.step in self._workload.records[read.kind].lists:

@@ -12,12 +12,12 @@ from replaykit.replay.setup.state import Keys
 
 
 @dataclass(eq=False, slots=True)
-class Item:
+class TargetRecord:
     """One record of the target. Accounts that see the same record have the same Item."""
 
     kind: str
     keys: Members
-    parent: Item | None = None
+    parent: TargetRecord | None = None
     preferred: bool = False
     doubtful: bool = False  # No read has confirmed it yet, and one should.
     is_gone: bool = False  # A read refused it.
@@ -28,7 +28,7 @@ class Item:
 
 
 @dataclass(eq=False, slots=True)
-class Source:
+class ListSource:
     """One list on one shelf: a cursor for each set of values that it has been run with."""
 
     read: Read
@@ -44,18 +44,18 @@ class Shelf:
     """The records of one kind that lie in one parent, as one account sees them."""
 
     kind: str
-    parent: Item | None
+    parent: TargetRecord | None
     account: int
-    sources: list[Source] | None = None  # None until it is first filled.
-    items: list[Item] = field(default_factory=list)
-    members: set[Item] = field(default_factory=set)
+    sources: list[ListSource] | None = None  # None until it is first filled.
+    items: list[TargetRecord] = field(default_factory=list)
+    members: set[TargetRecord] = field(default_factory=set)
     preferred: int = 0
 
     @property
     def scope(self) -> Scope:
         return Scope(self.account, self.parent.lineage() if self.parent else {})
 
-    def add(self, item: Item) -> None:
+    def add(self, item: TargetRecord) -> None:
         if item not in self.members:
             self.members.add(item)
             self.items.append(item)

@@ -7,7 +7,7 @@ from typing import Final
 
 from replaykit.replay.setup.listing.catalog import Catalog
 from replaykit.replay.setup.listing.reader import Scope
-from replaykit.replay.setup.listing.shelf import Item, Shelf
+from replaykit.replay.setup.listing.shelf import Shelf, TargetRecord
 from replaykit.replay.setup.sender import each
 
 _ACCOUNTS_COMPARED: Final = 5
@@ -58,7 +58,7 @@ class Views:
         spread = range(_ACCOUNTS_COMPARED)
         few = sorted({accounts[n * (len(accounts) - 1) // spread[-1]] for n in spread})
         few = sorted({*few, *accounts[:2]})
-        parents: list[Item | None] = [None]
+        parents: list[TargetRecord | None] = [None]
         if kind.parent:
             parents = [*await catalog.some(kind.parent, Scope(accounts[0], {}), _PARENTS_TRIED)]
         catalog.viewers[name] = {}
@@ -77,7 +77,7 @@ class Views:
             await self._group(name)
 
     async def _first_pages(
-        self, name: str, parent: Item | None, accounts: Iterable[int]
+        self, name: str, parent: TargetRecord | None, accounts: Iterable[int]
     ) -> list[Shelf]:
         shelves = [self._catalog.shelf(name, parent, account) for account in accounts]
         # The first goes alone, so that what it learns about the list serves the others.
@@ -97,7 +97,7 @@ class Views:
     async def _group(self, name: str) -> None:
         """Accounts whose first pages are the same share one shelf from here on."""
         shelves = await self._first_pages(name, None, self._catalog.accounts)
-        first_with: dict[frozenset[Item], int] = {}
+        first_with: dict[frozenset[TargetRecord], int] = {}
         self._catalog.viewers[name] = {
             shelf.account: first_with.setdefault(frozenset(shelf.members), shelf.account)
             for shelf in shelves

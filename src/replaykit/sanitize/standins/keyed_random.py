@@ -18,7 +18,7 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-class Key:
+class SecretKey:
     def __init__(self, secret: bytes) -> None:
         self._hash = hashlib.blake2b(key=hashlib.blake2b(secret).digest(), digest_size=16)
 
@@ -27,8 +27,8 @@ class Key:
         state.update(encode(text))
         return state.digest()
 
-    def dice(self, purpose: str) -> Dice:
-        return Dice(self.digest(purpose) + b"purpose")
+    def rng(self, purpose: str) -> KeyedRandom:
+        return KeyedRandom(self.digest(purpose) + b"purpose")
 
 
 class Alphabets:
@@ -41,7 +41,7 @@ class Alphabets:
                 self.tables[ord(character)] = (alphabet.encode() * 256)[:256]
 
 
-class Dice:
+class KeyedRandom:
     def __init__(self, seed: bytes) -> None:
         self._seed = seed
         self._draws = 0
