@@ -448,7 +448,7 @@ def test_debug_runs_a_second_pass_and_gives_the_rule(tmp_path):
         shown = replaykit(
             "replay", "w.yaml", "--target", server.url, "--debug", cwd=tmp_path
         ).stdout
-    assert "in the second pass" in shown
+    assert "in the second iteration" in shown
     assert '{field: "json.target", route: "POST /shelves", action: generate}' in shown
 
 

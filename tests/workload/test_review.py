@@ -25,7 +25,7 @@ def test_inspect_answers_the_reviewer(tmp_path):
     path = edited_copy(tmp_path, ("name: bookshop", 'name: "shop\\e[2J\\udcff"'))
     text = " ".join(replaykit("inspect", path).stdout.split())
     for answer in (
-        "shop\\x1b[2J\\udcff: one pass is 11 requests",
+        "shop\\x1b[2J\\udcff: one iteration is 11 requests",
         "2 18.2% POST /api/orders",
         "seeded json lines[].isbn <- seed.book.isbn fixed json lines[].price, json country",
         "waits 2s..5s needs basket",

@@ -1,6 +1,6 @@
-"""Columns of integers, and the few operations on them that import's passes are made of.
+"""Columns of integers, and the few operations on them that import's stages are made of.
 
-A pass finds the distinct values or combinations in a batch of rows, decides once for each, and
+A stage finds the distinct values or combinations in a batch of rows, decides once for each, and
 spreads the answers back over the rows. Python then runs once for each distinct thing, and numpy
 once for each row.
 """

@@ -106,7 +106,7 @@ def summary_lines(imported: Imported) -> list[str]:
 
 
 def trial_lines(tried: Tried) -> list[str]:
-    lines = [f"Trial: {counted(tried.runs, 'run')} of two passes"]
+    lines = [f"Trial: {counted(tried.runs, 'run')} of two iterations"]
     lines += (f"  repaired {repair}" for repair in tried.repairs)
     lines += (f"  note: {note}" for note in tried.notes)
     for problem in tried.problems[:_PROBLEMS_SHOWN]:

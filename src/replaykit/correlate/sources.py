@@ -65,7 +65,7 @@ class LinkOr:
 
 @dataclass(frozen=True, slots=True)
 class GeneratedRef:
-    """Made anew in each pass. Equal captured values share an ordinal."""
+    """Made anew in each iteration. Equal captured values share an ordinal."""
 
     name: str
     kind: str

@@ -1,7 +1,7 @@
 """A capture as columns of numbers: which values each request sent, and which each reply held.
 
 Inference reads these columns many times, so they hold hashes and not text. They lie in files, and
-a pass over all rows takes them a span at a time, so memory does not grow with them.
+a stage over all rows takes them a span at a time, so memory does not grow with them.
 """
 
 from __future__ import annotations

@@ -118,7 +118,7 @@ class Releaser:
         self._executor.close()
 
     def new_client(self, user: int | None) -> TrialSession:
-        # A pass of its own, so that no two sessions share a fresh value.
+        # An iteration of its own, so that no two sessions share a fresh value.
         index = next(self._indexes)
         return TrialSession(Session(index, index, time.time(), user))
 

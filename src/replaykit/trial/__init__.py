@@ -9,8 +9,8 @@
 4. `loop` imports again with one proposal and runs that. The proposal stays only if it removes the
    difference and breaks no step that worked.
 
-Take `POST /albums` with `{"title": "demo"}`. The first pass gets 201 and the second 409. The
-trial proposes `{field: json.title, route: POST /albums, action: generate}`, both passes then get
+Take `POST /albums` with `{"title": "demo"}`. The first iteration gets 201 and the second 409. The
+trial proposes `{field: json.title, route: POST /albums, action: generate}`, both then get
 201, and the rule is written to NAME.rules.yaml.
 
 Only workloads that passed the final scan are ever run, so no hidden value is sent.

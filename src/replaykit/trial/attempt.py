@@ -30,7 +30,7 @@ class Attempt:
     tried: Workload  # The workload itself, or a sample of its timeline.
     plan: Plan
     iterations: Iterations = field(init=False)
-    found: list[list[ReplyDifference]] = field(init=False)  # For each pass.
+    found: list[list[ReplyDifference]] = field(init=False)  # For each iteration.
 
     @property
     def workings(self) -> Workings:
@@ -44,12 +44,12 @@ class Attempt:
         self.found = [differences(each, explainer, is_crowd) for each in self.iterations.played]
 
     def differences(self) -> list[tuple[int, ReplyDifference]]:
-        """Each with its pass: the certain ones first, and the earliest among those."""
+        """Each with its iteration: the certain ones first, and the earliest among those."""
         found = [(number, each) for number, own in enumerate(self.found) for each in own]
         return sorted(found, key=lambda pair: (not pair[1].is_certain, pair[1].line, pair[0]))
 
     def successes(self, without: ReplyDifference | None = None) -> Counter[int]:
-        """For each line, the passes in which it did its work, and did not show that difference."""
+        """For each line, in how many iterations it succeeded without that difference."""
         counts: Counter[int] = Counter()
         for played, found in zip(self.iterations.played, self.found, strict=True):
             differing = {each.line for each in found if each.is_certain or each == without}

@@ -56,7 +56,7 @@ class _Session:
 def differences(
     played: dict[int, Played], explainer: Explainer, is_crowd: bool
 ) -> list[ReplyDifference]:
-    """Of one pass. A crowd's reads show other records' states."""
+    """Of one iteration. A crowd's reads show other records' states."""
     sessions: dict[int, _Session] = {}
     found = []
     for line, each in played.items():

@@ -34,7 +34,7 @@ _NO_REPLY: Final = Reply(0, (), b"", {})
 
 @dataclass
 class Played:
-    """One request of one pass."""
+    """One request of one iteration."""
 
     entry: JournalEntry
     step: str  # chain.step
@@ -88,7 +88,7 @@ def _values(request: Exchange) -> dict[tuple[str, int], str]:
 
 @dataclass
 class Iterations:
-    """Both passes of one run. Each holds its requests by their line in the capture."""
+    """Both iterations of one run. Each holds its requests by their line in the capture."""
 
     result: Result
     played: list[dict[int, Played]]

@@ -43,7 +43,7 @@ _STDIN: Final = Path("-")
 @dataclass(frozen=True)
 class Tried:
     imported: Imported
-    runs: int  # Each has two passes.
+    runs: int  # Each has two iterations.
     repairs: Sequence[str]
     rules: Path | None  # Where they were written.
     problems: Sequence[Problem]  # What could not be repaired.
@@ -182,7 +182,7 @@ class _Trial:
     def _open_differences(
         self, given_up: set[tuple[str, str]]
     ) -> Iterator[tuple[int, ReplyDifference, tuple[str, str]]]:
-        """With its pass, and a key that the same difference has in other rows of its step."""
+        """With its iteration, and a key that the same difference has in other rows of its step."""
         has_doubted_enough = sum(kind == "doubtful" for _, kind in given_up) >= _DOUBTFUL_TRIED
         for number, difference in self.best.differences():
             played = self.best.iterations.played[number][difference.line]

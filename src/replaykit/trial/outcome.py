@@ -54,7 +54,7 @@ def problems_of(attempt: Attempt, workload: Workload, worked_once: Container[int
         reply, failure = each.reply.text()[:_SEARCHED_CHARACTERS], each.failure
         cause = likely_cause(each.model, failure, each.reply.status, reply) if failure else ""
         found = _suspects(each, evidence, reply, difference.line in worked_once)
-        when = "in the second pass, " * number
+        when = "in the second iteration, " * number
         problems[each.step] = Problem(each.step, when + difference.what, found, cause)
     for failed in iterations.result.measured.failures:  # Of steps that have no recorded request.
         what = f"expected {failed.expected}, got {failed.got}"

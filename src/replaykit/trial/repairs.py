@@ -51,7 +51,7 @@ class _Value(NamedTuple):
 
 
 class Proposer:
-    """For the request of one pass whose reply differed."""
+    """For the request of one iteration whose reply differed."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Proposer:
             for each in filter(_is_open, entry.decisions):
                 # A capture that finds nothing is the fault of the link that wants it.
                 wants_it = isinstance(link := each.source, Link) and link.line == line
-                # The last pass's write may have made what this request expects not to find.
+                # The last iteration's write may have made what this request expects not to find.
                 made_it = self._worked_once and not entry.shape.reads and each.node.text in texts
                 if made_it or (wants_it and failure and failure.phase == "capture"):
                     step = self._workings.load_steps.get(entry.line, differing.step)

@@ -301,7 +301,7 @@ class Chain(Located):
     name: str
     items: tuple[Step | Parallel, ...]  # `steps` in the file
     service: str | None = None
-    weight: int = 1  # sessions of this chain in one pass
+    weight: int = 1  # sessions of this chain in one iteration
     start: float = 0.0
     user: int | None = None
     headers: Headers = ()

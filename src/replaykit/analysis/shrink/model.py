@@ -31,7 +31,7 @@ class Size:
     steps: int = 0
     sessions: int = 0
     records: int = 0
-    requests: int = 0  # In one pass.
+    requests: int = 0  # In one iteration.
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The requests of one pass, alike for chains and timelines, with what each one needs."""
+"""The requests of one iteration, alike for chains and timelines, with what each one needs."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Outline:
         return Cut(frozenset(kept), cut.until_s)
 
     def counts(self, cut: Cut) -> Counter[str]:
-        """Requests in a pass, by step and OVERALL."""
+        """Requests in an iteration, by step and OVERALL."""
         counts: Counter[str] = Counter()
         for request in map(self.requests.__getitem__, cut.kept):
             counts[request.step] += request.weight

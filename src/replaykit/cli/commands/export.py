@@ -21,7 +21,7 @@ def command(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")],
 ) -> None:
-    """Write one pass of a workload's HTTP traffic as a HAR file or a packet capture.
+    """Write one iteration of a workload's HTTP traffic as a HAR file or a packet capture.
 
     Nothing is sent. Hosts, inputs and captured values are placeholders, and replies are made up
     from what each step expects. Steps of other protocols are left out, and counted.

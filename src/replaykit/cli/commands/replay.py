@@ -41,7 +41,7 @@ def command(
         int | None, typer.Option(min=1, metavar="C", help="Never have more sessions in flight.")
     ] = None,
     debug: Annotated[
-        bool, typer.Option("--debug", help="Show two passes, request by request, secrets masked.")
+        bool, typer.Option("--debug", help="Show each request of two iterations, secrets masked.")
     ] = False,
 ) -> None:
     """Send a workload to a target, measure it, and give a verdict.

@@ -1,1 +1,1 @@
-"""The pass that rewrites each request."""
+"""The stage that rewrites each request."""

@@ -1,4 +1,4 @@
-"""The pass that applies the plan: it rewrites each request, in time order."""
+"""The stage that applies the plan: it rewrites each request, in time order."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The rows of a timeline, from the pass that makes them to the sidecar."""
+"""The rows of a timeline, from the stage that makes them to the sidecar."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The passes that read a capture and count what it holds."""
+"""The stages that read a capture and count what it holds."""

@@ -1,4 +1,4 @@
-"""The first pass: read, select, sort, and find the sessions and the routes."""
+"""The first stage: read, select, sort, and find the sessions and the routes."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class _Grouped(NamedTuple):
 
 
 class Capture:
-    """The kept exchanges in time order, ready to be read again by each later pass."""
+    """The kept exchanges in time order, ready to be read again by each later stage."""
 
     def __init__(
         self,

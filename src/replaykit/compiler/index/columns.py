@@ -1,4 +1,4 @@
-"""The pass over the replies: where do they hold the values that requests send?"""
+"""The stage over the replies: where do they hold the values that requests send?"""
 
 from __future__ import annotations
 

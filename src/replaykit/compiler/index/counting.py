@@ -1,4 +1,4 @@
-"""The passes that index a capture: who sends each value, and where replies hold those values."""
+"""The stages that index a capture: who sends each value, and where replies hold those values."""
 
 from __future__ import annotations
 

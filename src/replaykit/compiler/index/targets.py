@@ -1,4 +1,4 @@
-"""The targets of a log's batch, taken apart once for all passes."""
+"""The targets of a log's batch, taken apart once for all stages."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Targets(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """What the first pass needs of `Targets`, and the whole for later ones."""
+    """What the first stage needs of `Targets`, and the whole for later ones."""
 
     outlines: Ints
     first_names: Ints

@@ -1,4 +1,4 @@
-"""Values that the client made up, which have to be new in each pass.
+"""Values that the client made up, which have to be new in each iteration.
 
 The evidence is in the exchange, and not in what an app calls its things. A write creates unless
 its reply shows that it only asked. The thing is named by the write's own label or code, by the
@@ -200,7 +200,7 @@ def generator_for(node: Node, role: Role, write: Write) -> str | None:
 
 
 def generator_like(node: Node) -> str:
-    """The kind of generator for a value that the policy wants new in each pass."""
+    """The kind of generator for a value that the policy wants new in each iteration."""
     return _by_shape(node, kind_of(node.text))
 
 

@@ -1,4 +1,4 @@
-"""`replay --debug`: two passes, shown request by request, and why a step may have failed.
+"""`replay --debug`: two iterations, shown request by request, and why a step may have failed.
 
 `transcript` shows the exchanges, with the secrets that `masking` finds hidden. For a failed step,
 `suspects` lists the fields that import changed, and `causes` says what the reply suggests. A 404

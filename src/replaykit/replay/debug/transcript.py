@@ -1,4 +1,4 @@
-"""`replay --debug`: two passes, one session at a time. The second shows only what is new."""
+"""`replay --debug`: two iterations, one session at a time. The second shows only what is new."""
 
 from __future__ import annotations
 
@@ -127,7 +127,7 @@ class _Transcript:
             found = suspects(evidence, reply_text, is_repeat) if evidence else []
             self._divergence = self._divergence or [
                 f"first step that diverged: {step.name} ({where})"
-                + ", in the second pass" * is_repeat,
+                + ", in the second iteration" * is_repeat,
                 *lines,
                 *(f"  {line}" for line in suspect_lines(found)),
                 f"  likely cause: {cause}",
@@ -159,7 +159,7 @@ class _Transcript:
             self._session, self._mask = session.index, Masker()
             for password in self._passwords:
                 self._mask.learn(password)
-            again = ", second pass" * (session.iteration > 0)
+            again = ", second iteration" * (session.iteration > 0)
             self._write(f"== session {session.index + 1}{again} ==")
 
     def _learn(self, session: Session) -> None:

@@ -102,7 +102,7 @@ class _ShardRun:
             return
         iterations = range(load.iterations or 1)
         if load.warmup:
-            # The passes that were asked for are all measured; others fill the warm-up.
+            # The iterations that were asked for are all measured; others fill the warm-up.
             meter.measured_from = math.inf
             await player.play(range(len(iterations), _ENDLESS), origin, measured_from)
             meter.flush()

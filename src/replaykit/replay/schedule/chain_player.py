@@ -32,7 +32,7 @@ _LONGEST_WIND_DOWN_S: Final = 60.0
 
 
 def one_iteration(workload: Workload) -> list[Chain]:
-    """A chain for each session of a pass, with weighted chains spread evenly among the others."""
+    """The chain of each session of an iteration. Weighted chains are spread evenly."""
     turns = [
         ((turn + 0.5) / chain.weight, chain.start, position)
         for position, chain in enumerate(workload.chains)

@@ -24,10 +24,10 @@ _MOST_COUNTED: Final = 200_000  # Of the arrivals that are given up; the rest go
 
 
 class Player(ABC):
-    """Plays one shard's share of some passes."""
+    """Plays one shard's share of some iterations."""
 
     def __init__(self, executor: Executor, meter: Meter, shard: Shard, size: int) -> None:
-        """`size` is the number of sessions in one pass."""
+        """`size` is the number of sessions in one iteration."""
         self.executor, self.meter, self.shard, self.size = executor, meter, shard, size
         self.workload, self.plan = executor.values.workload, executor.values.plan
         self.load = self.plan.load
@@ -40,7 +40,7 @@ class Player(ABC):
         self._tells_time = bool(self.workload.nows or self.workload.timeline)
 
     async def play(self, iterations: range, origin: float, end: float) -> None:
-        """Start sessions from `origin` until the passes or the time run out, and see them out."""
+        """Start sessions from `origin` until the iterations or the time run out. Wait for them."""
         self.origin, self.end = origin, end
         executor, closed = self.executor, is_closed_loop(self.load)
         executor.scheduled = has_rate(self.load) or (not closed and executor.speed > 0)
@@ -72,7 +72,7 @@ class Player(ABC):
 
     @abstractmethod
     async def play_as_captured(self, tasks: asyncio.TaskGroup, number: int, origin: float) -> float:
-        """Start this shard's part of one pass. Returns the offset of the pass's last start."""
+        """Start this shard's part of one iteration. Returns the offset of its last start."""
 
     def cap(self) -> int:
         """This shard's share of the sessions that may be in flight."""

@@ -1,4 +1,4 @@
-"""What one session of a timeline's pass captured, and others of that pass use."""
+"""What one session of a timeline's iteration captured, and others of that iteration use."""
 
 from __future__ import annotations
 

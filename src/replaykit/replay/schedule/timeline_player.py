@@ -32,7 +32,7 @@ _REQUESTS_WITHOUT_SCHEDULE: Final = 64
 _ROWS_AHEAD_WITHOUT_SCHEDULE: Final = 512
 _READS: Final = {("methods", method) for method in ("GET", "HEAD", "OPTIONS")}
 
-_DueOf = Callable[[int, Row], float]  # From a row's position in its pass, and the row.
+_DueOf = Callable[[int, Row], float]  # From a row's position in its iteration, and the row.
 
 
 @dataclass(slots=True)
@@ -152,7 +152,7 @@ class TimelinePlayer(Player):
         )
 
     def _visit(self, session: Session, started: float) -> _Visit:
-        # A pass's shared values go when its last session does.
+        # An iteration's shared values go when its last session does.
         if self._latest_iteration[0] != session.iteration:
             self._latest_iteration = (session.iteration, SharedValues())
         return _Visit(session, started, self._latest_iteration[1])
@@ -251,7 +251,7 @@ class TimelinePlayer(Player):
     ) -> bool:
         """Start each of this shard's rows when it is due. False if the run ended first.
 
-        The rows of `later` passes are then counted as given up too.
+        The rows of `later` iterations are then counted as given up too.
         """
         visits: dict[int, _Visit] = {}
         first_index, (own, shards) = number * self.size, self.shard
@@ -289,7 +289,7 @@ class TimelinePlayer(Player):
     def _dues(
         self, number: int, rows: Iterable[tuple[int, Row]], due_of: _DueOf
     ) -> Iterator[tuple[float, int]]:
-        """When each row of a pass is due, with 1 if it is this shard's."""
+        """When each row of an iteration is due, with 1 if it is this shard's."""
         own, shards = self.shard
         for position, row in rows:
             leader = self.plan.leaders.get(row["session"], row["session"])

@@ -49,7 +49,7 @@ class Demand:
     def __init__(self, workload: Workload, several_accounts: bool = False) -> None:
         self.wants: dict[str, dict[int, Want]] = {name: {} for name in workload.records}
         self.spare_keys: dict[str, list[str]] = {}  # Keys that are used with no ordinal, by kind.
-        self.ordinals: dict[str, int] = {}  # How many values of each generator a pass uses.
+        self.ordinals: dict[str, int] = {}  # How many values of each generator an iteration uses.
         self.users: set[int] = set()
         self.has_nameless = False  # Whether any session has no `user`.
         self.leaders: dict[int, int] = {}  # The session whose shard plays a session, by `with`.

@@ -1,1 +1,1 @@
-"""One pass of a workload as a HAR file or a packet capture, for other tools."""
+"""One iteration of a workload as a HAR file or a packet capture, for other tools."""

@@ -1,4 +1,4 @@
-"""When each step of one pass happens, if every reply takes the same nominal time."""
+"""When each step of one iteration happens, if every reply takes the same nominal time."""
 
 from __future__ import annotations
 

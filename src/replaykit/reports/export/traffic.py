@@ -1,4 +1,4 @@
-"""One pass of a workload as requests and replies, rendered by replay's code with no socket."""
+"""One iteration of a workload as requests and replies, rendered by replay's code with no socket."""
 
 from __future__ import annotations
 

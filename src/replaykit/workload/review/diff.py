@@ -76,7 +76,7 @@ def _traffic(old: dict[str, Endpoint], new: dict[str, Endpoint]) -> Iterator[Cha
     # A share that moved only because other endpoints came or went is no news.
     kept = [sum(side[name].count for name in old.keys() & new.keys()) or 1 for side in (old, new)]
     if totals[0] != totals[1]:
-        yield Change("Mix", "sent in one pass", f"{totals[0]:,}", f"{totals[1]:,}")
+        yield Change("Mix", "sent in one iteration", f"{totals[0]:,}", f"{totals[1]:,}")
     for name in {**old, **new}:
         was, now = (
             side[name].count / (total or 1) if name in side else None

@@ -116,7 +116,7 @@ def settings(workload: Workload) -> dict[str, dict[str, str]]:
             for address, value in values.items()
             if (rule := value.get("unique") or value.get("use"))
         },
-        "Load": {"default": describe_load(workload.load) or "one pass, as captured"}
+        "Load": {"default": describe_load(workload.load) or "one iteration, as captured"}
         | {f"profile {name}": describe_load(load) for name, load in workload.profiles.items()},
         "Bounds": summary.overrides(workload),
         "Failure": dict(summary.flatten(summary.failure_rules(workload))),

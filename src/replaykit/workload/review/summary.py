@@ -30,7 +30,7 @@ _ORIGINS = {
 
 
 def step_counts(workload: Workload) -> dict[tuple[str, str], int]:
-    """How often each (chain, step) is sent in one pass."""
+    """How often each (chain, step) is sent in one iteration."""
     if workload.timeline is None:
         return {(chain.name, step.id): chain.weight for chain, step in workload.steps()}
     counts = {step.id: step.count for _, step in workload.steps() if step.count is not None}
@@ -179,7 +179,7 @@ def declared_values(workload: Workload) -> dict[str, dict[str, str]]:
         )
         values[f"gen.{name}"] = {"about": " ".join(filter(None, details)), "unique": gen.unique}
     for name, now in workload.nows.items():
-        moment = "at first use" if now.anchor == "use" else "when the pass began"
+        moment = "at first use" if now.anchor == "use" else "when the iteration began"
         shift = f", moved by {format_duration(now.offset)}" if now.offset else ""
         values[f"now.{name}"] = {"about": f"the clock {moment}{shift}, as {now.format}"}
     for name, derive in workload.derives.items():

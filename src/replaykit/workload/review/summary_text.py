@@ -54,7 +54,7 @@ def _headline(summary: _Summary) -> str:
     traffic = [f"{counted(summary['requests'], 'request')} ({methods})"] if methods else []
     traffic += [counted(n, f"{name} message") for name, n in summary["messages"].items() if n]
     sessions = counted(summary["sessions"], "session")
-    return f"{summary['name']}: one pass is {' and '.join(traffic) or 'nothing'} in {sessions}"
+    return f"{summary['name']}: one iteration is {' and '.join(traffic) or 'nothing'} in {sessions}"
 
 
 def _table(rows: Iterable[Sequence[str]], margin: str = "") -> Iterator[str]:
@@ -104,7 +104,7 @@ def _chains(summary: _Summary) -> Iterator[str]:
         rows = counted(timeline["rows"], "row")
         yield f"{timeline['file']} sets order and times: {rows} over {timeline['length']}{peak}"
     for chain in summary["chains"]:
-        pace = f" ({counted(chain['weight'], 'session')} a pass, from {chain['start']})"
+        pace = f" ({counted(chain['weight'], 'session')} an iteration, from {chain['start']})"
         yield f"chain {chain['chain']}{'' if timeline else pace}"
         for step in chain["steps"]:
             service = f"  (on {step['service']})" if len(summary["services"]) > 1 else ""
@@ -137,7 +137,7 @@ def _uniqueness(summary: _Summary) -> Iterable[str]:
 
 
 def _load(summary: _Summary) -> Iterator[str]:
-    rows = [("default", summary["load"] or "one pass, as captured")]
+    rows = [("default", summary["load"] or "one iteration, as captured")]
     rows += [(f"profile {name}", load) for name, load in summary["profiles"].items()]
     rows += [(f"dataset {name}", ", ".join(f.values())) for name, f in summary["datasets"].items()]
     return _table(rows)
