@@ -7,8 +7,8 @@ Messages of one shape share a timeline step, so the YAML grows only with distinc
 from __future__ import annotations
 
 import json
-import marshal
 import re
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Final, NamedTuple
@@ -20,7 +20,7 @@ from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.http import Part
 from replaykit.fields.node import Form, Node, Value, is_identifier
 from replaykit.fields.number import Number
-from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.workload.filters import JSON_NUMBER
 from replaykit.workload.steps.messages import NO_ERROR
 from replaykit.workload.template import escape
@@ -38,12 +38,13 @@ class Shaped(NamedTuple):
     verb: str
     subject: str  # The table or kind of key that it is about.
     shape: str  # The step's own keys and `expect` as JSON, with a mark for each value.
-    values: list[Part]
+    values: Sequence[Part]
 
     def stored_in(self, exchange: Exchange, reads: bool, reply: bytes = b"") -> Exchange:
-        """The correlator takes nothing that a GET sends for newly made."""
-        body = marshal.dumps(tuple(self))
-        return exchange._replace(method="GET" if reads else "POST", body=body, reply_body=reply)
+        """`reads`: it changes nothing. `reply`: JSON or text that later steps may draw on."""
+        parsed = self.verb, self.subject, sys.intern(self.shape), tuple(self.values)
+        flags = exchange.flags | (Flag.READS if reads else Flag.WRITES)
+        return exchange._replace(flags=flags, parsed=parsed, reply_body=reply)
 
 
 def value_part(kind: str, address: str, name: str, text: str, parent: str = "") -> Part:
@@ -73,11 +74,6 @@ def fill(shape: Any, values: Iterator[Any], put: Callable[[list[str], list[Any]]
     return put(pieces, [next(values) for _ in pieces[1::2]])
 
 
-@lru_cache(maxsize=4)
-def _shaped(body: bytes) -> Shaped:
-    return Shaped(*marshal.loads(body))
-
-
 @lru_cache(maxsize=1024)
 def _outcome(shape: str) -> RecordedOutcome:
     return RecordedOutcome(json.loads(shape)["expect"])
@@ -89,7 +85,7 @@ class MessageCompiler(ProtocolCompiler):
         self._allowed: set[str] = set()
 
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
-        verb, subject, shape, values = _shaped(exchange.body)
+        verb, subject, shape, values = Shaped._make(exchange.parsed)
         key = exchange.origin, verb, subject
         if key not in self._routes:
             self._routes[key] = Route(exchange.origin, verb, ("", subject))
@@ -130,10 +126,10 @@ class MessageCompiler(ProtocolCompiler):
         return Number(value) if is_number else value
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
-        return Draft(route, (_shaped(exchange.body).shape,), items, self.outcome(exchange))
+        return Draft(route, (Shaped._make(exchange.parsed).shape,), items, self.outcome(exchange))
 
     def outcome(self, exchange: Exchange) -> RecordedOutcome:
-        return _outcome(_shaped(exchange.body).shape)
+        return _outcome(Shaped._make(exchange.parsed).shape)
 
     def action(
         self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]

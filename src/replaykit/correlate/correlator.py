@@ -50,7 +50,7 @@ _HEADING = re.compile(rb"<(?:title|h1|h2)\b[^>]{0,200}>(?:\s*<\w[^>]{0,200}>){0,
 _NEEDS_NO_ESCAPE = re.compile(r"[\w -]{6,60}", re.ASCII)
 _STAYS_A_NUMBER = re.compile(r"\d+|\d\.\d+")  # Whatever a generator makes of its characters.
 _MAX_VARYING_WORDS = 100_000
-_READS = frozenset({"GET", "HEAD", "OPTIONS"})
+_SAFE_METHODS = frozenset({"HEAD", "OPTIONS"})  # Beside GET.
 _TIME_KINDS = (Kind.DATE, Kind.LONG_NUMBER)
 _UNIQUE = re.compile(r"(?=.*\d)\S{8,}")
 _PLAIN_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f-]+")
@@ -147,7 +147,7 @@ class Correlator:
         if words:
             received = StoredReply(
                 self._line,
-                exchange.method not in _READS,
+                not exchange.only_reads and exchange.method not in _SAFE_METHODS,
                 exchange.status,
                 self._subject,
                 frozenset(self._carried),

@@ -102,7 +102,7 @@ class RequestIndex:
         name, page = name_in(node, field, exchange, line), self._pages.get(session)
         if confirmed := self._notes(session).naming.sent(name, node, role, exchange, page):
             self._add(confirmed, "text", session)
-        if exchange.method == "POST" and node.depth == 1 and role in NAMING_ROLES:
+        if exchange.may_create and node.depth == 1 and role in NAMING_ROLES:
             self._may_be_slug(name, session)
 
     def _may_be_slug(self, name: Name, session: int) -> None:

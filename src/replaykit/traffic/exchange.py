@@ -6,6 +6,8 @@ from typing import Final, NamedTuple
 
 # Names and values in wire order and case. Bytes become text through `to_text`.
 Headers = tuple[tuple[str, str], ...]
+# Replies after the first, each with its microseconds since the request.
+LaterReplies = tuple[tuple[int, bytes], ...]
 
 UNKNOWN_DURATION: Final = -1
 UNKNOWN_SIZE: Final = -1
@@ -24,15 +26,15 @@ class Flag:
     PIPELINED: Final = 32  # Sent before the previous reply on its connection had begun.
     FROM_LOG: Final = 64  # Only the logged headers are known, and nothing of the reply's content.
     EXAMPLE: Final = 128  # From --example: it shows how requests look, and adds no load.
+    READS: Final = 256  # A message that is not HTTP, and is known to change nothing.
+    WRITES: Final = 512  # A message that is not HTTP, and may make something new.
 
 
 class Exchange(NamedTuple):
     """A flat tuple of builtins, so that millions are cheap to make, sort and spill.
 
-    gRPC calls and WebSocket upgrades are `http`. For `websocket`, `redis`, `postgres`, `tcp` and
-    `udp`, `method` is the kind of message, and the bodies are what `protocols` decodes.
-    A WebSocket's `reply_body` is the first message that followed; `reply_headers` holds later
-    ones, each as its delay in microseconds and its text.
+    For a message that is not HTTP, `method` is its kind, `status` is the number of replies, and
+    the bodies are the bytes that the protocol's `wire` module decodes.
     """
 
     start_us: int  # Since the epoch; when the request began, not when it was logged.
@@ -46,7 +48,7 @@ class Exchange(NamedTuple):
     status: int  # 0 when there was no reply.
     flags: int = 0
     user: str = ""  # The authenticated user that a log names.
-    version: str = "1.1"  # Of HTTP: "1.0", "1.1", "2" or "3".
+    version: str = "1.1"  # "1.0", "1.1", "2" or "3"; or the protocol that the request carries.
     protocol: str = "http"
     connection: str = ""  # The same for exchanges that shared a connection; "" if unknown.
     body: bytes = b""  # Without transfer framing; still under its Content-Encoding, if any.
@@ -55,6 +57,18 @@ class Exchange(NamedTuple):
     # The body's bytes as the capture states them, where it lacks the body. A log may count them
     # compressed, or with the headers.
     reply_size: int = UNKNOWN_SIZE
+    later_replies: LaterReplies = ()  # Where a server may answer one message with several.
+    parsed: tuple[object, ...] = ()  # What the protocol's compiler read in `body`, as builtins.
+
+    @property
+    def only_reads(self) -> bool:
+        """A GET, or a message that is like one."""
+        return self.method == "GET" if self.protocol == "http" else bool(self.flags & Flag.READS)
+
+    @property
+    def may_create(self) -> bool:
+        """A POST, or a message that is like one."""
+        return self.method == "POST" if self.protocol == "http" else bool(self.flags & Flag.WRITES)
 
 
 def header(headers: Headers, lower_name: str) -> str:
@@ -65,11 +79,11 @@ def header(headers: Headers, lower_name: str) -> str:
     return ""
 
 
-def with_later_message(later: Headers, delay_us: int, data: bytes) -> Headers:
-    """A WebSocket's `reply_headers` with one more message, unless they hold enough."""
+def with_later_reply(later: LaterReplies, delay_us: int, data: bytes) -> LaterReplies:
+    """The replies with one more, unless enough are kept already."""
     if len(later) >= _LATER_MESSAGES or len(data) > _LATER_MESSAGE_BYTES:
         return later
-    return (*later, (str(max(delay_us, 0)), to_text(data)))
+    return (*later, (max(delay_us, 0), data))
 
 
 def to_text(data: bytes) -> str:

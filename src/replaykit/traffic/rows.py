@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from replaykit.bulk.columns import Coded, Ints, Mask
-from replaykit.traffic.exchange import Exchange, Flag, Headers
+from replaykit.traffic.exchange import Exchange, Flag, Headers, LaterReplies
 
 _ROW_BYTES = 100
 _HEADER_BYTES = 100
@@ -42,6 +42,8 @@ class Rows:
     reply_headers: Coded[Headers]
     reply_body: Coded[bytes]
     reply_size: Ints
+    later_replies: Coded[LaterReplies]
+    parsed: Coded[tuple[object, ...]]
 
     @staticmethod
     def of(exchanges: Sequence[Sequence[Any]]) -> Rows:
@@ -85,6 +87,7 @@ class Rows:
     def weights(self) -> Ints:
         """Roughly the bytes of memory that each row takes."""
         headers = self.headers.numbers(len) + self.reply_headers.numbers(len)
+        headers += self.later_replies.numbers(len)
         texts = self.target.numbers(len) + self.body.numbers(len) + self.reply_body.numbers(len)
         weights: Ints = _ROW_BYTES + _HEADER_BYTES * headers + texts
         return weights
@@ -106,6 +109,7 @@ def batched(exchanges: Iterable[Exchange]) -> Iterator[Rows]:
     for exchange in exchanges:
         batch.append(exchange)
         room -= _HEADER_BYTES * (1 + len(exchange.headers) + len(exchange.reply_headers))
+        room -= _HEADER_BYTES * len(exchange.later_replies)
         room -= len(exchange.target) + len(exchange.body) + len(exchange.reply_body)
         if room < 0:
             yield Rows.of(batch)

@@ -133,7 +133,7 @@ class Index:
                 mentions.single.append((row, 0, place.number, value, length))
             if has_replies:
                 requests.want(session, seen.words)
-        if has_replies and exchange.method in ("GET", "HEAD"):
+        if has_replies and (exchange.only_reads or exchange.method == "HEAD"):
             ids = [part[2] for part in parts if part[0] == "path"]
             requests.looked_up(session, line, exchange, ids)
         return shape.number
@@ -169,7 +169,7 @@ class Index:
         uses, write = [], None
         # With no reply to go by, only a 201 shows that a segment names something new.
         is_logged_url = exchange.flags & Flag.FROM_LOG and part[0] in ("path", "header")
-        may_make = exchange.method != "GET" and not (is_logged_url and exchange.status != 201)
+        may_make = not exchange.only_reads and not (is_logged_url and exchange.status != 201)
         passwords = [
             n for n in containers if sanitizer.survey.field(scope, n).role is Role.PASSWORD
         ]

@@ -85,7 +85,7 @@ class Naming:
     def addressed(self, exchange: Exchange, is_page: bool) -> Iterator[Name]:
         """The names that this request's address or its reply confirms."""
         path = _path(exchange.target)
-        parents, is_read = _with_parents(path), exchange.method == "GET"
+        parents, is_read = _with_parents(path), exchange.only_reads
         yield from (self._posted.pop(each) for each in parents if each in self._posted)
         if is_read:
             yield from (self._written.pop(each) for each in parents if each in self._written)
@@ -124,7 +124,7 @@ class Naming:
             is_unread = exchange.method == "PUT" and path not in self._visited
             if is_member and is_unread and kind_of(text) is Kind.WORDS:
                 self._put.setdefault(path, name._replace(route=route_entity([node.name])))
-            elif exchange.method in ("POST", "PUT") and path.endswith(f"/{text}"):
+            elif (exchange.may_create or exchange.method == "PUT") and path.endswith(f"/{text}"):
                 if path not in self._visited and exchange.status < 300:
                     self._written.setdefault(path, name._replace(is_presumed=True))
             return None
@@ -135,7 +135,7 @@ class Naming:
             # A link spells the name as the address does. Only what was typed has spaces or case.
             if role in NAMING_ROLES and "_" not in text and text != text.lower():
                 self._searched.setdefault(words_in(text), name)
-        elif exchange.method == "POST" and node.depth == 1:
+        elif exchange.may_create and node.depth == 1:
             # What the form's page holds is a choice or a button.
             if not (page and exchange.status >= 300 and _shows(page, text)):
                 self._note_posted(name, role, exchange, has_form=page is not None)

@@ -90,7 +90,9 @@ def write_of(exchange: Exchange, segments: Sequence[str], operation: str = "") -
     shown = [text for text in texts if b'"%b"' % text in exchange.reply_body[:_SEARCHED]]
     gives_id = _GIVES_AN_ID.search(exchange.reply_body, 0, _SEARCHED) is not None
     is_search = not made and _LISTS_THINGS.search(exchange.reply_body, 0, _SEARCHED)
-    is_titled = shown and shown[0] == texts[0] and gives_id and not is_search and method == "POST"
+    is_titled = (
+        shown and shown[0] == texts[0] and gives_id and not is_search and exchange.may_create
+    )
     title = _unescaped(shown[0]) if is_titled else ""
     return Write(
         creates, is_write, subject, made_segment, made, nouns, _stored_address(exchange),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from replaykit.importers.har.bodies import from_base64
 from replaykit.importers.har.loose import Json, number, text
 from replaykit.importers.times import SECOND_US
-from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, to_bytes, with_later_message
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, to_bytes, with_later_reply
 from replaykit.traffic.stats import ImportStats
 
 _TEXT, _BINARY, _UNSTATED = 1, 2, -1
@@ -42,8 +42,8 @@ def message_exchanges(
         if not current.status:
             current = current._replace(reply_body=payload, duration_us=now - current.start_us)
         else:
-            later = with_later_message(current.reply_headers, now - current.start_us, payload)
-            current = current._replace(reply_headers=later)
+            later = with_later_reply(current.later_replies, now - current.start_us, payload)
+            current = current._replace(later_replies=later)
         current = current._replace(status=current.status + 1)
     if current:
         yield current

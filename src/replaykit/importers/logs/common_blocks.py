@@ -80,6 +80,8 @@ def read_block(block: str) -> Block | None:
         reply_headers=Coded.constant((), size),
         reply_body=Coded.constant(b"", size),
         reply_size=Coded.of(sizes).numbers(lambda text: int(text) if text and text != "-" else 0),
+        later_replies=Coded.constant((), size),
+        parsed=Coded.constant((), size),
     )
     if not is_usual.all():
         rows = rows[is_usual].compacted()

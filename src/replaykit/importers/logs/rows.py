@@ -96,7 +96,7 @@ class RowBuilder:
             start_us, line, duration_us, _client(fields), origin, method, target, headers,
             int(status) if len(status) == 3 and status.isdecimal() else 0,
             _flags(method, fields), fields.get("user", ""), http_version(version), "http",
-            fields.get("connection", ""), body, (), b"", _reply_size(fields),
+            fields.get("connection", ""), body, (), b"", _reply_size(fields), (), (),
         ]  # fmt: skip
 
     def _times(self, fields: Fields) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
-from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, Headers
+from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, LaterReplies
 from replaykit.wire.header_lines import HeaderLines
 from replaykit.wire.message import Moment
 
@@ -99,7 +99,7 @@ class Flow:
                 protocol=protocol,
                 connection=self.name,
                 body=bytes(turn.body),
-                reply_headers=turn.later,
+                later_replies=turn.later,
                 reply_body=bytes(turn.reply),
             )
         )
@@ -114,7 +114,7 @@ class Turn:
     body: bytearray = field(default_factory=bytearray)
     reply: bytearray = field(default_factory=bytearray)
     replies: int = 0
-    later: Headers = ()  # Of a WebSocket: the messages after `reply`.
+    later: LaterReplies = ()
     flags: int = 0
     duration_us: int = UNKNOWN_DURATION
 

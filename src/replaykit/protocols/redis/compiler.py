@@ -242,7 +242,10 @@ def _step(pipeline: list[Sent]) -> Exchange:
     verb = first.method if is_alone else "PIPELINE"
     shaped = Shaped(verb, subject_of(maker[1]) if maker and maker[1:] else "", shape, values)
     reads = all(_READS.fullmatch(exchange.method) for exchange, _, _ in pipeline)
-    whole = first._replace(duration_us=last.start_us + max(last.duration_us, 0) - first.start_us)
+    whole = first._replace(
+        duration_us=last.start_us + max(last.duration_us, 0) - first.start_us,
+        body=b"".join(each.body for each, _, _ in pipeline if each.method not in _HANDSHAKE),
+    )
     return shaped.stored_in(whole, reads, as_json(ids[0] if is_alone else ids) if maker else b"")
 
 

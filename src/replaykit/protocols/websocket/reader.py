@@ -5,7 +5,7 @@ from __future__ import annotations
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Conversation, Flow, Turn
 from replaykit.protocols.websocket.wire import Decoder, Message, Opcode, looks_like_frames
-from replaykit.traffic.exchange import Flag, with_later_message
+from replaykit.traffic.exchange import Flag, with_later_reply
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
 
@@ -69,7 +69,7 @@ class WebSocket(Conversation):
             self._turn = Turn(now, "listen")
         if self._turn.replies:
             delay_us = now[0] - self._turn.began[0]
-            self._turn.later = with_later_message(self._turn.later, delay_us, message.data)
+            self._turn.later = with_later_reply(self._turn.later, delay_us, message.data)
             self._turn.replies += 1
         else:
             self._turn.answer(message.data, now)

@@ -61,8 +61,7 @@ def read(data: bytes, delay_us: int = 0) -> Message:
 
 def server_messages(exchange: Exchange) -> list[Message]:
     first = [(exchange.duration_us, exchange.reply_body)] if exchange.status else []
-    later = [(int(delay), to_bytes(text)) for delay, text in exchange.reply_headers]
-    batches = (each for each in first + later if each[1] != _ENGINE_IO_PING)
+    batches = (each for each in (*first, *exchange.later_replies) if each[1] != _ENGINE_IO_PING)
     return [read(data, delay) for delay, batch in batches for data in unbatched(batch)]
 
 
