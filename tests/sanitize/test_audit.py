@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from replaykit.detect.names import field_role
-from replaykit.sanitize.audit import audit_workload
+from replaykit.sanitize.lint.audit import audit_workload
 from replaykit.sanitize.standins.table import StandIns
 from replaykit.workload.load import load_workload
 from replaykit.workload.timeline import TimelineWriter

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replaykit.sanitize.audit import audit_workload
+from replaykit.sanitize.lint.audit import audit_workload
 from replaykit.workload.load import load_workload
 from tests.support.captures import har
 from tests.support.importing import call

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote, unquote
 
 import pytest
 
-from replaykit.sanitize.audit import audit_workload
+from replaykit.sanitize.lint.audit import audit_workload
 from tests.support.importing import call, imported
 from tests.support.private import on_the_wire, post, visitor, written
 from tests.support.programs import replaykit

@@ -58,7 +58,7 @@ def infer(index: Index, sanitizer: Sanitizer, trial: ApplyStage, keep_all: bool)
         form = Form.SEGMENT if place.segment else Form.TEXT
         node = Node(text, place.address, place.name, place.parent, form)
         field = sanitizer.survey.field(place.shape.label, node)
-        return sanitizer.judge.evidence(field, node) is not None
+        return sanitizer.keep_rules.reason_to_keep(field, node) is not None
 
     taken = {place for place in table.fields if (place.shape, place.address) in accounts.inputs}
     logged_rows = table.has_reply.count(0) - 1
@@ -124,7 +124,7 @@ def _withhold_keys(records: Records, sanitizer: Sanitizer) -> None:
         if key.kind.lists and not (key.kind.search or key.is_integer):
             node = Node("", place.address, place.name, place.parent)
             common = sanitizer.survey.field(place.shape.label, node).crowd
-            sanitizer.judge.withheld.update(text for text in common if not is_vocabulary(text))
+            sanitizer.keep_rules.withheld.update(text for text in common if not is_vocabulary(text))
 
 
 def _has_password(logins: Sequence[LoginAttempt]) -> bool:

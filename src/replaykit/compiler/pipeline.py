@@ -44,7 +44,7 @@ from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from replaykit.importers.sources import read_in_batches
 from replaykit.merge.outcome import Merged
 from replaykit.protocols.protobuf.compiler import load_schema
-from replaykit.sanitize.judge import Judge
+from replaykit.sanitize.decide.keep_rules import KeepRules
 from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review
 from replaykit.sanitize.sanitizer import Rehearsal, Sanitizer
@@ -80,7 +80,7 @@ class Workings:
     load_steps: Mapping[int, str]  # The step's name, by line.
     login_steps: Mapping[int, str]  # The same for set-up's logins.
     explainer: Explainer
-    judge: Judge
+    keep_rules: KeepRules
     product: Product
 
 
@@ -183,22 +183,22 @@ class _Import:
 
     def _index(self) -> Index:
         capture, sanitizer, stats = self._capture, self.sanitizer, self._stats
-        for done in capture.group(self._sessions, self._options.sample, sanitizer.hear_reply):
+        for done in capture.group(self._sessions, self._options.sample, sanitizer.observe_reply):
             self._progress("finding sessions", done, 0)
         if not stats.kept:
             raise nothing_kept(stats)
         if (key := self._options.session_key) and key.lower() not in self._sessions.by:
             stats.warn("No request has the cookie or header of --session-key, so it was not used.")
         people = self._sessions.people()
-        scripts, judge = self._scripts | capture.scripts, sanitizer.judge
-        sanitizer.hear_outline(scripts, sorted(self._sessions.names), capture.routes.paths())
-        capture.routes.settle(people, judge.is_route_word, judge.segments.is_private)
-        sanitizer.judge.route_words = capture.routes.words
+        scripts, segments = self._scripts | capture.scripts, sanitizer.observed.segments
+        sanitizer.observe_outline(scripts, sorted(self._sessions.names), capture.routes.paths())
+        capture.routes.settle(people, segments.is_route_word, segments.is_private)
+        sanitizer.observed.route_words = capture.routes.words
         requests = RequestIndex(self._spill, self._sessions.logins)
         index = Index(capture, people, sanitizer, requests, self._seeds, self._spill)
         for done in index.count():
             self._progress("counting values", done, stats.kept)
-        capture.routes.doubt(judge.segments.is_private)
+        capture.routes.doubt(segments.is_private)
         for done in index.read_replies():
             self._progress("reading replies", done, stats.kept)
         return index
@@ -320,7 +320,12 @@ class _Import:
         workload, merged, lost = deliver(product, output, self._options.update)
         is_watched = any(entry.exchange for entry in journal.entries.values())
         workings = Workings(
-            journal.entries, load_steps, set_up.step_of_line, explainer, sanitizer.judge, product
+            journal.entries,
+            load_steps,
+            set_up.step_of_line,
+            explainer,
+            sanitizer.keep_rules,
+            product,
         )
         by = sorted(self._sessions.by)
         shown = workings if is_watched else None

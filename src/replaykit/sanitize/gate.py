@@ -1,7 +1,7 @@
 """The one way out for captured text that is no request's value.
 
 Selectors, patterns, expected redirects and the names of fields quote the capture too. Whatever
-writes one asks the gate, which knows all that the judge does. A file is then written only from
+writes one asks the gate, which knows all that was observed. A file is then written only from
 `Cleared` text, which only `Gate.clear` makes: it has been searched for every hidden value, and the
 captured words that remain in it are listed in the review. A timeline is searched while it is made,
 and is delivered only as `ClearedRows`.
@@ -23,7 +23,7 @@ from replaykit.detect.values import Kind
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.urls import decode
 from replaykit.files import schema_path
-from replaykit.sanitize.judge import Judge
+from replaykit.sanitize.decide.observations import Observations
 from replaykit.sanitize.scan import FinalScan
 
 Cleared = NewType("Cleared", str)
@@ -39,8 +39,8 @@ _MAX_HEARD = 8 << 20  # Characters. The shapes of a capture come early, and then
 
 
 class Gate:
-    def __init__(self, judge: Judge, scan: FinalScan) -> None:
-        self._judge, self._scan = judge, scan
+    def __init__(self, observed: Observations, scan: FinalScan) -> None:
+        self._observed, self._scan = observed, scan
         # Keys and path words that turned out to be data. They also stand in addresses.
         self._hidden_words: set[str] = set()
         self._room = _MAX_HEARD
@@ -60,23 +60,25 @@ class Gate:
         return self._hides(name)
 
     def _is_private(self, name: str) -> bool:
-        taint = self._judge.taint
+        taint = self._observed.taint
         is_phrase = len([*split_words(name)]) > 1
         return taint.names_somebody(name) or (is_phrase and taint.is_named(name))
 
     def vouches_for(self, text: str) -> bool:
-        judge = self._judge
-        if judge.taint.names_somebody(text) or kind_of(text) not in (Kind.WORDS, Kind.BOOLEAN):
+        observed = self._observed
+        if observed.taint.names_somebody(text) or kind_of(text) not in (Kind.WORDS, Kind.BOOLEAN):
             return False
-        if all(map(judge.app.uses, split_words(text))):
+        if all(map(observed.app.uses, split_words(text))):
             return True
-        is_known = judge.app.wrote(text) or text in judge.route_words
-        return is_known and not judge.taint.touches(text) and not self.is_data(text)
+        is_known = observed.app.wrote(text) or text in observed.route_words
+        return is_known and not observed.taint.touches(text) and not self.is_data(text)
 
     def is_data(self, text: str) -> bool:
         """Once the requests are rewritten, what was replaced in them counts as well."""
         is_hidden = not self._hidden_words.isdisjoint(_WORD.findall(text))
-        return is_hidden or self.hides(text) or self._judge.taint.covers(text) or self.varies(text)
+        return (
+            is_hidden or self.hides(text) or self._observed.taint.covers(text) or self.varies(text)
+        )
 
     def route(self, path: str) -> str:
         """A path that a reply gave, with * for each segment that is no word of the app's."""
@@ -90,10 +92,11 @@ class Gate:
         if self.is_data(word):
             return False
         return self.vouches_for(word) or (
-            self._judge.is_route_word(word, before) and not self._judge.taint.touches(word)
+            self._observed.segments.is_route_word(word, before)
+            and not self._observed.taint.touches(word)
         )
 
-    def hear(self, text: str) -> None:
+    def observe(self, text: str) -> None:
         """Captured text that no decision covers: a reply, a route, what lies between values."""
         if self._room > 0:
             self._room -= len(text)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from replaykit.fields.extractor import Extractor
-from replaykit.sanitize.contents import SECRET_ROLES
-from replaykit.sanitize.survey import Field
+from replaykit.sanitize.decide.contents import SECRET_ROLES
+from replaykit.sanitize.decide.survey import Field
 from replaykit.workload.steps.http import CAPTURE
 from replaykit.workload.syntax.documents import FILLED, VERSION, read_document
 from replaykit.workload.syntax.mistakes import Mistake

@@ -15,17 +15,18 @@ from replaykit.detect.values import holds_vetoed
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.urls import decode
 from replaykit.fields.node import Form, Node
-from replaykit.sanitize.contents import SECRET_ROLES, Content, content_of
+from replaykit.sanitize.decide.contents import SECRET_ROLES, Content, content_of
+from replaykit.sanitize.decide.keep_rules import KeepRules
+from replaykit.sanitize.decide.observations import Observations
+from replaykit.sanitize.decide.replies import Replies
+from replaykit.sanitize.decide.standard_headers import mask_standard_header
+from replaykit.sanitize.decide.survey import Field, Survey
 from replaykit.sanitize.evidence import Evidence
 from replaykit.sanitize.gate import Gate
-from replaykit.sanitize.judge import Judge
 from replaykit.sanitize.policy import Policy, Rule
-from replaykit.sanitize.replies import Replies
 from replaykit.sanitize.review import Review, Tally, build_review
 from replaykit.sanitize.scan import FinalScan, leak_error
-from replaykit.sanitize.standard_headers import mask_standard_header
 from replaykit.sanitize.standins.table import StandIns, stands_for_itself
-from replaykit.sanitize.survey import Field, Survey
 from replaykit.traffic.exchange import Exchange
 
 _NAME_PART = re.compile(r"[^._:]+")
@@ -38,37 +39,38 @@ class Sanitizer:
         self.policy = policy
         self.stand_ins = StandIns(key, spill.folder)
         self.survey = Survey(spill)
-        self.judge = Judge(self.survey, self.stand_ins)
+        self.observed = Observations(self.survey, self.stand_ins)
+        self.keep_rules = KeepRules(self.observed)
         self.scan = FinalScan(spill)
         self._tallies: dict[str, Tally] = {}
         self._of_field: dict[Field, tuple[str, Tally]] = {}
-        self.gate = Gate(self.judge, self.scan)
+        self.gate = Gate(self.observed, self.scan)
         self.label = self.gate.label
         self._recent: set[tuple[object, ...]] = set()
-        self._replies = Replies(self.judge.taint, self.judge.app)
+        self._replies = Replies(self.observed.taint, self.observed.app)
         self.made: set[str] = set()  # The first stand-ins, which an update must tell from changes.
         self.stand_in = lru_cache(maxsize=16384)(self._stand_in)
         self.name = lru_cache(maxsize=4096)(self._name)
 
-    def hear_reply(self, exchange: Exchange) -> None:
+    def observe_reply(self, exchange: Exchange) -> None:
         """No stand-in may equal a name or an id that only a reply held."""
-        words = self._replies.hear(exchange)
+        words = self._replies.observe(exchange)
         for word in words:
             if 4 < len(word) <= 15:
                 self.stand_ins.observe(word)
-        self.gate.hear(" ".join(words))
+        self.gate.observe(" ".join(words))
 
-    def hear_outline(
+    def observe_outline(
         self, scripts: Mapping[bytes, str], users: Iterable[str], paths: Sequence[str]
     ) -> None:
         """What has to be known before the routes are: the app's words, and its people's names."""
         for script, path in scripts.items():
-            self._replies.hear_script(script, path)
+            self._replies.observe_script(script, path)
         for user in users:
             self.stand_ins.observe(user)
-            self.judge.taint.note(user, kind_of(user), Role.USERNAME)
-        self.judge.segments.hear(paths)
-        self.gate.hear(decode(" ".join(paths)))
+            self.observed.taint.note(user, kind_of(user), Role.USERNAME)
+        self.observed.segments.observe(paths)
+        self.gate.observe(decode(" ".join(paths)))
 
     def rule_for(self, field: Field, node: Node) -> Rule | None:
         """A `keep` does not reach the secrets inside a value, nor more than its rule names."""
@@ -93,7 +95,7 @@ class Sanitizer:
         """A header's or a cookie's name, without the user's name or id that some hold."""
 
         def mask(part: re.Match[str]) -> str:
-            if not (holds_vetoed(part[0]) or self.judge.taint.names_somebody(part[0])):
+            if not (holds_vetoed(part[0]) or self.observed.taint.names_somebody(part[0])):
                 return part[0]
             node = Node(part[0], f"{section}.<key>", form=Form.KEY)
             return self.replace(self.survey.field("", node), node)
@@ -104,7 +106,7 @@ class Sanitizer:
 
     def keep_route_word(self, word: str) -> None:
         """For a word that many people sent, and that so was never judged as a value."""
-        if word and not self.judge.segments.is_private(word, ""):
+        if word and not self.observed.segments.is_private(word, ""):
             node = Node(word, "routes", form=Form.KEY)
             is_known = is_technical(word)
             evidence = Evidence.ROUTE_WORD if is_known else Evidence.CROWD
@@ -143,7 +145,7 @@ class Sanitizer:
         if len(text) < 400 and not self._is_news((field, text, action)):
             return
         names_a_place = node.form is Form.KEY or (
-            node.form is Form.SEGMENT and text in self.judge.route_words
+            node.form is Form.SEGMENT and text in self.observed.route_words
         )
         if names_a_place:
             self.gate.hide_words(text)
@@ -157,7 +159,7 @@ class Sanitizer:
         self._record(field)[1].actions.add((action, why))
 
     def _stand_in(self, text: str, role: Role) -> str:
-        if text in self.judge.secrets:  # Wherever it is met first, it gets a secret's stand-in.
+        if text in self.observed.secrets:  # Wherever it is met first, it gets a secret's stand-in.
             role = Role.PASSWORD
         made = self.stand_ins.replace(text, kind_of(text), role)
         self.scan.allow(made)
@@ -177,13 +179,19 @@ class Sanitizer:
         # Short values are too common to search for, so each is checked in its own position.
         if made == node.text and not stands_for_itself(made):
             raise leak_error(self._record(field)[0], "its own position")
-        self.hide(field, node, "replaced", why or self.judge.why_not(field, node), made)
+        self.hide(
+            field, node, "replaced", why or self.keep_rules.reason_to_replace(field, node), made
+        )
         return made
 
     def literals(self, field: Field, node: Node, texts: list[str]) -> list[str]:
         """For many values of one field, each kept or replaced. `node` is used up."""
-        own_ways = set(texts) if field.is_birth_date else self.judge.may_keep(field, node, texts)
-        own_ways |= self.judge.secrets.intersection(texts) | self.judge.withheld.intersection(texts)
+        own_ways = (
+            set(texts) if field.is_birth_date else self.keep_rules.may_keep(field, node, texts)
+        )
+        own_ways |= self.observed.secrets.intersection(
+            texts
+        ) | self.keep_rules.withheld.intersection(texts)
         others = [text for text in texts if text not in own_ways] if own_ways else texts
         replaced = self._replace_all(field, node, others)
         if not own_ways:
@@ -192,7 +200,7 @@ class Sanitizer:
         for node.text in texts:
             if node.text not in own_ways:
                 made.append(next(rest))
-            elif (evidence := self.judge.evidence(field, node)) is None:
+            elif (evidence := self.keep_rules.reason_to_keep(field, node)) is None:
                 made.append(self.replace(field, node))
             else:
                 made.append(self.keep(field, node, evidence))
@@ -208,7 +216,7 @@ class Sanitizer:
         if not all(map(stands_for_itself, compress(made, map(eq, made, texts)))):
             raise leak_error(name, "its own position")
         for node.text in dict(zip(kinds, texts, strict=True)).values():
-            tally.actions.add(("replaced", self.judge.why_not(field, node)))
+            tally.actions.add(("replaced", self.keep_rules.reason_to_replace(field, node)))
         tally.sample_all(texts, made)
         self.scan.allow_all(made)
         self._noted(made[0])  # A field with several values is a slot, and not in the YAML.
@@ -216,13 +224,13 @@ class Sanitizer:
         return made
 
     def standard_header(self, field: Field, node: Node) -> str:
-        if node.text in field.crowd and (evidence := self.judge.evidence(field, node)):
+        if node.text in field.crowd and (evidence := self.keep_rules.reason_to_keep(field, node)):
             return self.keep(field, node, evidence)
 
         def replace(token: str) -> str:
             return self.replace(field, node.inner(token, 0, 0), "foreign to the header's grammar")
 
-        masked = mask_standard_header(node.address, node.text, self.judge.taint, replace)
+        masked = mask_standard_header(node.address, node.text, self.observed.taint, replace)
         if masked == node.text:
             return self.keep(field, node, Evidence.GRAMMAR)
         self.keep(field, node.inner(masked, 0, 0), Evidence.GRAMMAR)
@@ -244,7 +252,8 @@ class Rehearsal(Sanitizer):
     """
 
     def __init__(self, real: Sanitizer, spill: Spill) -> None:
-        self.policy, self.survey, self.judge = real.policy, real.survey, real.judge
+        self.policy, self.survey, self.keep_rules = real.policy, real.survey, real.keep_rules
+        self.observed = real.observed
         self.scan, self.gate, self.label = FinalScan(spill), real.gate, real.label
         self.stand_in = lru_cache(maxsize=0)(lambda text, role: text)
         self.name = lru_cache(maxsize=0)(lambda section, name: name)

@@ -123,7 +123,7 @@ class Proposer:
                 (3 if self._worked_once else -2) + is_word - is_option + self._is_sent_again(value)
             )
             yield weight + score, self._generate(value)
-        stays = self._workings.judge.evidence(decision.field, decision.node) is not None
+        stays = self._workings.keep_rules.reason_to_keep(decision.field, decision.node) is not None
         if stays and value.action not in _FIXED and sent != decision.node.text:
             rule = self._rule(value.played.entry, decision, "keep")
             why = "it is a constant"
@@ -132,14 +132,14 @@ class Proposer:
 
     def _vouched(self, values: list[_Value], vocabulary: Vocabulary) -> list[Repair]:
         """The step's own words that the target serves, and then those of earlier writes too."""
-        judge = self._workings.judge
+        keep_rules = self._workings.keep_rules
         wanted = [
             each
             for each in values
             if each.action != KEPT
             and each.played.sent(each.decision) != each.decision.node.text
             and (each.action != LINKED or each.weight > 0)
-            and may_be_a_constant(each.decision, judge)
+            and may_be_a_constant(each.decision, keep_rules.observed)
         ]
         if not wanted:
             return []

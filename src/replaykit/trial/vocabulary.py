@@ -27,8 +27,8 @@ from replaykit.replay.http_versions import settle_versions
 from replaykit.replay.plan import Plan
 from replaykit.replay.setup.sender import Sender
 from replaykit.replay.setup.state import SetupFailed
-from replaykit.sanitize.contents import Content
-from replaykit.sanitize.judge import Judge
+from replaykit.sanitize.decide.contents import Content
+from replaykit.sanitize.decide.observations import Observations
 from replaykit.traffic.exchange import Headers, header
 from replaykit.trial.iterations import Played
 from replaykit.workload.model import Step, Workload
@@ -51,11 +51,11 @@ _MARKUP: Final = (
 _PUBLIC_MARKUP: Final = (("form", "action"), ("input[type=hidden], input[type=radio]", "value"))
 
 
-def may_be_a_constant(decision: ValueDecision, judge: Judge) -> bool:
+def may_be_a_constant(decision: ValueDecision, observed: Observations) -> bool:
     """No page can vouch for a value that looks private, whoever else has it."""
     node, text = decision.node, decision.node.text
     kind = kind_of(text)
-    if decision.field.role not in _PUBLIC_ROLES or text in judge.secrets:
+    if decision.field.role not in _PUBLIC_ROLES or text in observed.secrets:
         return False
     if not 1 < len(text) <= _LONGEST or text.count(" ") > 2 or not any(map(str.isalpha, text)):
         return False
@@ -64,7 +64,7 @@ def may_be_a_constant(decision: ValueDecision, judge: Judge) -> bool:
     return not (
         kind in VETOED
         or holds_vetoed(text)
-        or judge.taint.covers(text)
+        or observed.taint.covers(text)
         or decision.field.content in (Content.PRIVATE, Content.PEOPLE)
         or tells_health_or_belief(text)
         or any(len(word) > 3 and is_name(word) for word in split_words(text))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from replaykit.sanitize.audit import audit_workload
+from replaykit.sanitize.lint.audit import audit_workload
 from replaykit.workload.review.summary import summarize
 from tests.support.postgres_server import running_postgres
 from tests.support.stores import EMAIL, NAME, SCHEMA, imported, leaks, replay, use_postgres, written

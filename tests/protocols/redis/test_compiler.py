@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from replaykit.results.model import Invalid
-from replaykit.sanitize.audit import audit_workload
+from replaykit.sanitize.lint.audit import audit_workload
 from replaykit.workload.review.summary import summarize
 from tests.support.programs import require
 from tests.support.redis_server import running_redis

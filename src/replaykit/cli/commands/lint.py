@@ -28,7 +28,7 @@ def _problems(workload: Workload) -> Iterator[tuple[str, InputError]]:
     from replaykit.analysis.gates.policy_file import policy_for
     from replaykit.files import read_text
     from replaykit.merge.outcome import conflict_lines
-    from replaykit.sanitize.audit import audit_workload
+    from replaykit.sanitize.lint.audit import audit_workload
     from replaykit.workload.review.lint import lint_workload
 
     try:

@@ -24,9 +24,9 @@ from replaykit.fields.extract import as_text, compile_search
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value
 from replaykit.fields.reply import NotFound, Reply
+from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.policy import Rule
 from replaykit.sanitize.sanitizer import Sanitizer
-from replaykit.sanitize.survey import Field
 from replaykit.traffic.exchange import Exchange, Flag
 
 _REPLIES_KEPT = 50  # For each session, of those that some rule may draw on.

@@ -23,7 +23,7 @@ from replaykit.correlate.sources import LinkOr
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.node import Form, Node, Value
-from replaykit.sanitize.survey import Field
+from replaykit.sanitize.decide.survey import Field
 from replaykit.traffic.exchange import Exchange, Flag
 
 _ROWS_OF_A_SHAPE = 20

@@ -32,10 +32,10 @@ from replaykit.fields.formats.graphql_text import ENUM
 from replaykit.fields.formats.json_text import member_of
 from replaykit.fields.node import Form, Node, Placeholder, Value, join, splice
 from replaykit.fields.tree import children
+from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import Evidence
 from replaykit.sanitize.policy import Rule
 from replaykit.sanitize.sanitizer import Sanitizer
-from replaykit.sanitize.survey import Field
 from replaykit.traffic.exchange import to_bytes
 
 _ACTIONS: dict[type, tuple[str, str]] = {
@@ -112,7 +112,7 @@ class Rewriter:
             return self.literal(node)
         if address in STANDARD_HEADERS:
             return sanitizer.standard_header(field, node)
-        if "://" in node.text and sanitizer.judge.is_identifying_uri(field, node):
+        if "://" in node.text and sanitizer.keep_rules.is_identifying_uri(field, node):
             return sanitizer.keep(field, node, Evidence.SYMBOL)
         if address.endswith(ENUM):
             return self.literal(node)
@@ -154,7 +154,7 @@ class Rewriter:
     def literal(self, node: Node) -> str:
         """For a place that takes no reference: the value if it may stay, or else its stand-in."""
         field = self._sanitizer.survey.field(self.scope, node)
-        if (evidence := self._sanitizer.judge.evidence(field, node)) is not None:
+        if (evidence := self._sanitizer.keep_rules.reason_to_keep(field, node)) is not None:
             return self._sanitizer.keep(field, node, evidence)
         return self._sanitizer.replace(field, node)
 
@@ -209,7 +209,7 @@ class Rewriter:
 
     def _leaf(self, field: Field, node: Node) -> Value | None:
         sanitizer = self._sanitizer
-        evidence = sanitizer.judge.evidence(field, node)
+        evidence = sanitizer.keep_rules.reason_to_keep(field, node)
         kept, common = evidence is not None, evidence is not None and evidence.is_common
         source = self.correlator.source(node, field.role, kept, common)
         self._vote(field, node, source, kept)
@@ -242,7 +242,7 @@ class Rewriter:
             self.votes.cast(node, field.role, result, kept)
 
     def _stays(self, field: Field, node: Node) -> bool:
-        return self._sanitizer.judge.evidence(field, node) is not None
+        return self._sanitizer.keep_rules.reason_to_keep(field, node) is not None
 
     def _is_too_new(self, source: Source, node: Node) -> bool:
         return isinstance(source, RecordRef) and self.correlator.holds_new_name(node)
@@ -295,9 +295,9 @@ class Rewriter:
         at = 0
         for start, end, value in [*spans, (len(node.text), len(node.text), "")]:
             between = node.inner(node.text[at:start], at, start)
-            evidence = self._sanitizer.judge.evidence(field, node if kept else between)
+            evidence = self._sanitizer.keep_rules.reason_to_keep(field, node if kept else between)
             if evidence is None and between.text != (bare := between.text.strip("-_.:/@# ")):
-                evidence = self._sanitizer.judge.evidence(field, node.inner(bare, 0, 0))
+                evidence = self._sanitizer.keep_rules.reason_to_keep(field, node.inner(bare, 0, 0))
             is_a_label = between.text.endswith(":") and is_technical(between.text)  # `task:77`
             if evidence is None and is_a_label:
                 evidence = Evidence.CONSTANT

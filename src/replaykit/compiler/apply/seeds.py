@@ -10,8 +10,8 @@ from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.sources import Seeded
 from replaykit.detect.names import Role
 from replaykit.fields.node import Form, Node, Placeholder, Value
+from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.policy import Rule
-from replaykit.sanitize.survey import Field
 
 _DISTINCTIVE_LENGTH = 6
 

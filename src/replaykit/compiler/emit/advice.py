@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.draft import Document
 from replaykit.errors import InputError
+from replaykit.sanitize.decide.keep_rules import UNEXPLAINED
 from replaykit.sanitize.evidence import CROWD
-from replaykit.sanitize.judge import UNEXPLAINED
 from replaykit.sanitize.policy import Policy
 from replaykit.sanitize.review import Review
 from replaykit.traffic.stats import ImportStats

@@ -144,7 +144,7 @@ class Explainer:
         return places[:_MAX_PLACES]
 
     def _why(self, decision: ValueDecision) -> str:
-        judge = self._sanitizer.judge
+        keep_rules = self._sanitizer.keep_rules
         if decision.is_left:
             return "it is sent back as an earlier reply gave it"
         if decision.by_policy:
@@ -156,8 +156,8 @@ class Explainer:
         if decision.result is None:
             return "it is a cursor from before the capture"
         if decision.result != decision.node.text:
-            return judge.why_not(decision.field, decision.node)
-        evidence = judge.evidence(decision.field, decision.node)
+            return keep_rules.reason_to_replace(decision.field, decision.node)
+        evidence = keep_rules.reason_to_keep(decision.field, decision.node)
         return evidence.reason if evidence else "it is part of the request's grammar"
 
 

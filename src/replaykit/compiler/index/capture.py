@@ -117,7 +117,7 @@ class Capture:
         return self._renamed.get(origin, origin)
 
     def group(
-        self, sessions: SessionGrouper, sample: float, hear_reply: Callable[[Exchange], None]
+        self, sessions: SessionGrouper, sample: float, observe_reply: Callable[[Exchange], None]
     ) -> Iterator[int]:
         """Assign every exchange to a session. Yields the count so far, now and then."""
         loaded = ((handle, self._load(handle)) for handle in self._stored)
@@ -131,7 +131,7 @@ class Capture:
             if targets and not (drops_some or (sample < 1 and may_log_in(rows).any())):
                 found = self._group_logged(rows, targets, sessions, sample)
             else:
-                found = ints(self._group_each(rows, sessions, sample, hear_reply))
+                found = ints(self._group_each(rows, sessions, sample, observe_reply))
             self._note_lines(found, is_load=first_line > self.example_rows)
             notes = self._spill.put_object((found.astype(np.int32), targets and targets.pickled))
             self._grouped.append(_Grouped(handle, notes, first_line))
@@ -142,7 +142,7 @@ class Capture:
         rows: Rows,
         sessions: SessionGrouper,
         sample: float,
-        hear_reply: Callable[[Exchange], None],
+        observe_reply: Callable[[Exchange], None],
     ) -> Iterator[int]:
         stats, line = self._stats, self.lines
         for exchange in rows:
@@ -160,7 +160,7 @@ class Capture:
                 line += 1
                 self._note(exchange, self._compilers.of(exchange), session)
                 if exchange.reply_body or exchange.reply_headers:
-                    hear_reply(exchange)
+                    observe_reply(exchange)
             yield session
 
     def _group_logged(

@@ -16,9 +16,9 @@ from replaykit.detect.inner import is_plain, plain_among
 from replaykit.detect.names import Role
 from replaykit.fields.http import Part, part_nodes
 from replaykit.fields.node import Node
+from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import CROWD
 from replaykit.sanitize.sanitizer import Sanitizer
-from replaykit.sanitize.survey import Field
 
 MADE_UP_ANYWHERE = (Role.NONCE, Role.CSRF, Role.OPTION)
 # What a value turned out to be: plain and beyond a crowd's saving, plain, or one with a `Seen`.
@@ -114,7 +114,7 @@ class ColumnCounter:
         uses = distinct(codes, people)[0]
         uses = uses[ranks(codes[uses]) < CROWD]
         crowd = distinct(people)[0][:CROWD]
-        # The judge hears a value differently while its field has fewer people than a crowd.
+        # A value is observed differently while its field has fewer people than a crowd.
         for some in uses[uses <= crowd[-1]], uses[uses > crowd[-1]]:
             new = np.flatnonzero(states[: codes[some].max(initial=0) + 1] == _NEW)
             self._open(values, self._hear(values, plain, new) if plain else new)
@@ -139,7 +139,7 @@ class ColumnCounter:
         fields = [(sanitizer.survey.field(shape.label, name), name) for name in names]
         if any(sanitizer.policy.covering(each) for each in (field, *dict(fields))):
             return None
-        uses = [(own, sanitizer.judge.hear(own, name)) for own, name in fields]
+        uses = [(own, sanitizer.observed.observe(own, name)) for own, name in fields]
         return _Plain(node, field, mentioned_in, Seen([*uses, (field, None)], [], []))
 
     def _hear(self, values: _Values, plain: _Plain, new: Ints) -> Ints:
@@ -149,7 +149,7 @@ class ColumnCounter:
         some = new[self._batch.rows.status[values.first_rows[new]] != 201]
         some = some[plain_among(node, picked(values.texts, some), mentioned=True)]
         texts = picked(values.texts, some)
-        is_counted = self._sanitizer.judge.hear_all(field, node, texts)
+        is_counted = self._sanitizer.observed.observe_all(field, node, texts)
         values.states[some] = np.where(is_counted, _COUNTED, _VETOED)
         values.known.update(zip(texts, values.states[some].tolist(), strict=True))
         for text in takewhile(lambda _: not mentioned_in.is_sampled, texts):

@@ -89,7 +89,7 @@ class Index:
             yield int(batch.lines[-1])
         self._cache = PartCache()
         self.table.close()
-        self._sanitizer.judge.settle()
+        self._sanitizer.observed.finalize()
 
     def _count_logged(self, batch: Batch, counter: ColumnCounter, mentions: MentionList) -> Ints:
         """Returns the number of each row's shape."""
@@ -165,7 +165,7 @@ class Index:
         containers: list[Node] = []
         descend(compiler.nodes(part), leaves, containers)
         if containers and part[0] == "body":
-            sanitizer.gate.hear(containers[0].text)
+            sanitizer.gate.observe(containers[0].text)
         uses, write = [], None
         # With no reply to go by, only a 201 shows that a segment names something new.
         is_logged_url = exchange.flags & Flag.FROM_LOG and part[0] in ("path", "header")
@@ -175,7 +175,7 @@ class Index:
         ]
         for node in passwords + leaves:
             field = sanitizer.survey.field(scope, node)
-            uses.append((field, sanitizer.judge.hear(field, node)))
+            uses.append((field, sanitizer.observed.observe(field, node)))
             if sanitizer.policy.rules and (rule := sanitizer.rule_for(field, node)):
                 if rule.action == "map":
                     self._seeds.learn(rule, node)

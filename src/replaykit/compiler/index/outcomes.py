@@ -12,7 +12,7 @@ from replaykit.detect.people import points_at_people
 from replaykit.detect.words import is_technical, is_vocabulary
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.reply import Reply
-from replaykit.sanitize.forms import is_option
+from replaykit.sanitize.decide.forms import is_option
 from replaykit.traffic.exchange import Exchange
 
 Path = tuple[str | int, ...]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import holds_vetoed
 from replaykit.detect.words import is_technical
-from replaykit.sanitize.taint import Taint
+from replaykit.sanitize.decide.taint import Taint
 
 _TOKEN = re.compile(
     r'(boundary="?[^";]+|bytes[= ][\d,*/ -]+|charset=[\w-]+|\w+Spec=\d{8}\b'

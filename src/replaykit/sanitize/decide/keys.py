@@ -7,10 +7,13 @@ one object are judged together.
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 
+from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, name_words, singular, split_words
-from replaykit.detect.people import is_full_name, points_at_people
+from replaykit.detect.people import is_full_name, looks_like_person, points_at_people
+from replaykit.detect.values import Kind
 from replaykit.detect.words import (
     is_east_asian_name,
     is_known_word,
@@ -20,11 +23,14 @@ from replaykit.detect.words import (
     is_vocabulary,
     tells_health_or_belief,
 )
+from replaykit.fields.formats.urls import pair_names
 from replaykit.fields.node import is_identifier
-from replaykit.sanitize.app_words import AppWords
-from replaykit.sanitize.evidence import CROWD
-from replaykit.sanitize.survey import Field
-from replaykit.sanitize.taint import Taint
+from replaykit.sanitize.decide.app_words import AppWords
+from replaykit.sanitize.decide.contents import Content
+from replaykit.sanitize.decide.survey import Field
+from replaykit.sanitize.decide.taint import Taint
+from replaykit.sanitize.decide.vetoes import form_vetoes
+from replaykit.sanitize.evidence import CROWD, Evidence
 
 # Programs spell these out: parameters, the members of a whole document, tags and aliases.
 _SPELLED_BY_CODE = re.compile(
@@ -33,6 +39,32 @@ _SPELLED_BY_CODE = re.compile(
 _ABBREVIATIONS = re.compile(
     r"[_$]?[A-Za-z][a-z]{0,3}(?:[A-Z][a-z]{1,3}|[_.-][A-Za-z]{1,4})*(?:ID|[A-Z])?\d{0,2}"
 )
+
+
+def key_evidence(
+    field: Field, key: str, taint: Taint, app: AppWords, route_words: Collection[str]
+) -> Evidence | None:
+    """Why a key may stay as it is; None if it may not."""
+    if field.role is Role.SENSITIVE and _is_sensitive_data(field, key):
+        return None
+    if not any(map(str.isalnum, key)) or (key.isdigit() and len(key) < 3):
+        return Evidence.NO_CONTENT
+    if field.content is Content.PEOPLE and not is_technical(key):
+        return None
+    if key in field.crowd:
+        is_somebody = not is_spelled_by_code(field) and taint.holds_person(key)
+        return None if is_somebody else Evidence.IDENTIFIER
+    if form_vetoes(key, kind_of(key)) or taint.names_somebody(key):
+        return None
+    if kind_of(key) is Kind.VERSION and len(field.people) < CROWD:
+        return Evidence.GRAMMAR  # It has to agree with the same version as a value.
+    if key.istitle() and "xml" not in field.address and taint.covers(key):
+        return None
+    is_control = is_spelled_by_code(field) and app.has_blank(pair_names(key)[1])
+    is_written = (is_control or app.wrote(key)) and not looks_like_person(key)
+    is_written = is_written or f"{key}s" in route_words
+    is_a_name = is_written or _names_a_field(field, key, app)
+    return Evidence.IDENTIFIER if is_a_name else None
 
 
 def is_spelled_by_code(field: Field) -> bool:
@@ -56,13 +88,13 @@ def has_a_meaning(key: str) -> bool:
     return is_technical(key) or (field_role(key) is not Role.NONE and not is_full_name(key))
 
 
-def is_sensitive_data(field: Field, key: str) -> bool:
+def _is_sensitive_data(field: Field, key: str) -> bool:
     """For a key in a sensitive field: `"conditions": {"asthma": true}`, but not `{"onset": 3}`."""
     is_map = singular(field.name.lower()) != field.name.lower() and "[].<key>" not in field.address
     return tells_health_or_belief(key) or (is_map and not has_a_meaning(key))
 
 
-def names_a_field(field: Field, key: str, app: AppWords) -> bool:
+def _names_a_field(field: Field, key: str, app: AppWords) -> bool:
     """An unknown word is a field's name among other names, and data among other unknown words."""
     if is_vocabulary(key):
         return " " not in key or is_spelled_by_code(field) or has_a_meaning(key)

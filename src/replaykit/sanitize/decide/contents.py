@@ -25,6 +25,7 @@ class Content(Enum):
     UNKNOWN = auto()
 
 
+OWN_WORDS = (Content.TYPED, Content.NAMED)
 SECRET_ROLES = (Role.PASSWORD, Role.CREDENTIAL)
 PRIVATE_ROLES = frozenset({Role.PERSONAL, Role.SENSITIVE, Role.USERNAME, *SECRET_ROLES})
 _PASSED_DOWN = (Role.PERSONAL, Role.SENSITIVE, Role.PASSWORD)
@@ -46,7 +47,7 @@ _MEMBER = re.compile(r"[^.\[\]<>*]+")
 
 
 def content_of(node: Node, role: Role, route: str) -> Content:
-    """What the names say. `Judge.settle` then looks at the values."""
+    """What the names say. `Observations.finalize` then looks at the values."""
     if node.form is Form.SEGMENT:
         return Content.PRIVATE if role is Role.SENSITIVE else content_after(node.name)
     if role in PRIVATE_ROLES:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from replaykit.bulk.spill import Spill
 from replaykit.detect.names import Role, field_role
 from replaykit.fields.node import Form, Node
-from replaykit.sanitize.contents import Content, content_of
+from replaykit.sanitize.decide.contents import Content, content_of
 from replaykit.sanitize.evidence import CROWD, Evidence
 from replaykit.traffic.exchange import to_bytes, to_text
 

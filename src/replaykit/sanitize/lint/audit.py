@@ -15,8 +15,8 @@ from replaykit.errors import InputError
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY, children
 from replaykit.files import read_text
+from replaykit.sanitize.lint.suspects import HOLE, Suspect, remark_suspects, suspects, text_suspects
 from replaykit.sanitize.review import load_review
-from replaykit.sanitize.suspects import HOLE, Suspect, remark_suspects, suspects, text_suspects
 from replaykit.workload import walk
 from replaykit.workload.model import Field, Workload
 from replaykit.workload.review.lint import Finding

@@ -25,10 +25,10 @@ from replaykit.detect.words import (
 )
 from replaykit.fields.formats.delimited import file_stem, is_document
 from replaykit.fields.formats.urls import decode
-from replaykit.sanitize.app_words import AppWords
-from replaykit.sanitize.contents import Content, content_after
+from replaykit.sanitize.decide.app_words import AppWords
+from replaykit.sanitize.decide.contents import Content, content_after
+from replaykit.sanitize.decide.taint import Taint
 from replaykit.sanitize.evidence import Evidence
-from replaykit.sanitize.taint import Taint
 
 _API = re.compile(r"(?i)apis?|rest|rpc|ajax|v?\d{1,2}(?:\.\d)?|v\d\w{0,8}")
 _WORDY = (Kind.WORDS, Kind.CODE)
@@ -58,7 +58,7 @@ class Segments:
         self._between_collections: set[str] = set()  # As in /playlists/WORD/tracks.
         self._structural: set[str] = set()  # Words that stood where no value does.
 
-    def hear(self, paths: Iterable[str]) -> None:
+    def observe(self, paths: Iterable[str]) -> None:
         """Takes one path of each shape."""
         split = [[decode(part) for part in path.split("/") if part] for path in paths]
         for segments in split:
@@ -106,6 +106,9 @@ class Segments:
             return word not in self._structural and word not in self._numbered
         is_a_person = content_after(before) is Content.PEOPLE and kind_of(word) in _WORDY
         return is_a_person and self.evidence(word, before, is_action=True) is None
+
+    def is_route_word(self, word: str, before: str) -> bool:
+        return self.evidence(word, before) is not None
 
     def evidence(self, word: str, before: str, is_action: bool = False) -> Evidence | None:
         """`is_action` says that a POST ends with the word."""

@@ -10,10 +10,10 @@ from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import Kind
 from replaykit.detect.words import is_name, is_scrambled, is_technical, tells_health_or_belief
 from replaykit.fields.formats.delimited import is_document
-from replaykit.sanitize.app_words import AppWords
-from replaykit.sanitize.contents import Content
+from replaykit.sanitize.decide.app_words import AppWords
+from replaykit.sanitize.decide.contents import Content
+from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import Evidence
-from replaykit.sanitize.survey import Field
 
 _DECIMAL = re.compile(r"-?(\d{1,5})\.(\d{1,3})")
 _HANDLE = re.compile(r"[^\W\d_]{5,}[._-]?\d{2,}")

@@ -17,8 +17,8 @@ from replaykit.detect.people import is_full_name, points_at_people
 from replaykit.detect.values import Kind
 from replaykit.detect.words import could_be_name
 from replaykit.fields.formats.urls import decode, pair_names
-from replaykit.sanitize.app_words import AppWords
-from replaykit.sanitize.taint import Taint
+from replaykit.sanitize.decide.app_words import AppWords
+from replaykit.sanitize.decide.taint import Taint
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
 
 # Bounds on the work for a very large capture, whose first replies are much like its last.
@@ -57,7 +57,7 @@ class Replies:
         self._asked: set[str] = set()  # The words of the queries so far.
         self._budget = _MAX_BYTES
 
-    def hear(self, exchange: Exchange) -> list[str]:
+    def observe(self, exchange: Exchange) -> list[str]:
         """Returns the words, numbers and birth dates that no earlier reply had."""
         if self._budget <= 0:
             return []
@@ -67,11 +67,11 @@ class Replies:
         if "?" in exchange.target and len(self._asked) < _MAX_WORDS:
             self._asked.update(_WORD.findall(decode(exchange.target.partition("?")[2]).casefold()))
         is_data = text.lstrip()[:1] in ("{", "[") or text.startswith("<?xml")
-        self._hear_pairs(text, is_data)
-        self._hear_groups(text)
+        self._observe_pairs(text, is_data)
+        self._observe_groups(text)
         if not is_data:
-            self._hear_controls(text, exchange)
-            self._hear_public_links(text)
+            self._observe_controls(text, exchange)
+            self._observe_public_links(text)
         if len(self._words) > _MAX_WORDS:
             return []
         head = to_bytes(" ".join(chain.from_iterable(exchange.reply_headers)))
@@ -80,24 +80,24 @@ class Replies:
         self._words |= new
         return [to_text(word) for word in sorted(new) if len(word) <= _LONGEST_WORD]
 
-    def hear_script(self, script: bytes, path: str) -> None:
+    def observe_script(self, script: bytes, path: str) -> None:
         self._app.note_script(text := to_text(script), path)
         if len(script) <= _LONGEST_SESSION_SCRIPT:
-            self._hear_pairs(text, is_data=False)
+            self._observe_pairs(text, is_data=False)
 
     def _news(self, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
         new = set(pairs) - self._pairs if len(self._pairs) < _MAX_PAIRS else set()
         self._pairs |= new
         return sorted(new)
 
-    def _hear_pairs(self, text: str, is_data: bool) -> None:
+    def _observe_pairs(self, text: str, is_data: bool) -> None:
         for name, value in self._news(_PAIR.findall(text)):
-            self._hear_value(name, value, is_data)
+            self._observe_value(name, value, is_data)
         for name in set(_MEMBER_NAME.findall(text, 0, 1 << 16)) if is_data else ():
             if name.endswith(("_id", "Id")) or field_role(name) is not Role.NONE:
                 self._app.note_name(name)  # Any other may be a key of a map.
 
-    def _hear_groups(self, text: str) -> None:
+    def _observe_groups(self, text: str) -> None:
         """A list or an object tells what its members are: `"owner": {"name": "kim"}`."""
         for members in _ENUM.findall(text) if '"enum"' in text else ():
             self._app.note_written(_STRING.findall(members))
@@ -107,9 +107,9 @@ class Replies:
                 names = [value for key, value in pairs if key in ("name", "slug")]
                 values = names if "{" in members else _STRING.findall(members)
                 for _, value in self._news([("username", value) for value in values]):
-                    self._hear_value("username", value, is_data=True)
+                    self._observe_value("username", value, is_data=True)
 
-    def _hear_value(self, name: str, value: str, is_data: bool) -> None:
+    def _observe_value(self, name: str, value: str, is_data: bool) -> None:
         role = field_role(name)
         is_handle = role is Role.USERNAME or points_at_people(name)
         if not (is_handle or role in (Role.PERSONAL, Role.SENSITIVE, Role.LABEL)):
@@ -131,20 +131,20 @@ class Replies:
         elif is_data:
             self._taint.note_named(value)
 
-    def _hear_public_links(self, page: str) -> None:
+    def _observe_public_links(self, page: str) -> None:
         """A page that offers a login is what any visitor sees, but for what its request asked."""
         if _OFFERS_A_LOGIN.search(page) and not _OFFERS_A_LOGOUT.search(page):
             words = _WORD.findall(html.unescape(" ".join(_LINK_TEXT.findall(page))).casefold())
             self._app.note_published(set(words) - self._asked)
 
-    def _hear_controls(self, page: str, exchange: Exchange) -> None:
+    def _observe_controls(self, page: str, exchange: Exchange) -> None:
         for kind, name, value in self._controls(page):
             # A hidden field may only repeat what the request for its page sent.
             is_fixed = kind == "hidden" and not exchange.body and value not in exchange.target
             if kind in _CHOICES or is_fixed:
                 self._app.note_offer(name, value)
             if kind not in _CHOICES:
-                self._hear_value(name, value, is_data=False)
+                self._observe_value(name, value, is_data=False)
 
     def _controls(self, page: str) -> Iterator[tuple[str, str, str]]:
         """Each control's type, name and value. An option counts as a radio button."""

@@ -1,0 +1,1 @@
+"""`lint`'s search of an edited workload for secrets and personal data."""
