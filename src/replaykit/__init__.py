@@ -13,6 +13,7 @@ from replaykit.version import __version__
 if TYPE_CHECKING:
     from replaykit.analysis.gates.decision import Decision
     from replaykit.analysis.gates.gate import gate
+    from replaykit.analysis.gates.policy import Policy
     from replaykit.analysis.gates.policy_file import load_policy, policy_for
     from replaykit.analysis.history.model import History
     from replaykit.analysis.history.review import load_history
@@ -38,9 +39,10 @@ if TYPE_CHECKING:
     from replaykit.results.store import load_result
     from replaykit.trial.loop import Tried
     from replaykit.workload.load import load_workload
-    from replaykit.workload.model import Load, Workload
+    from replaykit.workload.model import Burst, Load, Stage, Workload
 
 __all__ = [
+    "Burst",
     "Capacity",
     "Coverage",
     "Decision",
@@ -52,10 +54,12 @@ __all__ = [
     "InputError",
     "Load",
     "Merged",
+    "Policy",
     "ReadOptions",
     "Result",
     "Selection",
     "Shrink",
+    "Stage",
     "Tls",
     "Tried",
     "Workload",
@@ -78,6 +82,7 @@ __all__ = [
 _HOMES = {
     "analysis.gates.decision": ("Decision",),
     "analysis.gates.gate": ("gate",),
+    "analysis.gates.policy": ("Policy",),
     "analysis.gates.policy_file": ("load_policy", "policy_for"),
     "analysis.history.model": ("History",),
     "analysis.history.review": ("load_history",),
@@ -103,7 +108,7 @@ _HOMES = {
     "results.store": ("load_result",),
     "trial.loop": ("Tried",),
     "workload.load": ("load_workload",),
-    "workload.model": ("Load", "Workload"),
+    "workload.model": ("Burst", "Load", "Stage", "Workload"),
 }
 
 

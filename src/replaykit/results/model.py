@@ -334,11 +334,12 @@ class Result:
     measured: Window = field(default_factory=Window)
     warmup: Window = field(default_factory=Window)  # Empty, with no duration, if there was none.
     generator: Generator = field(default_factory=Generator)
-    setup: Setup = field(default_factory=Setup)
-    capture: CaptureProfile = field(default_factory=CaptureProfile)
+    # Newer fields are keyword-only, so that the released ones keep their positions.
+    setup: Setup = field(default_factory=Setup, kw_only=True)
+    capture: CaptureProfile = field(default_factory=CaptureProfile, kw_only=True)
     target_metrics: list[Metric] = field(default_factory=list)
     step_series: StepSeries = field(default_factory=StepSeries)
-    beside: list[Beside] = field(default_factory=list)  # The pairs that differ most, if any do.
+    beside: list[Beside] = field(default_factory=list, kw_only=True)  # The pairs that differ most.
     # Stored beside result.json, and read from there on first use.
     series: Sequence[Tick] = field(default_factory=list, metadata={"stored": False}, repr=False)
 
