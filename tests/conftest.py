@@ -1,4 +1,10 @@
+import os
+
+import pytest
 from hypothesis import settings
+
+# numpy's idle threads spin, and nothing here does algebra that they would help with.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -7,3 +13,21 @@ settings.load_profile("quick")
 def pytest_make_parametrize_id(val, argname):
     """Bytes and long texts may be made at run time, and every process has to see the same ids."""
     return argname if isinstance(val, bytes) or (isinstance(val, str) and len(val) > 28) else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    """A laptop may lack a program or a permission. CI has them all, so there nothing may skip."""
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
