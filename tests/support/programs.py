@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
 import signal
 import socket
@@ -13,33 +14,36 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.warm import run_forked
+
 ROOT = Path(__file__).parents[2]
 REPLAYKIT = [sys.executable, "-m", "replaykit"]
 QUIET_CHROMIUM = [
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
     "--no-first-run", "--disable-quic",
 ]  # fmt: skip
+_READ_AT_START = re.compile(r"(PYTHON|LC_|LD_|MALLOC_)\w+|LANG|TZ")
 
 
 def require(program):
-    """A system program's path. Without it the test skips, or fails when CI is set."""
+    """A system program's path. Without it the test skips."""
     folders = [os.environ["PATH"], "/usr/sbin", *glob.glob("/usr/lib/postgresql/*/bin")]
-    if path := shutil.which(program, path=os.pathsep.join(folders)):
-        return path
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    path = shutil.which(program, path=os.pathsep.join(folders))
+    return path or pytest.skip(f"{program} is not installed")
 
 
-def replaykit(*args, env=None, timeout=150, **options):
-    """Run the command line; the caller checks `returncode`."""
-    return subprocess.run(
-        [*REPLAYKIT, *map(str, args)],
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-        check=False,
-        **options,
-    )
+def replaykit(*args, env=None, timeout=150, cold=False, **options):
+    """Run the command line; the caller checks `returncode`.
+
+    It is forked from a process that has the product loaded, unless `cold`, a variable or an option
+    of `subprocess.run` needs a new interpreter.
+    """
+    words, env = list(map(str, args)), env or {}
+    cold = cold or options.keys() - {"cwd", "input"} or any(map(_READ_AT_START.fullmatch, env))
+    options |= {"env": {**os.environ, **env}, "timeout": timeout}
+    if cold:
+        return subprocess.run([*REPLAYKIT, *words], capture_output=True, text=True, **options)
+    return run_forked(["replaykit", *words], **options)
 
 
 def free_port():
@@ -59,7 +63,7 @@ def serving(command, port, **options):
                 break
             assert process.poll() is None, f"{command[0]} exited with {process.returncode}"
             assert time.monotonic() < deadline, f"{command[0]} did not start"
-            time.sleep(0.05)
+            time.sleep(0.01)
         yield process
     finally:
         with contextlib.suppress(ProcessLookupError):

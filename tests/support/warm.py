@@ -1,0 +1,148 @@
+"""Running the command line without paying for Python's start-up each time.
+
+A fork server imports the whole product once. Each command is a fork of it: a real process with its
+own arguments, environment, folder and streams, which ends as `python -m replaykit` does. What forks
+share is the hash seed and the order of imports, so a test of either needs a new interpreter.
+"""
+
+import atexit
+import contextlib
+import functools
+import gc
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+
+# They load a large library that few commands use.
+_LEFT_COLD = ("pytest_plugin", "export.pcap", "cluster", "demo.routes", "demo.shop", "__main__")
+
+
+def run_forked(command, *, env, timeout, cwd=None, input=""):
+    """Like `subprocess.run` with captured text. `command` starts with the program's name."""
+    ours, theirs = socket.socketpair()
+    with (
+        ours,
+        ours.makefile() as answers,
+        tempfile.TemporaryFile("w+") as stdout,
+        tempfile.TemporaryFile("w+") as stderr,
+    ):
+        request = {"argv": command, "env": env, "cwd": os.path.abspath(cwd or "."), "input": input}
+        with theirs:
+            descriptors = [each.fileno() for each in (theirs, stdout, stderr)]
+            socket.send_fds(_server(), [b"!"], descriptors)
+        ours.sendall(json.dumps(request).encode() + b"\n")
+        pid = int(answers.readline())
+        try:
+            ours.settimeout(timeout)
+            code = int(answers.readline())
+        except BaseException:
+            os.kill(pid, signal.SIGKILL)
+            raise
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, code, stdout.read(), stderr.read())
+
+
+@functools.cache
+def _server():
+    """The socket of this process's fork server, which ends when the socket closes."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", __file__],
+            stdin=theirs,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # A fork keeps no threads.
+        )
+    atexit.register(process.wait)
+    atexit.register(ours.close)
+    return ours
+
+
+def _load_the_product():
+    """Import its modules, and fill the caches that hold its word lists."""
+    package = importlib.import_module("replaykit")
+    for found in pkgutil.walk_packages(package.__path__, "replaykit."):
+        if found.name.endswith(_LEFT_COLD):
+            continue
+        for value in list(vars(importlib.import_module(found.name)).values()):
+            is_cached = isinstance(value, type(_server))
+            if is_cached and ".detect." in found.name and not inspect.signature(value).parameters:
+                value()
+    gc.freeze()
+
+
+def _serve():
+    """Returns only in a fork that is ready to run a command."""
+    requests = socket.socket(fileno=os.dup(0))
+    signal.signal(signal.SIGCHLD, _reap)
+    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+        if not os.fork():
+            requests.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return _supervise(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+    return os._exit(0)
+
+
+def _reap(*_):
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def _supervise(client, stdout, stderr):
+    """Fork the command, feed its input through a pipe, and tell the client how it ended."""
+    with open(client, closefd=False) as lines:
+        request = json.loads(lines.readline())
+    stdin, feed = os.pipe()
+    if pid := os.fork():
+        try:
+            os.write(client, b"%d\n" % pid)
+            os.close(stdin)
+            with contextlib.suppress(BrokenPipeError), open(feed, "w") as pipe:
+                pipe.write(request["input"])
+            os.write(client, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        finally:
+            os._exit(0)
+    for number, descriptor in enumerate((stdin, stdout, stderr)):
+        os.dup2(descriptor, number)
+    for descriptor in (client, feed, stdin, stdout, stderr):
+        os.close(descriptor)
+    os.chdir(request["cwd"])
+    os.environ.clear()
+    os.environ.update(request["env"])
+    tempfile.tempdir = None
+    sys.argv = request["argv"]
+
+
+def _run_command():
+    """Threads and exit handlers finish as usual, but the slow teardown of modules is left out."""
+    code = 1
+
+    @atexit.register
+    def leave():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+
+    try:
+        runpy.run_module("replaykit", run_name="__main__")
+        code = 0
+    except SystemExit as exiting:
+        code = exiting.code or 0
+
+
+if __name__ == "__main__":
+    _load_the_product()
+    _serve()
+    _run_command()
