@@ -61,3 +61,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def _decimal(amount: int, places: int) -> str:
     return f"{Decimal(amount).scaleb(-places).normalize():f}"
+
+
+def rounded(number: float) -> float:
+    """To two digits, so that importing a similar capture changes few lines."""
+    return float(f"{round(number, 3):.2g}")

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from replaykit.compiler.draft import Document, Item, RecordedOutcome, Slot
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.orders import common_order, follows
-from replaykit.compiler.emit.profile import Tally
 from replaykit.compiler.emit.rows import Reading, SlotPlan
-from replaykit.compiler.emit.steps import rounded, step_names, waiting
-from replaykit.compiler.index.polling import PollCondition
-from replaykit.compiler.index.routes import Route
-from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.compiler.emit.steps import Step
 from replaykit.correlate.entities import slug
-from replaykit.correlate.sources import ExtractionRule
 from replaykit.detect.names import singular
 from replaykit.fields.number import Number
+from replaykit.workload.units import rounded
 
 _MAX_SOURCES_LISTED = 6
 _MAX_QUERY_SLOTS = 16
@@ -77,22 +72,13 @@ class Column:
 
 
 @dataclass(slots=True, eq=False)
-class Step:
-    number: int
-    compiler: ProtocolCompiler
-    route: Route
-    variant: Hashable
-    outcome: RecordedOutcome
-    latest: RecordedOutcome
-    until: PollCondition | None = None
+class TimelineStep(Step):
+    number: int = 0
+    latest: RecordedOutcome | None = None  # The last that was merged into `outcome`.
     count: int = 0
-    tally: Tally = field(default_factory=Tally)
-    notes: dict[str, None] = field(default_factory=dict)
     columns: dict[Slot, Column] = field(default_factory=dict)
     layouts: dict[tuple[Slot, ...], int] = field(default_factory=dict)
     layout_rows: Counter[int] = field(default_factory=Counter)
-    extractions: dict[str, ExtractionRule] = field(default_factory=dict)
-    extraction_names: Names = field(default_factory=Names)
 
     def layout(self, slots: tuple[Slot, ...]) -> int:
         return self.layouts.setdefault(slots, len(self.layouts))
@@ -148,15 +134,6 @@ class Step:
             return slug(singular(before))
         kinds = (s.split(".")[1] for s in self.columns[slot].sources if s.startswith("record."))
         return min(kinds, default="")
-
-
-def unique_names(steps: list[Step], words: list[list[str]]) -> list[str]:
-    """Steps that share a name are numbered by what they are, and not by when they were seen."""
-    bases = step_names([waiting(w) if s.until else w for s, w in zip(steps, words, strict=True)])
-    names = Names()
-    for step in sorted(steps, key=lambda step: (step.route.label, str(step.variant))):
-        names.give(step.number, bases[step.number])
-    return [names.of[step.number] for step in steps]
 
 
 def _shares(sources: Counter[str], rows: int) -> list[str] | dict[str, str]:

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.repeats import write_once
-from replaykit.compiler.emit.steps import tidy
+from replaykit.compiler.emit.steps import WorkloadBody, tidy
 from replaykit.compiler.index.capture import Capture
-from replaykit.compiler.request import WorkloadBody
 from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.detect.words import is_technical

@@ -1,4 +1,8 @@
-"""Which earlier rows of its session a row waits for. Requests that overlapped stay overlapping."""
+"""The order of a session's requests: each waits for those that had ended when it began.
+
+A timeline's row lists the rows that it waits for (`Precedence`). A chain can only say that some
+steps start together (`parallel_groups`).
+"""
 
 from __future__ import annotations
 
@@ -12,6 +16,7 @@ from replaykit.traffic.exchange import Flag
 
 _MAX_TRACKED = 32
 _NEVER = 1 << 62
+_CLOCK_SLACK_US = 2000  # Capture clocks let a request seem to start just before its cause ends.
 _Row = tuple[int, int, int]  # Start, line, end.
 
 
@@ -27,6 +32,24 @@ def end_us(request: Request) -> int:
         if exchange.flags & Flag.ENDLESS
         else exchange.start_us + max(exchange.duration_us, 0)
     )
+
+
+def parallel_groups(requests: list[Request]) -> list[list[Request]]:
+    """Runs of requests in which none waits for another."""
+
+    def may_overlap(earlier: Request, later: Request) -> bool:
+        # A group holds up the rest of its chain, so a reply that never ends is a step by itself.
+        is_in_flight = later.exchange.start_us + _CLOCK_SLACK_US < end_us(earlier) < _NEVER
+        is_free = earlier.line not in later.depends and later.exchange.protocol == "http"
+        return is_in_flight and is_free
+
+    groups: list[list[Request]] = []
+    for request in requests:
+        if groups and all(may_overlap(member, request) for member in groups[-1]):
+            groups[-1].append(request)
+        else:
+            groups.append([request])
+    return groups
 
 
 class Precedence:

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from replaykit.compiler.draft import Document, Item, numbered, sources_in, with_sources
+from replaykit.compiler.draft import Document, Item, sources_in, with_sources
 from replaykit.compiler.emit.declarations import Declarations, Names
-from replaykit.compiler.emit.steps import step_names
+from replaykit.compiler.emit.steps import Step, StepSequence, WorkloadBody, step_names
 from replaykit.compiler.plan import Plan
-from replaykit.compiler.request import Request, WorkloadBody
+from replaykit.compiler.request import Request
 from replaykit.correlate.logins.finder import LoginFlow
 from replaykit.correlate.records.model import Listing, RecordKey, RecordKind
 from replaykit.correlate.sources import ANY_RECORD, InputRef, Link, LinkOr, RecordRef
@@ -65,7 +65,7 @@ class SetUp:
             seen.append(replace(request, exchange=request.exchange._replace(reply_body=b"")))
 
     def sections(self, declarations: Declarations, body: WorkloadBody) -> Document:
-        """Only what the load uses. The steps join `body`, to share their headers with its own."""
+        """Only what the load uses. The steps join `body`, to share its headers."""
         records: Document = {}
         while waiting := [kind for kind in declarations.kinds if kind.name not in records]:
             for kind in waiting:
@@ -85,51 +85,42 @@ class SetUp:
         return {"logins": logins, "records": {name: records[name] for name in order}}
 
     def _login(self, login: LoginFlow, declarations: Declarations, body: WorkloadBody) -> Document:
-        steps: dict[int, tuple[Document, Names]] = {}
-
-        def got(link: Link) -> tuple[str, str]:
-            step, names = steps[link.line]
-            name = names.give(link.extraction, link.extraction.name)
-            step["capture"][name] = own.capture(link.extraction)
-            return step["step"], name
+        written = StepSequence(declarations, self._gate)
 
         def usable(source: object) -> object:
             is_given = isinstance(source, InputRef) and self._plan.accounts.login_for(source.name)
-            is_elsewhere = isinstance(source, Link) and source.line not in steps
+            is_elsewhere = isinstance(source, Link) and source.line not in written.steps
             if is_given or is_elsewhere or isinstance(source, RecordRef | LinkOr):
                 raise _Unusable
             return source
 
-        own, names = declarations.with_links(got), Names()
+        names = Names()
         for line in sorted(login.lines):
-            request = self._logins[line]
-            items = list(_plain(request.draft.items, usable, keeps_referer=True))
-            step, words = self._step(request, items, own, body)
-            step["step"] = names.give(line, step_names([words])[0])
-            step["expect"] = request.compiler.expect(request.draft.outcome, self._gate)
-            steps[line] = step, Names()
-            self.step_of_line[line] = login_step_name(login.name, str(step["step"]))
+            draft, compiler = self._logins[line].draft, self._logins[line].compiler
+            step = Step(compiler, draft.route, draft.variant, draft.outcome)
+            items = list(_plain(draft.items, usable, keeps_referer=True))
+            words = self._adopt(step, written.add(line, step, items), body)
+            step.name = names.give(line, step_names([words])[0])
+            self.step_of_line[line] = login_step_name(login.name, step.name)
         for name, link in login.gives.items():
             entry = declarations.sections["input"].setdefault(name, {})
             entry["secret"] = link.extraction.secret or name == next(iter(login.gives))
         for name in login.guesses:
             note = f"{name} is a guess: no session was seen to take it from this reply"
-            steps[login.gives[name].line][0].setdefault("notes", []).append(note)
-        gives = {name: own.template((Placeholder(link),)) for name, link in login.gives.items()}
-        return {"steps": [step for step, _ in steps.values()], "gives": gives}
+            written.steps[login.gives[name].line].notes[note] = None
+        template = written.declarations.template
+        gives = {name: template((Placeholder(link),)) for name, link in login.gives.items()}
+        written.complete()
+        return {"steps": list(written.documents.values()), "gives": gives}
 
-    def _step(
-        self, request: Request, items: list[Item], declarations: Declarations, body: WorkloadBody
-    ) -> tuple[Document, list[str]]:
-        draft, compiler = request.draft, request.compiler
-        fields = [(item.slot, declarations.item(item)) for item in numbered(items)]
-        step: Document = compiler.action(draft.route, draft.variant, fields) | {"capture": {}}
-        step.pop("read_for", None)
-        service = self._services[draft.route.origin]
+    def _adopt(self, step: Step, action: Document, body: WorkloadBody) -> list[str]:
+        """Make an action one of set-up's, and return the words for its name."""
+        action.pop("read_for", None)
+        service = self._services[step.route.origin]
         if len(self._services) > 1:
-            step["service"] = service
-        body.steps.setdefault((service, compiler), []).append(step)
-        return step, compiler.name_words(step, draft.route)
+            action["service"] = service
+        body.steps.setdefault((service, step.compiler), []).append(action)
+        return step.compiler.name_words(action, step.route)
 
     def _kind(self, kind: RecordKind, declarations: Declarations, body: WorkloadBody) -> Document:
         entry: Document = {
@@ -148,14 +139,16 @@ class SetUp:
             for listing in listings:
                 if not (found := self._plainest(kind, listing, is_list=section == "lists")):
                     continue
-                step, words = self._step(*found, declarations, body)
+                read = Step.of(found[0])
+                step = read.action(found[1], declarations)
+                words = self._adopt(read, step, body)
                 step["step"] = names.give((section, listing), step_names([words])[0])
                 step["read_only"] = listing.shape.method != "GET"
                 step |= _extractions(listing, is_list=section == "lists")
                 entry[section].append(step)
                 entry["login"] = entry["login"] or self._login_of(found[1])
         writes = (self._writes[shape] for shape in kind.made_by if shape in self._writes)
-        if body.is_timeline and (line := next(writes, 0)):
+        if body.timeline and (line := next(writes, 0)):
             entry["made_by"] = body.step_of_line(line).partition(".")[2]
         entry["stand_ins"] = declarations.kinds[kind]
         return {key: value for key, value in entry.items() if value}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from operator import attrgetter
 from pathlib import Path
@@ -17,16 +18,16 @@ from replaykit.bulk.spill import Spill, SpillMap
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document, Item, Slot, numbered
 from replaykit.compiler.emit.cells import Cells
-from replaykit.compiler.emit.columns import Column, Step, is_digits, type_of, unique_names
+from replaykit.compiler.emit.columns import Column, TimelineStep, is_digits, type_of
 from replaykit.compiler.emit.declarations import Declarations
 from replaykit.compiler.emit.row_store import Added, RowStore
 from replaykit.compiler.emit.rows import Cell, Extras, encode_cell, members
 from replaykit.compiler.emit.sessions import SessionRows
-from replaykit.compiler.emit.steps import rounded
+from replaykit.compiler.emit.steps import WorkloadBody, name_steps
 from replaykit.compiler.index.batch import Batch
 from replaykit.compiler.index.polling import PollCondition
 from replaykit.compiler.plan import Plan
-from replaykit.compiler.request import Request, WorkloadBody
+from replaykit.compiler.request import Request
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.sources import ExtractionRule, Link
 from replaykit.correlate.table import CaptureTable
@@ -35,6 +36,7 @@ from replaykit.sanitize.gate import Gate
 from replaykit.sanitize.scan import FinalScan
 from replaykit.traffic.exchange import UNKNOWN_SIZE
 from replaykit.traffic.profile import records_in
+from replaykit.workload.units import rounded
 
 _SLOT = attrgetter("slot")
 _MAX_NOTES = 6
@@ -58,7 +60,7 @@ class _Outline(NamedTuple):
 class Placed(NamedTuple):
     """Where a request went. Others with the same outlines go there too."""
 
-    step: Step
+    step: TimelineStep
     layout: int
     form: int
     items: list[Item]
@@ -85,8 +87,8 @@ class TimelineBuilder:
         self.sidecar: Path = spill.folder / "timeline"
         self.declarations = Declarations(services, self._got, gate)
         self._cells = Cells(self.declarations, self._got, self._share)
-        self._steps: dict[tuple[object, Hashable, PollCondition | None], Step] = {}
-        self._numbered: list[Step] = []
+        self._steps: dict[tuple[object, Hashable, PollCondition | None], TimelineStep] = {}
+        self._numbered: list[TimelineStep] = []
         self._step_of_line = np.zeros(len(table) + 1, np.int32).data  # Of those added one by one.
         self._forms: dict[tuple[int, int], int] = {}  # By step and layout.
         self._outlines: dict[_Outline | int, int] = {NO_ITEM: NO_ITEM, _TANGLED: _TANGLED}
@@ -214,23 +216,15 @@ class TimelineBuilder:
     def slots_of(self, outlines: list[int]) -> list[Slot | None]:
         return [self._slots[outline] for outline in outlines]
 
-    def _add_step(self, request: Request, until: PollCondition | None) -> Step:
+    def _add_step(self, request: Request, until: PollCondition | None) -> TimelineStep:
         draft = request.draft
-        number = len(self._steps)
-        step = Step(
-            number,
-            request.compiler,
-            draft.route,
-            draft.variant,
-            draft.outcome,
-            draft.outcome,
-            until,
-        )
+        step = TimelineStep(request.compiler, draft.route, draft.variant, draft.outcome, until)
+        step.number, step.latest = len(self._steps), draft.outcome
         self._steps[draft.route, draft.variant, until] = step
         self._numbered.append(step)
         return step
 
-    def _observe(self, step: Step, item: Item) -> None:
+    def _observe(self, step: TimelineStep, item: Item) -> None:
         column = step.columns.get(item.slot) or step.columns.setdefault(item.slot, Column(item))
         column.varies |= self._encode(item)
         column.observe(item)
@@ -258,18 +252,14 @@ class TimelineBuilder:
             extraction = replace(extraction, optional=True)
         conditions = tuple(key for key, _ in extraction.where), extraction.near is not None
         shape = extraction.extractor, extraction.optional, conditions
-        name = step.extraction_names.give(shape, extraction.name)
-        step.extractions.setdefault(name, extraction)
+        name = step.extract(extraction, shape)
         kept = self._kept.get(str(link.line)) or {}
         if name in kept and (extraction.where or extraction.near):
             # One reply may give several items, each under a condition of its own.
             for attempt in range(len(kept) + 1):
-                name = step.extraction_names.give(
-                    (shape, attempt) if attempt else shape, extraction.name
-                )
+                name = step.extract(extraction, (shape, attempt) if attempt else shape)
                 if kept.get(name, wanted := self._conditions(name, link)) == wanted:
                     break
-            step.extractions.setdefault(name, extraction)
         if name not in kept:
             self._kept.put(str(link.line), kept | {name: self._conditions(name, link)})
             self._is_kept[link.line] = True
@@ -288,40 +278,27 @@ class TimelineBuilder:
         }
 
     def finish(self) -> WorkloadBody:
-        total = self._total
-        built = [step.document(self.declarations) for step in self._numbered]
-        words = [
-            s.compiler.name_words(b[0], s.route) for s, b in zip(self._numbered, built, strict=True)
-        ]
-        names = unique_names(self._numbered, words)
-        service = Counter(self._services[s.route.origin] for s in self._numbered).most_common(1)[0][
-            0
-        ]
-        chain = {"chain": "traffic", "service": service, "order": "timeline"}
+        built = {step: step.document(self.declarations) for step in self._numbered}
+        # Steps that share a name are numbered by what they are, and not by when they were seen.
+        ranked = sorted(built, key=lambda step: (step.route.label, str(step.variant)))
+        name_steps((step, step.compiler.name_words(built[step][0], step.route)) for step in ranked)
+        names = [step.name for step in self._numbered]
+        services = Counter(self._services[step.route.origin] for step in built)
+        chain: Document = {"chain": "traffic", "service": services.most_common(1)[0][0]}
         body = WorkloadBody(
-            [chain], step_of_line=lambda line: f"traffic.{names[self._step_of_line[line]]}"
+            [chain], step_of_line=lambda n: f"traffic.{names[self._step_of_line[n]]}"
         )
-        body.is_timeline = True
-        for step, (document, _, reordered) in zip(self._numbered, built, strict=True):
-            share = max(rounded(100 * step.count / total), 0.001)
-            document |= {"step": names[step.number], "notes": list(step.notes), "count": step.count}
-            document |= {
-                "share": f"{share:g}%",
-                "capture": self._extractions(step, document["row"]),
-            }
-            document["expect"] = step.compiler.expect(step.outcome, self._gate)
-            if step.until:
-                step.until.add_to(document, self._gate)
-            if (own := self._services[step.route.origin]) != service:
-                document["service"] = own
+        for step, (document, _, is_reordered) in built.items():
+            share = max(rounded(100 * step.count / self._total), 0.001)
+            document |= {"count": step.count, "share": f"{share:g}%"}
+            step.complete(document, self._gate, partial(self._extractor, document["row"]))
             _name_sources(document["row"], names)
-            body.steps.setdefault((own, step.compiler), []).append(document)
-            body.tallies[f"traffic.{names[step.number]}"] = step.tally
-            if reordered:
+            body.add(chain, step, document, self._services[step.route.origin])
+            if is_reordered:
                 self._caveats["endpoints_with_field_orders_merged"] += 1
-        documents = (document for document, _, _ in built)
-        chain["steps"] = sorted(documents, key=lambda s: (-s["count"], s["step"]))  # type: ignore[assignment]
-        forms = [(names[step], built[step][1][layout]) for step, layout in self._forms]
+        busiest = sorted(built, key=lambda step: (-step.count, step.name))
+        chain |= {"order": "timeline", "steps": [built[step][0] for step in busiest]}
+        forms = [(names[n], built[self._numbered[n]][1][layout]) for n, layout in self._forms]
         with_users = bool(self.declarations.sections["input"] or self.declarations.kinds)
         body.timeline = {"file": self._sidecar_name} | self.rows.write(
             self.sidecar, forms, self._extras, with_users, self._scan, self._workers
@@ -329,19 +306,13 @@ class TimelineBuilder:
         body.skew = self.rows.skew()
         return body
 
-    def _extractions(self, step: Step, row: Document) -> Document:
-        extractions = {}
-        for name, extraction in step.extractions.items():
-            entry = self.declarations.capture(replace(extraction, where=(), near=None))
-            if extraction.where or extraction.near:
-                row[f"{name}_match"], slot = "string?", f"<<row.{name}_match>>"
-                entry |= (
-                    {"where": {extraction.where[0][0]: slot}}
-                    if extraction.where
-                    else {"near": slot}
-                )
-            extractions[name] = step.compiler.capture(entry)
-        return extractions
+    def _extractor(self, row: Document, name: str, rule: ExtractionRule) -> Document:
+        """Its condition differs from row to row, so that becomes a slot of `row`."""
+        entry = self.declarations.capture(replace(rule, where=(), near=None))
+        if rule.where or rule.near:
+            row[f"{name}_match"], slot = "string?", f"<<row.{name}_match>>"
+            entry |= {"where": {rule.where[0][0]: slot}} if rule.where else {"near": slot}
+        return entry
 
     def _extras(self, lines: Ints) -> dict[int, Extras]:
         """What the rows that others draw on have to keep."""

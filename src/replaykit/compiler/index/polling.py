@@ -21,7 +21,6 @@ from typing import Final, NamedTuple
 
 from replaykit.bulk.spill import Spill
 from replaykit.compiler.draft import Document
-from replaykit.compiler.emit.steps import rounded
 from replaykit.compiler.index.outcomes import (
     PRESENT,
     STATUS,
@@ -37,7 +36,7 @@ from replaykit.importers.sessions.identity import identify
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 from replaykit.traffic.rows import Rows
-from replaykit.workload.units import format_duration
+from replaykit.workload.units import format_duration, rounded
 
 _LONGEST_PAUSE_US: Final = 60_000_000
 _SHORTEST_INTERVAL_S: Final = 0.05
