@@ -39,6 +39,9 @@ def treat_stop_signals_as_ctrl_c() -> None:
         handler = signal.getsignal(signal.SIGINT)
         (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 
+    # A shell starts a background job with SIGINT ignored. asyncio would then not take it over, and
+    # the interrupt would be raised at any point of the event loop, where it can be lost.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in stop_signals():
         if number != signal.SIGINT:
             signal.signal(number, interrupt)

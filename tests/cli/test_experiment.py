@@ -36,11 +36,13 @@ def test_a_finding_is_printed_stored_and_plotted(shop, tmp_path):
     assert (tmp_path / "experiment.html").read_text().count("<svg") == 2
 
 
-def test_an_interrupted_experiment_writes_what_it_has(shop, tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_experiment_writes_what_it_has(shop, tmp_path, how):
     command = [*REPLAYKIT, "experiment", "ladder", PRODUCT, "--target", shop.url, "--out", tmp_path]
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]  # As in a background job.
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         assert b"5 arms" in process.stderr.readline()
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(how)
         assert process.wait(60) == 130
     found = stored(tmp_path / "experiment.json")
     assert (found["interrupted"], found["finding"]) == (True, "inconclusive")
