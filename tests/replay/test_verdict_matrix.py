@@ -171,21 +171,26 @@ def outcomes(tmp_path_factory):
 
 @pytest.mark.parametrize("cell", CELLS, ids=lambda cell: "-".join(cell[:3]))
 def test_no_verdict_is_false_and_no_request_is_lost(outcomes, cell):
-    mode, behaviour, limit, _ = cell
+    mode, behaviour, *_ = cell
     result, decision, target = outcomes[cell]
     window, total = result.measured, result.measured.total
-    assert decision.exit_code in ((0, 4) if behaviour in HEALTHY else (3, 4)), decision.reasons
     if mode != "closed_loop":
         assert total.sent + total.skipped + window.not_sent == ASKED
-    if window.not_sent:
-        assert decision.exit_code != 0
     if behaviour in HEALTHY:
         assert (total.failed, target.requests) == (0, total.sent + total.resent)
         assert behaviour == "closing_idle" or not total.resent
-    # Calling every run invalid would satisfy all of that.
-    is_disturbed = MACHINES_FAULTS & {reason.code for reason in decision.invalid}
-    if limit == "free" and not is_disturbed:
-        if behaviour in BROKEN:
-            assert decision.exit_code == 3, decision.reasons
-        elif total.latency.max < 2 * USUAL_S * 1000:
-            assert decision.exit_code == 0, decision.reasons
+    assert decision.exit_code == right_exit_code(cell, result, decision), decision.reasons
+
+
+def right_exit_code(cell, result, decision):
+    """What the cell sets up decides, unless the run shows that this machine was too busy."""
+    mode, behaviour, limit, _ = cell
+    faults = {reason.code for reason in decision.invalid}
+    is_disturbed = bool(faults & MACHINES_FAULTS)
+    if behaviour in BROKEN:
+        has_failed = any(check.outcome == "failed" for check in decision.checks)
+        return 4 if is_disturbed and not has_failed else 3
+    if result.measured.not_sent or (limit == "ceiling" and mode != "closed_loop"):
+        return 4
+    was_prompt = limit == "free" and result.measured.total.latency.max < 2 * USUAL_S * 1000
+    return 4 if faults and (is_disturbed or not was_prompt) else 0

@@ -172,10 +172,11 @@ def config(tmp_path_factory):
 )
 def test_any_submission_is_refused_or_stays_within_the_configuration(config, fields):
     body = json.dumps({"scenario": "long", "environment": "staging", **fields}).encode()
+    submission = None
     try:
-        planned = plan_run(config, read_submission(body))
+        planned = plan_run(config, submission := read_submission(body))
     except Refusal as refusal:
-        assert refusal.status in (400, 422)
+        assert refusal.status == (422 if submission else 400)
         return
     options = dict(word.partition("=")[::2] for word in planned.arguments)
     assert "--target" not in options
