@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import webencodings
+
 from replaykit.errors import InputError
 
 MAX_TEXT_BYTES = 64 << 20
@@ -39,11 +41,10 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
 def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
     """A text file with any gzip layer, byte-order mark and CRLF undone. `what` names its kind."""
     data = read_bytes(path, what, limit)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"the {what} is not UTF-8 text", f"{path}:{line}", "save it as UTF-8"
         ) from None

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import orjson
+import webencodings
+
+from replaykit.traffic.charsets import charset_of
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -58,10 +61,7 @@ class Reply:
 
     def text(self) -> str:
         if self._text is None:
-            try:
-                self._text = self.body.decode()
-            except UnicodeDecodeError:
-                self._text = self.body.decode(self._charset(), "replace")
+            self._text = str(webencodings.decode(self.body, charset_of(self.media_type()))[0])
         return self._text
 
     def media_type(self) -> str:
@@ -70,14 +70,6 @@ class Reply:
     def opening(self) -> bytes:
         """The first bytes that are not blank, in lower case. They tell more than the media type."""
         return self.body[:400].removeprefix(codecs.BOM_UTF8).lstrip().lower()
-
-    def _charset(self) -> str:
-        named = re.search(r'charset="?([\w-]+)', self.media_type(), re.IGNORECASE)
-        try:
-            b"a".decode(charset := named[1] if named else "utf-8", "replace")
-        except (LookupError, UnicodeError):
-            return "utf-8"
-        return codecs.lookup(charset).name
 
     def json(self) -> object:
         if self._json is _UNREAD:

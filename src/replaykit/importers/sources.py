@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -21,13 +22,12 @@ from replaykit.importers.streams import (
     Chunks,
     UnusableError,
     as_file,
-    as_utf8,
     decode,
     decompress,
     peek,
 )
 from replaykit.importers.times import SECOND_US, parse_zone
-from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.exchange import Exchange, to_bytes
 from replaykit.traffic.rows import Rows, one_by_one
 from replaykit.traffic.stats import ImportStats
 
@@ -40,6 +40,11 @@ _MAX_OPENING = 1000
 _FIRST_YEAR_US = 365 * 86_400 * SECOND_US
 _LOOKALIKES = (
     (rb"PK\x03\x04|(?s:.{257})ustar|7z\xbc\xaf", "an archive", "unpack it and import the folder"),
+    (
+        rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}|\xff\xfe\0\0|\0\0\xfe\xff",
+        "UTF-32, or UTF-16 with no byte-order mark",
+        "save it as UTF-8, with iconv or an editor",
+    ),
     (rb"PAR1", "a Parquet file", "export its rows as JSON lines"),
     (
         rb"(?:#.*\n)*(?:CLIENT_RANDOM|\w+_SECRET(?:_0)?) [0-9a-fA-F]{64} ",
@@ -193,10 +198,13 @@ def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange | Rows]:
     for pattern, kind, fix in _LOOKALIKES:
         if re.match(pattern, head):
             raise UnusableError(f"the file is {kind}, not a capture", reading.name, fix)
-    head, chunks = peek(as_utf8(chunks), _HEAD_BYTES)
+    # The first chunk is made long enough for a whole head, even if it is UTF-16.
+    texts = decode(peek(chunks, 2 * _HEAD_BYTES + 2)[1])
+    opening = next(texts, "")
+    head, texts = to_bytes(opening)[:_HEAD_BYTES], itertools.chain([opening], texts)
     if wanted == "har" or is_har(head):
-        return read_har(decode(chunks), reading)
-    return read_log(head, decode(chunks), reading)
+        return read_har(texts, reading)
+    return read_log(head, texts, reading)
 
 
 def _take_opening(stream: Iterator[Exchange | Rows]) -> list[Exchange | Rows]:

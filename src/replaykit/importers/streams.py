@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
+import webencodings
 import zstandard
 
 from replaykit.errors import InputError
@@ -62,9 +63,20 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
     return bytes(head[:size]), itertools.chain([bytes(head)], chunks)
 
 
-def decode(chunks: Chunks, encoding: str = "utf-8") -> Iterator[str]:
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    return codecs.iterdecode(chunks, encoding, errors)
+def decode(chunks: Chunks) -> Iterator[str]:
+    """UTF-8, or UTF-16 after a byte-order mark, which is what PowerShell's redirection writes."""
+    texts: Iterator[str] = webencodings.iter_decode(chunks, "utf-8", _KEEP_STRAY_BYTES)[0]
+    return texts
+
+
+def _keep_stray_bytes(error: UnicodeError) -> tuple[str, int]:
+    """Like `surrogateescape`, which gives up on the ASCII bytes inside a damaged UTF-16 unit."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("ascii", "surrogateescape"), error.end
+
+
+_KEEP_STRAY_BYTES = "replaykit.keep_stray_bytes"
+codecs.register_error(_KEEP_STRAY_BYTES, _keep_stray_bytes)
 
 
 def _unzstd(chunks: Chunks) -> Chunks:
@@ -137,21 +149,3 @@ def decompress(chunks: Chunks, name: str, stats: ImportStats) -> Chunks:
                 "if it really is a capture, decompress it first",
             )
         yield chunk
-
-
-def as_utf8(chunks: Chunks) -> Chunks:
-    """Text as UTF-8 without a byte-order mark. PowerShell's redirection writes UTF-16."""
-    head, chunks = peek(chunks, 8)
-    if head.startswith(codecs.BOM_UTF8):
-        return itertools.chain([next(chunks).removeprefix(codecs.BOM_UTF8)], chunks)
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif all(head[::2]) and head[1::2] == bytes(4):
-        encoding = "utf-16-le"
-    elif all(head[1::2]) and head[::2] == bytes(4):
-        encoding = "utf-16-be"
-    else:
-        return chunks
-    return (text.encode() for text in decode(chunks, encoding))

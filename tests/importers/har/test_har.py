@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replaykit.errors import InputError
+from replaykit.fields.reply import Reply
 from replaykit.importers.json_stream import JsonStream
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sources import read_captures
@@ -125,6 +126,14 @@ def test_a_body_that_firefox_cut_is_told_from_an_edited_one(stored, is_cut):
 def test_a_reply_that_firefox_cut_keeps_its_start_and_is_flagged(size, flags):
     exchange = only(response={"content": {"text": "<p>".ljust(1 << 20), "size": size}})
     assert (len(exchange.reply_body), exchange.flags) == (1 << 20, flags)
+
+
+@pytest.mark.parametrize("charset", ["shift_jis", "UTF-8"])
+def test_a_reply_has_the_same_text_whether_it_was_stored_decoded_or_as_bytes(charset):
+    headers = pairs(("Content-Type", f"text/html; charset={charset}"))
+    for content in ({"text": "東京"}, {"text": b64("東京".encode(charset)), "encoding": "base64"}):
+        exchange = only(response={"headers": headers, "content": content})
+        assert Reply(200, exchange.reply_headers, exchange.reply_body, {}).text() == "東京"
 
 
 def test_text_goes_back_into_its_charset():

@@ -8,7 +8,10 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
+import webencodings
+
 from replaykit.importers.har.loose import Json, mapping, mappings, number, text
+from replaykit.traffic.charsets import charset_of, labelled_utf8
 from replaykit.traffic.exchange import UNKNOWN_SIZE, Headers, header, to_bytes
 from replaykit.wire.compression import compress, decompress
 from replaykit.wire.errors import ProtocolError
@@ -18,7 +21,6 @@ _LOWEST_LIMIT = 64 << 10
 _LONGEST_CHARACTER = 4
 _FORM = "application/x-www-form-urlencoded"
 _BOUNDARY = re.compile(r'(?i)boundary="?([^";]+)')
-_CHARSET = re.compile(r'(?i)charset="?([\w-]+)')
 _DATA_URL = re.compile(r"data:[^,]*;base64,")
 _ALREADY_ENCODED = re.compile(r"(?:[\w.~*+!'()@/:,$-]|%[0-9A-Fa-f]{2})*+", re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}+={0,2}")
@@ -67,6 +69,16 @@ def reply_body(response: Json, headers: Headers, content_type: str) -> HarBody:
     except ProtocolError:
         unreadable = data.startswith(_COMPRESSED)
         return HarBody(b"" if unreadable else data, unreadable)
+
+
+def with_stored_charset(response: Json, headers: Headers, body: bytes) -> Headers:
+    """A reply that the exporter decoded is UTF-8 now, so its Content-Type must say that."""
+    if body != text(mapping(response.get("content")).get("text")).encode(errors="replace"):
+        return headers
+    return tuple(
+        (name, labelled_utf8(value) if name.lower() == "content-type" else value)
+        for name, value in headers
+    )
 
 
 def stated_reply_size(response: Json, headers: Headers) -> int:
@@ -136,11 +148,12 @@ def _ends_at_a_limit(data: bytes) -> bool:
 
 def _in_charset(stored: str, content_type: str, declared: float) -> bytes | None:
     """Exporters store text decoded, and some store binary data as one character for each byte."""
-    named = _CHARSET.search(content_type)
     binary = len(stored) == declared or stored.startswith("\x1f\x8b")
     try:
-        return stored.encode("latin-1" if binary else named[1] if named else "utf-8")
-    except (LookupError, ValueError):
+        if binary:
+            return stored.encode("latin-1")
+        return bytes(webencodings.encode(stored, charset_of(content_type)))
+    except ValueError:
         return None
 
 

@@ -18,6 +18,7 @@ from replaykit.importers.request_parts import (
     split_url,
 )
 from replaykit.importers.times import SECOND_US, parse_duration, parse_time
+from replaykit.traffic.charsets import charset_of
 from replaykit.traffic.exchange import (
     UNKNOWN_DURATION,
     UNKNOWN_SIZE,
@@ -83,6 +84,8 @@ class EntryReader:
             reply = bodies.HarBody(b"", True)
         else:
             reply = bodies.reply_body(response, replied, content_type)
+            if charset_of(content_type) != "utf-8":
+                replied = bodies.with_stored_charset(response, replied, reply.data)
         static = kind in _STATIC_KINDS or (
             is_static_type(content_type) and kind not in _FETCHED_KINDS
         )
