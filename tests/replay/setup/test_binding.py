@@ -268,7 +268,7 @@ def test_a_chain_sends_its_stand_in_for_an_unbound_record(tmp_path):
     assert result.measured.total.failed == 0
 
 
-@pytest.mark.parametrize("has_captures", [True, False])
+@pytest.mark.parametrize("has_extractions", [True, False])
 def test_pages_of_links_are_lists(tmp_path, has_extractions):
     def kind(name, keys, listing, read, /, **patterns):
         captures = {
