@@ -18,8 +18,8 @@ from replaykit.protocols.grpc.step import GrpcWebAction
 from replaykit.protocols.protobuf.driver import compile_tree, encode_message
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http1 import Http1Driver
-from replaykit.replay.drivers.http1_connection import LastReply
-from replaykit.replay.http.head import header_values
+from replaykit.replay.drivers.http1_connection import Reading
+from replaykit.replay.http.head import HeadFacts, header_values
 from replaykit.replay.http.reply import decoded_body
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.session.probe import Probe
@@ -45,14 +45,14 @@ class GrpcWebDriver(Http1Driver):
         assert isinstance(action, GrpcWebAction)
         template = RequestTemplate(self.values, chain, step, action.request)
         handler = CallReplyHandler(self.values, step, action, template.jar)
-        trees_of, last = compile_tree(self.values, step, action.messages), LastReply()
+        trees_of = compile_tree(self.values, step, action.messages)
         own = [
             (b"content-type", grpc_web.CONTENT_TYPES[action.web].encode()),
             *call_headers(action),
         ]
         replaced = {b"content-length", *(name for name, _ in own)}
 
-        async def perform(session: Session, probe: Probe) -> None:
+        def render(session: Session, probe: Probe) -> tuple[bytes, bytes]:
             messages = map(encode_message, messages_of(trees_of(session)))
             body = grpc_web.wrap(grpc.encode(messages, action.compress or ""), action.web)
             request = template.render(session, probe)
@@ -60,25 +60,17 @@ class GrpcWebDriver(Http1Driver):
             wire = b"POST %b HTTP/1.1\r\n%bcontent-length: %d\r\n\r\n%b" % (
                 request.target, b"".join(b"%b: %b\r\n" % pair for pair in headers), len(body), body,
             )  # fmt: skip
-            idle = self.idle_connections(session)
-            while idle and not idle[-1].take():
-                idle.pop()
-            connection = idle.pop() if idle else await self.connect(probe)
-            reply = connection.send(wire, probe, last, True, False)
-            if action.read_for:
-                connection.stop_reading_after(action.read_for, False)
-            failure = await reply
-            head, received = connection.head, b"".join(connection.chunks)
-            connection.chunks.clear()
-            if connection.reusable and not template.closes:
-                idle.append(connection)
-            else:
-                connection.close()
-            if self.plan.debug:
-                probe.dialogue = (wire, head and head + b"\r\n" + received)
-            if failure:
-                raise failure
-            answer = _reply(head, received, probe.status, bool(action.read_for))
-            handler.handle(session, probe, request.target, answer)
+            return wire, request.target
 
-        return perform
+        def handle(
+            session: Session,
+            probe: Probe,
+            target: bytes,
+            head: bytes,
+            body: bytes,
+            _: HeadFacts | None,
+        ) -> None:
+            answer = _reply(head, body, probe.status, bool(action.read_for))
+            handler.handle(session, probe, target, answer)
+
+        return self.round_trip(template, render, Reading(True, read_for=action.read_for), handle)

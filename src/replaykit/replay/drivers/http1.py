@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from replaykit.replay.clock import now
 from replaykit.replay.drivers.base import Driver, Perform
-from replaykit.replay.drivers.http1_connection import IDEMPOTENT, Connection, LastReply, Pool
+from replaykit.replay.drivers.http1_connection import IDEMPOTENT, Connection, Pool, Reading
+from replaykit.replay.http.head import HeadFacts
 from replaykit.replay.http.reply import ReplyHandler
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.session.probe import Probe
@@ -12,6 +15,9 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.workload.model import Chain, Step
 from replaykit.workload.steps.http import HttpAction
+
+Render = Callable[[Session, Probe], tuple[bytes, bytes]]  # Gives a request, and its target.
+Handle = Callable[[Session, Probe, bytes, bytes, bytes, HeadFacts | None], None]
 
 
 class _Idle(list[Connection]):
@@ -34,10 +40,17 @@ class Http1Driver(Driver):
         assert isinstance(action, HttpAction)
         request = RequestTemplate(self.values, chain, step, action)
         handler = ReplyHandler(self.values, step, action, request.jar)
-        render, handle, shared, debug = request.wire, handler.handle, self._shared, self.plan.debug
-        keep_body, head_only = handler.needs_body or debug, action.method == "HEAD"
-        read_for, keeps_alive, last = action.read_for, not request.closes, LastReply()
-        may_resend = action.method in IDEMPOTENT
+        head_only = action.method == "HEAD"
+        reading = Reading(handler.needs_body, head_only, action.read_for, handler.may_be_silent)
+        return self.round_trip(request, request.wire, reading, handler.handle)
+
+    def round_trip(
+        self, template: RequestTemplate, render: Render, reading: Reading, handle: Handle
+    ) -> Perform:
+        """`handle` is given the request's target, and the reply's head, body and facts."""
+        shared, debug = self._shared, self.plan.debug
+        keeps_alive, may_resend = not template.closes, template.method in IDEMPOTENT
+        reading.keeps_body = keeps_body = reading.keeps_body or debug
 
         async def perform(session: Session, probe: Probe) -> None:
             wire, target = render(session, probe)
@@ -47,39 +60,33 @@ class Http1Driver(Driver):
                 if connection.take():
                     break
             else:
-                connection = await self.connect(probe)
-            reply = connection.send(wire, probe, last, keep_body, head_only)
-            if read_for:
-                connection.stop_reading_after(read_for, handler.may_be_silent)
-            failure = await reply
-            if failure and may_resend and connection.was_stale:
-                probe.note_resend(now())
-                connection = await self.connect(probe)
-                reply = connection.send(wire, probe, last, keep_body, head_only)
-                if read_for:
-                    connection.stop_reading_after(read_for, handler.may_be_silent)
-                failure = await reply
-            head, body = connection.head, b"".join(connection.chunks) if keep_body else b""
+                connection = await self._connect(probe)
+            failure = await connection.send(wire, probe, reading)
+            if failure is not None and connection.was_stale:
+                if probe.bytes_sent and may_resend:
+                    probe.note_resend(now())
+                if not probe.bytes_sent or may_resend:
+                    connection = await self._connect(probe)
+                    failure = await connection.send(wire, probe, reading)
+            head, chunks = connection.head, connection.chunks
+            body = b"".join(chunks) if keeps_body else b""
             if probe.stands_for:
-                probe.sampled = head, body or b"".join(connection.chunks)
-            connection.chunks.clear()
+                probe.sampled = head, body or b"".join(chunks)
+            chunks.clear()
             if connection.reusable and keeps_alive:
                 idle.append(connection)
             else:
                 connection.close()
             if debug:
                 probe.dialogue = (wire, head + b"\r\n" + body if head else b"")
-            if failure:
+            if failure is not None:
                 raise failure
             if not probe.unanswered:
-                handle(session, probe, target, head, body)
+                handle(session, probe, target, head, body, connection.facts)
 
         return perform
 
-    def idle_connections(self, session: Session) -> list[Connection]:
-        return session.resources.setdefault(self, _Idle()) if self._shared is None else self._shared
-
-    async def connect(self, probe: Probe) -> Connection:
+    async def _connect(self, probe: Probe) -> Connection:
         return await self.dialer.open(self._new_connection, probe, self._tls)
 
     def close(self) -> None:

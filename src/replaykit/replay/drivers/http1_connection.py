@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import re
 import ssl
+from dataclasses import dataclass, field
 from typing import Final, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from replaykit.replay.clock import now
-from replaykit.replay.http.head import mended
+from replaykit.replay.http.head import HeadFacts, HeadShape, mended
 from replaykit.replay.network import describe_error
 from replaykit.replay.session.probe import MAX_SAMPLED_BYTES, Probe, StepFailed
 
@@ -20,6 +21,7 @@ MAX_HELD_BYTES: Final = 256 << 20  # Of all such bodies that are still arriving.
 # RFC 9110, 9.2.2. Only these may go again when a reused connection closes with no reply.
 IDEMPOTENT: Final = frozenset(("GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"))
 
+_LONGEST_HOLD_S: Final = 0.001  # Of a request that waits to be written with others.
 _SHORTEST_IDLE_TIMEOUT_S: Final = 0.2  # A close that comes sooner has another reason.
 _KEEP_ALIVE: Final = re.compile(rb"\nkeep-alive *:[^\n]*\btimeout *= *([0-9]{1,6})", re.I)
 _END_OF_HEAD: Final = re.compile(rb"\n\r?\n")
@@ -34,13 +36,33 @@ def out_of_memory() -> StepFailed:
 
 
 class Pool:
-    """What the connections of one driver share."""
+    """What the connections of one driver share.
+
+    The requests that one turn of the event loop makes are written together at its end. A write
+    runs the kernel's whole TCP path, and may wake the server. Between two stretches of Python that
+    costs far more than it does in a row of writes.
+    """
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.open: set[Connection] = set()
         self.held_bytes = 0
         self.idle_limit = 0.0  # A connection that was idle for longer is not used; 0 if unknown.
+        self._unwritten: list[Connection] = []
+        self._write_by = 0.0
+
+    def write_soon(self, connection: Connection, moment: float) -> None:
+        if not self._unwritten:
+            self._write_by = moment + _LONGEST_HOLD_S
+            asyncio.get_running_loop().call_soon(self._write_all)
+        self._unwritten.append(connection)
+        if moment > self._write_by:
+            self._write_all()
+
+    def _write_all(self) -> None:
+        connections, self._unwritten = self._unwritten, []
+        for connection in connections:
+            connection.write()
 
     def note_idle_timeout(self, seconds: float) -> None:
         """Stay clear of the moment at which the server closes, since a write cannot go twice."""
@@ -48,30 +70,32 @@ class Pool:
             self.idle_limit = max(self.idle_limit, seconds - min(seconds / 4, 1.0))
 
 
-class LastReply:
-    """A step's last reply that came in one piece and kept its connection open.
+@dataclass(slots=True)
+class Reading:
+    """How the replies to one step are read."""
 
-    Under load, most replies to a step have one head. That head and size need no parsing again.
-    """
+    keeps_body: bool = False  # Otherwise it is only counted.
+    head_only: bool = False  # The request is a HEAD.
+    read_for: float | None = None  # The reply is a stream, and leaving it then is a success.
+    may_be_silent: bool = False  # So is leaving it before anything has come.
+    shape: HeadShape = field(default_factory=HeadShape)
 
-    __slots__ = ("head", "size", "start", "status")
 
-    def __init__(self) -> None:
-        self.head = self.start = b""  # Without and with its blank line.
-        self.size = self.status = 0
+_NO_STEP: Final = Reading()
 
 
 class Connection(asyncio.Protocol):
     """Headers stay one block of bytes, since most steps never look at them."""
 
     __slots__ = (
-        "_complete", "_cut_at", "_head_only", "_held", "_idle_since", "_keep_body", "_last",
-        "_loop", "_may_be_silent", "_parser", "_partial_head", "_pool", "_probe", "_timer",
-        "_transport", "_waiter", "chunks", "head", "on_body", "reusable", "was_stale",
+        "_complete", "_create_future", "_cut_at", "_held", "_idle_since", "_loop", "_parser",
+        "_partial_head", "_pool", "_probe", "_reading", "_timer", "_transport", "_unwritten",
+        "_waiter", "chunks", "facts", "head", "on_body", "reusable", "was_stale",
     )  # fmt: skip
 
     def __init__(self, pool: Pool) -> None:
         self.head = b""  # Of the final reply, from its status line to its last line end.
+        self.facts: HeadFacts | None = None  # Of that head, if it had its step's usual shape.
         self.chunks: list[bytes] = []
         self.on_body = self.chunks.append
         self.reusable = True
@@ -79,11 +103,12 @@ class Connection(asyncio.Protocol):
         self.was_stale = False  # It was reused, and closed before any byte of the reply.
         self._pool = pool
         self._loop = asyncio.get_running_loop()
+        self._create_future = self._loop.create_future
         self._waiter: asyncio.Future[StepFailed | None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._probe, self._last = Probe(), LastReply()
-        self._partial_head = b""
-        self._complete = self._keep_body = self._head_only = self._may_be_silent = False
+        self._probe, self._reading = Probe(), _NO_STEP
+        self._unwritten = self._partial_head = b""
+        self._complete = False
         self._cut_at = 0.0
         self._held = 0
         self._reset_parser()
@@ -96,28 +121,39 @@ class Connection(asyncio.Protocol):
         return self.reusable
 
     def send(
-        self, request: bytes, probe: Probe, last: LastReply, keep_body: bool, head_only: bool
+        self, request: bytes, probe: Probe, reading: Reading
     ) -> asyncio.Future[StepFailed | None]:
-        """Write a request. The future gives None once `head` and `chunks` hold its reply."""
+        """The future gives None once `head` and `chunks` hold the request's reply."""
+        self._unwritten = request
         self._probe = probe
-        self._last = last
-        self._keep_body = keep_body
-        self._head_only = head_only
-        self._complete = False
+        self._reading = reading
         self.head = b""
-        self._waiter = waiter = self._loop.create_future()
-        if self._timer is None:
+        self._waiter = waiter = self._create_future()
+        probe.sent = moment = now()
+        if reading.read_for:
+            self._cut_at = moment + reading.read_for
+            self._ring_in(min(reading.read_for, self._pool.timeout))
+        elif self._timer is None:
             # One timer serves many requests: when it rings, it moves on to the current one.
             self._timer = self._loop.call_later(self._pool.timeout, self._check_time)
-        probe.bytes_sent = len(request)
-        probe.sent = now()
-        self._transport.write(request)
+        if self._idle_since:
+            self._pool.write_soon(self, moment)
+        else:
+            self.write()
         return waiter
 
-    def stop_reading_after(self, seconds: float, may_be_silent: bool) -> None:
-        """The reply in flight is a stream: leaving it then is a success."""
-        self._cut_at, self._may_be_silent = now() + seconds, may_be_silent
-        self._ring_in(min(seconds, self._pool.timeout))
+    def write(self) -> None:
+        """If the connection has closed meanwhile, the request fails with no byte sent."""
+        request, probe = self._unwritten, self._probe
+        self._unwritten = b""
+        if not self._transport.is_closing():
+            moment = now()
+            probe.held = moment - probe.sent
+            probe.sent = moment
+            probe.bytes_sent = len(request)
+            self._transport.write(request)
+        elif self._waiter is not None and self not in self._pool.open:
+            self._fail("protocol_error", "a complete reply", describe_error(None))
 
     def close(self) -> None:
         self.reusable = False
@@ -128,26 +164,33 @@ class Connection(asyncio.Protocol):
         self._pool.open.add(self)
 
     def data_received(self, data: bytes) -> None:
-        if self._waiter is None:
+        if self._waiter is None or self._unwritten:
             # Bytes that nobody asked for would be taken for the next reply.
             return self.close()
-        probe, moment = self._probe, now()
-        size, had_head = len(data), bool(self.head)
-        body_size = -1  # Set if this piece begins with the whole head.
-        if not probe.bytes_received:
-            probe.first_byte = moment
-            probe.bytes_received = size
-            last = self._last
-            if size == last.size and data.startswith(last.start):
-                self.head, probe.status, probe.done = last.head, last.status, moment
-                if self._keep_body or probe.stands_for:
-                    self.chunks.append(data[len(last.start) :])
-                return self._finish(None)
-            end = data.find(b"\r\n\r\n")
-            if end > 0 and data[9:10] > b"1":
-                self.head, body_size = data[: end + 2], size - end - 4
-        else:
+        probe, moment, size = self._probe, now(), len(data)
+        if probe.bytes_received:
             probe.bytes_received += size
+            return self._parse(data, moment)
+        probe.first_byte = moment
+        probe.bytes_received = size
+        shape = self._reading.shape
+        found = shape.match(data)
+        self.facts = shape.facts if found else None
+        if found and size - (end := found.end()) == int(found[1] or 0):
+            self.head = data[: end - 2]
+            self.chunks.append(data[end:])
+            probe.status = shape.status
+            probe.done = moment
+            return self._finish(None)
+        self._complete = False
+        end = data.find(b"\r\n\r\n")
+        if end > 0 and data[9:10] > b"1":  # It begins with the whole of the final head.
+            self.head = data[: end + 2]
+        return self._parse(data, moment, is_first=True)
+
+    def _parse(self, data: bytes, moment: float, is_first: bool = False) -> None:
+        probe, size = self._probe, len(data)
+        had_head, may_teach = bool(self.head) and not is_first, is_first and bool(self.head)
         if not self.head and not (data := self._from_final_head(data)):
             return self._read_on(size)
         try:
@@ -156,7 +199,7 @@ class Connection(asyncio.Protocol):
             except HttpParserError:
                 if had_head or self._complete or not self.head:
                     raise
-                body_size = -1
+                may_teach, self.facts = False, None
                 self._parse_mended(data)
         except HttpParserUpgrade:
             self.reusable, self._complete = False, True
@@ -169,11 +212,8 @@ class Connection(asyncio.Protocol):
             probe.done = moment
             if not self._idle_since and (hint := _KEEP_ALIVE.search(self.head)):
                 self._pool.note_idle_timeout(int(hint[1]))
-            # A chunked body, or anything after the reply, makes the two sizes differ.
-            if self.reusable and body_size == (len(self.chunks[0]) if self.chunks else 0):
-                last = self._last
-                last.head, last.start = self.head, self.head + b"\r\n"
-                last.size, last.status = len(data), probe.status
+            if may_teach and self.reusable and not self.facts:
+                self._reading.shape.note_miss(self.head, probe.status)
             return self._finish(None)
         return self._read_on(size)
 
@@ -241,14 +281,14 @@ class Connection(asyncio.Protocol):
         if not self.head:
             if self._probe.bytes_received > MAX_HEAD_BYTES:
                 self._fail("protocol_error", "a reply", f"over {MAX_HEAD_BYTES >> 10} KiB of head")
-        elif self._head_only:
+        elif self._reading.head_only:
             self.reusable = not self.chunks and self._parser.should_keep_alive()
             self._accept()
             self._reset_parser()
         elif self._cut_at and now() >= self._cut_at:
             self.close()
             self._accept()
-        elif not self._keep_body:
+        elif not self._reading.keeps_body:
             if not self._probe.stands_for or self._probe.bytes_received > MAX_SAMPLED_BYTES:
                 self.chunks.clear()
         else:
@@ -271,7 +311,7 @@ class Connection(asyncio.Protocol):
         self._timer = None
         if self._waiter is None:
             return
-        streaming = self._cut_at and (self.head or self._may_be_silent)
+        streaming = self._cut_at and (self.head or self._reading.may_be_silent)
         deadline = self._cut_at if streaming else self._probe.sent + self._pool.timeout
         if (moment := now()) < deadline:
             self._ring_in((self._cut_at if moment < self._cut_at < deadline else deadline) - moment)

@@ -12,7 +12,7 @@ from replaykit.fields.formats.urls import plain_path
 from replaykit.fields.jsonpath import compile_json_path, holds_outline, member_names
 from replaykit.fields.number import Number
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.replay.session.probe import mismatch
+from replaykit.replay.session.probe import StepFailed, mismatch
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.results.model import Symptom
@@ -67,11 +67,9 @@ def status_symptom(accepted: frozenset[int], status: int) -> str:
     return Symptom.SHOWN_AGAIN if wanted_redirect and 200 <= status < 400 else ""
 
 
-def check_content_type(expected: str, header: bytes) -> None:
-    media_type = header.partition(b";")[0].strip().lower()
-    if media_type != expected.encode():
-        known = media_type.decode() if _MEDIA_TYPE.fullmatch(media_type) else "another type"
-        raise mismatch(f"content type {expected}", known if media_type else "none")
+def wrong_media_type(expected: bytes, found: bytes) -> StepFailed:
+    known = found.decode() if _MEDIA_TYPE.fullmatch(found) else "another type"
+    return mismatch(f"content type {to_text(expected)}", known if found else "none")
 
 
 def _resolved_path(location: str, target: bytes) -> str:

@@ -2,14 +2,91 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Final
 
 from replaykit.traffic.exchange import to_bytes, to_text
 from replaykit.wire.header_lines import HeaderLines
 
 _FRAMING: Final = ("connection", "content-length", "transfer-encoding", "upgrade")
+_HEADER_LINE: Final = re.compile(rb"([A-Za-z0-9_-]+):.*\r")
+# Headers whose value decides how a reply is read. Content-Length is the one that may vary.
+_DECISIVE: Final = (b"connection", b"proxy-connection", b"upgrade", b"content-type")
+_FIRST_LESSON: Final = 32  # A power of two. Compiling a shape costs as much as many replies.
+_LONGEST_SHAPE: Final = 64  # In lines.
+
+
+@dataclass(slots=True)
+class HeadFacts:
+    """What every step needs to know about a head."""
+
+    media_type: bytes  # In lower case, without parameters.
+    is_encoded: bool
+    sets_cookies: bool
+    has_server_timing: bool
+
+
+def facts_of(head: bytes) -> HeadFacts:
+    lower = head.lower()
+    content_type = lower.partition(b"\ncontent-type:")[2].partition(b"\n")[0]
+    return HeadFacts(
+        content_type.partition(b";")[0].strip(),
+        lower.find(b"\ncontent-encoding:") >= 0,
+        lower.find(b"\nset-cookie:") >= 0,
+        lower.find(b"\nserver-timing:") >= 0,
+    )
+
+
+class HeadShape:
+    """What the heads of one step's replies have in common, learned from one of them.
+
+    A server answers a route with the same header lines in the same order. Only values such as the
+    date, a request id, a cookie and the length change. `match` is a regular expression with blanks
+    for those. A head that it matches has this `status` and these `facts`, is framed as the learned
+    one was, and needs no parsing. Its one group is the body's length, or empty if there is no body.
+    """
+
+    __slots__ = ("_misses", "facts", "match", "status")
+
+    def __init__(self) -> None:
+        self.match = _matcher(b"(?!)")
+        self.status, self.facts = 0, facts_of(b"")
+        self._misses = 0
+
+    def note_miss(self, head: bytes, status: int) -> None:
+        """Be told of a valid head that did not match. It learns from ever fewer of them."""
+        self._misses += 1
+        if self._misses >= _FIRST_LESSON and self._misses.bit_count() == 1:
+            if pattern := _pattern_of(head, has_body=status not in (204, 304)):
+                self.match, self.status, self.facts = _matcher(pattern), status, facts_of(head)
+
+
+@functools.lru_cache(maxsize=256)
+def _matcher(pattern: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+    return re.compile(pattern).match
+
+
+def _pattern_of(head: bytes, has_body: bool) -> bytes | None:
+    """None unless the lines are plain, and one Content-Length says where the body ends."""
+    status_line, *lines, _ = head.split(b"\n")
+    parts, lengths = [re.escape(status_line)], 0
+    for line in lines:
+        header = _HEADER_LINE.fullmatch(line)
+        if not header or (name := header[1].lower()) == b"transfer-encoding":
+            return None
+        if name == b"content-length" and has_body:
+            parts.append(header[1] + rb": ([0-9]{1,9})\r")
+            lengths += 1
+        elif name in _DECISIVE or name == b"content-length":
+            parts.append(re.escape(line))
+        else:
+            parts.append(header[1] + rb":[^\n]*+")
+    if lengths != has_body or len(lines) > _LONGEST_SHAPE:
+        return None
+    return b"\n".join((*parts, rb"\r\n" if has_body else rb"\r\n()"))
 
 
 def header_values(head: bytes, lower_head: bytes, marker: bytes) -> list[bytes]:
@@ -20,6 +97,11 @@ def header_values(head: bytes, lower_head: bytes, marker: bytes) -> list[bytes]:
         end = head.index(b"\n", start + 1)
         values.append(head[start + len(marker) : end].strip())
     return values
+
+
+def values_finder(name: bytes) -> Callable[[bytes], list[bytes]]:
+    """A function from a head to every value of one header. A value may end in blanks."""
+    return re.compile(rb"\n(?i:%b):[ \t]*+([^\r\n]*+)" % name).findall
 
 
 def all_headers(head: bytes) -> list[tuple[str, str]]:

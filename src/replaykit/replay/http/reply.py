@@ -11,13 +11,19 @@ from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.expect import (
     RedirectCheck,
     accepted_statuses,
-    check_content_type,
     content_checks,
     describe_statuses,
     status_symptom,
     value_checks,
+    wrong_media_type,
 )
-from replaykit.replay.http.head import all_headers, header_finder, header_values
+from replaykit.replay.http.head import (
+    HeadFacts,
+    all_headers,
+    facts_of,
+    header_finder,
+    values_finder,
+)
 from replaykit.replay.http.request import cookie_site
 from replaykit.replay.http.until import pending_check
 from replaykit.replay.session.pieces import has_cell
@@ -35,13 +41,18 @@ if TYPE_CHECKING:
 
 MAX_DECODED_BYTES: Final = 32 << 20
 
+_encodings: Final = values_finder(b"content-encoding")
+_locations: Final = values_finder(b"location")
+_server_timings: Final = values_finder(b"server-timing")
+_set_cookies: Final = values_finder(b"set-cookie")
+
 Answer = TypeVar("Answer")
 Extract = Callable[[Reply, Session], object]
 
 
 def decoded_body(head: bytes, body: bytes) -> bytes:
     """The body without its Content-Encoding. Raises ProtocolError for damage or a bomb."""
-    encodings = header_values(head, head.lower(), b"\ncontent-encoding:")
+    encodings = _encodings(head)
     return decompress_reply(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
 
 
@@ -122,7 +133,7 @@ class ReplyHandler:
             RedirectCheck(expect.redirect, values.workload) if expect.redirect else None
         )
         has_content = action.method != "HEAD"
-        self._content_type = (expect.content_type or "").lower() if has_content else ""
+        self._media_type = to_bytes((expect.content_type or "").lower()) if has_content else b""
         # A long poll: the step passes if nothing at all has come after `read_for`.
         self.may_be_silent = bool(action.read_for) and "any" in action.expect.status
         whole = has_content and action.read_for is None
@@ -150,19 +161,28 @@ class ReplyHandler:
         if reads_text or expect.contains or expect.not_contains:
             names.add("content-type")
         self._headers = header_finder(names) if names else None
-        usual = b" " + to_bytes(self._content_type)
-        self._usual_types = (usual + b"\r", usual + b";")
 
     def handle(
-        self, session: Session, probe: Probe, target: bytes, head: bytes, body: bytes
+        self,
+        session: Session,
+        probe: Probe,
+        target: bytes,
+        head: bytes,
+        body: bytes,
+        facts: HeadFacts | None = None,
     ) -> None:
         """Take the reply to a request for `target`; `probe.status` is set already."""
         status = probe.status
-        lower = head.lower()
-        if lower.find(b"\nset-cookie:") >= 0:
-            self._store_cookies(session, header_values(head, lower, b"\nset-cookie:"), target)
-        if lower.find(b"\nserver-timing:") >= 0:
-            probe.server_timing = b",".join(header_values(head, lower, b"\nserver-timing:"))
+        if facts is None:
+            facts = facts_of(head)
+        if facts.sets_cookies and self._jar is not None:
+            jar = session.values.get(self._jar)
+            if jar is None:
+                jar = session.values[self._jar] = CookieJar()
+            for line in _set_cookies(head):
+                jar.store(line, target, self._site)
+        if facts.has_server_timing:
+            probe.server_timing = b",".join(_server_timings(head))
         if self._is_pending and self._is_pending(
             Reply(status, all_headers(head), body and decoded_body(head, body), {}), session
         ):
@@ -174,16 +194,13 @@ class ReplyHandler:
                 raise mismatch(expected, f"status {status}", status_symptom(accepted, status))
         has_content = 200 <= status < 300 and status != 204 and status != 205
         if has_content:
-            if self._content_type and not (
-                lower.partition(b"\ncontent-type:")[2].startswith(self._usual_types)
-            ):
-                types = header_values(head, lower, b"\ncontent-type:")
-                check_content_type(self._content_type, types[0] if types else b"")
+            if self._media_type and facts.media_type != self._media_type:
+                raise wrong_media_type(self._media_type, facts.media_type)
         elif self._redirect and 300 <= status < 400 and status != 304:
-            self._redirect(b"".join(header_values(head, lower, b"\nlocation:")[:1]), target)
+            self._redirect(b"".join(_locations(head)[:1]).strip(), target)
         if not self._reads_reply:
             return
-        if body and lower.find(b"\ncontent-encoding:") >= 0:
+        if facts.is_encoded and body:
             body = decoded_body(head, body)
         headers = self._headers(head) if self._headers else ()
         cookies = self._cookies(session, head, target) if self._needs_cookies else {}
@@ -196,18 +213,10 @@ class ReplyHandler:
     def _accepted(self, recorded: int) -> frozenset[int]:
         return accepted_statuses(self._rules, recorded)
 
-    def _store_cookies(self, session: Session, lines: list[bytes], target: bytes) -> None:
-        if self._jar is not None:
-            jar = session.values.get(self._jar)
-            if jar is None:
-                jar = session.values[self._jar] = CookieJar()
-            for line in lines:
-                jar.store(line, target, self._site)
-
     def _cookies(self, session: Session, head: bytes, target: bytes) -> dict[str, str]:
         jar = session.values.get(self._jar)
         if jar is None:  # A service that sends no cookies can still capture one from this reply.
             jar = CookieJar()
-            for line in header_values(head, head.lower(), b"\nset-cookie:"):
+            for line in _set_cookies(head):
                 jar.store(line, target)
         return {to_text(name): to_text(value) for name, value in jar.values(self._site).items()}

@@ -177,7 +177,8 @@ class Executor:
                 probe.unbound, session.unbound = session.unbound, ""
         if not probe.done:
             probe.done = now()
-        self.observer.finished(step, session, due or began, ready, probe, failure)
+        # With no schedule to miss, the wait to be written with others is not lateness.
+        self.observer.finished(step, session, due or began + probe.held, ready, probe, failure)
         if failure is None:
             return UNFINISHED if probe.polls and probe.polls.is_cut_short else PASSED
         return SKIPPED if failure.kind == NOT_AS_MEANT else FAILED

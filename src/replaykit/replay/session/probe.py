@@ -44,6 +44,7 @@ class Probe:
     """A driver sets what it knows. Times come from `clock.now`; unset ones are filled in."""
 
     sent: float = 0.0  # Just before the first byte is written.
+    held: float = 0.0  # Seconds before `sent`, for which it waited to be written with others.
     first_byte: float = 0.0
     done: float = 0.0
     status: int = 0  # The HTTP status; 0 in other protocols.
