@@ -18,7 +18,7 @@ from replaykit.workload.model import Load, Workload
 from replaykit.workload.options import resolve_load
 
 if TYPE_CHECKING:
-    from replaykit.analysis.gates.policy import GatePolicy
+    from replaykit.analysis.gates.policy import Policy
     from replaykit.analysis.search.capacity import Capacity
     from replaykit.analysis.shrink.model import Shrink
     from replaykit.ci.initialize import Initialized
@@ -117,7 +117,7 @@ def init_workload(
 def find_capacity(
     workload: Workload,
     targets: str | Sequence[str],
-    policy: GatePolicy | None = None,
+    policy: Policy | None = None,
     *,
     max_rate: float | None = None,
     at_least: float | None = None,
@@ -157,7 +157,7 @@ def shrink_workload(
     workload: Workload,
     targets: str | Sequence[str],
     output: Path,
-    policy: GatePolicy | None = None,
+    policy: Policy | None = None,
     *,
     baseline: str | Sequence[str] = (),
     rule: str | None = None,

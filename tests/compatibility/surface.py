@@ -178,6 +178,8 @@ def _formats(root):
         yield name, hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     for path in sorted(root.glob("fixtures/formats/workload-*.yaml")):
         yield f"digest of {path.name}", replaykit.load_workload(path).digest
+    for path in sorted(root.glob("fixtures/formats/policy-*.yaml")):
+        yield f"digest of {path.name}", replaykit.load_policy(path).digest
 
 
 if __name__ == "__main__":

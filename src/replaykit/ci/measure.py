@@ -10,7 +10,7 @@ from typing import Final
 from replaykit.analysis.figures import milliseconds
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
-from replaykit.analysis.gates.policy import GatePolicy, Limit
+from replaykit.analysis.gates.policy import Limit, Policy
 from replaykit.replay.plan import Plan
 from replaykit.replay.run import run
 from replaykit.results.model import Result
@@ -21,7 +21,7 @@ MAX_RATE: Final = 50
 _BUSY_SHARE: Final = 0.5  # Of the time of one connection, so that no queue forms.
 _PROBE_S: Final = 3.0
 _RUN_S, _LONGEST_RUN_S, _REQUESTS_IN_A_RUN = 10, 120, 150
-_HEALTHY: Final = GatePolicy(limits=(Limit(kind="errors", value=0.01, unit="fraction"),))
+_HEALTHY: Final = Policy(limits=(Limit(kind="errors", value=0.01, unit="fraction"),))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from replaykit.analysis.compare.pairs import run_pairs
 from replaykit.analysis.figures import percent
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import compare
-from replaykit.analysis.gates.policy import GatePolicy, Regression
+from replaykit.analysis.gates.policy import Policy, Regression
 from replaykit.analysis.gates.policy_file import load_policy, policy_for
 from replaykit.analysis.gates.runs import folder_of, load_runs, runs_in
 from replaykit.cli.conclude import announce
@@ -92,14 +92,14 @@ def _finish(pooled: Result, decision: Decision, folder: Path) -> ExitCode:
     return exit_code
 
 
-def _with_tolerance(policy: GatePolicy | None, text: str | None) -> GatePolicy | None:
+def _with_tolerance(policy: Policy | None, text: str | None) -> Policy | None:
     if text is None:
         return policy
     try:
         tolerance = parse_percent(text)
     except ValueError as error:
         raise InputError("--tolerance is not a percentage", fix=str(error)) from None
-    policy = policy or GatePolicy()
+    policy = policy or Policy()
     rule = policy.regression or Regression()
     if policy.regression and tolerance > rule.tolerance:
         widened = f"widened from {percent(rule.tolerance)} by --tolerance, with no cause named"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Final
 
 from replaykit.analysis.figures import percent
-from replaykit.analysis.gates.policy import GatePolicy
+from replaykit.analysis.gates.policy import Policy
 from replaykit.results.fidelity import share_as_meant
 from replaykit.results.model import Cause, Reason, Result, Window
 from replaykit.workload.units import counted
@@ -34,11 +34,11 @@ _WORDS: Final[dict[str, tuple[str, str]]] = {
 }
 
 
-def least_as_meant(policy: GatePolicy) -> float:
+def least_as_meant(policy: Policy) -> float:
     return LEAST_AS_MEANT if policy.min_as_meant is None else policy.min_as_meant
 
 
-def judge_fidelity(result: Result, policy: GatePolicy) -> Result:
+def judge_fidelity(result: Result, policy: Policy) -> Result:
     """The run, with this policy's reasons about fidelity in place of any earlier gate's."""
     reasons = [reason for reason in result.invalid if reason.code not in _CODES]
     share, least = share_as_meant(result.measured), least_as_meant(policy)

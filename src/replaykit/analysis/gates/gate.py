@@ -18,7 +18,7 @@ from replaykit.analysis.gates.decision import (
     Unfit,
 )
 from replaykit.analysis.gates.fidelity import is_faithful, judge_fidelity
-from replaykit.analysis.gates.policy import GatePolicy, Override, Regression
+from replaykit.analysis.gates.policy import Override, Policy, Regression
 from replaykit.analysis.gates.validity import (
     FATAL,
     INTERRUPTED,
@@ -39,13 +39,13 @@ _BLOCKING = ("failed", "inconclusive", "no_data")
 
 def gate(
     result: Result,
-    policy: GatePolicy | None = None,
+    policy: Policy | None = None,
     baseline: Sequence[Result] = (),
     *,
     allow_mismatch: bool = False,
 ) -> Decision:
     """Judge one run. With no policy, any failed request fails it."""
-    policy = policy or GatePolicy()
+    policy = policy or Policy()
     result, *baseline = (under_policy(run, policy) for run in (result, *baseline))
     invalid = [*own_faults(result), *shortfalls(result, policy)]
     trust = trust_in([result], invalid)
@@ -68,7 +68,7 @@ def gate(
 def compare(
     baseline: Sequence[Result],
     candidate: Sequence[Result],
-    policy: GatePolicy | None = None,
+    policy: Policy | None = None,
     *,
     paired: bool = False,
     allow_mismatch: bool = False,
@@ -79,7 +79,7 @@ def compare(
     With `paired`, the nth run of each side were made back to back. `cut_short` says why not all
     of the planned trials were made.
     """
-    policy = policy or GatePolicy()
+    policy = policy or Policy()
     baseline, candidate = (
         [under_policy(run, policy) for run in side] for side in (baseline, candidate)
     )
@@ -105,7 +105,7 @@ def compare(
 
 def _decide(
     result: Result,
-    policy: GatePolicy,
+    policy: Policy,
     checks: list[Check],
     invalid: list[Reason],
     baseline: Sequence[Result],

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
-from replaykit.analysis.gates.policy import GatePolicy
+from replaykit.analysis.gates.policy import Policy
 from replaykit.analysis.gates.policy_file import POLICY, check_steps, policy_for
 from replaykit.analysis.gates.runs import save_judged
 from replaykit.errors import InputError
@@ -48,7 +48,7 @@ class Incident:
     link: str
     owner: str
     workload: Workload  # Its `load` is the incident's.
-    policy: GatePolicy
+    policy: Policy
 
 
 class IncidentOutcome(NamedTuple):

@@ -66,8 +66,11 @@ class Override:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GatePolicy:
-    """With no rule at all, any failed request fails the run."""
+class Policy:
+    """With no rule at all, any failed request fails the run.
+
+    The API exports this name. The digest is a hash of the repr, so the names here must stay.
+    """
 
     name: str = ""
     version: str = ""

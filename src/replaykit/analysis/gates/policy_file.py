@@ -14,9 +14,9 @@ from replaykit.analysis.gates.policy import (
     IGNORE_UNDER_MS,
     OVERALL,
     PERCENTILES,
-    GatePolicy,
     Limit,
     Override,
+    Policy,
     Regression,
     covers,
     samples_needed,
@@ -94,12 +94,12 @@ def _policy(
     failed_sessions: Sequence[Limit] = (),
     invalid_if: Mapping[str, Any] | None = None,
     **keys: Any,
-) -> GatePolicy:
+) -> Policy:
     limits = [dataclasses.replace(limit, kind="failed_sessions") for limit in failed_sessions]
     for kind in ("errors", "latency", "throughput"):
         for scope, rules in keys.pop(kind, {}).items():
             limits += [dataclasses.replace(limit, scope=scope) for limit in rules]
-    policy = GatePolicy(limits=tuple(limits), **(invalid_if or {}), **keys)
+    policy = Policy(limits=tuple(limits), **(invalid_if or {}), **keys)
     # Lines are left out of a repr, so comments and layout do not change the digest.
     text = repr(policy) + ("" if policy.min_as_meant is None else repr(policy.min_as_meant))
     return dataclasses.replace(policy, digest=hashlib.sha256(text.encode()).hexdigest())
@@ -199,17 +199,17 @@ POLICY: Final = Record(
 )
 
 
-def load_policy(path: Path) -> GatePolicy:
+def load_policy(path: Path) -> Policy:
     """A policy file, or the gate of a workload file."""
     if looks_like_workload(text := read_text(path, "policy")):
         if gate := policy_for(parse_workload(text, path)):
             return gate
         raise InputError("the workload has no gate", str(path), "add one, or name a policy file")
-    policy: GatePolicy = read_document(path, "policy", POLICY)
+    policy: Policy = read_document(path, "policy", POLICY)
     return dataclasses.replace(policy, name=policy.name or path.stem, file=str(path))
 
 
-def policy_for(workload: Workload, file: Path | None = None) -> GatePolicy | None:
+def policy_for(workload: Workload, file: Path | None = None) -> Policy | None:
     """The policy in `file`, or else the workload's own gate; checked against its steps."""
     if file:
         policy = load_policy(file)
@@ -227,7 +227,7 @@ def policy_for(workload: Workload, file: Path | None = None) -> GatePolicy | Non
     return policy
 
 
-def check_steps(policy: GatePolicy, workload: Workload) -> None:
+def check_steps(policy: Policy, workload: Workload) -> None:
     """Refuse a rule for a step that the workload does not have, before any traffic is sent."""
     scopes = [OVERALL, *(f"{chain.name}.{step.id}" for chain, step in workload.steps())]
     for pattern, line in _named_scopes(policy):
@@ -236,7 +236,7 @@ def check_steps(policy: GatePolicy, workload: Workload) -> None:
             raise InputError(what, f"{policy.file}:{line}", suggest(pattern, scopes))
 
 
-def _named_scopes(policy: GatePolicy) -> Iterator[tuple[str, int]]:
+def _named_scopes(policy: Policy) -> Iterator[tuple[str, int]]:
     yield from ((limit.scope, limit.line) for limit in policy.limits)
     if rule := policy.regression:
         yield from ((step, rule.line) for step in rule.steps)

@@ -10,7 +10,7 @@ from replaykit.analysis.figures import milliseconds, number
 from replaykit.analysis.gates.decision import Unfit
 from replaykit.analysis.gates.fidelity import is_faithful, judge_fidelity
 from replaykit.analysis.gates.limits import Trust, check_limits, scopes_of
-from replaykit.analysis.gates.policy import PERCENTILES, GatePolicy
+from replaykit.analysis.gates.policy import PERCENTILES, Policy
 from replaykit.results.model import Invalid, Phase, Reason, Result, Window
 from replaykit.workload.units import counted
 
@@ -29,7 +29,7 @@ def own_faults(result: Result) -> list[Reason]:
     return reasons
 
 
-def under_policy(result: Result, policy: GatePolicy) -> Result:
+def under_policy(result: Result, policy: Policy) -> Result:
     """The run with the faults that depend on the policy settled: its lag and its fidelity."""
     return judge_fidelity(_excuse_lag(result, policy), policy)
 
@@ -48,7 +48,7 @@ def trust_in(runs: Iterable[Result], invalid: Sequence[Reason] | None = None) ->
     return Trust.UNDERLOADED if invalid else Trust.VALID
 
 
-def _excuse_lag(result: Result, policy: GatePolicy) -> Result:
+def _excuse_lag(result: Result, policy: Policy) -> Result:
     """A policy's own limit on the generator's lag takes the place of the default one."""
     if policy.max_lag_ms is None or _lag_ms(result) > policy.max_lag_ms:
         return result
@@ -60,7 +60,7 @@ def _lag_ms(result: Result) -> float:
     return result.measured.total.phase(Phase.LAG).percentile(99)
 
 
-def shortfalls(result: Result, policy: GatePolicy) -> Iterator[Reason]:
+def shortfalls(result: Result, policy: Policy) -> Iterator[Reason]:
     """Each reason why this policy cannot judge the run."""
     window = result.measured
     if window.total.sent < policy.min_requests:
@@ -80,7 +80,7 @@ def shortfalls(result: Result, policy: GatePolicy) -> Iterator[Reason]:
         yield from _failed_by_lag(window, policy)
 
 
-def _failed_by_lag(window: Window, policy: GatePolicy) -> Iterator[Reason]:
+def _failed_by_lag(window: Window, policy: Policy) -> Iterator[Reason]:
     """Latency counts from the due time, so our own lateness can break a rule that the target kept.
 
     It is a reason only if it explains every hard rule that broke.

@@ -15,7 +15,7 @@ from replaykit.analysis.figures import milliseconds, number, quantity
 from replaykit.analysis.gates.decision import EXIT_CODES, Check, Decision, PolicyId, Unfit
 from replaykit.analysis.gates.gate import gate
 from replaykit.analysis.gates.limits import scopes_of, throughput
-from replaykit.analysis.gates.policy import OVERALL, GatePolicy, covers
+from replaykit.analysis.gates.policy import OVERALL, Policy, covers
 from replaykit.analysis.gates.validity import spoils_timing
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
 from replaykit.analysis.search.rates import Bracket, RateOutcome, Rates
@@ -85,7 +85,7 @@ class Capacity:
 def search_capacity(
     workload: Workload,
     plan: Plan,
-    policy: GatePolicy | None,
+    policy: Policy | None,
     *,
     max_rate: float | None = None,
     at_least: float | None = None,
@@ -97,7 +97,7 @@ def search_capacity(
     rates = _allowed_rates(workload, max_rate, at_least)
     unpaced = replace(workload, load=without_pace(workload, plan.load))
     capped = replace(plan, load=resolve_load(unpaced, None, Load(concurrency=concurrency)))
-    search = _Search(workload, capped, policy or GatePolicy(), duration)
+    search = _Search(workload, capped, policy or Policy(), duration)
     found = search.found
     found.required_rate, found.captured_peak = at_least or 0.0, _captured_peak(workload)
     start = plan.load.rate or found.captured_peak / 2 or _START_RATE
@@ -157,7 +157,7 @@ def _captured_peak(workload: Workload) -> float:
 
 class _Search:
     def __init__(
-        self, workload: Workload, plan: Plan, policy: GatePolicy, duration: float | None
+        self, workload: Workload, plan: Plan, policy: Policy, duration: float | None
     ) -> None:
         self.found = Capacity(policy=PolicyId(policy.name, policy.version, policy.digest))
         limits = tuple(limit for limit in policy.limits if limit.kind != "throughput")
@@ -265,9 +265,7 @@ class _Search:
             yield "some trials ran longer, so that every rule had enough requests"
 
 
-def _trial_lengths(
-    workload: Workload, policy: GatePolicy, asked: float | None
-) -> tuple[float, float]:
+def _trial_lengths(workload: Workload, policy: Policy, asked: float | None) -> tuple[float, float]:
     """The usual length of a trial, and the longest; both within the workload's bounds."""
     bound = bound_of(workload, "duration")
     if asked is None:
@@ -286,7 +284,7 @@ def _trial_lengths(
     return asked, min(asked * MOST_STRETCH, bound.max or math.inf)
 
 
-def _needed(result: Result, policy: GatePolicy) -> float:
+def _needed(result: Result, policy: Policy) -> float:
     """How many requests in this mix give every hard rule its samples, with a tenth to spare."""
     window = result.measured
     needs = [

@@ -11,7 +11,7 @@ from replaykit.analysis.figures import milliseconds
 from replaykit.analysis.gates.decision import Check, Decision, Unfit
 from replaykit.analysis.gates.fidelity import explain
 from replaykit.analysis.gates.limits import scopes_of
-from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, GatePolicy, Limit, covers
+from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, Limit, Policy, covers
 from replaykit.analysis.search.rules import metric_of, offending, scope_of
 from replaykit.analysis.shrink.model import CutOutcome
 from replaykit.analysis.statistics.difference import delay_from_lag_ms
@@ -58,7 +58,7 @@ def choose_rule(decision: Decision, name: str | None) -> Check | None:
 class BrokenRule:
     """The rule that the whole workload broke, and how its requests failed then."""
 
-    def __init__(self, check: Check, policy: GatePolicy, whole: Result) -> None:
+    def __init__(self, check: Check, policy: Policy, whole: Result) -> None:
         self.check, self._policy = check, policy
         self.scope, self.metric = scope_of(check.rule), metric_of(check.rule)
         self._refusals = _refusals(whole.measured)

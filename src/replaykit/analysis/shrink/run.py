@@ -15,7 +15,7 @@ from replaykit.analysis.documents import clear_outputs
 from replaykit.analysis.figures import number
 from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
-from replaykit.analysis.gates.policy import OVERALL, GatePolicy
+from replaykit.analysis.gates.policy import OVERALL, Policy
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
 from replaykit.analysis.shrink.evidence import BrokenRule, choose_rule
 from replaykit.analysis.shrink.model import CutOutcome, KeptStep, Shrink, ShrinkTrial, StepRole
@@ -53,7 +53,7 @@ class Fixture:
 def shrink(
     workload: Workload,
     plan: Plan,
-    policy: GatePolicy | None,
+    policy: Policy | None,
     output: Path,
     *,
     baseline: Plan | None = None,
@@ -72,7 +72,7 @@ def shrink(
     job = _Job(workload, benches, began + budget_s, on_trial)
     with tempfile.TemporaryDirectory(prefix="replaykit-shrink-") as scratch:
         try:
-            job.run(replace(policy or GatePolicy(), regression=None), rule, Path(scratch))
+            job.run(replace(policy or Policy(), regression=None), rule, Path(scratch))
         except Stopped as stopped:
             job.found.verdict, job.found.reasons = stopped.verdict, [stopped.reason]
         except KeyboardInterrupt:
@@ -141,7 +141,7 @@ class _Job:
         if self._on_trial:
             self._on_trial(len(self.found.trials), trial)
 
-    def run(self, policy: GatePolicy, rule: str | None, scratch: Path) -> None:
+    def run(self, policy: Policy, rule: str | None, scratch: Path) -> None:
         found, (bench, _) = self.found, self._benches
         result, decision = self._first_trial(policy, rule)
         symptom = BrokenRule(found.rule, policy, result)
@@ -180,7 +180,7 @@ class _Job:
                 "break it too; --baseline rules that out"
             )
 
-    def _first_trial(self, policy: GatePolicy, rule: str | None) -> tuple[Result, Decision]:
+    def _first_trial(self, policy: Policy, rule: str | None) -> tuple[Result, Decision]:
         bench, found = self._benches[0], self.found
         held: Decision | None = None
         for _ in range(_FIRST_TRIES):
