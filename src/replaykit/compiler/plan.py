@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from replaykit.correlate.logins.finder import Accounts
+from replaykit.correlate.logins.model import Accounts
 from replaykit.correlate.records.model import Records
 from replaykit.correlate.rules import FieldId, FieldRule
 

@@ -1,4 +1,18 @@
-"""For each value of each request, in time order: where did the client get it?"""
+"""Decides where the client got each value of each request.
+
+The `Correlator` is given the requests in time order, and keeps a `Memory` for each open session.
+`source` tries these explanations in turn, and the first that fits wins:
+
+1. The value is the target's own origin or host.
+2. It is the session's user name or password, or something that the session generated earlier.
+3. An earlier reply of the session holds it (`links`).
+4. It is a hash or another spelling of a known value (`generated.derived`).
+5. A login gave it before the capture began, or it authenticates the caller (`logins`).
+6. The client generated it (`generated`).
+7. It is a recent time.
+
+A logged request has no reply to draw on. Those share one empty memory, and skip steps 2 to 4.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +20,10 @@ import re
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 
 from replaykit.bulk.spill import Spill
-from replaykit.correlate.entities import Entity, slug, subject_of
+from replaykit.correlate.entities import Entity, subject_of
 from replaykit.correlate.generated.derived import clock_for, derived_value
 from replaykit.correlate.generated.recognise import GeneratedValue
+from replaykit.correlate.generated.references import GeneratedValues
 from replaykit.correlate.links.candidates import Candidate
 from replaykit.correlate.links.context import RequestContext
 from replaykit.correlate.links.embedded import Span, known_spans
@@ -27,7 +42,7 @@ from replaykit.correlate.logins.credentials import (
     remember_logins,
     scheme_and_token,
 )
-from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from, words_in
+from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from
 from replaykit.correlate.replies import ReplyStore, StoredReply, words_in_reply
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
@@ -37,29 +52,22 @@ from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.quoting import Quoting
 from replaykit.detect.values import Kind
-from replaykit.fields.formats.delimited import file_stem
 from replaykit.fields.formats.urls import has_matrix
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value, join
 from replaykit.fields.tree import children
 from replaykit.traffic.exchange import Exchange, Flag, header
 
-_MAX_SEARCHED_TEXT = 4096
-_MAX_SEARCHED_PAGE = 1 << 20
+_MAX_SEARCHED_TEXT = 4096  # Characters. A longer text is not searched for known values.
+_MAX_SEARCHED_PAGE = 1 << 20  # Bytes of a page that are searched for its headings.
 _HEADING = re.compile(rb"<(?:title|h1|h2)\b[^>]{0,200}>(?:\s*<\w[^>]{0,200}>){0,3}([^<]{1,300})")
+# A name that a page would spell just as it was sent.
 _NEEDS_NO_ESCAPE = re.compile(r"[\w -]{6,60}", re.ASCII)
-_STAYS_A_NUMBER = re.compile(r"\d+|\d\.\d+")  # Whatever a generator makes of its characters.
-_MAX_VARYING_WORDS = 100_000
+# A generator replaces each digit. Only these JSON numbers stay valid after that.
+_STAYS_A_NUMBER = re.compile(r"\d+|\d\.\d+")
 _SAFE_METHODS = frozenset({"HEAD", "OPTIONS"})  # Beside GET.
 _TIME_KINDS = (Kind.DATE, Kind.LONG_NUMBER)
-_UNIQUE = re.compile(r"(?=.*\d)\S{8,}")
-_PLAIN_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f-]+")
-
-
-def _with_every_class(password: str) -> str:
-    """A stand-in hides which characters a password had, and an app may ask for two of each."""
-    classes = iter("Kq47Wz")
-    return re.sub(r"[^\W_]", lambda _: next(classes), password, count=6)
+_UNIQUE = re.compile(r"(?=.*\d)\S{8,}")  # Too long to be in a reply by chance.
 
 
 class Correlator:
@@ -77,25 +85,25 @@ class Correlator:
         anonymous: Container[int],
         gate: Quoting,
     ) -> None:
-        """`shape_of` gives a stand-in, and `is_shared` says whether other people sent it too.
+        """`shape_of` gives a text's stand-in, and `is_shared` whether other people sent it too.
 
-        `start_us` says when an exchange's capture began. `anonymous` holds the sessions that
-        began logged out.
+        `start_us` says when an exchange's capture began. `anonymous` holds the sessions that began
+        logged out. `rules` is empty while the votes are being gathered.
         """
         self._rules, self._anonymous, self._gate = rules, anonymous, gate
         self._shape: Shape
         self._began_logged_in = False
         self._request_index, self._start_us = request_index, start_us
-        self._shape_of, self._is_shared = shape_of, is_shared
+        self._generated = GeneratedValues(request_index, shape_of, is_shared)
         self._store = ReplyStore(spill)
         self._linker = Linker(self._store)
         self._submissions = Submissions()
         self._hosts = {seen.partition("//")[2]: own for seen, own in origins.items() if own}
         self._sessions: dict[int, Memory] = {}
         self._stateless = self._memory = Memory(-1, set(), [], gate=gate)
-        self._varying: set[tuple[str, ...]] = set()
-        self._carried: set[tuple[Entity, str]] = set()
-        self._controls: Mapping[str, LinkChoice] = {}  # Of the form at hand, whose names hold ids.
+        self._carried: set[tuple[Entity, str]] = set()  # The small ids that this request sends.
+        # The submitted form's controls whose names hold an id, as `quantity[12]` does.
+        self._controls: Mapping[str, LinkChoice] = {}
         self._line = 0
         self._segments: Sequence[str] = ()
         self._subject: Entity = frozenset()
@@ -103,9 +111,8 @@ class Correlator:
         self.inputs = CredentialInputs()
         self.depends: set[int] = set()  # The lines whose replies this request needs.
         self.doubts: list[tuple[str, LinkChoice]] = []
-        self.followed: list[
-            tuple[RequestValue, str]
-        ] = []  # What this request has looked for, and where.
+        # Each value that this request has searched replies for, with its field's address.
+        self.followed: list[tuple[RequestValue, str]] = []
 
     def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
         self._exchange, self._line, self._shape = exchange, line, shape
@@ -131,7 +138,7 @@ class Correlator:
         return memory
 
     def end(self, exchange: Exchange, is_last: bool) -> Collection[bytes]:
-        """Take in the reply. Returns those of its words that the session's requests use."""
+        """Remember the reply. Returns those of its words that the session's requests use."""
         memory = self._memory
         if is_last:
             self._sessions.pop(memory.number, None)
@@ -165,11 +172,11 @@ class Correlator:
 
     @property
     def memory(self) -> Memory:
-        """Of the session at hand."""
+        """The memory of the current request's session."""
         return self._memory
 
     def generate(self, text: str, made: GeneratedValue, role: Role) -> Value:
-        """A fresh value that the policy asks for. The session's later uses of it follow."""
+        """Replace a text with a generated value, as the policy asks. Later uses get the same."""
         return self._fresh(text, made, role)
 
     def submitted_form(self, pairs: Sequence[tuple[str, str | None]]) -> Submission | None:
@@ -183,7 +190,10 @@ class Correlator:
         return self._submissions.object(self._memory, self._exchange, sent)
 
     def heading(self) -> Value | None:
-        """The new name that heads the page at hand, if a redirect led to it. It proves the save."""
+        """The generated name that heads this reply's page, if a redirect led to the page.
+
+        Expecting that name at replay proves that the write before was saved.
+        """
         exchange, location = self._exchange, self._memory.redirect[0]
         if not location.endswith(exchange.target) or exchange.status != 200:
             return None
@@ -203,13 +213,17 @@ class Correlator:
 
     def varies(self, word: str) -> bool:
         """Whether a word of some captured path or name will be another one at replay."""
-        return words_in(word) in self._varying
+        return self._generated.varies(word)
 
     def source(self, node: Node, role: Role, kept: bool, common: bool) -> Value | None:
-        """What stands for a leaf at replay. If `kept` it could stay; if `common`, many send it."""
+        """What replaces a leaf at replay, or None if it has no source.
+
+        `kept` says that the sanitizer would keep the text, and `common` that many people send it.
+        """
         text, memory = node.text, self._memory
         if memory is self._stateless and (common or text.isdigit()) and len(text) < 6:
-            # Most of a log: with no replies, a short number is itself, or its user's id.
+            # A shortcut for most of a log. With no replies to link to, a short number can only be
+            # the id that a login gave.
             return self._of_the_account(node)
         if node.form is Form.KEY and memory is not self._stateless and text in self._controls:
             return self._take(self._controls[text], node.address)
@@ -219,7 +233,7 @@ class Correlator:
                 return None
         if node.form is Form.SEGMENT and memory is not self._stateless and not text.isdigit():
             if found:
-                self._note_varying(text)
+                self._generated.note_varying(text)
             elif kept and self._exchange.status < 400 and len(memory.route_words) < MAX_REMEMBERED:
                 memory.route_words.add((node.name, text))
         return found
@@ -232,15 +246,17 @@ class Correlator:
         if (memory.own or memory.passwords) and (own := memory.recall(node, role, kept)):
             return own
         if kept and not common and is_random(text):
-            # A constant of the build is read again if a reply holds it, and is never made up.
+            # A random text that the sanitizer keeps is a constant of the app's build. It may be
+            # linked to a reply, but is never generated.
             generated, kept = None, False
         else:
-            generated = self._generated(node, role, kept)
+            generated = self._generated.find(node, role, kept, self._line, memory)
         if memory is not self._stateless:
             if role is Role.CREDENTIAL and (found := self._after_scheme(node)):
                 return found
             kept = kept and not generated and not memory.is_slug(text)
-            # A hot record's entity tag is sent by many, and is no constant for all that.
+            # Many people send a popular record's ETag, but it is no constant. So a field that
+            # sessions always link is searched for even when its value is common.
             is_open = common and self._is_always_linked(node.address)
             use = self._use(node, kind, role, kept and not is_open, common and not is_open)
             if use and generated and kind is Kind.WORDS and generated.line == self._line:
@@ -253,7 +269,8 @@ class Correlator:
             return found
         is_issued = role in ISSUED_ROLES and self._is_always_linked(node.address)
         if is_issued and (generated or node.address.startswith("form.")):
-            # Its page lies before the capture, and nobody can make it up. A later page may give it.
+            # The page that issued this token lies before the capture, and a generated token would
+            # be refused. A later page may still give it, so it is not noted as the client's own.
             memory.unlinked.pop(text, None)
             return None
         if not kept and (found := self._input(node, role)):
@@ -269,7 +286,7 @@ class Correlator:
         return None
 
     def unsourced(self, shape: Shape, node: Node, role: Role, texts: Sequence[str]) -> list[bool]:
-        """For a logged field's leaves: whether `source` finds nothing, whichever request has it."""
+        """For each value of a logged field: whether `source` is sure to find nothing."""
         if (rule := self._rules.get(field_id(shape, node.address))) and rule.input:
             return [False] * len(texts)
         is_made_up, hosts = self._request_index.generated, self._hosts
@@ -279,12 +296,12 @@ class Correlator:
         ]
 
     def container_source(self, node: Node, role: Role) -> Value | None:
-        """For a value with others inside it, such as a JWT: it may come from somewhere whole."""
+        """As `source`, for a value that has others inside it, such as a JWT, taken whole."""
         text, memory = node.text, self._memory
         if node.form is Form.BODY or node.address == "header.referer":
             return None
         if node.form is Form.SEGMENT and has_matrix(text):
-            return None  # Its `;` and `=` are syntax, which a captured value could not carry.
+            return None  # Its `;` and `=` are syntax, which an extracted value would have escaped.
         if own := memory.recall(node, role, kept=False):
             return own
         if node.address == "header.authorization" and (" " in text or is_basic(self._exchange)):
@@ -311,14 +328,17 @@ class Correlator:
         return linked > len(node.text) / 2
 
     def _extends_its_own(self, node: Node, generated: GeneratedValue) -> bool:
-        """`NAME@1.0` has to agree with the new name, and the path `user:NAME` with the login."""
+        """Whether a text is built on the session's new name or login, as `NAME@1.0` is.
+
+        It has to agree with that name, so it cannot have a generator of its own.
+        """
         if generated.kind != "text" or " " in node.text:
             return False
         kinds = (GeneratedRef, InputRef) if node.form is Form.SEGMENT else (GeneratedRef,)
         return any(comes_from(span[2], kind) for span in self.embedded(node) for kind in kinds)
 
     def holds_new_name(self, node: Node) -> bool:
-        """Whether a text holds a name that its session made up, and so is no older record's."""
+        """Whether a text holds a name that its session generated, and so names no older record."""
         return any(
             len(own) > 4
             and own in node.text
@@ -338,6 +358,7 @@ class Correlator:
         return is_accepted and is_http and not (is_sent_along or self._numbers_a_call(node))
 
     def _numbers_a_call(self, node: Node) -> bool:
+        """Whether this is the `id` of a JSON-RPC call, which only pairs it with its reply."""
         return node.address == "json.id" and b'"jsonrpc"' in self._exchange.body
 
     def _wraps(self, node: Node) -> bool:
@@ -371,7 +392,10 @@ class Correlator:
         return request_value_of(node, kind, role, kept, common, self._segments, self._subject)
 
     def is_unknown_to_session(self, number: str, uses: Sequence[tuple[RequestValue, str]]) -> bool:
-        """Whether nothing in this session can explain a short number. If so, its uses are noted."""
+        """Whether nothing in this session can explain a short number.
+
+        If so, its `uses` are recorded just as if `source` had been called for them.
+        """
         memory = self._memory
         is_known = number in memory.own or number in memory.passwords
         if is_known or memory.index.holding(number) or self._request_index.generated(number):
@@ -381,6 +405,7 @@ class Correlator:
         return True
 
     def _follow(self, use: RequestValue, address: str) -> Value | None:
+        """Link a value to an earlier reply, as far as its field's rule allows."""
         self.followed.append((use, address))
         if use.strictness is Strictness.SMALL_ID:
             self._carried.add((use.entity, use.text))
@@ -392,7 +417,8 @@ class Correlator:
             return rule.agreement(source, is_unique) if rule else 0.0
 
         if rule and rule.sessions >= ENOUGH_SESSIONS:
-            # A crowd's Referer is not worth a capture that may find nothing on the target.
+            # With enough sessions the rule decides. A Referer is never linked then: it is not worth
+            # an extractor that may find nothing on the target.
             if "referer" in address or not (rule.sources or is_unique):
                 return None
         settled = rule.settled if rule else None
@@ -419,11 +445,12 @@ class Correlator:
         return bool(rule and rule.sources and rule.sessions >= ENOUGH_SESSIONS)
 
     def _of_the_account(self, node: Node) -> Value | None:
-        """What a login gave before the capture began."""
+        """The input that replaces a value which a login gave before the capture began."""
         rule = self._rules.get(field_id(self._shape, node.address))
         if not (rule and rule.input) or (status := self._exchange.status) == 401:
             return None
-        # A session may log in again while it is logged in.
+        # A session that began logged out links to its own login instead. The exceptions are a value
+        # that every login gives alike, and a credential that was accepted all the same.
         if self._began_logged_in or rule.outlives_login or (rule.proves_login and status < 300):
             return (Placeholder(self.inputs.named(rule.input, node)),)
         return None
@@ -432,48 +459,14 @@ class Correlator:
         found = self.inputs.for_token(node, role, self._exchange, self._memory.logs_in)
         return (Placeholder(found),) if found else None
 
-    def _generated(self, node: Node, role: Role, kept: bool) -> GeneratedValue | None:
-        generated = self._request_index.generated(node.text)
-        if not generated or self._is_shared(generated, node.text):
-            return None
-        if generated.is_presumed and (kept or self._request_index.is_crowd):
-            return None  # A crowd's are more often records, which set-up binds.
-        # Ordinary words are an invention only from the request that makes them up.
-        here = generated.line == self._line or role in (Role.LABEL, Role.USERNAME)
-        is_option = role is Role.OPTION and slug(node.name) != generated.name
-        is_here = here and not is_option and node.form is not Form.KEY
-        return generated if not kept or (is_here and not self._memory.is_route_word(node)) else None
-
     def _fresh(self, text: str, generated: GeneratedValue, role: Role) -> Value:
-        is_name = generated.kind in ("text", "uuid") and role is not Role.PASSWORD
-        stem = file_stem(text) if is_name else text
-        is_plain_uuid = generated.kind == "uuid" and _PLAIN_UUID.fullmatch(stem)
-        like = "" if is_plain_uuid else self._shape_of(stem, role)
-        if role is Role.PASSWORD and generated.kind == "text":
-            like = _with_every_class(like)
-        fresh = GeneratedRef(
-            generated.name, generated.kind, generated.ordinal, like, generated.entity
-        )
-        value = join([(Placeholder(fresh),), text[len(stem) :]])
-        if (memory := self._memory) is not self._stateless:
-            if stem != text and is_random(stem):
-                memory.keep(stem, (Placeholder(fresh),))
-            memory.keep(text, value)
-            if generated.kind == "text" and role is not Role.PASSWORD:
-                memory.name(stem)
-                self._note_varying(stem)
-        return value
-
-    def _note_varying(self, text: str) -> None:
-        if len(self._varying) < _MAX_VARYING_WORDS and not is_random(text):
-            self._varying.add(words_in(text))
+        memory = None if self._memory is self._stateless else self._memory
+        return self._generated.reference(text, generated, role, memory)
 
     def _derived(self, text: str) -> Value | None:
         def upcoming(original: str) -> Value | None:
-            generated = self._request_index.generated(original)
-            if not generated or self._is_shared(generated, original):
-                return None
-            return self._fresh(original, generated, Role.NONE)
+            generated = self._generated.unshared(original)
+            return self._fresh(original, generated, Role.NONE) if generated else None
 
         if not (hole := derived_value(text, self._memory, upcoming)):
             return None

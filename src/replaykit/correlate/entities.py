@@ -1,4 +1,8 @@
-"""What an id is the id of, read from field and collection names."""
+"""Works out what an id is the id of, from the names of fields and collections.
+
+`customer_id`, `customers[].id` and `/customers/7` all have the entity `{"customer"}`. Two equal
+small numbers are far likelier to be one id if their entities agree.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +15,11 @@ from replaykit.detect.names import Role, field_role, name_words, singular
 from replaykit.detect.words import is_name, is_scrambled, is_vocabulary
 from replaykit.fields.node import is_identifier
 
+# Singular nouns. It is empty if the names say nothing, and may hold two if they leave a choice.
 Entity = frozenset[str]
 
-GRAPHQL_OPERATION = "operationName"  # The parameter that names it, when it is sent by GET.
+# The query parameter that names an operation that is sent by GET.
+GRAPHQL_OPERATION = "operationName"
 ID_WORDS = frozenset("id ids pk uuid guid uid iid oid key number no nr num ref slug".split())
 # Words that wrap or act on a thing without naming it.
 _EMPTY_WORDS = frozenset(
@@ -24,9 +30,13 @@ _EMPTY_WORDS = frozenset(
     post put do php html aspx me my current insert one many bulk batch metadata
     properties""".split()
 )
+# Envelopes between a thing and its members, as in `author.data.id`.
 _WRAPPERS = frozenset("data node nodes edges attributes result results".split())
+# These may point at a thing of any kind.
 _RELATIONS = frozenset("parent child target related reply resource entity before after".split())
+# These point at a person.
 _ROLES = frozenset("assignee owner creator reviewer approver sender recipient watcher".split())
+# The first field of a GraphQL query, or the method of an XML-RPC or JSON-RPC call.
 _OPERATION = re.compile(
     rb'"query"\s*:\s*"[^{"]{0,400}\{(?:\s|\\[nt])*(?:\w+:\s*)?(\w+)|<methodName>([\w.]+)'
     rb'|\A(?=.{0,4000}"(?:jsonrpc|params)").{0,200}?"method"\s*:\s*"([\w./]+)"',
@@ -39,16 +49,19 @@ VERSION_WORDS = frozenset("version revision rev etag sequence seq".split())
 
 @lru_cache(maxsize=8192)
 def _nouns(name: str) -> Entity:
+    """The last noun of a name: `{"order"}` for `parentOrderIds`."""
     words = [word for word in name_words(name) if word not in ID_WORDS and word.isalpha()]
     nouns = [singular(word) for word in words if word not in _EMPTY_WORDS]
     # `post` and `item` are nouns too, when nothing else is.
     return frozenset(nouns[-1:] or [singular(w) for w in words if singular(w) in _NOUN_VERBS][-1:])
 
 
+# Those of `_EMPTY_WORDS` that may also be what an app calls its things.
 _NOUN_VERBS = frozenset({"post", "item", "record", "entry", "list", "node"})
 
 
 def route_entity(segments: Sequence[str]) -> Entity:
+    """The noun of the last segment that has one."""
     for segment in reversed(segments):
         if is_identifier(segment) and (nouns := _nouns(segment)):
             return nouns
@@ -86,7 +99,10 @@ def owner_in(names: Sequence[str]) -> str:
 
 
 def entity_of(name: str, parent: str, route: Entity) -> Entity:
-    """`customer_id`, `customer`, and `id` under `customers` or at /customers name a customer."""
+    """What a field's value names: by its own name, else its parent's, else its route.
+
+    `customer_id`, `customer`, and `id` under `customers` or at /customers all name a customer.
+    """
     if nouns := _nouns(name):
         return nouns
     owner = _nouns(parent)
@@ -100,7 +116,7 @@ def is_id_name(name: str) -> bool:
 
 
 def same_entity(one: Entity, other: Entity) -> bool:
-    """An abbreviation counts: `cust` is `customer`."""
+    """Whether two entities share a noun. An abbreviation counts: `cust` is `customer`."""
     return any(
         a == b or (min(len(a), len(b)) >= 3 and (a.startswith(b) or b.startswith(a)))
         for a in one
@@ -131,7 +147,10 @@ def is_safe_name(name: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def is_control_name(name: str) -> bool:
-    """As `is_safe_name`, where a programmer chose the name: a form's control, a request's field."""
+    """A looser `is_safe_name`, for a name that a programmer must have chosen.
+
+    Such are the names of a form's controls and of a request's fields.
+    """
     if is_safe_name(name):
         return True
     plain = re.fullmatch(r"[A-Za-z_@$][A-Za-z_@$.:\[\]-]{0,63}\d?", name)
@@ -139,7 +158,7 @@ def is_control_name(name: str) -> bool:
 
 
 def slug(name: str) -> str:
-    """A name that a workload accepts."""
+    """Turn a name into a snake_case identifier that a workload accepts."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     cleaned = re.sub(r"[^a-z0-9]+", "_", spaced).strip("_")[:40].rstrip("_")
     return cleaned if cleaned[:1].isalpha() else f"value_{cleaned}".rstrip("_")

@@ -1,7 +1,8 @@
-"""Writes that need an earlier write, which lies before the capture.
+"""Finds writes that need an earlier write, which lies before the capture.
 
-A checkout needs something in the cart, and no value links the two requests. The order of requests
-shows it: late in the capture, every checkout follows an addition to the cart.
+A checkout needs something in the cart, but no value links the two requests. Their order shows the
+dependency: late in the capture, every checkout follows an addition to the cart. A session that
+checks out without one filled its cart before the capture began, so the target would refuse it.
 """
 
 from __future__ import annotations
@@ -13,10 +14,11 @@ import numpy as np
 
 from replaykit.correlate.table import CaptureTable, Shape
 
-_LEAST_ROWS = 8
-_NEAR = 3  # Rows.
-_NEARLY_ALL = 0.9
-_MOST_CAUSES_OF_ONE = 4  # A write that is far more frequent, as a heartbeat is, precedes anything.
+_LEAST_ROWS = 8  # Of a write, in the capture's second half. Fewer show no pattern.
+_NEAR = 3  # At least half of the time, the cause must be within this many rows of the write.
+_NEARLY_ALL = 0.9  # The share of the writes that must follow the cause at all.
+# A write that is over this many times as frequent, such as a heartbeat, precedes everything.
+_MOST_CAUSES_OF_ONE = 4
 
 
 def half_finished(table: CaptureTable, logins: Collection[Shape]) -> set[int]:
@@ -51,9 +53,10 @@ def half_finished(table: CaptureTable, logins: Collection[Shape]) -> set[int]:
 def _writes(
     table: CaptureTable, lines: range
 ) -> Iterator[tuple[int, Shape, dict[Shape, int], bool]]:
-    """Each accepted write, with how many rows ago its session sent each other write.
+    """Each accepted write: its line, its shape, the earlier writes, and whether it is a first.
 
-    Only those since its last one of this shape count. The flag says that there was none.
+    The earlier writes are those since the session's last write of this shape, each with how many
+    rows ago it was sent. "First" means that the session had no write of this shape before.
     """
     is_write = np.array([not shape.reads and bool(shape.segments) for shape in table.shapes], bool)
     latest: dict[int, dict[Shape, int]] = {}

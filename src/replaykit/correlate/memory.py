@@ -21,16 +21,17 @@ from replaykit.fields.node import Form, Node, Placeholder, Value
 if TYPE_CHECKING:
     from replaykit.correlate.links.linker import LinkChoice
 
-MAX_REMEMBERED = 5000
-_RECENT_VALUES = 64
+MAX_REMEMBERED = 5000  # Entries in each of a session's maps. It bounds memory.
+_RECENT_VALUES = 64  # How many of the latest values are tried as landmarks, or as parts of a text.
 _RECENT_NAMES = 16
-_TELLING_WORD = 10
+_TELLING_WORD = 10  # Characters. A word this long, with a digit, is in no reply by chance.
+# After one of these segments, an ordinary word may be a user name.
 _BEFORE_A_USER = frozenset("user users u profile profiles people account accounts members".split())
 _WORD = re.compile(r"[^\W_]+")
 
 
 def words_in(text: str) -> tuple[str, ...]:
-    """What a name and its slug have in common."""
+    """The folded words of a text, which a name and its slug have in common."""
     return tuple(_WORD.findall(fold(text)))
 
 
@@ -40,27 +41,33 @@ def comes_from(value: Value, kind: type) -> bool:
 
 @dataclass(slots=True)
 class Memory:
-    number: int
+    number: int  # Of the session.
     wanted: set[bytes]  # The words that its requests use.
-    upcoming: list[str]  # What it will make up, which a hash may give away sooner.
+    upcoming: list[str]  # The values that it will generate. It may send the hash of one sooner.
     logs_in: bool = False
+    # Says which captured words may be written into an extractor.
     gate: Quoting = field(kw_only=True)
-    own: dict[str, Value] = field(default_factory=dict)  # Its user name and its fresh values.
+    # What replaces its user name and the values that it generated.
+    own: dict[str, Value] = field(default_factory=dict)
     passwords: dict[str, Value] = field(default_factory=dict)
     password_fields: set[str] = field(default_factory=set)
-    names: list[tuple[str, ...]] = field(default_factory=list)  # Of what it made, as words.
-    route_words: set[tuple[str, str]] = field(default_factory=set)  # With the segment before.
-    unlinked: dict[object, int] = field(default_factory=dict)  # Sent first by the client; when.
+    # The latest names that it generated, each as its words.
+    names: list[tuple[str, ...]] = field(default_factory=list)
+    # Fixed segments of accepted paths, as (the segment before, the segment).
+    route_words: set[tuple[str, str]] = field(default_factory=set)
+    # Values that it sent before any reply had them, each with its line.
+    unlinked: dict[object, int] = field(default_factory=dict)
     linked: dict[str, Link] = field(default_factory=dict)  # Distinctive values, latest last.
     small_ids: dict[tuple[Entity, str], Link] = field(default_factory=dict)
+    # A cache of links by (text, address, entity), with the latest line that held the value.
     choices: dict[tuple[str, str, Entity], tuple[int, LinkChoice]] = field(default_factory=dict)
     index: ReplyIndex = field(default_factory=ReplyIndex)
     jar: dict[str, int] = field(default_factory=dict)  # The line that last set each cookie.
-    redirect: tuple[str, int] = ("", 0)
-    request: RequestContext = field(default_factory=RequestContext)  # The one at hand.
+    redirect: tuple[str, int] = ("", 0)  # The latest redirect's location, and its line.
+    request: RequestContext = field(default_factory=RequestContext)  # The current request.
 
     def recall(self, node: Node, role: Role, kept: bool) -> Value | None:
-        """The input or fresh value that a node repeats. `kept` says that it is an ordinary word."""
+        """The input or generated value that a node repeats. `kept` marks an ordinary word."""
         own = self.own.get(node.text)
         if (password := self.passwords.get(node.text)) and node.form is not Form.KEY:
             if role is Role.PASSWORD or node.name in self.password_fields or not (own or kept):
@@ -68,7 +75,10 @@ class Memory:
         return own if own and (not kept or self._means_the_same(node, role, own)) else None
 
     def _means_the_same(self, node: Node, role: Role, own: Value) -> bool:
-        """A user may be called `admin` and a project `test` without every such word being them."""
+        """Whether an ordinary word means the session's own value in this node.
+
+        A user may be called `admin`, or a project `test`, without every such word being them.
+        """
         is_input = comes_from(own, InputRef)
         if node.form is Form.KEY:
             return not is_input and not node.text.isalpha() and not node.text.isidentifier()
@@ -83,6 +93,7 @@ class Memory:
 
     @staticmethod
     def _made_as(name: str, piece: str | Placeholder) -> bool:
+        """Whether a piece was generated for the kind of thing that a field's name means."""
         source = piece.source if isinstance(piece, Placeholder) else None
         entity = entity_of(name, "", frozenset())
         return isinstance(source, GeneratedRef) and same_entity(entity, source.entity)
@@ -92,11 +103,13 @@ class Memory:
         return node.form is Form.SEGMENT and (node.name, node.text) in self.route_words
 
     def keep(self, text: str, value: Value) -> None:
+        """Remember what replaces a text. The oldest generated value makes room if need be."""
         if len(self.own) >= MAX_REMEMBERED:
             del self.own[next(t for t, v in self.own.items() if not comes_from(v, InputRef))]
         self.own[text] = value
 
     def name(self, text: str) -> None:
+        """Remember a generated name, so that `is_slug` can recognise what is made from it."""
         if len("".join(words := words_in(text))) >= 4:
             self.names = [*self.names[1 - _RECENT_NAMES :], words]
 
@@ -132,7 +145,7 @@ class Memory:
         return is_known or bool(self.index.holding(key_word(use.text)))
 
     def note_link(self, text: str, entity: Entity | None, link: Link) -> None:
-        """A small id comes with its entity, since it means nothing without."""
+        """Remember a link. Give a small id's entity, since order 7 is not user 7."""
         if len(self.linked) + len(self.small_ids) >= MAX_REMEMBERED:
             self.linked.clear()
             self.small_ids.clear()
@@ -150,7 +163,10 @@ class Memory:
         return islice(reversed(self.linked.items()), _RECENT_VALUES)
 
     def landmark(self, name: str, text: str, line: int) -> Value | None:
-        """What a field of the reply on `line` will hold at replay, if the session knows by then."""
+        """What replaces a value of the reply on `line`, if the session knows it by then.
+
+        Such a value is a landmark: it picks the session's own item out of a list.
+        """
         if own := self.own.get(text):
             return own
         link = self.linked.get(text) or self.small_ids.get((entity_of(name, "", frozenset()), text))

@@ -1,4 +1,8 @@
-"""The replies that one session has had, found again by the words in them."""
+"""The replies that one session has had, indexed by the words in them.
+
+Most of a reply is never sent back. So a reply is only split into words and put on disk. It is
+parsed when a later request sends a value that has one of those words.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +19,10 @@ from replaykit.fields.reply_values import PLAIN_HEADERS, searchable
 from replaykit.traffic.exchange import Exchange, to_bytes
 
 _REMEMBERED = 12  # For each word: this many of the latest reads, and as many writes.
-_MAX_SEARCHED = 4 << 20
-_CACHED_BYTES = 4 << 20
+_MAX_SEARCHED = 4 << 20  # Bytes of a body.
+_PARSED_OVERHEAD = 20_000  # A rough size of what parsing adds to each reply, in bytes.
+_CACHED_BYTES = 4 << 20  # Of parsed replies.
+# A translation table that turns all but ASCII letters and digits into spaces.
 _WORDS_ONLY = bytes(c if c < 128 and chr(c).isalnum() else 32 for c in range(256))
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
 
@@ -26,7 +32,7 @@ def words_of(text: str) -> list[str]:
 
 
 def key_word(text: str) -> str:
-    """The word by which a value is looked up: no encoding changes it."""
+    """The word by which a value is looked up: its longest, which no encoding changes."""
     return text if text.isalnum() and text.isascii() else max(words_of(text), key=len, default="")
 
 
@@ -35,9 +41,9 @@ class StoredReply:
     line: int
     is_write: bool
     status: int
-    route: Entity
+    route: Entity  # What its request was about.
     carried: frozenset[tuple[Entity, str]]  # The small ids that its request sent.
-    handle: tuple[int, int]
+    handle: tuple[int, int]  # Its offset and size in the spill file.
     shape: Hashable = None  # Of its request.
 
     def repeats(self, entity: Entity, text: str) -> bool:
@@ -63,13 +69,14 @@ class ReplyStore:
         headers, body = self._spill.get(received.handle)
         reply = Reply(received.status, headers, body, dict(set_cookies(headers)))
         self._parsed[received.handle] = reply
-        self._size += received.handle[1] + 20_000
+        self._size += received.handle[1] + _PARSED_OVERHEAD
         while self._size > _CACHED_BYTES and len(self._parsed) > 1:
-            self._size -= self._parsed.popitem(last=False)[0][1] + 20_000
+            self._size -= self._parsed.popitem(last=False)[0][1] + _PARSED_OVERHEAD
         return reply
 
 
 def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
+    """Those of the `wanted` words that a reply holds, plainly or encoded."""
     headers = [v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS]
     body = searchable(exchange.reply_body[:_MAX_SEARCHED])
     data = body + b" " + searchable(to_bytes(" ".join(headers)))
@@ -94,5 +101,5 @@ class ReplyIndex:
                 holders.remove(max(writes, reads, key=len)[0])
 
     def holding(self, word: str) -> list[StoredReply]:
-        """Oldest first."""
+        """The replies that hold a word, oldest first."""
         return self._by_word.get(word.encode(), [])

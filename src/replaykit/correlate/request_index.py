@@ -1,4 +1,10 @@
-"""A first look at every request, so that a reply can be judged by what later requests send."""
+"""What is known of all requests before any is correlated.
+
+Two things have to be known in advance: the words that a session's requests will use, so that its
+replies are indexed by those alone, and the values that the client generated. The index stage calls
+`addressed` for each request, `see` and `may_name` for its values, and `close` when a session
+ends.
+"""
 
 from __future__ import annotations
 
@@ -21,20 +27,25 @@ from replaykit.fields.node import Form, Node
 from replaykit.traffic.exchange import Exchange
 
 _MAX_WORDS_OF_A_VALUE = 60
-_MAX_INVENTIONS_LISTED = 64
-_MAX_READ = 2000
-_MAX_ALIKE = 4
-_PAGES_REMEMBERED = 32
+_MAX_GENERATED_LISTED = 64  # For each session. Only these are tried as the original of a hash.
+_MAX_READ = 2000  # Ids that are noted for each session.
+_MAX_ALIKE = 4  # Texts of one write that have the same words.
+_PAGES_REMEMBERED = 32  # The latest page is kept for this many sessions.
 
 
 @dataclass(slots=True)
 class _Notes:
+    """What is known so far of one session that has not ended."""
+
     wanted: set[bytes] = field(default_factory=set)
-    invented: list[str] = field(default_factory=list)
-    read: set[str] = field(default_factory=set)  # Ids of things that were there to be read.
-    missing: dict[str, int] = field(default_factory=dict)  # Names that were not; on which line.
+    generated_texts: list[str] = field(default_factory=list)
+    # The ids that reads found, so the client did not generate them.
+    read: set[str] = field(default_factory=set)
+    # The names that reads got a 404 for, each with its line.
+    missing: dict[str, int] = field(default_factory=dict)
     naming: Naming = field(default_factory=Naming)
-    texts: dict[tuple[str, ...], list[Name]] = field(default_factory=dict)  # Of a write, by words.
+    # The current write's texts, by their words.
+    texts: dict[tuple[str, ...], list[Name]] = field(default_factory=dict)
 
 
 def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
@@ -55,8 +66,8 @@ class RequestIndex:
         self._pages: dict[int, bytes] = {}  # The latest page of each recent session.
         self._open: dict[int, _Notes] = {}
         self._closed: dict[int, tuple[int, int]] = {}
-        self._inventions: SpillMap[tuple[str, str, int, int, int, int, Entity, bool]]
-        self._inventions = SpillMap(spill)
+        self._generated: SpillMap[tuple[str, str, int, int, int, int, Entity, bool]]
+        self._generated = SpillMap(spill)
         self._password_lines: set[int] = set()
         self.generated_count = 0
 
@@ -67,7 +78,7 @@ class RequestIndex:
         self._notes(session).wanted.update(words)
 
     def looked_up(self, session: int, line: int, exchange: Exchange, ids: Sequence[str]) -> None:
-        """A read shows whether a thing was there. `ids` are the segments that may name it."""
+        """Note whether a read found its thing. `ids` are the segments that may name it."""
         notes = self._notes(session)
         if len(notes.read) + len(notes.missing) >= _MAX_READ or not ids:
             return
@@ -79,7 +90,7 @@ class RequestIndex:
                 notes.missing.setdefault(decode(last), line)
 
     def addressed(self, session: int, exchange: Exchange) -> None:
-        """Call it before a request's values are seen."""
+        """Begin a request. Its address or its reply may confirm that an earlier text was a name."""
         notes = self._notes(session)
         notes.texts.clear()
         if not 200 <= exchange.status < 400:
@@ -106,7 +117,7 @@ class RequestIndex:
             self._may_be_slug(name, session)
 
     def _may_be_slug(self, name: Name, session: int) -> None:
-        """Two texts of a write that have the same words are a name and its slug."""
+        """If a write sends a generated name and its slug, generate the slug too."""
         alike = self._notes(session).texts.setdefault(words_in(name.text), [])
         if len(alike) < _MAX_ALIKE:
             alike.append(name)
@@ -116,7 +127,7 @@ class RequestIndex:
                 self._add(each, "text", session)
 
     def _add(self, made: Name, kind: str, session: int) -> None:
-        if self._inventions.get(made.text) or any(
+        if self._generated.get(made.text) or any(
             made.text in (login.username, login.password) and login.row <= made.line
             for login in self.logins.get(session, ())
         ):
@@ -124,19 +135,21 @@ class RequestIndex:
         unnamed = "name" if kind == "text" else kind
         name = slug(made.called if is_safe_name(made.called) else unnamed).removeprefix("x_")
         entry = name, kind, self.generated_count, session, made.line, made.field, made.route
-        self._inventions.put(made.text, (*entry, made.is_presumed))
+        self._generated.put(made.text, (*entry, made.is_presumed))
         self.generated_count += 1
-        if len(invented := self._notes(session).invented) < _MAX_INVENTIONS_LISTED:
-            invented.append(made.text)
+        if len(generated_texts := self._notes(session).generated_texts) < _MAX_GENERATED_LISTED:
+            generated_texts.append(made.text)
 
     def see(
         self, node: Node, role: Role, field: int, write: Write, session: int, line: int
     ) -> None:
+        """Note a value as generated, if its own request shows that."""
         kind = generator_for(node, role, write)
         text = node.text
         if role is Role.PASSWORD and "authorization" not in node.address:
             self._password_lines.add(line)
-        # What was not found, and is then written to, gets its name from the client: a wiki page.
+        # A name that got a 404 and is then written to was chosen by the client, as a new wiki
+        # page's is.
         since = notes.missing.get(text) if (notes := self._open.get(session)) else None
         if since and write.is_write and (kind or node.form is Form.SEGMENT):
             kind, line = kind or "text", since
@@ -145,7 +158,7 @@ class RequestIndex:
 
     def close(self, session: int) -> None:
         if notes := self._open.pop(session, None):
-            self._closed[session] = self._spill.put((notes.wanted, notes.invented))
+            self._closed[session] = self._spill.put((notes.wanted, notes.generated_texts))
 
     def of_session(self, session: int) -> tuple[set[bytes], list[str]]:
         """The words that its requests use, and the first values that it makes up."""
@@ -154,11 +167,12 @@ class RequestIndex:
 
     @property
     def is_crowd(self) -> bool:
+        """Whether the capture has enough sessions for their agreement to count."""
         return len(self._closed) >= ENOUGH_SESSIONS
 
     def sets_password(self, line: int) -> bool:
         return line in self._password_lines
 
     def generated(self, text: str) -> GeneratedValue | None:
-        found = self._inventions.get(text)
+        found = self._generated.get(text)
         return GeneratedValue(*found) if found else None

@@ -12,7 +12,7 @@ from replaykit.correlate.table import Shape
 
 # With fewer sessions than this, agreement says little, and each value is judged by itself.
 ENOUGH_SESSIONS = 5
-_SHARED_SECTIONS = ("header.", "cookie.")
+_SHARED_SECTIONS = ("header.", "cookie.")  # These fields mean the same on every route.
 
 
 class RuleAction(StrEnum):
@@ -51,20 +51,24 @@ class FieldRule:
 
     action: RuleAction
     otherwise: RuleAction = RuleAction.STAND_IN
-    rows: int = 0  # That the evidence comes from.
+    rows: int = 0  # The size of the sample that voted, in rows and in sessions.
     sessions: int = 0
     sources: dict[ReplySource, SourceEvidence] = field(default_factory=dict)  # The most used first.
     runners_up: dict[ReplySource, SourceEvidence] = field(
         default_factory=dict
-    )  # Seen, and turned down.
+    )  # Sources that some sessions used, but too few to be believed.
     key: RecordKey | None = None  # For a record.
-    input: str = ""  # What a login gives to the sessions that began logged in.
+    input: str = ""  # The input that fills it for the sessions that began logged in.
     proves_login: bool = False  # Only a session that has logged in ever holds it.
-    outlives_login: bool = False  # It is the account's, whichever login a session has.
+    # It is the same after every login of an account, as a user's id is.
+    outlives_login: bool = False
 
     @property
     def settled(self) -> tuple[ReplySource, ExtractionRule] | None:
-        """The field's source, if the sessions all took it from there, and with no landmark."""
+        """The field's source, if all sessions took it from there with one plain extractor.
+
+        The linker can then run that extractor instead of searching the reply.
+        """
         if self.sessions < ENOUGH_SESSIONS or len(self.sources) != 1 or self.runners_up:
             return None
         ((source, (extraction, _, agreement)),) = self.sources.items()
@@ -76,7 +80,10 @@ class FieldRule:
         return (source, extraction) if is_plain and agreement == 1 else None
 
     def agreement(self, source: ReplySource, is_unique: bool) -> float | None:
-        """None rules a source out. `is_unique` says that the value cannot be there by chance."""
+        """How far other sessions agree with a source, from 0 to 1. None rules the source out.
+
+        `is_unique` says that the value cannot be there by chance, so it is never ruled out.
+        """
         if self.sessions < ENOUGH_SESSIONS:
             return None if source in self.runners_up and not is_unique else 0.0
         if source in self.sources:

@@ -13,12 +13,12 @@ from replaykit.fields.node import Value
 
 @dataclass(frozen=True, slots=True)
 class ExtractionRule:
-    """How to take a value out of a reply."""
+    """How to take a value out of a reply. It is written under a step's `capture:` key."""
 
     name: str
     extractor: Extractor
-    where: tuple[tuple[str, Value], ...] = ()
-    near: Value | None = None
+    where: tuple[tuple[str, Value], ...] = ()  # Members that the list's item must have, by name.
+    near: Value | None = None  # A text beside which the wanted link or control stands.
     secret: bool = False
     optional: bool = False  # Finding nothing does not fail the step.
 
@@ -32,12 +32,14 @@ class ReplySource(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """A value that is extracted from the reply on `line`."""
+
     line: int
     extraction: ExtractionRule
     source: ReplySource | None = field(default=None, compare=False)
 
 
-ANY_RECORD = -1  # The number in a step of set-up, which is sent for each record in turn.
+ANY_RECORD = -1  # The record's number in a step of set-up, which is sent for each record in turn.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +62,12 @@ class LinkOr:
 
     link: Link
     otherwise: RecordRef | Omitted | None
-    session: int | None = None  # The other session.
+    session: int | None = None  # The session whose reply it is, if that is another one.
 
 
 @dataclass(frozen=True, slots=True)
 class GeneratedRef:
-    """Made anew in each iteration. Equal captured values share an ordinal."""
+    """A value that is made anew in each iteration. Equal captured values share an ordinal."""
 
     name: str
     kind: str
@@ -76,26 +78,34 @@ class GeneratedRef:
 
 @dataclass(frozen=True, slots=True)
 class InputRef:
+    """A value that the user or a login supplies."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class ClockRef:
+    """A time at a fixed distance from the clock."""
+
     name: str
     format: str
     offset_ms: int
-    anchor: str
+    anchor: str  # `use` for when the request is sent; `pass` for when the iteration began.
     ordinal: int
 
 
 @dataclass(frozen=True, slots=True)
 class TargetRef:
+    """The address of the target, where the client sent that of the captured service."""
+
     origin: str  # As captured; it identifies the service.
     part: str  # origin, host or hostname
 
 
 @dataclass(frozen=True, slots=True)
 class Seeded:
+    """A cell of a table of seed values that the user supplied."""
+
     seed: str
     column: str
     row: int
@@ -103,6 +113,8 @@ class Seeded:
 
 @dataclass(frozen=True, slots=True)
 class Filler:
+    """Bytes of the same size and format, in place of content that cannot be kept."""
+
     size: int
     format: str
 

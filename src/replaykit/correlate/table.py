@@ -1,7 +1,10 @@
 """A capture as columns of numbers: which values each request sent, and which each reply held.
 
 Inference reads these columns many times, so they hold hashes and not text. They lie in files, and
-a stage over all rows takes them a span at a time, so memory does not grow with them.
+are read a span of rows at a time, so memory does not grow with the capture.
+
+A *mention* is one value in one `RequestField` of a request. A *sighting* is one value in one
+`ReplyColumn` of a reply. Sightings are kept only for values that some request sends.
 """
 
 from __future__ import annotations
@@ -23,10 +26,11 @@ from replaykit.traffic.rows import Rows
 
 ANY = "*"  # The segment of a route that holds a value.
 UNKNOWN = -1
-_SAMPLED = 256
+_SAMPLED = 256  # The distinct values of each field whose text is kept.
+# The address of a GraphQL variable.
 _VARIABLE = re.compile(r"(?:json\.variables|query\.variables>json)\.[\w.]+")
 _SPAN = 1 << 15  # Rows.
-_FILTER_SIZE = 1 << 23
+_FILTER_SIZE = 1 << 23  # Slots of the one-hash Bloom filter behind `may_be_sent`.
 
 # An origin and the segments before a path's value: the collection that the value lies in.
 Home = tuple[str, tuple[str, ...]]
@@ -50,7 +54,7 @@ class Shape:
 
 @dataclass(slots=True, eq=False)
 class RequestField:
-    """A place in a path, a query or a body."""
+    """One field of one shape, in its path, its query or its body."""
 
     number: int
     shape: Shape
@@ -79,6 +83,7 @@ class RequestField:
 
     @property
     def home(self) -> Home | None:
+        """The collection that a path's value lies in. None for other fields."""
         return (self.shape.origin, self.shape.segments[: self.segment]) if self.segment else None
 
     @property
@@ -87,11 +92,12 @@ class RequestField:
 
     @property
     def is_integer(self) -> bool:
-        """Whether nearly all its values are. A few stray ones come from typing and scanners."""
+        """Whether nearly all its values are integers. Typing and scanners cause stray others."""
         return sum(map(is_integer, self.samples.values())) >= 0.9 * len(self.samples)
 
     @property
     def is_sampled(self) -> bool:
+        """Whether `samples` is full."""
         return len(self.samples) >= _SAMPLED
 
     def sample(self, text: str) -> None:
@@ -120,7 +126,10 @@ class ReplyColumn:
 
     @property
     def is_unique(self) -> bool:
-        """A list's own key differs from item to item. A page may link to a thing twice."""
+        """Whether its values differ from item to item, as a list's own key does.
+
+        A part of a URL always counts, since a page may link to one thing twice.
+        """
         return bool(self.points_at) or self.repeats <= 0.05 * self.count
 
     def is_beside(self, other: ReplyColumn) -> bool:
@@ -217,6 +226,7 @@ class CaptureTable:
             self.release()
 
     def release(self) -> None:
+        """Give back the memory of the pages that were read."""
         for column in (*self._of_rows, *self._of_mentions):
             column.release()
 
@@ -241,7 +251,7 @@ class CaptureTable:
             yield from lines[is_wanted[self.at(self.shape_number, lines)]].tolist()
 
     def turns(self, first: int = 1) -> Iterator[tuple[Ints, Ints]]:
-        """Batches of lines, each with how many rows its session has had from `first` up to it."""
+        """Batches of lines, each line with its position in its session, counted from `first`."""
         counts = np.zeros(len(self.people), np.int64)
         for lines in self.spans(first):
             sessions = self.at(self.session, lines)

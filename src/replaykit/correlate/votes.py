@@ -42,10 +42,12 @@ _ACTIONS = {
     InputRef: RuleAction.INPUT,
     ClockRef: RuleAction.CLOCK,
 }
-_MAX_FIELDS = 20_000
-_LOGGED_ROWS = 100_000
-_SEARCHED_IF_KEPT = 5  # A longer value that stays is not looked for, so it says nothing of links.
-_AGREED, _NEEDED = 0.5, 0.9
+_MAX_FIELDS = 20_000  # Bounds memory, where a body's keys are data.
+_LOGGED_ROWS = 100_000  # Enough of a log to show which requests follow which.
+# A kept value of this length or more is not searched for, so it cannot vote against a link.
+_SEARCHED_IF_KEPT = 5
+_AGREED = 0.5  # A source is believed if this share of the rows that could use it did.
+_NEEDED = 0.9  # If this share had a source, a row without one is expected to be refused.
 
 
 @dataclass
@@ -56,15 +58,16 @@ class FieldVotes:
     actions: Counter[RuleAction] = field(default_factory=Counter)
     inputs: Counter[str] = field(default_factory=Counter)
     links: list[tuple[int, Link]] = field(default_factory=list)  # Each with the line that used it.
+    # The sessions that used each source.
     voters: dict[ReplySource, set[int]] = field(default_factory=dict)
-    # How many rows came after each set of replies. A set is a bit for each shape.
+    # Rows by their session's history: a bit mask of the shapes that it had had replies to.
     histories: Counter[int] = field(default_factory=Counter)
     values: dict[int, list[int]] = field(default_factory=dict)  # Hashed, by session.
     unsourced: list[int] = field(default_factory=list)  # Lines whose value no reply explained.
     example: str = ""  # One value, for its form.
 
     def chances(self, sources: Iterable[ReplySource]) -> int:
-        """The rows whose session had had a reply that could have been one of these sources."""
+        """How many rows could have used one of these sources, having had a reply of its shape."""
         shapes = {source.shape for source in sources}
         bits = sum(1 << shape.number for shape in shapes if isinstance(shape, Shape))
         return sum(rows for history, rows in self.histories.items() if history & bits)
@@ -95,7 +98,7 @@ class Votes:
         self._histories[self._session] |= 1 << self._shape.number
 
     def cast(self, node: Node, role: Role, result: Value | None, kept: bool) -> None:
-        """What became of one value of the row at hand."""
+        """Count what became of one value of the current row."""
         place = field_id(self._shape, node.address)
         if node.form is Form.KEY or (len(self.fields) >= _MAX_FIELDS and place not in self.fields):
             return
@@ -157,13 +160,17 @@ def _rule(place: FieldId, votes: FieldVotes) -> FieldRule:
 def _is_agreed(
     source: ReplySource, seen: dict[ReplySource, SourceEvidence], share: float, votes: FieldVotes
 ) -> bool:
-    """`share` is that of the field's rows that had some source, of those that could have."""
+    """Whether sessions agree on a source.
+
+    `share` is the part of the field's rows that had any source, of those that could have had one.
+    """
     mine, best = seen[source], next(iter(seen))
     if source.extractor.regex and source.extractor.header and not best.extractor.regex:
         return False  # A piece of an ETag, where most rows have the id itself.
     if mine.agreement >= _AGREED:
         return True
-    # An id may come from any of several lists, or from before the capture.
+    # An id may come from any of several lists, or from before the capture, so each source alone is
+    # used less. Two sessions are then enough, if the field is linked often enough.
     return mine.sessions > 1 and (share >= _AGREED or (votes.is_id and share >= _AGREED / 5))
 
 
@@ -176,9 +183,10 @@ def _is_needed(place: FieldId, rule: FieldRule, votes: FieldVotes, share: float)
 
 
 def check_against_the_log(rules: dict[FieldId, FieldRule], table: CaptureTable) -> None:
-    """An example is one session, so the log's sessions vote on its links, by their order alone.
+    """Turn down those of an example's links that the order of the log contradicts.
 
-    A link is turned down if most requests of its shape do not come after one of its source's.
+    An example is only one session. A link is dropped if most logged requests of its shape do not
+    come after a request of its source's shape.
     """
     linked = {place.shape for place, rule in rules.items() if rule.sources and place.shape}
     lines = table.lines()[table.example_rows :][:_LOGGED_ROWS]
@@ -187,7 +195,8 @@ def check_against_the_log(rules: dict[FieldId, FieldRule], table: CaptureTable) 
     after: Counter[tuple[Shape, Hashable]] = Counter()
     for line in lines:
         shape, earlier = table.shape(line), sent[table.session[line]]
-        if shape in linked and line > lines[len(lines) // 2]:  # The first half has too little past.
+        # Early in the log, the source may lie before its start.
+        if shape in linked and line > lines[len(lines) // 2]:
             rows[shape] += 1
             after.update((shape, other) for other in earlier)
         earlier.add(shape)

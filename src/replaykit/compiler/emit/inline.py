@@ -19,7 +19,7 @@ from replaykit.compiler.http.browser import (
 from replaykit.compiler.http.compiler import Http
 from replaykit.compiler.http.names import has_no_words
 from replaykit.compiler.request import Request
-from replaykit.correlate.logins.finder import Accounts
+from replaykit.correlate.logins.model import Accounts
 from replaykit.correlate.sources import InputRef, Link
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Flag

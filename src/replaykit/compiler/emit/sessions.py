@@ -11,7 +11,7 @@ import numpy as np
 from replaykit.bulk.columns import NONE, Ints, distinct
 from replaykit.compiler.draft import Document
 from replaykit.compiler.request import Request
-from replaykit.correlate.logins.finder import Accounts
+from replaykit.correlate.logins.model import Accounts
 
 # Sessions that use one another's records share a worker. Larger groups would unbalance the workers.
 _MAX_TOGETHER = 16

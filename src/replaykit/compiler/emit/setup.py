@@ -11,7 +11,7 @@ from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.steps import Step, StepSequence, WorkloadBody, step_names
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
-from replaykit.correlate.logins.finder import LoginFlow
+from replaykit.correlate.logins.model import LoginFlow
 from replaykit.correlate.records.model import Listing, RecordKey, RecordKind
 from replaykit.correlate.sources import ANY_RECORD, InputRef, Link, LinkOr, RecordRef
 from replaykit.correlate.table import CaptureTable, RequestField, Shape

@@ -17,15 +17,20 @@ from replaykit.traffic.exchange import to_bytes
 from replaykit.workload.filters import FILTERS
 
 _SECOND, _DAY = 1_000_000, 86_400_000_000
-_READ_FROM_CLOCK = 5 * _SECOND  # This close to its request, a time is when it was sent.
-_RECENT = 400 * _DAY
+_READ_FROM_CLOCK = 5 * _SECOND  # A time this close to its request's own is the client's "now".
+_RECENT = 400 * _DAY  # A date further from the capture than this is data, and is not moved.
+# Of MD5, SHA-1 and SHA-256, in hex and in base64 with or without padding.
 _DIGEST_LENGTHS = frozenset({22, 24, 27, 28, 32, 40, 43, 44, 64})
 
 
 def clock_for(
     node: Node, kind: Kind, role: Role, sent_us: int | None, origin_us: int, now_us: int
 ) -> ClockRef | None:
-    """A recent time keeps its distance from the clock. `origin_us` is when the capture began."""
+    """Replace a recent time with one that keeps its distance from the clock.
+
+    `origin_us` is when the capture began, and `now_us` when the request did. `sent_us` is the same,
+    or None for a logged request. A bare number counts as a time only within a day of `now_us`.
+    """
     if role in (Role.PERSONAL, Role.SENSITIVE) or not (moment := parse_time(node.text)):
         return None
     says_time = kind is Kind.DATE or role is Role.TIME
@@ -43,6 +48,7 @@ def clock_for(
 
 @lru_cache(maxsize=512)
 def _digests(original: str) -> dict[object, tuple[str, ...]]:
+    """Every digest of a text in every spelling, each with the filters that make it."""
     found: dict[object, tuple[str, ...]] = {}
     for algorithm in ("sha256", "sha1", "md5"):
         raw = hashlib.new(algorithm, to_bytes(original), usedforsecurity=False).digest()
@@ -72,19 +78,22 @@ def _filters(text: str, original: str) -> tuple[str, ...]:
 def derived_value(
     text: str, memory: Memory, upcoming: Callable[[str], Value | None]
 ) -> Placeholder | None:
-    """A text that was computed from a known value. `upcoming` makes one that is yet to be sent."""
+    """The placeholder for a text that was computed from a known value, with its filters.
+
+    `upcoming` gives the placeholder for a generated value that the session has yet to send.
+    """
     links = ((original, (Placeholder(link),)) for original, link in memory.recent_links())
     for original, value in (*memory.recent(), *memory.passwords.items(), *links):
-        if (filters := _filters(text, original)) and (hole := _only_hole(value)):
-            return Placeholder(hole.source, filters)
+        if (filters := _filters(text, original)) and (placeholder := _only_placeholder(value)):
+            return Placeholder(placeholder.source, filters)
     # A PKCE challenge is the hash of a verifier that only a later request shows.
     for original in memory.upcoming if len(text) in _DIGEST_LENGTHS else ():
         if len(filters := _filters(text, original)) > 1 and (
-            hole := _only_hole(upcoming(original))
+            placeholder := _only_placeholder(upcoming(original))
         ):
-            return Placeholder(hole.source, filters)
+            return Placeholder(placeholder.source, filters)
     return None
 
 
-def _only_hole(value: Value | None) -> Placeholder | None:
+def _only_placeholder(value: Value | None) -> Placeholder | None:
     return value[0] if value and len(value) == 1 and isinstance(value[0], Placeholder) else None

@@ -1,6 +1,6 @@
 """Texts that turn out to name a new thing, by what the session does next.
 
-`generated` judges a write by itself. The evidence here comes later, and needs no telling name:
+`recognise` judges a write by itself. The evidence here comes later, and needs no telling name:
 
 - `POST /indexes {"uid": "books"}`, and then /indexes/books is used.
 - `POST /topics {"topic": "garden"}` gets 201, and then something else has `topic=garden`.
@@ -32,12 +32,14 @@ from replaykit.traffic.exchange import Exchange, header, to_bytes
 NAMING_ROLES = (Role.NONE, Role.ID, Role.LABEL, Role.FREE_TEXT)
 
 _OF_A_LOGIN = (Role.USERNAME, Role.PASSWORD, Role.CREDENTIAL)
-_MAX_REMEMBERED = 2000
+_MAX_REMEMBERED = 2000  # Paths, and texts, for each session.
 _MAX_SEGMENTS = 16
 _MAY_BE_ESCAPED = re.compile(r"""[&<>"'\r\n]""")
 
 
 class Name(NamedTuple):
+    """A text that may be the name of a new thing, and where it was first sent."""
+
     text: str
     called: str  # The name of its field.
     field: int  # That field, by the survey's numbering.
@@ -60,17 +62,18 @@ def _path(url: str) -> str:
 
 
 def _with_parents(path: str) -> list[str]:
+    """`/a` and `/a/b` for `/a/b`."""
     parts = path.split("/")[:_MAX_SEGMENTS]
     return ["/".join(parts[:size]) for size in range(2, len(parts) + 1)]
 
 
 def _shows(page: bytes, text: str) -> bool:
-    """By its longest run of characters that no page would escape."""
+    """Whether a page holds a text, going by its longest part that HTML would not escape."""
     return to_bytes(max(_MAY_BE_ESCAPED.split(text), key=len)) in page
 
 
 class Naming:
-    """One session. For each request, call `addressed`, and then `sent` for its values."""
+    """Watches one session. For each request, call `addressed`, and then `sent` for its values."""
 
     def __init__(self) -> None:
         self._visited: set[str] = set()  # The paths that reads found, and their parents.
@@ -79,6 +82,7 @@ class Naming:
         self._written: dict[str, Name] = {}  # By path.
         self._typed: dict[str, Name] = {}  # By its text.
         self._searched: dict[tuple[str, ...], Name] = {}  # By its words.
+        # The first typed text of the latest form, until a page shows it.
         self._title: Name | None = None
         self._titled = 0  # The line of the latest form that had a typed text.
 
@@ -108,7 +112,7 @@ class Naming:
     def sent(
         self, name: Name, node: Node, role: Role, exchange: Exchange, page: bytes | None
     ) -> Name | None:
-        """Note a value, and give the earlier name that it confirms. `page` is the latest one."""
+        """Note a value, and return the earlier name that it confirms. `page` is the latest page."""
         text, path = name.text, _path(exchange.target)
         noted: tuple[Sized, ...] = (
             self._posted,
@@ -132,11 +136,11 @@ class Naming:
         if exchange.method == "GET" and node.address.startswith("query."):
             if not earlier and text in self._typed:
                 return self._typed.pop(text)
-            # A link spells the name as the address does. Only what was typed has spaces or case.
+            # Capitals show that a person typed it. A link would spell the name as its address does.
             if role in NAMING_ROLES and "_" not in text and text != text.lower():
                 self._searched.setdefault(words_in(text), name)
         elif exchange.may_create and node.depth == 1:
-            # What the form's page holds is a choice or a button.
+            # A text that the form's page already had was chosen there, and not typed.
             if not (page and exchange.status >= 300 and _shows(page, text)):
                 self._note_posted(name, role, exchange, has_form=page is not None)
         return earlier if earlier and earlier.route != name.route else None

@@ -1,9 +1,9 @@
-"""Values that the client made up, which have to be new in each iteration.
+"""Recognises values that the client made up, which have to be new in each iteration.
 
-The evidence is in the exchange, and not in what an app calls its things. A write creates unless
-its reply shows that it only asked. The thing is named by the write's own label or code, by the
-first text that its reply shows again, or by the value under which a later request finds it
-(`naming` watches for that). The name of the code that a request runs never is made up.
+The evidence is in the exchange, and not in what an app calls its things. A write is taken to create
+something unless its reply shows that it was only a query. The new thing is named by the write's own
+label or code, or by its first text if the reply repeats that. (`naming` finds those names that only
+a later request shows.) A value that selects the code to run, such as an RPC method, never counts.
 """
 
 from __future__ import annotations
@@ -31,11 +31,13 @@ from replaykit.fields.formats.urls import decode
 from replaykit.fields.node import Form, Node
 from replaykit.traffic.exchange import Exchange, header, to_text
 
+# Methods that may create the resource at their own URL.
 _MAKES_ITS_TARGET = ("PUT", "MKCOL", "MKCALENDAR")
 _WRITES = frozenset({"POST", "PATCH", *_MAKES_ITS_TARGET})
 _SEARCHED = 4096  # Bytes of a body or a reply.
-# Verbs, compared whole: `POST /filters` and `POST /findings` make things.
+# A POST to one of these is a query. Whole words only: `/filters` and `/findings` create things.
 _ASKING_VERBS = frozenset("search query find filter lookup validate preview suggest track".split())
+# A reply that is just a list of objects, bare or in one envelope.
 _LISTS_OTHERS = re.compile(rb'\s*(?:\{\s*"\w+"\s*:\s*\[\s*\{|\[\s*[{\]])')
 _LISTS_THINGS = re.compile(rb"\[\s*\{")
 _URL_FIELD = re.compile(rb'(?:"(?:url|link)"\s*:\s*"|(?:^|&)(?:url|link)=)(http[^"&]+)')
@@ -50,24 +52,25 @@ _CONTACTS = {Kind.EMAIL: "email", Kind.PHONE: "phone"}
 
 
 class GeneratedValue(NamedTuple):
-    name: str
-    kind: str  # Of the generator.
+    name: str  # Of the generator.
+    kind: str  # Of the generator: text, uuid, email, phone, number or digits.
     ordinal: int
     session: int
     line: int
     field: int  # Where it was first made up, by the survey's numbering.
     entity: Entity  # What that request was about.
-    is_presumed: bool = False  # It may name something older, so it only takes a stand-in's place.
+    # It may name something older, so it is generated only if it could not be kept anyway.
+    is_presumed: bool = False
 
 
 class Write(NamedTuple):
-    """What a request may be making."""
+    """What one request and its reply show about whether it created something."""
 
-    creates: bool
+    creates: bool  # It is a write, and nothing shows that it was only a query.
     is_write: bool
     route: Entity
     made_segment: str  # The address of a segment that names a new thing: PUT /buckets/photos.
-    made: bool  # The reply says that something was created.
+    made: bool  # The status is 201.
     nouns: Entity  # Of its whole path.
     address: str  # The last segment of another site's URL that it stores, as a bookmark does.
     nameless: bool  # The reply gives no id, so the thing can be found again only by its text.
@@ -105,7 +108,7 @@ def write_of(exchange: Exchange, segments: Sequence[str], operation: str = "") -
 
 
 def is_typed(text: str) -> bool:
-    """People write with spaces and capitals, and programs with neither or with only capitals."""
+    """Whether a person typed a text. People use spaces and capitals, and programs seldom do."""
     is_caseless = text.isalpha() and text.lower() == text.upper()
     return " " in text or is_caseless or (text[:1].isupper() and not text.isupper())
 
@@ -118,7 +121,7 @@ def _unescaped(text: bytes) -> str:
 
 
 def _only_reads(exchange: Exchange, segments: Sequence[str]) -> bool:
-    """A POST that asks a question: by its reply, or by the verb that its path ends in."""
+    """Whether a POST is only a query, by its reply or by the verb that its path ends in."""
     if is_graphql_query(exchange.body):
         return True
     last = next(filter(None, reversed(segments)), "")
@@ -130,6 +133,7 @@ def _only_reads(exchange: Exchange, segments: Sequence[str]) -> bool:
 
 
 def _is_nameless(exchange: Exchange, gives_id: bool) -> bool:
+    """Whether a POST's reply gives no id for the new thing, in its body or its redirect."""
     if exchange.method != "POST" or not exchange.reply_headers:
         return False
     moved_to = header(exchange.reply_headers, "location").removeprefix(exchange.origin)
@@ -138,6 +142,7 @@ def _is_nameless(exchange: Exchange, gives_id: bool) -> bool:
 
 
 def _stored_address(exchange: Exchange) -> str:
+    """The last segment of another site's URL in the body, or ""."""
     url = _URL_FIELD.search(exchange.body, 0, 4096)
     address = decode(to_text(url[1])).replace("\\/", "/") if url else exchange.origin
     if address.startswith(exchange.origin):
@@ -153,6 +158,7 @@ def is_member(before: str, segment: str) -> bool:
 
 
 def _names_its_target(exchange: Exchange) -> bool:
+    """Whether the request created a resource under the name that ends its path."""
     *_, before, last = ["", *map(decode, exchange.target.partition("?")[0].rstrip("/").split("/"))]
     if exchange.status >= 300 or (exchange.method == "PUT" and not is_member(before, last)):
         return False
@@ -216,13 +222,17 @@ def names_code(node: Node, role: Role, write: Write) -> bool:
 
 
 def _by_shape(node: Node, kind: Kind) -> str:
+    """The kind of generator whose values look like this one."""
     if node.text.isdigit():
         return "number" if node.form is Form.NUMBER else "digits"
     return "uuid" if kind_of(file_stem(node.text)) is Kind.UUID else _CONTACTS.get(kind, "text")
 
 
 def _describes_the_thing(node: Node, role: Role, write: Write) -> bool:
-    """The text of a to-do, or a person's name, which a later list will show beside its id."""
+    """Whether this is a text that a later list will show beside the new thing's id.
+
+    Such are the text of a to-do and the name of a contact.
+    """
     text = node.text
     if len(text) < 4 or "\n" in text or node.depth > 1:
         return False
@@ -235,7 +245,10 @@ def _describes_the_thing(node: Node, role: Role, write: Write) -> bool:
 
 
 def _is_its_own_field(node: Node, write: Write) -> bool:
-    """Unlike `kernel.name` of a session or `items[].name` of an order, which name other things."""
+    """Whether a field belongs to the new thing itself.
+
+    A session's `kernel.name` and an order's `items[].name` do not: they name other things.
+    """
     owner = entity_of("", node.parent, frozenset())
     if "[]" in node.address:  # Several things at once: a list of them, or a call's arguments.
         is_batch = not owner or same_entity(owner, write.route)
@@ -247,7 +260,7 @@ def _is_its_own_field(node: Node, write: Write) -> bool:
 
 def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     """Whether this is the name, slug or code of the thing itself, and not of something it uses."""
-    # Part of a store's key names what it is about, and a hot key has to stay one key.
+    # A part of a Redis key is never generated, since a hot key has to stay one key.
     if len(node.text) < 3 or ">piece" in node.address or node.address.endswith(".key[]"):
         return False
     if kind not in (Kind.WORDS, Kind.CODE, Kind.TEXT, Kind.INTEGER, Kind.LONG_NUMBER):

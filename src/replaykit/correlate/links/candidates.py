@@ -48,12 +48,14 @@ from replaykit.fields.reply_values import (
 )
 from replaykit.traffic.exchange import to_bytes, to_text
 
-_MAX_CANDIDATES = 40
+_MAX_CANDIDATES = 40  # In one reply. A value that stands in more places gains nothing from them.
 _MAX_CACHED_TEXT = 4096
-# Marks JSON that was made from another encoding. No pattern in its text would match at replay.
+# Marks a reply whose JSON was converted from another encoding, such as protobuf. Replay sees the
+# original bytes, so a pattern over the JSON's text would never match.
 VIEW_HEADER = ("content-type", "application/x.replaykit.view")
 _WORD_CHARACTERS = frozenset(string.ascii_letters + string.digits)
-_BARE_IDS = ("", "result", "data")  # A reply may be no more than the new id.
+# Members that may hold a new id, in a reply that has nothing else.
+_BARE_IDS = ("", "result", "data")
 # As in id="todo-12" and onclick="removeTodo(12)".
 _NUMBERED = re.compile(r"""\b(([A-Za-z][A-Za-z_-]*)(?:[-_](?=\d+$)|\(["']?))(\d+)""")
 
@@ -118,6 +120,7 @@ class ReplySearch:
         return text == self._text if self._text else self._word in text
 
     def _may_hold(self, text: str) -> bool:
+        """A quick test that lets the walk skip a text which cannot hold the word, even encoded."""
         if _has_word(text, self._word):
             return True
         # Every encoding that hides a word writes capitals or a percent sign.
@@ -125,7 +128,10 @@ class ReplySearch:
         return may_hide and _has_word(_revealed(text), self._word)
 
     def _is_control(self, control: str) -> bool:
-        """A request's own field is written down anyway, though it may look like a surname."""
+        """Whether a control's name may be written into an extractor.
+
+        The name of the request's own field is written anyway, even if it looks like a surname.
+        """
         return (control == self._name and control.islower()) or is_control_name(control)
 
     def _may_quote(self, key: str) -> bool:
@@ -137,7 +143,7 @@ class ReplySearch:
         return is_vocabulary(word) and not self._gate.hides(word)
 
     def _within(self, whole: ReplyValue) -> Iterator[Candidate]:
-        """The value itself, and then its parts, from the plainest extractor to the most fragile."""
+        """The candidates in one value: itself, then its parts, the most fragile last."""
         if self._is_wanted(whole.text):
             yield self._candidate(whole, None)
         if whole.text in (self._text, self._word):
@@ -192,13 +198,14 @@ class ReplySearch:
         )  # fmt: skip
 
     def _by_route(self, url: ReplyValue, segment: ReplyValue) -> Extractor:
-        """A page has links of every kind, so a segment is taken only from those of its route."""
+        """An extractor for a segment, only from links of this route. A page has many others."""
         regex = path_pattern(url_segments(url.text), len(segment.parents), self._is_fixed)
         return replace(
             url.extractor, regex=regex, decode=() if segment.text.isdigit() else ("url",)
         )
 
     def _id_in(self, slug: ReplyValue, url: ReplyValue) -> Candidate:
+        """The candidate for the id in a segment such as `7-storm-lantern`."""
         regex = path_pattern(
             url_segments(url.text), len(slug.parents), self._is_fixed, only_id=True
         )
@@ -209,7 +216,10 @@ class ReplySearch:
         return self._gate.vouches_for(segment) and not self._is_data(segment)
 
     def _lists_the_subject(self, holder: object) -> bool:
-        """POST /carts/7/items may answer with the cart, whose `id` is not the item's."""
+        """Whether an object holds a list of the things that the route is about.
+
+        POST /carts/7/items may answer with the cart, whose `id` is then not the item's.
+        """
         return isinstance(holder, dict) and any(
             member and isinstance(member, list) and entity_of(key, "", frozenset()) == self._route
             for key, member in holder.items()
@@ -239,7 +249,7 @@ class ReplySearch:
 
 
 def _has_word(text: str, word: str) -> bool:
-    """Whether it stands there with no ASCII letter or digit beside it, as the index has it."""
+    """Whether a text has the word with no ASCII letter or digit beside it, as the index does."""
     at = text.find(word)
     while at >= 0:
         if {text[max(at - 1, 0) : at], text[(end := at + len(word)) : end + 1]}.isdisjoint(
@@ -251,10 +261,12 @@ def _has_word(text: str, word: str) -> bool:
 
 
 def _numbers_a_call(value: ReplyValue) -> bool:
+    """Whether this is the `id` of a JSON-RPC reply, which only repeats the call's."""
     return value.extractor.json == "$.id" and "jsonrpc" in value.owner
 
 
 def _reveal(text: str) -> str:
+    """The text with its encoded parts decoded, for searching."""
     return to_text(searchable(to_bytes(text)))
 
 

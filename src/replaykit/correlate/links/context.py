@@ -15,14 +15,14 @@ from typing import Any
 from replaykit.fields.formats.urls import decode_pair
 from replaykit.fields.reply import NotFound, Reply
 
-_MAX_BODY = 256 << 10
+_MAX_BODY = 256 << 10  # Bytes. A larger body is not parsed.
 _MAX_OBJECTS = 200
-_LEAST_EQUAL = 2
-_SHARED_NAMES = 0.8
+_LEAST_EQUAL = 2  # Members that must be equal. One may be so by chance.
+_SHARED_NAMES = 0.8  # The share of the sent object's members that the one read must have.
 
 
 class RequestContext:
-    """One request."""
+    """One request's target and body. The body is parsed on first use."""
 
     def __init__(self, target: str = "", body: bytes = b"") -> None:
         self._target, self._body = target, body
@@ -57,7 +57,7 @@ class RequestContext:
 
 
 def _objects_in(document: object) -> Iterator[dict[str, Any]]:
-    """The outer ones first."""
+    """Every object in a JSON document, the outer ones first."""
     values = [document]
     for value in values:
         if isinstance(value, dict):

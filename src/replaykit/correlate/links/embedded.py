@@ -1,4 +1,4 @@
-"""Known values inside a longer text."""
+"""Finds known values inside a longer text, such as the id in `order-8142.pdf`."""
 
 from __future__ import annotations
 
@@ -16,23 +16,24 @@ from replaykit.detect.names import Role
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.node import Form, Node, Value
 
+# The start and end of a known value in the text, and what replaces it.
 Span = tuple[int, int, Value]
 _MAX_WORDS = 60
 _ID_WITH_MORE = re.compile(r"[a-z]{2,3}\.(\d{1,4})$|(\d{1,4})-[a-z]{2}")  # eq.7, 7-my-title
-_NUMBERED_NAME = re.compile(r"[A-Za-z]{4,}\d")
-_LABELLED_NUMBER = re.compile(r"([A-Za-z]{3,})[-_ #:]{1,2}(\d{1,4})(?!\d)")
+_NUMBERED_NAME = re.compile(r"[A-Za-z]{4,}\d")  # As in `password2`.
+_LABELLED_NUMBER = re.compile(r"([A-Za-z]{3,})[-_ #:]{1,2}(\d{1,4})(?!\d)")  # As in `Order #12`.
 
 
 def known_spans(
     node: Node, memory: Memory, linker: Linker, follow: Callable[[RequestValue], Value | None]
 ) -> list[Span]:
-    """In order, and not overlapping. The longest known value wins."""
+    """The known values in a node, in order. Where two overlap, the longer one wins."""
     spans: list[Span] = []
     glued = [] if node.form is Form.KEY else after_a_word(node.text)
     alone = () if node.text.isalnum() else _parts(node, memory, linker)
     for part, source in sorted([*alone, *map(_use, glued)], key=lambda found: -len(found[0])):
         if isinstance(source, RequestValue) and not memory.may_link(source):
-            follow(source)  # It is noted as the client's own.
+            follow(source)  # This finds nothing, but notes that the client sent the value first.
             continue
         before = "" if part in glued else r"(?<![^\W_])"
         for spot in re.finditer(rf"{before}{re.escape(part)}(?![^\W_])", node.text):
@@ -48,12 +49,15 @@ def _use(part: str, label: str = "") -> tuple[str, RequestValue]:
 
 
 def _is_numbered_name(node: Node, word: str) -> bool:
-    """`password2` in a field's name is the app's own, though the page holds it too."""
+    """Whether it is a field's name such as `password2`, which is the same on any target."""
     return node.form is Form.KEY and _NUMBERED_NAME.fullmatch(word) is not None
 
 
 def _is_login_in_path(node: Node, own: str, value: Value) -> bool:
-    """As in `/~kvz/` and `/kvz-inbox/`. A user called `admin` needs the sign before the name."""
+    """Whether a segment holds the user name, as `~kvz` and `kvz-inbox` do.
+
+    A name that is an ordinary word, such as `admin`, counts only alone or after `~` or `@`.
+    """
     if node.form is not Form.SEGMENT or own not in node.text or not comes_from(value, InputRef):
         return False
     return node.text.lstrip("~@") == own or (len(own) > 2 and not is_vocabulary(own))
@@ -62,6 +66,7 @@ def _is_login_in_path(node: Node, own: str, value: Value) -> bool:
 def _parts(
     node: Node, memory: Memory, linker: Linker
 ) -> Iterator[tuple[str, Value | RequestValue]]:
+    """Parts of a text, each with what replaces it, or else as a value to search replies for."""
     text = node.text
     for own, value in (*memory.recent(), *memory.passwords.items()):
         leads_a_token = text.startswith(f"{own}:") and comes_from(value, InputRef)  # `user:token`

@@ -1,4 +1,17 @@
-"""From a candidate to a rule that survives other ids and orders, checked on the capture."""
+"""Turns a candidate into a rule that finds the right value among other data too.
+
+A candidate's extractor may find several values, such as every id of a list. The target's list will
+have other items in another order, so a position is the last resort. In order of preference:
+
+1. The form that holds the control, told by its other controls.
+2. A *landmark*: a value that the session knows at replay too, such as the name that it generated.
+   It stands in the same JSON item (`where`) or close by in the page (`near`).
+3. The page's own label for the element: an id, a class, a route or a link's text.
+4. A fixed word of the app in the same item, such as `"type": "default"`.
+5. The position, which is reported as a guess.
+
+Every rule is checked on the captured reply.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +31,15 @@ from replaykit.fields.node import Placeholder, Value
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.fields.reply_values import ReplyLocation
 
-_MAX_CONTROLS = 20
+_MAX_CONTROLS = 20  # Of a form, tried as what tells it from other forms.
+# Elements within this many levels of a common ancestor are in one row of a page.
 _LEVELS_OF_AN_ITEM = 3
+_CHARACTERS_OF_AN_ITEM = 200  # The same, for a value in plain text.
 _search = lru_cache(maxsize=1024)(compile_search)
 
 
-def _how_telling(landmark: Value) -> int:
-    """A fresh value is one session's alone, and a user name is many sessions'. Least is best."""
+def _landmark_rank(landmark: Value) -> int:
+    """Lower is better. A generated value is one session's alone, but many share a user name."""
     return 0 if comes_from(landmark, GeneratedRef) else 2 if comes_from(landmark, InputRef) else 1
 
 
@@ -46,7 +61,7 @@ class ExtractionRuleBuilder:
         self._gap = 0  # How far from the candidate the landmark that `_near` chose is.
 
     def best(self, secret: bool) -> tuple[ExtractionRule, str] | None:
-        """The rule, and why it is a guess if it is one."""
+        """The rule, with the reason if it is a guess. None if no rule finds the candidate."""
         candidate, how = self._candidate, self._candidate.extractor
         found = self._found(how)
         if candidate.text not in found or self._memory.gate.hides(how.describe()):
@@ -82,7 +97,7 @@ class ExtractionRuleBuilder:
         return texts_at(how, self._reply, where, near)
 
     def _in_its_form(self) -> Extractor | None:
-        """Each form of a page may have a token of its own. Its other controls tell it apart."""
+        """An extractor for the control in its own form, since each form may have its own token."""
         how, form = self._candidate.extractor, self._candidate.owner
         if not how.html_input or form is None or form.tag != "input":
             return None
@@ -103,7 +118,7 @@ class ExtractionRuleBuilder:
         return marked is not None and (not marked.near or self._gap <= _LEVELS_OF_AN_ITEM)
 
     def _identified(self, rule: ExtractionRule) -> ExtractionRule | None:
-        """The link or the form that the page itself names: by an id, a class, a route or a text."""
+        """Pick a link or a form by the page's own label: an id, a class, a route or a text."""
         how, element, wanted = rule.extractor, self._candidate.owner, {self._candidate.text}
         if not how.html or element is None:
             return None
@@ -112,7 +127,8 @@ class ExtractionRuleBuilder:
             if set(self._found(narrowed := replace(how, html=selector))) == wanted:
                 return replace(rule, extractor=narrowed)
         text = element.text().strip() if url else ""
-        # A menu's "New ticket" that leads to /newticket tells no more than its address does.
+        # A link's text may be written down if its address says the same: "New ticket" and
+        # /newticket.
         spells_it = "".join(words_in(text)) == self._candidate.text
         spells_it = spells_it and all(map(self._memory.gate.vouches_for, text.lower().split()))
         if (
@@ -142,22 +158,23 @@ class ExtractionRuleBuilder:
         return is_safe_name(name) and not self._memory.gate.hides(name)
 
     def _selects(self, key: str, value: str) -> bool:
+        """Whether `where: {key: value}` finds the candidate and nothing else."""
         return set(self._found(self._candidate.extractor, {key: value})) == {self._candidate.text}
 
     def _by_sibling(self, rule: ExtractionRule) -> ExtractionRule | None:
-        """The item with the name that this session gave it, or with an id that it holds."""
+        """Pick the item by a member that holds a landmark."""
         marks = [
             (key, text, landmark)
             for key, text in self._siblings()
             if (landmark := self._memory.landmark(key, text, self._line))
         ]
-        for key, text, landmark in sorted(marks, key=lambda mark: _how_telling(mark[2])):
+        for key, text, landmark in sorted(marks, key=lambda mark: _landmark_rank(mark[2])):
             if self._selects(key, text):
                 return replace(rule, where=((key, landmark),))
         return None
 
     def _stable_sibling(self) -> tuple[tuple[str, Value], ...]:
-        """The item that the app calls `default` or `backlog`."""
+        """Pick the item by a member that holds a word of the app, such as `default`."""
         for key, text in self._siblings():
             is_label = field_role(key) in (Role.OPTION, Role.LABEL, Role.ID) and " " not in text
             gate = self._memory.gate
@@ -168,7 +185,7 @@ class ExtractionRuleBuilder:
         return ()
 
     def _near(self, rule: ExtractionRule) -> ExtractionRule | None:
-        """The link or option that stands nearest to a name that this session made."""
+        """Pick the link or option that stands nearest to a landmark."""
         candidate, reply, how = self._candidate, self._reply, self._candidate.extractor
         if how.json or candidate.location in (
             ReplyLocation.HEADER,
@@ -179,15 +196,18 @@ class ExtractionRuleBuilder:
         element = candidate.owner if how.html or how.html_input else None
         text = reply.text() + (reply.html().text() if element else "")
         marks = [
-            (_how_telling(value), gap, age, landmark, value)
+            (_landmark_rank(value), gap, age, landmark, value)
             for age, (landmark, value) in enumerate(self._landmarks())
             if len(landmark) > 2
             and landmark in text
             and (gap := distance(reply, candidate.text, element, landmark)) is not None
         ]
-        for telling, gap, _, landmark, value in sorted(marks, key=lambda mark: mark[:3]):
-            # Every page of a site names its user somewhere.
-            is_beside = telling == 0 or gap <= (_LEVELS_OF_AN_ITEM if element else 200)
+        for rank, gap, _, landmark, value in sorted(marks, key=lambda mark: mark[:3]):
+            # Every page shows the user's name somewhere, so that counts only in the same row. A
+            # generated name counts at any distance.
+            is_beside = rank == 0 or gap <= (
+                _LEVELS_OF_AN_ITEM if element else _CHARACTERS_OF_AN_ITEM
+            )
             if is_beside and set(self._found(how, near=landmark)) == {candidate.text}:
                 self._gap = gap
                 return replace(rule, near=value)

@@ -21,10 +21,11 @@ from replaykit.detect.web_words import WEB_WORDS
 from replaykit.fields.reply_values import ReplyLocation
 
 _CONTROLS = (ReplyLocation.INPUT, ReplyLocation.CHOICE)
+# From 1 to 0, in the order in which `ReplyLocation` lists its members.
 _STURDINESS = {
     location: 1 - index / (len(ReplyLocation) - 1) for index, location in enumerate(ReplyLocation)
 }
-# From here on, one small number is about as unlikely to be met by chance as another.
+# From this number up, every id counts as equally unlikely to match by chance.
 _RARE_NUMBER = 50
 _STEM = 4  # Letters that two forms of one noun must share: `firma` and `firmen`.
 
@@ -36,9 +37,7 @@ class Match(NamedTuple):
     received: StoredReply
     candidate: Candidate
     agreement: float = 0.0
-    context: RequestContext | None = (
-        None  # Of the request, unless the client sent this number before.
-    )
+    context: RequestContext | None = None  # None if the client has sent this number before.
     # Every match of the value, with this one. Only preferences look at them.
     rivals: Sequence[Match] = ()
 
@@ -52,7 +51,7 @@ def sessions_agree(match: Match) -> float:
 
 
 def unlikely_by_chance(match: Match) -> float:
-    """Every table has an id 1, and few of the things that a session meets have the id 57."""
+    """The value is unusual. Every table has an id 1, but few things seen have the id 57."""
     text = match.use.text
     if match.use.strictness is Strictness.DISTINCTIVE:
         return 1
@@ -68,7 +67,7 @@ def same_name(match: Match) -> bool:
 
 
 def same_last_word(match: Match) -> bool:
-    """`issue_number` is an issue's `number` rather than its `id`."""
+    """The names end in the same word: `issue_number` is an issue's `number`, not its `id`."""
     last = name_words(match.use.name)[-1:]
     is_named = bool(last) and not match.candidate.is_segment
     return is_named and last == name_words(match.candidate.name)[-1:]
@@ -87,7 +86,7 @@ def same_ending(match: Match) -> bool:
 
 
 def same_place(match: Match) -> bool:
-    """The request names the collection, control or script variable that has it as an id."""
+    """The reply holds it as the id of the entity, control or variable that the request names."""
     use, candidate = match.use, match.candidate
     if same_entity(use.entity, candidate.entity) or not (use.entity or candidate.entity):
         if candidate.is_id or (use.is_id and candidate.location is ReplyLocation.FIELD):
@@ -108,7 +107,10 @@ def same_context(match: Match) -> bool:
 
 
 def fills_a_null(match: Match) -> bool:
-    """A write made a thing with this member empty, and now it is sent with that thing's id."""
+    """A write's reply had this id, and null in the member that the request now sends it in.
+
+    A new comment has `parent: null`, and the answer to it sends that comment's id as `parent`.
+    """
     thing = match.candidate.owner
     is_empty = isinstance(thing, dict) and thing.get(match.use.name, "") is None
     return is_empty and from_a_write(match)
@@ -134,7 +136,10 @@ def created(match: Match) -> bool:
 
 
 def related_words(match: Match) -> bool:
-    """The names differ, but `parent` may be anything, `assignee` a user, `firma` in `firmen`."""
+    """The entities differ, but may be one.
+
+    `parent` may be anything, an `assignee` is a user, and `firma` shares its stem with `firmen`.
+    """
     mine, theirs = match.use.entity, match.candidate.entity
     if not both_ids(match) or same_place(match):
         return False
@@ -154,12 +159,12 @@ def offered_choice(match: Match) -> bool:
 
 
 def other_route(match: Match) -> bool:
-    """A path puts it in another collection than the reply did. An app seldom renames its own."""
+    """The request's path has it in another collection than the reply did. This counts against."""
     return match.use.is_segment and not (same_place(match) or related_words(match))
 
 
 def repeats_request(match: Match) -> bool:
-    """The reply only repeats an id that its own request sent."""
+    """The reply only repeats an id that its own request sent. This counts against."""
     is_input = match.candidate.location is ReplyLocation.INPUT
     is_followed = match.candidate.url and same_context(match)
     return not (is_input or is_followed) and match.received.repeats(
@@ -202,11 +207,15 @@ def names_new_thing(match: Match) -> bool:
     return is_last and (received.status == 201 or is_member)
 
 
-# Preferences among places that are all believed: which will best survive other data.
+# Preferences. Among places that are all believed, they choose the one that is likeliest to work on
+# other data.
 
 
 def stands_alone(match: Match) -> bool:
-    """No position in a list and no pattern is needed. A list's tokens are told apart by name."""
+    """It can be extracted with no position in a list and no pattern.
+
+    A token in a list counts too if its name picks it out.
+    """
     is_token = match.use.rotates and match.use.strictness is Strictness.DISTINCTIVE
     is_alone = not match.candidate.in_list or (is_token and same_name(match))
     return is_alone and not cut_from_text(match)
@@ -240,14 +249,20 @@ def latest(match: Match) -> float:
 
 
 def first_issue(match: Match) -> float:
-    """As `latest`, from the other end: where it was made. A list only shows what was there."""
+    """1 for the earliest reply that holds it, a half for the next, and 0 in a list.
+
+    The earliest reply is where it was made. A list only shows what was there already.
+    """
     line = match.received.line
     earlier = {each.received.line for each in match.rivals if each.received.line <= line}
     return 0 if match.candidate.in_list else 1 / len(earlier)
 
 
 def has_twins(match: Match) -> bool:
-    """A path could take either of a first record's `id` and `number`, which are both 1."""
+    """The same object holds it as two ids, and a path could mean either.
+
+    A tracker's first issue has both `id: 1` and `number: 1`.
+    """
     own = match.candidate
     if not match.use.is_segment or not isinstance(own.owner, dict):
         return False
@@ -258,10 +273,10 @@ def has_twins(match: Match) -> bool:
 
 
 def own_url(match: Match) -> bool:
-    """Between twins, the record's own URL shows which one a path takes."""
+    """Between such twins, it is the one in the record's own URL."""
     return match.candidate.is_part and has_twins(match)
 
 
 def public_number(match: Match) -> bool:
-    """Between twins with no URL, the second id is there to be shown, and so is the likelier."""
+    """Between such twins, it is the one not called `id`, which apps add to use in paths."""
     return name_words(match.candidate.name)[-1:] != ("id",) and has_twins(match)

@@ -32,9 +32,10 @@ from replaykit.detect.names import field_role
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.reply_values import ReplyLocation
 
-_MAX_TRIED = 8  # Places that are tried for a better rule, once there is a doubtful one.
-_MAX_RUNNERS_UP = 3
+_MAX_TRIED = 8  # Places that are tried for a sound extractor, after one gave only a fragile one.
+_MAX_RUNNERS_UP = 3  # Kept for the evidence that `inspect` shows.
 _described = lru_cache(maxsize=1024)(Extractor.describe)
+# With one of these, a number cannot be the id of a thing of another kind.
 _TELLS_THE_KIND = (features.same_place, features.same_context, features.sessions_agree)
 
 # How far other sessions agree with a candidate, from 0 (no evidence) to 1. None rules it out.
@@ -76,7 +77,10 @@ class Linker:
         agreement: Agreement,
         settled: tuple[ReplySource, ExtractionRule] | None = None,
     ) -> LinkChoice | None:
-        """The reply that gave a value to the request on `line`. `settled` is the plan's source."""
+        """Find the reply that gave a value to the request on `line`.
+
+        `settled` is the source that all sampled sessions agreed on, which is tried first.
+        """
         is_small = use.strictness is Strictness.SMALL_ID
         key = (use.entity, use.text) if is_small else use.text
         # An id keeps meaning the thing that it first meant, however later lists are ordered.
@@ -90,7 +94,9 @@ class Linker:
             return LinkChoice(earlier, "")
         holders = memory.index.holding(key_word(use.text))
         choice = None
-        # What the client sent before any reply had it is the client's own, and later only echoed.
+        # A value that the client sent before any reply had it is the client's own, and replies only
+        # echo it. A small number may since have become a new thing's id, so it is still searched
+        # for.
         if holders and ((since := memory.unlinked.get(key)) is None or is_small):
             known = memory.choices.get((use.text, address, use.entity))
             if known and known[0] == holders[-1].line:
@@ -119,7 +125,7 @@ class Linker:
         rule: ExtractionRule,
         memory: Memory,
     ) -> LinkChoice | None:
-        """Nothing is searched if one reply holds a distinctive value, where the plan says."""
+        """Take the plan's source without a search, if only that reply holds a distinctive value."""
         received = holders[0]
         if (
             use.strictness is not Strictness.DISTINCTIVE
@@ -153,7 +159,11 @@ class Linker:
         memory: Memory,
         agreement: Agreement,
     ) -> list[_Scored]:
-        """Likeliest first. `since` is when the client last sent this small number by itself."""
+        """The matches that have enough evidence, the likeliest first.
+
+        `since` is the line on which the client last sent this small number with no source. Only
+        later replies count.
+        """
         name, column = "" if use.is_segment else use.name, value_class(use)
         wanted = Wanted(
             key_word(use.text), use.text, name, use.strictness is Strictness.DISTINCTIVE
@@ -180,7 +190,7 @@ class Linker:
     def _choose(
         self, use: RequestValue, ranked: list[_Scored], memory: Memory
     ) -> LinkChoice | None:
-        """The likeliest place, unless it goes by position and an equally likely one does not."""
+        """The likeliest match. If its extractor is fragile, an equally likely sound one wins."""
         doubtful: LinkChoice | None = None
         for tried, scored in enumerate(ranked):
             if doubtful and (tried > _MAX_TRIED or not _is_as_good(ranked[0], scored)):
@@ -228,6 +238,8 @@ def _is_a_new_thing(score: Score) -> bool:
 
 
 def _is_as_good(first: _Scored, other: _Scored) -> bool:
+    """Whether a lesser match is close enough to the first to be taken for its extractor."""
+
     def standing(each: _Scored) -> tuple[bool, ...]:
         is_placed = each.match.use.strictness is Strictness.SMALL_ID and each.score.has(
             features.same_place
@@ -237,13 +249,13 @@ def _is_as_good(first: _Scored, other: _Scored) -> bool:
     is_same_reply = other.match.received is first.match.received
     if is_same_reply and first.match.use.strictness is Strictness.DISTINCTIVE:
         if not features.cut_from_text(other.match):
-            return True  # A control seemed to stand alone, but each row has one.
+            return True  # The same reply has it elsewhere, where it may be easier to pick out.
     is_same_issue = is_same_reply or not first.match.use.rotates
     return is_same_issue and standing(first) == standing(other)
 
 
 def _is_remade(match: Match) -> bool:
-    """A small number that was a constant may have become a new thing's id or version since."""
+    """Whether a number that the client sent by itself has since become a new id or version."""
     use, received, candidate = match.use, match.received, match.candidate
     if candidate.location is ReplyLocation.INPUT and features.same_name(match):
         return True
@@ -253,7 +265,7 @@ def _is_remade(match: Match) -> bool:
 
 
 def _doubt(chosen: _Scored, others: list[_Scored], fragility: str) -> str:
-    """`fragility` is what makes the capture rule a guess, if anything does."""
+    """Why a link is a guess, or "". `fragility` is the reason that its extractor gives."""
     match, score = chosen
     if score.is_guess:
         return "the names differ"

@@ -10,19 +10,22 @@ from replaykit.correlate.entities import is_control_name, is_safe_name
 from replaykit.detect.quoting import Quoting
 from replaykit.detect.words import is_vocabulary
 
-_MAX_SPOTS = 3
+_MAX_SPOTS = 3  # Occurrences of a value that are tried in one text.
+# The word before a value, and the punctuation between them.
 _LABEL = re.compile(r"([A-Za-z_][\w-]{0,40})([^\w]{1,16})\Z", re.ASCII)
 # An id with words beside it, as in `storm-lantern_2` and `2-storm-lantern`.
 NUMBERED_SLUG = re.compile(r"[^\W\d_][\w-]{2,}([-_])[1-9]\d*|[1-9]\d*([-_])[^\W\d_][\w-]{2,}")
 _LEADING_LETTERS = re.compile(r"[A-Za-z]{3,16}(?=\d)")
 _HEX_ID = re.compile(r"[0-9a-f-]{24,}")  # One that begins with `bad` or `face` does so by chance.
-_LEAST_GLUED = 6
+_LEAST_GLUED = 6  # Characters that must follow the word, in `after_a_word`.
+# After a word, these show that it is a name in code and not prose.
 _NAMES_A_VALUE = re.compile(r"[:=(>]")
+# Character classes for a value, the narrowest first.
 _SHAPES = (r"\d", r"[0-9a-f]", r"[\w-]", r"[\w.~+/=-]")
 
 
 def after_a_word(text: str) -> list[str]:
-    """What a client may have put a word in front of: `a81f3c9e` in `rooma81f3c9e`."""
+    """The rest of a text after each word that it may begin with: `a81f3c` in `rooma81f3c`."""
     if not (letters := _LEADING_LETTERS.match(text)) or _HEX_ID.fullmatch(text):
         return []
     cuts = range(3, min(letters.end(), len(text) - _LEAST_GLUED) + 1)
@@ -30,6 +33,7 @@ def after_a_word(text: str) -> list[str]:
 
 
 def _quoted(text: str) -> str:
+    """Escape a text for a pattern, readably, and let its white space vary."""
     return re.sub(r"\s+", r"\\s*", re.sub(r"[.^$*+?{}()\[\]\\|]", r"\\\g<0>", text))
 
 
@@ -42,7 +46,7 @@ def id_in_slug(segment: str) -> str:
 def path_pattern(
     segments: Sequence[str], index: int, is_fixed: Callable[[str], bool], only_id: bool = False
 ) -> str:
-    """Matches links of the same route, and captures one segment, or only the id in that slug."""
+    """A pattern for links of one route. Its group is a segment, or only the id in that slug."""
     parts = [
         _quoted(segment) if is_fixed(segment) and not segment[-1].isdigit() else "[^/]+"
         for segment in segments
@@ -56,14 +60,17 @@ def path_pattern(
 
 
 def number_pattern(text: str, name: str, number: str) -> str | None:
-    """Captures a small number that a script gives to `name`, as in `userId: 7`."""
+    """A pattern for a small number that a script gives to `name`, as in `userId: 7`."""
     label = rf"""\b{_quoted(name)}["']?\s*[:=]\s*["']?"""
     is_there = is_control_name(name) and re.search(rf"{label}{re.escape(number)}\b", text)
     return rf"{label}(\d+)" if is_there else None
 
 
 def _may_quote(label: re.Match[str], expected: str, gate: Quoting) -> bool:
-    """A word before `=` or `:` is a name. One before a space or a slash may be anybody's."""
+    """Whether the word before a value may be written into a pattern.
+
+    A word before `=` or `:` is a name in code. One before a space or a slash may be a person's.
+    """
     word = label[1]
     if gate.hides(word) or not (is_control_name if word == expected else is_safe_name)(word):
         return False
@@ -73,7 +80,7 @@ def _may_quote(label: re.Match[str], expected: str, gate: Quoting) -> bool:
 def context_patterns(
     text: str, spelling: str, expected: str, gate: Quoting
 ) -> Iterator[tuple[str, str]]:
-    """Patterns that capture a value in a text, best first, each with the name that it goes by."""
+    """Patterns that extract a value from a text, best first, as (name, pattern)."""
     spots = re.finditer(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", text)
     shape = next((shape for shape in _SHAPES if re.fullmatch(f"{shape}+", spelling)), None)
     unlabelled = ""

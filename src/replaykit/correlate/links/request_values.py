@@ -25,6 +25,8 @@ _TYPED_ROLES = (Role.PERSONAL, Role.FREE_TEXT, Role.SENSITIVE)
 
 
 class Strictness(Enum):
+    """What a reply must show, beyond holding the same text, to be believed as the source."""
+
     DISTINCTIVE = auto()  # Too unusual to be equal by chance.
     SMALL_ID = auto()  # Often equal by chance, so it takes more evidence.
     SAME_NAME = auto()  # A short value, which only a field of the same name explains.
@@ -33,6 +35,8 @@ class Strictness(Enum):
 
 
 class RequestValue(NamedTuple):
+    """A value that a request sends, with what its field says about it."""
+
     text: str
     name: str
     entity: Entity
@@ -45,13 +49,16 @@ class RequestValue(NamedTuple):
 
     @property
     def rotates(self) -> bool:
-        """Whether only the latest issue of the value is any good."""
+        """Whether the server replaces it over time, so that only the latest one is valid."""
         is_secret = self.role in SECRET_ROLES
         return is_secret or self.in_header or self.is_state or _is_version(self.name)
 
     @property
     def is_setting(self) -> bool:
-        """`category: 3` may be an id, but is better left alone than linked by a guess."""
+        """Whether it may be an id or an option, as `category: 3` may.
+
+        No guess links such a value.
+        """
         return (
             self.strictness is Strictness.SMALL_ID and not self.is_id and self.role is not Role.NONE
         )
@@ -64,6 +71,7 @@ def _is_version(name: str) -> bool:
 def _strictness(
     node: Node, kind: Kind, role: Role, is_id: bool, kept: bool, common: bool
 ) -> Strictness | None:
+    """None if the value is not worth searching for, as a common word is not."""
     text = node.text
     if kind is Kind.INTEGER and (len(text) < 5 or role is Role.AMOUNT):
         may_be_id = role not in (Role.AMOUNT, Role.TIME) and text[0] not in "0-"
@@ -101,7 +109,7 @@ def request_value_of(
         index = node.address[5:]
         subject = route_entity(segments[: int(index)][-2:] if index.isdigit() else ())
     is_id = is_id or node.form is Form.KEY
-    # An app's own header mostly says whose the request is: a tenant, a project, a shop.
+    # A number in an app's own header is mostly the id of a tenant, a project or a shop.
     if strictness is Strictness.SMALL_ID and node.address.startswith("header.x-"):
         is_id = is_id or not _is_version(node.name)
     in_header = node.address.startswith("header.") and not is_id

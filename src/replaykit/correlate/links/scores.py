@@ -89,6 +89,7 @@ class Score(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, float]:
+        """A sort key: any link beats any guess, and then the total decides."""
         return not self.is_guess, self.evidence + self.preference
 
     def has(self, feature: Feature) -> bool:
@@ -96,6 +97,7 @@ class Score(NamedTuple):
 
 
 def value_class(use: RequestValue) -> ValueClass:
+    """The column of the tables that applies to a value."""
     if use.strictness is Strictness.DISTINCTIVE:
         return ValueClass.TOKEN if use.rotates else ValueClass.ID
     if use.strictness is Strictness.SMALL_ID:
@@ -133,6 +135,10 @@ def with_preference(score: Score, match: Match, column: ValueClass) -> Score:
 
 
 def is_conclusive(score: Score, match: Match) -> bool:
-    """An id that rotates, such as a revision's, comes from the latest reply that can explain it."""
+    """Whether a match is good enough to end the search.
+
+    An id that rotates, such as a revision's, needs less. Its search starts at the latest reply, and
+    an older one would be wrong however well it scored.
+    """
     needed = LINK if match.use.rotates and match.use.is_id else CONCLUSIVE
     return score.evidence >= needed and f.stands_alone(match)

@@ -20,19 +20,21 @@ if TYPE_CHECKING:
 IsData = Callable[[str], bool]  # Whether a word will be another one at replay.
 
 _MAX_CONTROLS = 20
-_MAX_LEVELS = 4
+_MAX_LEVELS = 4  # Ancestors whose ids and classes are tried.
 _MAX_CLASSES = 4
-# An id with a digit in it is numbered by the page or by its data.
+# A name with a digit may be numbered by the page or by its data, so it is not used.
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z_-]{1,60}")
 _HOLDS_AN_ID = re.compile(r"(?<![A-Za-z\d])[1-9]")  # `quantity[12]`, but not `form-0-id`.
+# Attributes that say what an element is for.
 _LABELS = ("name", "rel", "data-testid", "data-action", "role", "accesskey")
+# A query parameter whose value is a word.
 _PARAMETER = re.compile(r"(?<=[?&;])([A-Za-z_]+)=([A-Za-z_-]+)(?=[&;#]|$)")
 # These say where an element stands in a list, or what state it is in.
-_PASSING = frozenset("first last odd even active selected current open".split())
+_STATE_CLASSES = frozenset("first last odd even active selected current open".split())
 
 
-def _is_the_apps(word: str | None, is_data: IsData) -> bool:
-    is_plain = word and _PLAIN_NAME.fullmatch(word) and word not in _PASSING
+def _is_stable_name(word: str | None, is_data: IsData) -> bool:
+    is_plain = word and _PLAIN_NAME.fullmatch(word) and word not in _STATE_CLASSES
     return bool(word and is_plain and is_safe_name(word) and not is_data(word))
 
 
@@ -48,20 +50,20 @@ def _with(attribute: str, value: str, operator: str = "=") -> str:
 
 def _labels(element: LexborNode, is_data: IsData) -> Iterator[str]:
     attributes = element.attributes
-    if _is_the_apps(element.id, is_data):
+    if _is_stable_name(element.id, is_data):
         yield f"#{element.id}"
     for name in _LABELS:
-        if (text := attributes.get(name)) and _is_the_apps(text, is_data):
+        if (text := attributes.get(name)) and _is_stable_name(text, is_data):
             yield _with(name, text)
 
 
 def _classes(element: LexborNode, is_data: IsData) -> Iterator[str]:
     names = (element.attributes.get("class") or "").split()[:_MAX_CLASSES]
-    return (f".{name}" for name in names if _is_the_apps(name, is_data))
+    return (f".{name}" for name in names if _is_stable_name(name, is_data))
 
 
 def _route(url: str, attribute: str, is_data: IsData) -> Iterator[str]:
-    """What a URL says that it does: `action=edit`, or a last word such as `/edit`."""
+    """Selectors for what a URL says that it does: `action=edit`, or a last word such as `/edit`."""
     for found in _PARAMETER.finditer(url):
         if is_control_name(found[1]) and is_vocabulary(found[2]) and not is_data(found[2]):
             yield _with(attribute, found[0], "*=")
@@ -77,7 +79,7 @@ def narrower(element: LexborNode, selector: str, url: str | None, is_data: IsDat
     """
     outer = list(islice(ancestors(element), _MAX_LEVELS))
     routes = list(_route(element.attributes.get(url) or "", url, is_data)) if url else []
-    regions = [f"#{each.id}" for each in outer if _is_the_apps(each.id, is_data)]
+    regions = [f"#{each.id}" for each in outer if _is_stable_name(each.id, is_data)]
     yield from (selector + label for label in _labels(element, is_data))
     yield from (f"{region} {selector}" for region in regions)
     yield from (selector + route for route in routes)
@@ -90,7 +92,7 @@ def narrower(element: LexborNode, selector: str, url: str | None, is_data: IsDat
 def form_selector(
     reply: Reply, form: LexborNode, names: Sequence[str], is_data: IsData
 ) -> str | None:
-    """One that finds this form and no other. `names` are its controls, the most telling first."""
+    """A selector for this form and no other. `names` are its controls, in the order to try."""
     lasting = (name for name in names if is_control_name(name) and not _HOLDS_AN_ID.search(name))
     controls = list(islice((name for name in lasting if not is_data(name)), _MAX_CONTROLS))
     selectors = (

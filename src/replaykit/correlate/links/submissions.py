@@ -35,15 +35,19 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _REPLIES_REMEMBERED = 8  # Of pages with a form, and as many of JSON objects.
-_SESSIONS_REMEMBERED = 32
+_SESSIONS_REMEMBERED = 32  # The most recently active ones. It bounds memory.
 _MAX_REPLY_BYTES = 1 << 20
 _MAX_FORMS_OF_A_PAGE = 200
-_SHARED_NAMES = 0.8  # Of a form and a request that goes elsewhere than the form's action.
+# The share of names that a form and a request must have in common, if the request goes elsewhere
+# than the form's action.
+_SHARED_NAMES = 0.8
 _LEAST_MEMBERS = 3  # Fewer equal members may be chance, and would save no lines.
-_MAX_MEMBERS_LEFT_OUT = 3
-_MAX_NESTING = 2
+_MAX_MEMBERS_LEFT_OUT = 3  # A client that drops more has built an object of its own.
+_MAX_NESTING = 2  # Envelopes around the object that was read.
 _MAX_NUMBERED = 50
+# The text before and after the number, in a name such as `quantity[12]`.
 _NUMBERED_NAME = re.compile(r"([A-Za-z][A-Za-z_.\[\]-]*[\[_.-])\d+((?:[\]_.-][A-Za-z_.\[\]-]*)?)")
+# Elements within this many levels of a common ancestor are in one row of a page.
 _LEVELS_OF_AN_ITEM = 3
 
 
@@ -167,6 +171,7 @@ def _fit(
     exchange: Exchange,
     sent: Mapping[str, list[str]],
 ) -> _Fit | None:
+    """How well a form explains the fields that were sent. None if it does not."""
     try:
         action = urljoin(exchange.origin + page.target, form.attributes.get("action") or "")
     except ValueError:
@@ -184,7 +189,10 @@ def _fit(
 
 
 def _own_choices(form: LexborNode, memory: Memory) -> set[str]:
-    """Lists that began with a thing of the session's own. The target's will begin with others."""
+    """The `select` controls whose default is a thing that the session created.
+
+    On the target another option will come first, so these cannot be left unchanged.
+    """
     made = [text for text, value in memory.recent() if comes_from(value, GeneratedRef)]
     return {
         select.attributes["name"] or ""
@@ -196,7 +204,7 @@ def _own_choices(form: LexborNode, memory: Memory) -> set[str]:
 def _numbered_control(
     name: str, names: Collection[str], page: _Read, form: LexborNode, within: str, memory: Memory
 ) -> LinkChoice | None:
-    """The target's page has another id in such a name, so the name is read from it."""
+    """A link that reads a control's name from the page, if that name holds an id."""
     if not (found := _NUMBERED_NAME.fullmatch(name)):
         return None
     before, after = found.groups()
@@ -216,7 +224,10 @@ def _numbered_control(
 
 
 def _landmark(reply: Reply, form: LexborNode, memory: Memory) -> Value | None:
-    """The capture may show one row with such a form, where the target shows everybody's."""
+    """A generated name in the form's own row, which picks that form out at replay.
+
+    The capture may show only one such row, where the target shows every session's.
+    """
     for text, value in memory.recent():
         if comes_from(value, GeneratedRef) and len(text) > 2 and text in reply.text():
             levels = distance(reply, "", form, text)
@@ -235,9 +246,10 @@ def _objects(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, 
 
 
 def _is_equal(one: object, other: object) -> bool:
+    """Whether two values are the same JSON. To Python, 1 equals both 1.0 and True."""
     return one == other and json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
 def _has_its_id(names: frozenset[str]) -> bool:
-    """`id` or `_id`, and not `owner_id`, which many things share."""
+    """Whether the names include the object's own id: `id` or `_id`, but not `owner_id`."""
     return any(is_id_name(name) and name.strip("_").isalpha() and name.islower() for name in names)

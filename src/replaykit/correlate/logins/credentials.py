@@ -17,8 +17,9 @@ from replaykit.detect.words import is_name
 from replaykit.fields.node import Form, Node, Placeholder
 from replaykit.traffic.exchange import Exchange, header, to_bytes
 
-_MAX_TOKENS_REMEMBERED = 20_000
-_KEY_NAMES = ("token", "key", "auth")
+_MAX_TOKENS_REMEMBERED = 20_000  # Bounds memory.
+_KEY_NAMES = ("token", "key", "auth")  # These name a credential only if the request has no other.
+# Trackers' cookies look like sessions, but the app does not read them.
 _ANALYTICS_COOKIE = re.compile(
     r"_+(?:ga|gid|hj|pk|uet|cl|fb|dd|cf|utm|hs)|(?:amp|mp|ajs|ph)_", re.I
 )
@@ -29,12 +30,13 @@ _SCHEME_AND_TOKEN = re.compile(
     r"""([\w.~+/|:-]{8,}={0,2})(["']?)""",
     re.ASCII,
 )
+# Inputs with a fixed meaning. Another field of that name gets a prefix.
 _TAKEN_NAMES = ("token", "username", "password")
 _OAUTH = re.compile(rb"(?:grant|response)_type\b")
 
 
 def remember_logins(memory: Memory, request_index: RequestIndex) -> None:
-    """Each user name and password is an input, unless the capture itself made it up."""
+    """Make inputs of a session's user names and passwords, unless a sign-up generated them."""
     accepted = [login for login in request_index.logins.get(memory.number, ()) if not login.refused]
     memory.logs_in = any(not login.basic for login in accepted)
     for login in sorted(accepted, key=lambda login: login.basic):
@@ -62,14 +64,14 @@ def is_basic(exchange: Exchange) -> bool:
 
 
 def scheme_and_token(node: Node) -> tuple[str, str, str] | None:
-    """What stands before a header's credential, the credential, and what stands after it."""
+    """Split a header's value into the text before its credential, that, and the rest."""
     found = node.address.startswith("header.") and _SCHEME_AND_TOKEN.fullmatch(node.text)
     is_scheme = found and found[1] and not is_name(found[1].strip())
     return (found[1], found[2], found[3]) if found and is_scheme else None
 
 
 def input_name(address: str, name: str) -> str:
-    """An input is named after its place, so that every import of one app gives the same names."""
+    """Name an input after its field, so that every import of one app gives the same names."""
     if address == "header.authorization":
         return "token"
     plain = slug(name).removeprefix("x_")
@@ -77,6 +79,8 @@ def input_name(address: str, name: str) -> str:
 
 
 class CredentialInputs:
+    """The inputs that the workload needs, and which captured value each one replaces."""
+
     def __init__(self) -> None:
         self.about: dict[str, str] = {}  # Every input that is used, and where it goes.
         # A second name for an input, under which scripts that were written for version 1 give it.
@@ -108,7 +112,7 @@ class CredentialInputs:
         return self.named(input_name(node.address, node.name), node)
 
     def passes_over(self, node: Node, role: Role, texts: Sequence[str]) -> list[bool]:
-        """For values of a path or a query: whether `for_token` is sure to find nothing."""
+        """For each value of a path or query field: whether `for_token` is sure to find nothing."""
         name = slug(node.name).removeprefix("x_")
         may_authenticate = role is Role.CREDENTIAL or name in (*_KEY_NAMES, "client_id")
         return [not (may_authenticate or text in self._by_value) for text in texts]
@@ -131,7 +135,10 @@ class CredentialInputs:
 
 
 def _is_stored(node: Node, exchange: Exchange, logs_in: bool) -> bool:
-    """A secret in the body is the write's data, if a header holds the session's own login."""
+    """Whether a secret in a body is only data that is being saved, such as a webhook's token.
+
+    That is so if a header already holds the credential from the session's own login.
+    """
     if not logs_in or node.address.startswith(("header.", "cookie.", "query.")):
         return False
     has_login = any(
@@ -153,7 +160,7 @@ def _authenticates(node: Node, name: str, role: Role, exchange: Exchange, logs_i
         return not signer_of(header(exchange.headers, node.name.lower()))
     if role is Role.CREDENTIAL and _CALLER_SECRET.search(name):
         return True
-    # With nothing else to say who is calling, a long value under such a name must do so.
+    # If nothing else identifies the caller, a long value named `token` or `key` must.
     is_key = name in _KEY_NAMES or (
         section == "header" and name.endswith("key") and role is not Role.NONCE and is_random(text)
     )

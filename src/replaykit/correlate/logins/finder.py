@@ -1,23 +1,28 @@
-"""The app's login, and what it has to give to the sessions that began logged in.
+"""Works out what the app's login has to give to the sessions that began logged in.
 
 Most sessions of an incident hold a token from before the capture. A few log in during it, and one
 of those is enough: its requests up to the token are the login. Whatever else the others hold from
 before, such as a user's id or a CSRF token, is taken from the same replies.
+
+For each such field, three ways to find its source are tried, from the surest to a guess:
+`_as_taken`, `_by_extractor` and `_by_resemblance`.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 
 from replaykit.correlate.entities import entity_of, is_control_name, is_id_name, same_entity, slug
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.logins.credentials import input_name
+from replaykit.correlate.logins.flows import LoginFlows
+from replaykit.correlate.logins.model import Accounts, LoginFlow
+from replaykit.correlate.logins.sessions import classify_sessions
 from replaykit.correlate.rules import FieldId, FieldRule, RuleAction
 from replaykit.correlate.sources import ExtractionRule, Link
-from replaykit.correlate.table import CaptureTable, RequestField, Shape
+from replaykit.correlate.table import CaptureTable, RequestField
 from replaykit.correlate.votes import FieldVotes, Votes
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.detect.logins import LoginAttempt
@@ -28,45 +33,12 @@ from replaykit.fields.reply import NotFound, Reply
 from replaykit.fields.reply_values import ReplyValue, reply_values
 from replaykit.traffic.exchange import Exchange
 
-_MAX_STEPS = 12
-_USES_READ = 5000
-_NEARLY_ALL = 0.97
-_ENDS_A_LOGIN = re.compile(r"(?i)(?:log|sign)[_-]?o(?:ut|ff)|revoke")
+_USES_READ = 5000  # Of each field. More would not change the answer.
+_NEARLY_ALL = 0.97  # Leaves room for a few sessions that change their tenant or user.
+# The user supplies these, so no login gives them.
 _OWN_INPUTS = ("username", "password", "basic_username", "basic_password", "client_id")
+# These follow from the page before, and never from a login.
 _PER_REQUEST = ("header.referer", "header.if-")
-
-
-@dataclass(eq=False)
-class LoginFlow:
-    """The requests with which one captured session logged in."""
-
-    session: int
-    password_line: int
-    lines: set[int]
-    gives: dict[str, Link] = field(default_factory=dict)  # By input; the credential first.
-    guesses: list[str] = field(default_factory=list)  # Inputs that no session was seen to take.
-    name: str = ""
-
-
-@dataclass
-class Accounts:
-    logins: list[LoginFlow] = field(default_factory=list)
-    inputs: dict[FieldId, str] = field(default_factory=dict)
-    proofs: set[FieldId] = field(default_factory=set)  # The cookies that no stranger is given.
-    entering: set[Shape] = field(default_factory=set)  # The login's requests, up to the password.
-    leaving: set[Shape] = field(default_factory=set)  # Those that end a login.
-    anonymous: set[int] = field(default_factory=set)  # Sessions that began logged out.
-    spending: set[int] = field(default_factory=set)  # Sessions that use up their login.
-
-    def login_for(self, name: str) -> LoginFlow | None:
-        return next((login for login in self.logins if name in login.gives), None)
-
-    def outlives_login(self, name: str) -> bool:
-        """Whether an input is the same after every login, as a user's id or a tenant's name is."""
-        login = self.login_for(name)
-        return not (
-            login and (login.gives[name].extraction.secret or name == next(iter(login.gives)))
-        )
 
 
 class AccountFinder:
@@ -81,10 +53,11 @@ class AccountFinder:
         """`exchanges` are those of the sampled sessions that log in, by line."""
         self._table, self._votes, self._rules = table, votes, rules
         self._exchanges, self._is_constant = exchanges, is_constant
+        self._flows = LoginFlows(table, votes, exchanges)
         self._accounts = Accounts()
 
     def find(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> Accounts:
-        accounts, flows = self._accounts, sorted(self._flows(logins), key=self._flaws)
+        accounts, flows = self._accounts, self._flows.find(logins)
         if not flows:
             return accounts
         fields = sorted(self._held_from_before(), key=self._credentials_first)
@@ -92,7 +65,11 @@ class AccountFinder:
             for place, votes in fields:
                 for flow in (*accounts.logins, *flows) if place not in accounts.inputs else ():
                     is_open = flow in accounts.logins or self._may_be_credential(place, votes)
-                    if is_open and (link := way(flow, place, votes)) and self._extend(flow, link):
+                    if (
+                        is_open
+                        and (link := way(flow, place, votes))
+                        and self._flows.extend(flow, link)
+                    ):
                         self._give(flow, place, votes, link, way == self._by_resemblance)
                         break
         for flow in accounts.logins:
@@ -107,23 +84,26 @@ class AccountFinder:
                 and is_theirs
             ):
                 accounts.inputs.setdefault(place, "username")
-        self._sort_sessions(logins)
+        classify_sessions(accounts, self._table, self._votes, self._rules)
         return accounts
 
     def lend_a_login(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
-        """Where every session logs in by itself, set-up still needs a login for its own reads."""
+        """Give set-up a login for its own reads, although every session logs in by itself."""
         accounts = self._accounts
-        if accounts.logins or not (flow := min(self._flows(logins), key=self._flaws, default=None)):
+        if accounts.logins or not (flow := next(iter(self._flows.find(logins)), None)):
             return
         inputs, proofs = dict(accounts.inputs), set(accounts.proofs)
         for place, votes in sorted(self._votes.fields.items(), key=self._credentials_first):
             if place.shape is None and not place.address.startswith(_PER_REQUEST):
-                if (link := self._as_taken(flow, place, votes)) and self._extend(flow, link):
+                if (link := self._as_taken(flow, place, votes)) and self._flows.extend(flow, link):
                     self._give(flow, place, votes, link, is_guess=False)
         accounts.inputs, accounts.proofs = inputs, proofs  # The load keeps its own links.
 
     def _give_constants(self, flow: LoginFlow) -> None:
-        """With one tenant, everybody sends the same id. It is the login's all the same."""
+        """Take from the login the values that everybody sends alike.
+
+        In a capture of one tenant, the tenant's id looks like a constant. The target has another.
+        """
         constants = [
             (place, votes)
             for place, votes in self._votes.fields.items()
@@ -144,11 +124,14 @@ class AccountFinder:
                 for place, votes in constants:
                     is_new = place not in self._accounts.inputs
                     if is_new and set(votes.values[flow.session]) == {hash(value.text)}:
-                        if _is_no_accident(place, votes, value) and self._extend(flow, link):
+                        if _is_no_accident(place, votes, value) and self._flows.extend(flow, link):
                             self._give(flow, place, votes, link, is_guess=False)
 
     def _spread_to_neighbours(self) -> None:
-        """A tenant's name stands in many routes, and the few who log in do not visit them all."""
+        """Use an input in every field where sessions send the same value in the same position.
+
+        A tenant's name stands in many routes, and the few sessions that log in do not visit all.
+        """
         accounts = self._accounts
         fields = {FieldId(each.shape, each.address): each for each in self._table.fields}
         known: dict[tuple[str, object], dict[int, int]] = {}
@@ -167,55 +150,8 @@ class AccountFinder:
         uses = islice(self._table.uses(place), _USES_READ)
         return ((self._table.session[line], value) for line, value, _ in uses)
 
-    def _flows(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> Iterator[LoginFlow]:
-        """A session that signed up a moment ago logs in to an account that is not the user's."""
-        typed = {
-            line
-            for votes in self._votes.fields.values()
-            if votes.inputs["password"]
-            for line in votes.unsourced
-        }
-        # Basic credentials are a login only where they are exchanged for a token.
-        authorization = self._votes.fields.get(FieldId(None, "header.authorization"))
-        issuing = {link.line for _, link in authorization.links} if authorization else set()
-        for session, tries in logins.items():
-            accepted = [e for e in tries if not e.refused and (not e.basic or e.row in issuing)]
-            if login := next((e for e in accepted if e.password and e.row in typed), None):
-                first_steps = [e.row for e in accepted if e.row < login.row and not e.password]
-                lines = self._with_causes({login.row, *first_steps[-1:]})
-                for line in sorted(self._exchanges):  # The redirects that follow.
-                    causes = self._votes.depends.get(line, set())
-                    if max(lines) in causes and 300 <= self._table.status[max(lines)] < 400:
-                        shape, headers = (
-                            self._table.shape(line),
-                            self._exchanges[line].reply_headers,
-                        )
-                        if shape.reads and (set_cookies(headers) or "*" not in shape.segments):
-                            lines |= self._with_causes({line})
-                if len(lines) <= _MAX_STEPS and lines <= self._exchanges.keys():
-                    yield LoginFlow(session, login.row, lines)
-
-    def _with_causes(self, lines: set[int]) -> set[int]:
-        found: set[int] = set()
-        waiting = set(lines)
-        while waiting and len(found) <= _MAX_STEPS:
-            found.add(line := waiting.pop())
-            waiting |= self._votes.depends.get(line, set()) - found
-        return found
-
-    def _flaws(self, flow: LoginFlow) -> tuple[int, int, int]:
-        """A login whose form was fetched before the capture lacks that form's token."""
-        gaps = sum(
-            line in flow.lines
-            for place, votes in self._votes.fields.items()
-            if votes.links
-            for line in votes.unsourced
-        )
-        with_values = sum(bool(self._table.shape(line).segments.count("*")) for line in flow.lines)
-        return gaps, with_values, flow.password_line
-
     def _held_from_before(self) -> Iterator[tuple[FieldId, FieldVotes]]:
-        """The fields that some session sends with no source. A log's sessions have none at all."""
+        """The fields that some session sends with no source, so it had them before the capture."""
         for place, votes in self._votes.fields.items():
             is_linked = bool(self._rules[place].sources)
             lacks_it = self._table.example_rows or votes.unsourced
@@ -231,6 +167,7 @@ class AccountFinder:
 
     @staticmethod
     def _token_input(votes: FieldVotes) -> str:
+        """The input that the field's unlinked credentials became, or ""."""
         return next((name for name, _ in votes.inputs.most_common() if name not in _OWN_INPUTS), "")
 
     def _may_be_credential(self, place: FieldId, votes: FieldVotes) -> bool:
@@ -259,6 +196,7 @@ class AccountFinder:
     def _belongs_to_the_login(
         self, flow: LoginFlow, link: Link, place: FieldId, votes: FieldVotes
     ) -> bool:
+        """Whether a linked value can be fetched once at login, and then used by every session."""
         if self._token_input(votes):
             return True
         if "[*]" in (link.extraction.extractor.json or ""):
@@ -268,7 +206,9 @@ class AccountFinder:
             return (
                 place.shape is None or votes.role in SECRET_ROLES or self._is_its_own(place, votes)
             )
-        causes = (self._table.shape(line) for line in self._with_causes({link.line}) - flow.lines)
+        causes = (
+            self._table.shape(line) for line in self._flows.with_causes({link.line}) - flow.lines
+        )
         if place.address == "header.authorization" and link.line > flow.password_line:
             return True  # As after an OAuth code is exchanged.
         is_fixed = all(each.reads and not each.fields for each in causes)
@@ -293,7 +233,7 @@ class AccountFinder:
         return None
 
     def _by_extractor(self, flow: LoginFlow, place: FieldId, votes: FieldVotes) -> Link | None:
-        """What other sessions took from a page may stand on this session's pages too."""
+        """Run the extractors that other sessions used on this session's replies."""
         for evidence in self._rules[place].sources.values():
             for line in self._later_lines(flow):
                 link = Link(line, evidence.extraction)
@@ -307,7 +247,10 @@ class AccountFinder:
         return None
 
     def _by_resemblance(self, flow: LoginFlow, place: FieldId, votes: FieldVotes) -> Link | None:
-        """For a credential that no session took from a reply: a value of its name, or its form."""
+        """Guess the source of a credential that no session took from a reply.
+
+        It is a value of the same form in the login's replies, by preference one of the same name.
+        """
         if not self._token_input(votes):
             return None
         alike = [
@@ -343,15 +286,10 @@ class AccountFinder:
         found = [values for line in self._later_lines(flow) if (values := self._found(line, rule))]
         return rule.secret and len(found) > 1 and all(values == found[0] for values in found)
 
-    def _extend(self, flow: LoginFlow, link: Link) -> bool:
-        lines = flow.lines | self._with_causes({link.line})
-        if fits := len(lines) <= _MAX_STEPS and lines <= self._exchanges.keys():
-            flow.lines = lines
-        return fits
-
     def _give(
         self, flow: LoginFlow, place: FieldId, votes: FieldVotes, link: Link, is_guess: bool
     ) -> None:
+        """Record that a flow gives a field's value, under an input name that is still free."""
         accounts = self._accounts
         same = (name for name, given in flow.gives.items() if given == link)
         name = self._token_input(votes) or next(same, "")
@@ -375,55 +313,6 @@ class AccountFinder:
             flow.name = "log_in" if not accounts.logins else f"log_in_for_{name}"
             accounts.logins.append(flow)
 
-    def _sort_sessions(self, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
-        """The first telling request of a session shows how it began."""
-        table, accounts = self._table, self._accounts
-        for flow in accounts.logins:
-            before = (table.shape(line) for line in flow.lines if line <= flow.password_line)
-            routes = {
-                table.shape(line).segments for line in flow.lines if line == flow.password_line
-            }
-            accounts.entering.update(each for each in before if each.segments in routes)
-        renewing = self._renewing()
-        accounts.leaving = set(self._leaving()) - renewing
-        told: set[int] = set()
-        telling = {*accounts.entering, *accounts.leaving, *renewing}
-        for line in table.lines_of(telling) if accounts.logins else ():
-            session, shape = table.session[line], table.shape(line)
-            if session in told:
-                continue
-            if shape in accounts.entering:
-                accounts.anonymous.add(session)
-                told.add(session)
-            elif shape in accounts.leaving or shape in renewing:
-                accounts.spending.add(session)
-                told.add(session)
-
-    def _renewing(self) -> set[Shape]:
-        """The writes that take something which the login gave, and give a credential again."""
-        accounts = self._accounts
-        issuing = {s.shape for p in accounts.inputs if not p.shape for s in self._rules[p].sources}
-        return {
-            place.shape
-            for place in accounts.inputs
-            if place.shape and self._votes.fields[place].role is Role.CREDENTIAL
-            if not place.shape.reads and (place.shape in issuing or "refresh" in place.address)
-        }
-
-    def _leaving(self) -> Iterator[Shape]:
-        accounts = self._accounts
-        routes = {shape.segments for shape in accounts.entering}
-        cookies = {
-            link.extraction.extractor.cookie for f in accounts.logins for link in f.gives.values()
-        }
-        for shape in self._table.shapes:
-            is_deleted = shape.method == "DELETE" and shape.segments in routes
-            if is_deleted or _ENDS_A_LOGIN.search(f"{shape.label} {shape.operation}"):
-                yield shape
-        for shape, name in self._votes.cleared_cookies:
-            if name in cookies and shape not in accounts.entering:
-                yield shape
-
 
 def _is_no_accident(place: FieldId, votes: FieldVotes, value: ReplyValue) -> bool:
     """Whether a reply's value is an unusual one, or is named like the field that sends it."""
@@ -437,6 +326,6 @@ def _is_no_accident(place: FieldId, votes: FieldVotes, value: ReplyValue) -> boo
 
 
 def _form(text: str) -> tuple[int, bool, int]:
-    """What two tokens of one kind have in common."""
+    """What two tokens of one kind share: length (unless a JWT), being hex, and their dots."""
     dots = text.count(".")
     return 0 if dots == 2 else len(text), bool(re.fullmatch(r"[0-9a-f-]+", text)), dots
