@@ -11,7 +11,7 @@ LaterReplies = tuple[tuple[int, bytes], ...]
 
 UNKNOWN_DURATION: Final = -1
 UNKNOWN_SIZE: Final = -1
-_LATER_MESSAGES: Final = 63
+_LATER_MESSAGES: Final = 63  # A WebSocket message keeps this many answers after the first.
 _LATER_MESSAGE_BYTES: Final = 256 << 10
 
 

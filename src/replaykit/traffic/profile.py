@@ -11,10 +11,11 @@ import orjson
 
 PROFILE_MARKER: Final = "replaykit_capture"
 PROFILE_VERSION: Final = 1
-HOTTEST: Final = 10
-_LARGEST_EMPTY_RESULT: Final = 8192
-_DEEPEST_LIST: Final = 4
-_TEXTS_OF_AN_ENVELOPE: Final = 4  # With more it is a record, such as an issue that has no labels.
+HOTTEST: Final = 10  # Skew is the share of uses that go to this many records.
+_LARGEST_EMPTY_RESULT: Final = 8192  # Bytes. A larger reply has results, and is not parsed.
+_DEEPEST_LIST: Final = 4  # Levels of envelope that a list may lie in.
+# A reply with more texts is a record, such as an issue that has no labels, and not an empty result.
+_TEXTS_OF_AN_ENVELOPE: Final = 4
 
 
 @dataclass

@@ -13,10 +13,11 @@ import numpy as np
 from replaykit.bulk.columns import Coded, Ints, Mask
 from replaykit.traffic.exchange import Exchange, Flag, Headers, LaterReplies
 
+# Rough sizes in memory, by which a stream is cut into batches.
 _ROW_BYTES = 100
 _HEADER_BYTES = 100
 _BATCH_BYTES = 1 << 20
-_LARGEST = 1 << 62
+_LARGEST = 1 << 62  # Numbers are clipped to this, so that they fit in 64 bits.
 _COLUMNS = attrgetter(*Exchange._fields)
 
 
@@ -119,6 +120,7 @@ def batched(exchanges: Iterable[Exchange]) -> Iterator[Rows]:
 
 
 def one_by_one(stream: Iterable[Exchange | Rows]) -> Iterator[Exchange]:
+    """Flatten a stream that mixes single exchanges and batches."""
     for kind, run in groupby(stream, type):
         pieces: Iterable[Any] = run
         for exchanges in pieces if kind is Rows else [pieces]:

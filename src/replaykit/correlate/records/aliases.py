@@ -1,4 +1,8 @@
-"""Which keys name the same record, as a product's slug and its id do."""
+"""Finds the keys that name the same record, as a product's slug and its id do.
+
+Two places are *aliases* if they show their values together, and one to one. "Together" is in one
+item of a reply, in one exchange, or in two requests of a session in a row.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +23,9 @@ from replaykit.correlate.records.nesting import (
 )
 from replaykit.correlate.table import CaptureTable, Place, ReplyColumn
 
-_ROWS_READ = 30_000
-_PAIRS_OF_A_CHANNEL = 3000
-_ONE_TO_ONE = 0.93
+_ROWS_READ = 30_000  # The first rows of a capture are enough evidence.
+_MAX_PAIRS = 3000  # Pairs of values that are kept for each two places.
+_ONE_TO_ONE = 0.93  # The share of repeated values that must come with the same partner.
 
 
 class AliasPair(NamedTuple):
@@ -31,16 +35,18 @@ class AliasPair(NamedTuple):
     first_key: RecordKey
     second: Place
     second_key: RecordKey
-    in_turn: bool  # In two requests of a session, one after the other; or else in one exchange.
+    in_turn: bool  # They are in two requests in a row, and not in one exchange.
 
 
-# Something that stands for a use of a key, given the other uses in its exchange. None skips it.
+# Gives a number that identifies a use of a key, given the other uses in its exchange. None skips
+# it.
 Identify = Callable[[Occurrence, Sequence[Occurrence]], int | None]
 
 
 @dataclass
 class _Pairs:
-    seen: set[tuple[int, int, int]] = field(default_factory=set)  # Each with its session.
+    # (first value, second value, session)
+    seen: set[tuple[int, int, int]] = field(default_factory=set)
     gaps_us: list[int] = field(default_factory=list)
 
     def best(self) -> dict[int, int]:
@@ -66,7 +72,10 @@ class _Pairs:
 def pairs_in(
     table: CaptureTable, occurrences: Occurrences, lines: Iterable[int], identify: Identify
 ) -> Iterator[tuple[AliasPair, int, int, int, int]]:
-    """Each pair of values in a channel, with the lines of both."""
+    """Each two values of different keys that stand together on these lines.
+
+    Yields their places, the two values, and the line of each.
+    """
     previous: dict[int, tuple[int, list[tuple[Occurrence, int]]]] = {}
     for line in lines:
         if not table.succeeded(line):
@@ -82,19 +91,19 @@ def pairs_in(
         for item in items.values() if len(both) > 1 else ():
             for (one, first), (other, second) in combinations(item[:8], 2):
                 if one.key is not other.key:
-                    channel = AliasPair(one.place, one.key, other.place, other.key, False)
-                    yield channel, first, second, line, line
+                    alias = AliasPair(one.place, one.key, other.place, other.key, False)
+                    yield alias, first, second, line, line
         if sent := [each for each in items.get(IN_REQUEST, ()) if each[0].holder == IN_REQUEST]:
             earlier, before = previous.get(session := table.session[line], (0, []))
             for (one, first), (other, second) in product(before, sent):
                 if one.key is not other.key:
-                    channel = AliasPair(one.place, one.key, other.place, other.key, True)
-                    yield channel, first, second, earlier, line
+                    alias = AliasPair(one.place, one.key, other.place, other.key, True)
+                    yield alias, first, second, earlier, line
             previous[session] = line, sent
 
 
-def find_channels(table: CaptureTable, occurrences: Occurrences) -> list[AliasPair]:
-    """The channels whose two values are one record's, the most dependable first."""
+def find_aliases(table: CaptureTable, occurrences: Occurrences) -> list[AliasPair]:
+    """The pairs of places whose two values name one record, the most dependable first."""
     found: dict[AliasPair, _Pairs] = {}
     places = occurrences.of_field.keys()
     lines = (
@@ -102,26 +111,28 @@ def find_channels(table: CaptureTable, occurrences: Occurrences) -> list[AliasPa
         for line, _, _, mentions in table.walk(_ROWS_READ)
         if table.has_reply[line] or not places.isdisjoint([place for place, _ in mentions])
     )
-    for channel, first, second, since, line in pairs_in(table, occurrences, lines, _in_its_parent):
-        pairs = found.get(channel) or found.setdefault(channel, _Pairs())
-        if len(pairs.seen) < _PAIRS_OF_A_CHANNEL:
+    for alias, first, second, since, line in pairs_in(table, occurrences, lines, _in_its_parent):
+        pairs = found.get(alias) or found.setdefault(alias, _Pairs())
+        if len(pairs.seen) < _MAX_PAIRS:
             pairs.seen.add((first, second, table.session[line]))
             pairs.gaps_us.append(table.start_us[line] - table.start_us[since])
-    likely = [channel for channel, pairs in found.items() if _is_one_to_one(channel, pairs)]
-    # A view and then its stock are one product. That stock and then the next view are two.
-    likely.sort(key=lambda channel: (channel.in_turn, median(found[channel].gaps_us)))
+    likely = [alias for alias, pairs in found.items() if _is_one_to_one(alias, pairs)]
+    # A product's page and then its stock are one product, but that stock and the next page are two.
+    # So the pair that is closer in time is taken first, and one that contradicts it is dropped.
+    likely.sort(key=lambda alias: (alias.in_turn, median(found[alias].gaps_us)))
     known: dict[tuple[RecordKey, RecordKey], dict[int, int]] = {}
     chosen = []
-    for channel in likely:
-        keys, best = (channel.first_key, channel.second_key), found[channel].best()
+    for alias in likely:
+        keys, best = (alias.first_key, alias.second_key), found[alias].best()
         if _agrees(best, known.get(keys, {})):
-            chosen.append(channel)
+            chosen.append(alias)
             known[keys] = best | known.get(keys, {})
             known[keys[::-1]] = {second: first for first, second in known[keys].items()}
     return chosen
 
 
 def _in_its_parent(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
+    """Identify a use by its value, and by its parent's if values repeat between parents."""
     if use.key.principal:
         return None
     if not (use.key.is_scoped and use.key.parent):
@@ -135,8 +146,8 @@ def share_a_home(one: RecordKey, other: RecordKey) -> bool:
     return any(a.home and a.home == b.home for a in one.fields for b in other.fields)
 
 
-def _is_one_to_one(channel: AliasPair, pairs: _Pairs) -> bool:
-    one, other = channel.first_key, channel.second_key
+def _is_one_to_one(alias: AliasPair, pairs: _Pairs) -> bool:
+    one, other = alias.first_key, alias.second_key
     if one.parent is other or other.parent is one or one.is_own != other.is_own:
         return False
     consistency, repeats = pairs.consistency()
@@ -145,12 +156,14 @@ def _is_one_to_one(channel: AliasPair, pairs: _Pairs) -> bool:
         return consistency >= 0.8
     if consistency < _ONE_TO_ONE:
         return False
-    # In a sparse sample, each order has a product of its own. So two ids take more evidence.
-    is_plausible = differ and not channel.in_turn
+    # In a small sample any two ids look one to one, as if each order had a product of its own. So
+    # they need repeated values as evidence, where an id and a slug in one exchange do not.
+    is_plausible = differ and not alias.in_turn
     return repeats >= 8 or (is_plausible and len(pairs.best()) >= 5)
 
 
 def _agrees(new: dict[int, int], known: dict[int, int]) -> bool:
+    """Whether a new pairing of values contradicts at most a fifth of what is known of them."""
     taken = set(known.values())
     contested = [(a, b) for a, b in new.items() if a in known or b in taken]
     return sum(known.get(a) != b for a, b in contested) <= 0.2 * len(contested)

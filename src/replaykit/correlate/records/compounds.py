@@ -12,13 +12,17 @@ from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.nesting import mostly_single
 from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField
 
-_USES_READ = 5000
+_USES_READ = 5000  # Of each field. More would not change the answer.
 
 Pair = tuple[RequestField, RequestField]
 
 
 def join_compounds(table: CaptureTable, keys: list[RecordKey]) -> None:
-    """A follower whose other fields name their own record is split off, and added to `keys`."""
+    """Make one key of each such pair follow the other.
+
+    If other fields of the follower name a record of their own, as `/users/acme` does, only the
+    fields in these paths are split off as a new key, which is added to `keys`.
+    """
     key_of = {place: key for key in keys for place in key.fields}
     neighbours: dict[tuple[RecordKey, RecordKey], list[Pair]] = {}
     for shape in table.shapes:

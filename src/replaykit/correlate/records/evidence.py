@@ -1,8 +1,12 @@
-"""Where do the values of a field come from? Counts, with the counts that chance would give.
+"""Finds where the values of each field come from, by counting against chance.
 
-Small numbers are equal by accident all the time. So each time that a session sends a value, we
-look up where the session had met it before, and also where it had met a few decoys: other values
-of the same field. A place that holds the real values far more often than the decoys is a source.
+Small numbers are equal by accident all the time. So each time that a session sends a value (a
+*try*), we look up where the session had met it before, and also where it had met a few *decoys*:
+other values of the same field. A place that holds the real values far more often than the decoys is
+a source. A *place* is a request's field or a reply's column.
+
+For example, `product_id` was in the session's `$.items[*].id` in 90 of 100 tries, and its decoys
+were in 12 of 300. That is a source. `$.items[*].stock` held 10% of both, and is none.
 """
 
 from __future__ import annotations
@@ -33,12 +37,13 @@ from replaykit.correlate.table import (
 )
 from replaykit.detect.names import Role, field_role, name_words
 
-_ROWS_READ = 50_000
+_ROWS_READ = 50_000  # The first rows of a capture are enough evidence, and keep the time bounded.
 _TRIES_OF_A_FIELD = 2000
-_DECOYS, _DECOYS_OF_AN_EXAMPLE = 3, 64
+_DECOYS = 3  # For each try.
+_DECOYS_OF_AN_EXAMPLE = 64  # An example has few tries, so each needs a better estimate of chance.
 _REMEMBERED = 20_000  # Values, for each session.
-_LEAST_SURPRISE = math.log(8)
-_LEAST_SHARE = 0.1
+_LEAST_SURPRISE = math.log(8)  # The hits must be eight times likelier for a source than by chance.
+_LEAST_SHARE = 0.1  # Of a field's tries that a source must explain.
 
 
 @dataclass
@@ -54,13 +59,15 @@ class _FieldEvidence:
     # Only the sessions that have replies can speak about columns, so they are counted apart.
     columns: _Tally = field(default_factory=_Tally)
     fields: _Tally = field(default_factory=_Tally)
-    latest: Counter[Place] = field(default_factory=Counter)  # Held it last, of all replies.
-    tried: Counter[int] = field(default_factory=Counter)
+    # How often each column was the last to hold a value before it was sent.
+    latest: Counter[Place] = field(default_factory=Counter)
+    tried: Counter[int] = field(default_factory=Counter)  # How often each value was sent.
     values_of_sessions: dict[int, set[int]] = field(default_factory=dict)
     people_of_values: dict[int, set[int]] = field(default_factory=dict)
     decoys: list[int] = field(default_factory=list)
-    follows_itself: int = 0  # The session's request before was the same, but for this field.
-    rises: int = 0  # And its value was a smaller number.
+    # How often this field alone changed since the session's last request of its shape.
+    follows_itself: int = 0
+    rises: int = 0  # How often it then changed to a greater number.
 
 
 class RecordEvidence:
@@ -68,13 +75,14 @@ class RecordEvidence:
         self._table = table
         self._of: defaultdict[RequestField, _FieldEvidence] = defaultdict(_FieldEvidence)
         self._sources: dict[RequestField, dict[Place, int]] = {}
-        self._told: dict[ReplyColumn, dict[int, int]] = {}  # By session.
+        # The value that each read with no arguments gave each session, as `/me` does.
+        self._given: dict[ReplyColumn, dict[int, int]] = {}
         self.values: defaultdict[Place, set[int]] = defaultdict(set)
         lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
         sessions, sent = table.at(table.session, lines), table.mentions_of(lines)
         for number, own in groups(sent.field):
             self.values[table.fields[number]].update(sent.value[own].tolist())
-        self._note_turns(sent, previous(mixed(sessions, table.at(table.shape_number, lines))))
+        self._note_paging(sent, previous(mixed(sessions, table.at(table.shape_number, lines))))
         # A value that its session sends again in the same field says nothing new.
         firsts = distinct(sessions[sent.row], sent.field, sent.value)[0]
         new = list(
@@ -99,16 +107,20 @@ class RecordEvidence:
                 del met[session]
 
     def _shown(self, line: int) -> Iterator[tuple[Place, int]]:
+        """The sightings in the reply on a line, which are also noted."""
         table = self._table
         takes_nothing = table.shape(line).reads and not table.mentions(line)
         for column, value, _ in table.sightings(line):
             if takes_nothing and not column.in_list:
-                self._told.setdefault(column, {})[table.session[line]] = value
+                self._given.setdefault(column, {})[table.session[line]] = value
             self.values[column].add(value)
             yield column, value
 
-    def _note_turns(self, sent: Mentions, before: Ints) -> None:
-        """Where one value is all that differs from the session's last request of that shape."""
+    def _note_paging(self, sent: Mentions, before: Ints) -> None:
+        """Count the requests that differ in just one value from the session's last of that shape.
+
+        `before` has, for each row, the index of that earlier row.
+        """
         earlier = before[sent.row]
         is_changed = ~among(mixed(earlier, sent.field, sent.value), mixed(*sent[:3]))
         changed = np.flatnonzero(is_changed & among(earlier, sent.row))
@@ -135,6 +147,7 @@ class RecordEvidence:
         line: int,
         known: dict[int, dict[Place, int]],
     ) -> None:
+        """Count one try. `known` has the session's values so far, with their places and lines."""
         table = self._table
         evidence.values_of_sessions.setdefault(table.session[line], set()).add(value)
         evidence.people_of_values.setdefault(value, set()).add(table.person(line))
@@ -190,6 +203,7 @@ class RecordEvidence:
         return self._of[place].columns.tries > 0
 
     def share(self, place: RequestField, source: Place) -> float:
+        """The share of a field's tries in which the session had met the value in `source`."""
         evidence = self._of[place]
         tally = evidence.columns if isinstance(source, ReplyColumn) else evidence.fields
         return tally.hits[source] / max(tally.tries, 1)
@@ -207,6 +221,7 @@ class RecordEvidence:
             return False
         if agree(place, held):
             return share >= _LEAST_SHARE / 2
+        # The halves and ones keep a count of zero from meaning "impossible".
         chance = (tally.decoy_hits[held] + 0.5) / (tally.decoys + 1)
         is_surprising = share > 3 * chance and hits * math.log(share / chance) >= _LEAST_SURPRISE
         return is_surprising and share >= _LEAST_SHARE
@@ -232,8 +247,8 @@ class RecordEvidence:
         if not (self.is_constant_in_sessions(place) and self.is_personal(place)):
             return None
         sent = self._of[place].values_of_sessions
-        for column, told in self._told.items():
-            both = [told[session] in sent[session] for session in told.keys() & sent.keys()]
+        for column, given in self._given.items():
+            both = [given[session] in sent[session] for session in given.keys() & sent.keys()]
             is_telling = len(both) > 1 or is_distinctive(place) or is_id_name(column.name)
             if both and is_telling and sum(both) >= 0.9 * len(both):
                 return column
@@ -258,7 +273,10 @@ def _is_above(place: RequestField, value: int, earlier: int | None) -> bool:
 
 
 def _neighbours(text: str) -> list[int]:
-    """Decoys for a field that only an example sends. The smallest numbers are anywhere anyway."""
+    """Decoys for a field that has too few values: the numbers around this one.
+
+    The smallest numbers get none, since they and their neighbours are in every reply.
+    """
     if not is_integer(text) or int(text) <= _DECOYS:
         return []
     reach = min(int(text) - 1, _DECOYS_OF_AN_EXAMPLE // 2)
@@ -274,7 +292,7 @@ def is_distinctive(place: RequestField) -> bool:
 
 
 def points_at(column: ReplyColumn, place: RequestField) -> bool:
-    """Whether a column is the part of a URL that a field is."""
+    """Whether a column is that part of the links to a field's route which the field fills."""
     shape = place.shape
     own = place.home or (shape.origin, (*shape.segments, place.address))
     return column.points_at == own
@@ -286,6 +304,7 @@ def subject(shape: Shape) -> frozenset[str]:
 
 
 def entity(place: Place) -> frozenset[str]:
+    """What the values of a place are the ids of, going by names and routes."""
     shape = place.shape
     if isinstance(place, RequestField) and place.home:
         return route_entity(place.home[1][-2:])

@@ -1,4 +1,4 @@
-"""From a table of values to the kinds of record that they name."""
+"""Runs the steps that lead from a capture's table to its kinds of record."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
 from replaykit.correlate.entities import entity_of, is_id_name, slug
-from replaykit.correlate.records.aliases import AliasPair, find_channels, share_a_home
+from replaykit.correlate.records.aliases import AliasPair, find_aliases, share_a_home
 from replaykit.correlate.records.compounds import join_compounds
 from replaykit.correlate.records.evidence import RecordEvidence, entity, subject
 from replaykit.correlate.records.keys import Groups, find_keys
+from replaykit.correlate.records.lifecycle import find_made, find_spent
 from replaykit.correlate.records.listings import Listings
 from replaykit.correlate.records.model import RecordKey, RecordKind, Records
 from replaykit.correlate.records.nesting import Occurrences, find_parents
-from replaykit.correlate.records.numbering import find_made, find_spent, number_records
+from replaykit.correlate.records.numbering import number_records
 from replaykit.correlate.records.owners import split_owned
 from replaykit.correlate.records.searches import Matches, find_searches
 from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField, Shape, is_integer
@@ -21,6 +22,7 @@ from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role
 from replaykit.detect.values import Kind as ValueKind
 
+# If no value of a pager is this low, it holds cursors and not page numbers.
 _HIGHEST_FIRST_PAGE = 200
 
 
@@ -33,9 +35,11 @@ def infer_records(
     may_quote: Callable[[str], bool],
     drawn_on: Collection[object],
 ) -> Records:
-    """`taken` are the fields that a login fills. `may_quote` knows the words that are no data.
+    """Find the kinds of record, their keys and their lists.
 
-    `drawn_on` are the shapes whose replies a journey of few people cannot go on without.
+    `taken` are the fields that a login fills. `stays` says whether the sanitizer keeps a value, and
+    `may_quote` whether a word may be used as a name. `drawn_on` are the shapes whose replies other
+    requests link to; it is given only for a capture of few people.
     """
     records = _with_pagers(table, evidence)
     taken = {*taken, *records.pagers.values()}
@@ -43,9 +47,9 @@ def infer_records(
     join_compounds(table, keys)
     occurrences = Occurrences(table, keys)
     find_parents(table, keys, occurrences)
-    channels = find_channels(table, occurrences)
-    records.kinds = _kinds(keys, channels)
-    number_records(table, records.kinds, occurrences, channels)
+    aliases = find_aliases(table, occurrences)
+    records.kinds = _kinds(keys, aliases)
+    number_records(table, records.kinds, occurrences, aliases)
     find_made(table, occurrences, evidence)
     find_spent(table, occurrences)
     opened = _opened(keys, evidence, drawn_on)
@@ -71,7 +75,11 @@ def infer_records(
 def _opened(
     keys: list[RecordKey], evidence: RecordEvidence, drawn_on: Collection[object]
 ) -> dict[Shape, ReplyColumn]:
-    """A journey that looks for what it has made itself finds it without any help."""
+    """For each list whose results sessions opened, the column that they took.
+
+    Kinds whose records were all created in the capture are left out: a journey that searches for
+    what it created finds it on any target.
+    """
     return {
         column.shape: column
         for key in keys
@@ -87,6 +95,7 @@ def _has_records(kind: RecordKind) -> bool:
 
 
 def _with_pagers(table: CaptureTable, evidence: RecordEvidence) -> Records:
+    """Start a `Records` with the fields that turn pages, as numbers or as cursors."""
     records = Records()
     for place in filter(evidence.turns_pages, table.fields):
         texts = place.samples.values()
@@ -104,7 +113,7 @@ def _with_pagers(table: CaptureTable, evidence: RecordEvidence) -> Records:
 
 
 def _handed_on(place: RequestField, evidence: RecordEvidence) -> list[ReplyColumn]:
-    """Where sessions take a number from that no name connects with its source."""
+    """The reply column from which sessions mostly take a number that is no key, if any."""
     if not place.is_integer or place.role in (Role.AMOUNT, Role.TIME):
         return []
     columns = (column for column in evidence.columns(place) if not column.in_list)
@@ -112,7 +121,10 @@ def _handed_on(place: RequestField, evidence: RecordEvidence) -> list[ReplyColum
 
 
 def _guess_page_numbers(table: CaptureTable, records: Records) -> None:
-    """People also jump straight to a page. A wrong guess costs set-up a request or two."""
+    """Guess the pager of reads that no session paged through.
+
+    People also jump straight to a page. A wrong guess costs set-up only a request or two.
+    """
     for shape in (each for each in table.shapes if each.reads and each not in records.pagers):
         counters = {
             place: sorted(int(text) for text in place.samples.values() if is_integer(text))
@@ -127,10 +139,11 @@ def _guess_page_numbers(table: CaptureTable, records: Records) -> None:
             )
 
 
-def _kinds(keys: list[RecordKey], channels: Iterable[AliasPair]) -> list[RecordKind]:
+def _kinds(keys: list[RecordKey], aliases: Iterable[AliasPair]) -> list[RecordKind]:
+    """Group the keys that name the same records into kinds, each after its parent."""
     groups = Groups(keys)
-    for channel in channels:
-        groups.join(channel.first_key, channel.second_key)
+    for alias in aliases:
+        groups.join(alias.first_key, alias.second_key)
     for key in keys:
         groups.join(key, key.principal or key)
     for one, other in combinations(keys, 2):
@@ -163,6 +176,8 @@ def _is_slug(key: RecordKey) -> bool:
 
 
 def _name(kinds: list[RecordKind], may_quote: Callable[[str], bool]) -> None:
+    """Name each kind after its noun, and each key after its member in a list."""
+
     def first_free(words: Iterable[str], fallback: str, used: set[str]) -> str:
         names = [slug(word) for word in words if len(word) > 1 and may_quote(word)] or [fallback]
         names += (f"{names[0]}_{number}" for number in range(2, len(used) + 3))

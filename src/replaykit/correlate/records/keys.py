@@ -23,9 +23,10 @@ from replaykit.detect.values import Kind
 
 Member = TypeVar("Member", bound=Hashable)
 
-_MAX_KEY_FIELDS = 400
-_LEAST_VALUES = 4
+_MAX_KEY_FIELDS = 400  # Every two are compared, so this bounds the time.
+_LEAST_VALUES = 4  # Fewer values than this may match a list by chance.
 _NEVER_KEYS = (Kind.DATE, Kind.VERSION, Kind.DECIMAL, Kind.COORDINATE, Kind.JWT, Kind.IP)
+# A field of such a role is a key only if it is named like an id.
 _TYPED = (Role.FREE_TEXT, Role.AMOUNT, Role.TIME, Role.PERSONAL, Role.SENSITIVE)
 
 
@@ -51,7 +52,8 @@ def find_keys(
     """`taken` are the fields that are known to be something else, such as cursors."""
     possible = [place for place in table.fields if place not in taken and _may_be_key(place)]
     possible.sort(key=lambda place: -place.count)
-    # The id of a session's own user is one of the users' ids, but any other would be refused.
+    # A field that takes the session's own user id is a key apart. It is one of the users' ids, but
+    # the target would refuse any other user's.
     own: dict[ReplyColumn, list[RequestField]] = {}
     for place in list(possible):
         is_last = ANY not in place.shape.segments[place.segment + 1 :]
@@ -81,6 +83,7 @@ def _may_be_key(place: RequestField) -> bool:
 
 
 def _lists(place: RequestField, evidence: RecordEvidence) -> list[ReplyColumn]:
+    """The columns of lists from which sessions took a field's values."""
     return [c for c in evidence.columns(place) if c.in_list and c.is_unique and c.shape.reads]
 
 
@@ -105,6 +108,7 @@ def _names_records(place: RequestField, evidence: RecordEvidence) -> bool:
 
 
 def _repeats_a_key(place: RequestField, keys: set[RequestField], evidence: RecordEvidence) -> bool:
+    """Whether sessions often send in this field what they had sent in a key's field."""
     return any(
         held in keys and evidence.share(place, held) >= 0.3 for held in evidence.sources(place)
     )
@@ -143,7 +147,10 @@ def _best_columns(place: RequestField, evidence: RecordEvidence) -> set[ReplyCol
 def _come_from_other_lists(
     one: RequestField, other: RequestField, evidence: RecordEvidence
 ) -> bool:
-    """A buyer's orders and a seller's orders share their ids, but no account lists both."""
+    """Whether each field has a personal list of its own, and so is a key of its own.
+
+    A buyer's orders and a seller's orders share their ids, but no account lists both.
+    """
     has_lists = _lists(one, evidence) and _lists(other, evidence)
     return bool(has_lists) and evidence.is_personal(one) and evidence.is_personal(other)
 

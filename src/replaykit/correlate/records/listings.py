@@ -1,4 +1,4 @@
-"""The reads from which set-up learns the target's records."""
+"""Chooses the reads from which set-up learns the target's records."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from replaykit.correlate.records.evidence import RecordEvidence, entity
 from replaykit.correlate.records.model import Listing, RecordKey, RecordKind, Records
 from replaykit.correlate.table import ANY, CaptureTable, Shape
 
-_MAX_LISTS = 3
-_MAX_CANDIDATES = 4
-_ROWS_READ = 30_000
+_MAX_LISTS = 3  # For each kind. Set-up falls back on the later ones.
+_MAX_CANDIDATES = 4  # Reads for set-up to try, where the capture has no replies.
+_ROWS_READ = 30_000  # The first rows of a capture are enough evidence.
+# If the capture created this share of a kind's records, no list is guessed for it.
 _MOSTLY_MADE = 0.4
+# Anyone may have a popular record's link, but the first visit to a record shows where it was found.
 _WEIGHT_OF_A_NEW_RECORD = 20
 
 
@@ -24,6 +26,7 @@ class Listings:
         self._before = self._what_comes_before()
 
     def choose(self, kind: RecordKind) -> None:
+        """Fill in a kind's `lists` and `reads`, and whether it is personal or owned."""
         places = [place for key in kind.keys for place in key.fields]
         kind.is_personal = all(map(self._evidence.is_personal, places))
         kind.lists = self._lists(kind, in_list=True)
@@ -37,7 +40,10 @@ class Listings:
         kind.is_owned = kind.keys[0].is_own or self._is_owned(kind)
 
     def _shown_before(self, kind: RecordKind) -> list[Listing]:
-        """Other lists of what a search finds, and the pages that led to it. They give words."""
+        """Reads from which set-up can take words to search for.
+
+        They are other lists of what the search finds, and the pages that led to the search.
+        """
         search = kind.reads[0].shape
         keys = (k for k in self._records.keys.values() if any(c.shape is search for c in k.columns))
         shapes = [column.shape for key in keys for column in key.columns if column.in_list]
@@ -46,6 +52,7 @@ class Listings:
         return [Listing(shape) for shape in dict.fromkeys(plain)][:_MAX_LISTS]
 
     def _needs(self, shape: Shape) -> list[RecordKind]:
+        """The kinds of which every request of a shape names a record."""
         keys = self._records.keys
         return [keys[f].kind for f in shape.fields.values() if f in keys and not f.is_optional]
 
@@ -56,6 +63,7 @@ class Listings:
         return shape.reads and shape.method != "HEAD" and shape.successes > 0 and is_whole
 
     def _lists(self, kind: RecordKind, in_list: bool) -> list[Listing]:
+        """The best reads whose replies show a kind's keys, in a list or else alone."""
         found: dict[Shape, Listing] = {}
         for key in kind.keys:
             for column in key.columns:
@@ -73,7 +81,8 @@ class Listings:
             if not kind.parent or kind.parent in self._needs(each.shape)
             if not any(map(_is_unlisted, self._needs(each.shape)))
         ]
-        # A list that needs nothing is the cheapest way in. Beyond that, the most used comes first.
+        # The list that shows the most keys is first, and then the one that needs the least. The
+        # sort is stable, so the most used wins a tie.
         usable.sort(key=lambda each: (-len(each.columns), self._cost(kind, each.shape)))
         direct = [
             each
@@ -83,15 +92,17 @@ class Listings:
         return (direct or usable)[:_MAX_LISTS]
 
     def _listing(self, shape: Shape, in_list: bool = True) -> Listing:
-        """A list that nobody paged through probably pages as the app's others do."""
+        """A listing with its pager. One that nobody paged through gets the app's usual pager."""
         pagers = self._records.pagers
         if pager := pagers.get(shape):
             return Listing(shape, {}, pager, self._records.cursors.get(pager))
         if not (in_list and self._table.answers_in_json(shape)):
-            return Listing(shape)  # A page links to its next one, and one thing has none.
+            # An HTML page links to its next one, and a single record has none.
+            return Listing(shape)
         return Listing(shape, {}, max(pagers.values(), key=lambda each: each.count, default=None))
 
     def _cost(self, kind: RecordKind, shape: Shape) -> int:
+        """How much set-up must know before it can send a read. A search term counts double."""
         return sum(
             2 if other.search == "words" else 1
             for other in self._needs(shape)
@@ -104,7 +115,7 @@ class Listings:
         return other in self._needs(shape) if (shape := next(shapes, None)) else False
 
     def _candidates(self, kind: RecordKind) -> list[Listing]:
-        """With no replies to go by: the reads that may list a kind, for set-up to try."""
+        """The reads that may list a kind, for set-up to try, where no reply shows which does."""
         homes = {place.home for key in kind.keys for place in key.fields if place.home}
         words = {tuple(filter(None, segments)) for _, segments in homes}
         names = frozenset().union(*(entity(place) for key in kind.keys for place in key.fields))
@@ -128,7 +139,7 @@ class Listings:
         return [self._listing(shape) for shape in shapes[:_MAX_CANDIDATES]]
 
     def _what_comes_before(self) -> dict[RecordKind, Counter[Shape]]:
-        """What sessions had just read when they went to a record, most of all to a new one."""
+        """For each kind, the requests that sessions had just sent when they went to a record."""
         table, keys = self._table, self._records.keys
         before: dict[RecordKind, Counter[Shape]] = defaultdict(Counter)
         latest: dict[int, Shape] = {}
@@ -147,7 +158,8 @@ class Listings:
         """For each key that a list lacks: a read that shows it, or else one that can test it."""
         wanted = [k for k in kind.keys if not any(k.name in each.columns for each in kind.lists)]
         if not any(self._table.answers_in_json(each.shape) for each in kind.lists):
-            wanted = wanted or kind.keys[:1]  # Its route tells a page's results from its menus.
+            # The route of a record's page tells which links of an HTML list lead to records.
+            wanted = wanted or kind.keys[:1]
         found: dict[Shape, Listing] = {}
         for key in wanted:
             shown = [

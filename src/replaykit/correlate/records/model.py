@@ -19,21 +19,18 @@ class RecordKey:
     fields: list[RequestField]
     columns: list[ReplyColumn]  # Where replies hold it, the most used first.
     name: str = ""
-    parent: RecordKey | None = (
-        None  # The key that requests send with this one, and that lists need.
-    )
+    parent: RecordKey | None = None  # The key of the record that this one's records lie in.
     is_own: bool = False  # Each account has just one value, such as its user's id.
     is_scoped: bool = False  # Its values repeat from parent to parent, as issue numbers do.
-    # A key that is only ever sent with another, as a slug is with an id, follows that one.
+    # A key that is only ever sent with another, as a slug is with an id, is a *follower*. This is
+    # the key that it follows.
     principal: RecordKey | None = None
-    qualifier: RecordKey | None = (
-        None  # A follower without which this key is ambiguous: a repo's owner.
-    )
-    own: RecordKey | None = (
-        None  # The same key of a person's own records, if the kind has `owners`.
-    )
+    # A follower without which this key is ambiguous, as a repository's name is without its owner.
+    qualifier: RecordKey | None = None
+    own: RecordKey | None = None  # The same key in the kind `own_NAME`, if there are `owners`.
     kind: RecordKind = field(init=False)
-    records: Numbering = field(default_factory=Numbering)  # By `identity_of` a use.
+    # Each record's number, by the `identity_of` its uses.
+    records: Numbering = field(default_factory=Numbering)
 
     @cached_property
     def is_integer(self) -> bool:
@@ -51,16 +48,15 @@ class Listing:
     """A read that set-up sends to learn the target's records."""
 
     shape: Shape
-    columns: dict[str, ReplyColumn] = field(
-        default_factory=dict
-    )  # By key; none if only a log shows it.
-    pager: RequestField | None = None
-    next_page: ReplyColumn | None = None
+    # Where the reply holds each key, by the key's name. Empty if only a log shows this read.
+    columns: dict[str, ReplyColumn] = field(default_factory=dict)
+    pager: RequestField | None = None  # The parameter that selects a page.
+    next_page: ReplyColumn | None = None  # Where the reply gives that parameter's next value.
 
 
 @dataclass(eq=False)
 class RecordKind:
-    """Its records are numbered from 0, in the order in which the capture first uses them."""
+    """A kind of record, such as products. They are numbered from 0 in order of first use."""
 
     name: str
     keys: list[RecordKey]
@@ -68,18 +64,23 @@ class RecordKind:
     is_owned: bool = False  # Each account has its own.
     is_personal: bool = False  # Hardly any record is used by two people.
     is_option: bool = False  # A few fixed filters, which matter only to a list that needs one.
-    search: str = ""  # `words` or `whole`, for values to search by.
-    leads_on: bool = False  # Its values are private, and a session opens what they found.
-    lists: list[Listing] = field(default_factory=list)
+    search: str = ""  # For search values: `words` if they match a part of a text, or else `whole`.
+    # A search whose values are private, and whose results sessions go on to open.
+    leads_on: bool = False
+    lists: list[Listing] = field(default_factory=list)  # Reads that show many records.
+    # Reads of one record, which show or test the keys that the lists lack.
     reads: list[Listing] = field(default_factory=list)
-    parents: array[int] = field(default_factory=lambda: array("i"))  # Of each record.
-    made_by: dict[Shape, dict[RecordKey, ReplyColumn]] = field(
-        default_factory=dict
-    )  # With the keys it gives.
-    made: dict[int, int] = field(default_factory=dict)  # The line that made each new record.
-    owners: dict[int, int] = field(default_factory=dict)  # The person whose own a record is.
+    # For each record, the number of the one that it lies in.
+    parents: array[int] = field(default_factory=lambda: array("i"))
+    # The writes that create such records, each with where its reply holds the keys.
+    made_by: dict[Shape, dict[RecordKey, ReplyColumn]] = field(default_factory=dict)
+    # For each record that the capture created, the line that did.
+    made: dict[int, int] = field(default_factory=dict)
+    # For each record that has an owner, that person.
+    owners: dict[int, int] = field(default_factory=dict)
     spent: set[int] = field(default_factory=set)  # Records that a write uses up.
-    finds: dict[int, int] = field(default_factory=dict)  # The results of each search value.
+    # For each search value, how many results it had.
+    finds: dict[int, int] = field(default_factory=dict)
 
     @property
     def depth(self) -> int:
@@ -91,6 +92,7 @@ class RecordKind:
         return bool(self.made_by) and not self.lists
 
     def add(self, parent: int) -> int:
+        """Add a record inside `parent`, and return its number."""
         self.parents.append(parent)
         return len(self.parents) - 1
 
@@ -121,10 +123,14 @@ class RecordKind:
 
 @dataclass
 class Records:
+    """All that inference found out about a capture's records."""
+
     kinds: list[RecordKind] = field(default_factory=list)  # Each after its parent.
     keys: dict[RequestField, RecordKey] = field(default_factory=dict)
+    # The parameter that selects a page of each read.
     pagers: dict[Shape, RequestField] = field(default_factory=dict)
     # The pagers whose values the server makes, each with where a reply gives the next one.
     cursors: dict[RequestField, ReplyColumn | None] = field(default_factory=dict)
-    # Fields that take no key, but a number that the reply about one record gave.
+    # Fields that are no key, but take a number from an earlier reply, each with where that holds
+    # it.
     handed_on: dict[RequestField, list[ReplyColumn]] = field(default_factory=dict)

@@ -11,9 +11,10 @@ from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.table import CaptureTable, Place, ReplyColumn, RequestField, Shape
 
 IN_REQUEST = -1
-_USES_READ = 5000
+_USES_READ = 5000  # Of each field. More would not change the answer.
 _ROWS_READ = 30_000
-_MOST_ORPHANS = 0.2  # Sessions that began in the middle have had no parent yet.
+# The share of uses that may come before any parent, since a session may begin before the capture.
+_MOST_ORPHANS = 0.2
 
 
 class Occurrence(NamedTuple):
@@ -22,10 +23,12 @@ class Occurrence(NamedTuple):
     place: Place
     key: RecordKey
     value: int
-    holder: int  # IN_REQUEST, or the item of the reply.
+    holder: int  # IN_REQUEST, or the number of the reply's item that holds it.
 
 
 class Occurrences:
+    """Reads the table's mentions and sightings as uses of keys."""
+
     def __init__(self, table: CaptureTable, keys: Sequence[RecordKey]) -> None:
         self._table = table
         self.of_field = {place: key for key in keys for place in key.fields}
@@ -69,11 +72,13 @@ def beside(
 
 
 def qualified(use: Occurrence, others: Sequence[Occurrence]) -> int:
+    """A use's value, hashed together with its qualifier's if the key has one."""
     qualifier = use.key.qualifier and beside(use, others, [use.key.qualifier])
     return hash((use.value, qualifier.value)) if qualifier else use.value
 
 
 def find_parents(table: CaptureTable, keys: Sequence[RecordKey], occurrences: Occurrences) -> None:
+    """Set each key's `parent`: from the requests that send both, or else from its lists."""
     for key in (key for key in keys if not key.principal):
         companions: Counter[RecordKey] = Counter()
         for place in key.fields:
@@ -90,7 +95,7 @@ def find_parents(table: CaptureTable, keys: Sequence[RecordKey], occurrences: Oc
 
 
 def _lister(key: RecordKey, occurrences: Occurrences) -> RecordKey | None:
-    """The innermost key that all the lists of a key take."""
+    """The innermost key that every list of this key needs as an argument."""
     shapes = {column.shape: None for column in key.columns if column.in_list and column.shape.reads}
     needs = [occurrences.in_shape(shape) for shape in shapes]
     shared = [other for each in needs[:1] for other in each if all(other in n for n in needs)]
@@ -125,7 +130,7 @@ def _leads_to(
 
 
 def _companion(place: RequestField, key: RecordKey, occurrences: Occurrences) -> RecordKey | None:
-    """The nearest other key before a field in the path, or else one that its lists need."""
+    """A field's likely parent: the nearest key before it in the path, or one its list needs."""
     others = [
         other
         for other in place.shape.fields.values()
@@ -154,6 +159,10 @@ def _is_inside(key: RecordKey | None, other: RecordKey) -> bool:
 def _adopt(
     key: RecordKey, parent: RecordKey, share: float, table: CaptureTable, occurrences: Occurrences
 ) -> None:
+    """Make `parent` the key's parent, if their values are nested.
+
+    `share` is the part of the key's uses that are sent with it.
+    """
     parents: dict[int, set[int]] = {}
     children: dict[int, set[int]] = {}
     is_adjacent = in_path = False
@@ -171,7 +180,7 @@ def _adopt(
         return  # As in /t/blue-kettle/17: two names of one thing.
     is_logged = has_one_parent and not key.columns
     if not (in_path or is_logged or _lists_need(key, parent, occurrences)):
-        return  # As in POST /projects/3/members {"user": 8}: it is only sent to the other.
+        return  # As in POST /projects/3/members {"user": 8}: the user does not lie in the project.
     if not in_path and len(children) > len(parents) and has_one_parent is False:
         return
     if has_one_parent or share >= 0.9:
@@ -179,4 +188,5 @@ def _adopt(
 
 
 def mostly_single(groups: dict[int, set[int]]) -> bool:
+    """Whether nearly every value has just one partner."""
     return sum(len(group) > 1 for group in groups.values()) <= 0.02 * len(groups)

@@ -1,8 +1,7 @@
-"""Giving each record its number, and finding the records that the capture itself made."""
+"""Gives each record its number. Values that are aliases get the same one."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -10,20 +9,16 @@ import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, among, distinct, ints, picked, previous, run_starts
 from replaykit.correlate.records.aliases import AliasPair, pairs_in
-from replaykit.correlate.records.evidence import RecordEvidence
 from replaykit.correlate.records.model import NO_PARENT, RecordKey, RecordKind
 from replaykit.correlate.records.nesting import Occurrence, Occurrences, beside, qualified
 from replaykit.correlate.records.sent import SentValues
-from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField, Shape
+from replaykit.correlate.table import CaptureTable, ReplyColumn, RequestField
 
 _NOT_FOUND = (404, 410)
-_MOSTLY_NEW = 0.7
-_ROWS_AFTER_A_WRITE = 3
-_LEAST_SINGLE_WRITES = 8
 
 
 def parent_of(use: Occurrence, others: Sequence[Occurrence]) -> int:
-    """The record that an exchange shows a use to lie in, if that is numbered yet."""
+    """The number of the record that a use lies in, if its exchange shows that."""
     parent = use.key.kind.parent
     outer = parent and beside(use, others, parent.keys)
     record = record_of(outer, others) if outer else None
@@ -31,6 +26,10 @@ def parent_of(use: Occurrence, others: Sequence[Occurrence]) -> int:
 
 
 def identity_of(use: Occurrence, others: Sequence[Occurrence]) -> int:
+    """A hash that is equal for the uses of one key that name the same record.
+
+    Issue 1 of two projects has two identities, and a follower has that of its principal.
+    """
     key = use.key
     if key.principal:
         principal = beside(use, others, [key.principal])
@@ -40,7 +39,7 @@ def identity_of(use: Occurrence, others: Sequence[Occurrence]) -> int:
 
 
 def record_of(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
-    """None for a value that names no record, such as one that only ever got a 404."""
+    """The number of the record that a use names. None if it names none, as after a 404."""
     return use.key.records.get(identity_of(use, others))
 
 
@@ -48,21 +47,24 @@ def number_records(
     table: CaptureTable,
     kinds: Sequence[RecordKind],
     occurrences: Occurrences,
-    channels: Sequence[AliasPair],
+    aliases: Sequence[AliasPair],
 ) -> None:
-    """A record inside another is known by its parent's number, so parents come first."""
+    """Number all records. One is told by its parent's number, so parents come first."""
     for depth in sorted({kind.depth for kind in kinds}):
-        own = [channel for channel in channels if channel.first_key.kind.depth == depth]
+        own = [alias for alias in aliases if alias.first_key.kind.depth == depth]
         _number(table, depth, occurrences, _same_records(table, occurrences, own))
 
 
 def _same_records(
-    table: CaptureTable, occurrences: Occurrences, channels: Sequence[AliasPair]
+    table: CaptureTable, occurrences: Occurrences, aliases: Sequence[AliasPair]
 ) -> dict[RecordKey, dict[int, int]]:
-    """A group for each value that has an alias. A value stays with its first partner."""
+    """For each key, a group number for each value that has an alias.
+
+    The values of one record share a group. A value stays with the first partner that it had.
+    """
     groups: dict[RecordKey, dict[int, int]] = {}
     filled: dict[RecordKey, set[int]] = {}  # The groups that have a value of each key.
-    keys = {key for channel in channels for key in (channel.first_key, channel.second_key)}
+    keys = {key for alias in aliases for key in (alias.first_key, alias.second_key)}
 
     def identify(use: Occurrence, others: Sequence[Occurrence]) -> int | None:
         return identity_of(use, others) if use.key in keys else None
@@ -72,16 +74,16 @@ def _same_records(
             groups[key][value] = group
             filled[key].add(group)
 
-    at_once = {channel for channel in channels if not channel.in_turn}
-    lines = table.lines_of({channel.first.shape for channel in at_once})
+    at_once = {alias for alias in aliases if not alias.in_turn}
+    lines = table.lines_of({alias.first.shape for alias in at_once})
     if all(isinstance(each.second, ReplyColumn) for each in at_once):
         lines = (line for line in lines if table.has_reply[line])
     pairs = (
         pair[:3] for pair in pairs_in(table, occurrences, lines, identify) if pair[0] in at_once
     )
-    in_turn = [channel for channel in channels if channel.in_turn]
-    for channel, first, second in chain(pairs, _pairs_in_turn(table, occurrences, in_turn, keys)):
-        one, other = channel.first_key, channel.second_key
+    in_turn = [alias for alias in aliases if alias.in_turn]
+    for alias, first, second in chain(pairs, _pairs_in_turn(table, occurrences, in_turn, keys)):
+        one, other = alias.first_key, alias.second_key
         group = groups.get(one, {}).get(first, groups.get(other, {}).get(second, first))
         add(one, first, group)
         add(other, second, group)
@@ -91,12 +93,12 @@ def _same_records(
 def _pairs_in_turn(
     table: CaptureTable,
     occurrences: Occurrences,
-    channels: Sequence[AliasPair],
+    aliases: Sequence[AliasPair],
     keys: set[RecordKey],
 ) -> Iterator[tuple[AliasPair, int, int]]:
-    """What a session sent in a channel's second place, after its last key was in the first."""
+    """The pairs of values that sessions sent in two requests in a row, for these aliases."""
     latest = np.zeros(len(table.people), np.int64)
-    for span in table.spans() if channels else ():
+    for span in table.spans() if aliases else ():
         sent = SentValues(table, span[table.successes(span)], occurrences.of_field)
         lines = sent.line[np.array([key in keys for key in sent.keys], bool)[sent.key]]
         lines = lines[run_starts(lines)]
@@ -107,10 +109,10 @@ def _pairs_in_turn(
             SentValues(table, each[earlier > 0], occurrences.of_field) for each in (earlier, lines)
         ]
         found: list[list[Ints]] = []
-        for number, channel in enumerate(channels):
-            assert isinstance(channel.first, RequestField)
-            assert isinstance(channel.second, RequestField)
-            firsts, seconds = sides[0].of(channel.first), sides[1].of(channel.second)
+        for number, alias in enumerate(aliases):
+            assert isinstance(alias.first, RequestField)
+            assert isinstance(alias.second, RequestField)
+            firsts, seconds = sides[0].of(alias.first), sides[1].of(alias.second)
             rows, one, other = np.intersect1d(
                 sides[0].row[firsts], sides[1].row[seconds], return_indices=True
             )
@@ -120,7 +122,7 @@ def _pairs_in_turn(
         order = np.argsort(rows, kind="stable")
         order = order[distinct(*(column[order] for column in pairs))[0]]
         numbers, *sent_values = (column[order] for column in pairs)
-        yield from zip(picked(channels, numbers), *(v.tolist() for v in sent_values), strict=True)
+        yield from zip(picked(aliases, numbers), *(v.tolist() for v in sent_values), strict=True)
 
 
 def _number(
@@ -129,6 +131,7 @@ def _number(
     occurrences: Occurrences,
     groups: dict[RecordKey, dict[int, int]],
 ) -> None:
+    """Number the records of the kinds at one depth of nesting, in order of first use."""
     numbers: dict[tuple[RecordKind, int], int] = {}
     latest: dict[tuple[int, RecordKind], int] = {}  # Each session's latest parent of a kind.
 
@@ -158,7 +161,10 @@ def _number(
 
 
 def _naming_uses(table: CaptureTable, sent: SentValues, depths: Ints) -> Ints:
-    """Not a follower's, nor the innermost one of a request that found nothing."""
+    """The uses that prove a record to exist.
+
+    A follower's does not, and neither does the innermost key of a request that got a 404.
+    """
     names = np.array([not key.principal for key in sent.keys], bool)[sent.key]
     missed = np.flatnonzero(names & among(table.at(table.status, sent.line), _NOT_FOUND))
     if len(missed):
@@ -175,7 +181,7 @@ def _find_parents(
     depth: int,
     latest: dict[tuple[int, RecordKind], int],
 ) -> None:
-    """A record that no request shows inside its parent lies in the one that its session used."""
+    """Set each record's parent: the one in its request, or else the last its session used."""
     kinds = picked([key.kind for key in sent.keys], sent.key[uses])
     inner = {key.kind for key in sent.keys if key.kind.depth == depth}
     columns = table.at(table.session, sent.line[uses]), sent.records(uses), sent.parents(uses)
@@ -187,103 +193,3 @@ def _find_parents(
             kind.parents[record] = parent
         elif kind.parent and kind.parents[record] == NO_PARENT:
             kind.parents[record] = latest.get((session, kind.parent), NO_PARENT)
-
-
-def find_made(table: CaptureTable, occurrences: Occurrences, evidence: RecordEvidence) -> None:
-    """A write made a record if its reply is the first to show it."""
-    examples = table.lines()[: table.example_rows]
-    for lines in (examples, table.lines()[table.example_rows :]):
-        _made_in_replies(table, occurrences, lines)
-    if table.example_rows:
-        _made_in_a_log(table, occurrences, evidence)
-
-
-def _made_in_replies(table: CaptureTable, occurrences: Occurrences, lines: range) -> None:
-    met: set[tuple[RecordKind, int]] = set()
-    shown: Counter[tuple[RecordKind, Shape]] = Counter()
-    new: dict[tuple[RecordKind, Shape], dict[int, int]] = {}
-    columns: dict[tuple[RecordKind, Shape], dict[RecordKey, ReplyColumn]] = {}
-    for line in lines if table.has_reply.find(1, lines.start, lines.stop) >= 0 else ():
-        sent, received, shape = (
-            occurrences.sent(line),
-            occurrences.received(line),
-            table.shape(line),
-        )
-        both = [*sent, *received]
-        records = [(use, r) for use in both if (r := record_of(use, both)) is not None]
-        met.update((use.key.kind, record) for use, record in records if use in sent)
-        results = set()
-        for use, record in records if not shape.reads and table.succeeded(line) else ():
-            if isinstance(use.place, ReplyColumn) and not use.place.in_list:
-                columns.setdefault((use.key.kind, shape), {}).setdefault(use.key, use.place)
-                if use.place is columns[use.key.kind, shape][use.key]:
-                    results.add((use.key.kind, record))
-        for kind, record in results:
-            shown[kind, shape] += 1
-            if (kind, record) not in met:
-                new.setdefault((kind, shape), {})[record] = line
-        met.update((use.key.kind, record) for use, record in records)
-    for (kind, shape), made in new.items():
-        if len(made) >= _MOSTLY_NEW * shown[kind, shape]:
-            kind.made |= made
-            kind.made_by.setdefault(shape, columns[kind, shape])
-
-
-def _made_in_a_log(table: CaptureTable, occurrences: Occurrences, evidence: RecordEvidence) -> None:
-    """The example shows which write makes a kind. In the log, its session then uses a new one."""
-    makers: dict[Shape, list[RecordKind]] = {}
-    for kind in {key.kind: None for key in occurrences.of_field.values()}:
-        for shape in kind.made_by:
-            makers.setdefault(shape, []).append(kind)
-    first_lines: dict[tuple[RecordKind, int], int] = {}
-    # For each session and kind: the write, its place in the session, and the keys seen since.
-    writes: dict[tuple[int, RecordKind], tuple[int, int, set[RecordKey]]] = {}
-    for line, turn in _lines_about(table, makers) if makers else ():
-        session, sent = table.session[line], occurrences.sent(line)
-        for use in sent:
-            key, kind = use.key, use.key.kind
-            if not kind.made_by or (record := record_of(use, sent)) is None:
-                continue
-            first = first_lines.setdefault((kind, record), line)
-            made_on, place, keys = writes.get((session, kind), (line, 0, set()))
-            is_soon = turn - place <= _ROWS_AFTER_A_WRITE
-            if first > made_on and is_soon and key not in keys and not table.has_reply[made_on]:
-                assert isinstance(use.place, RequestField)
-                if record in kind.made or _follows(table.shape(made_on), key, evidence):
-                    kind.made.setdefault(record, made_on)
-                    keys.add(key)
-        for kind in makers.get(table.shape(line), ()) if table.succeeded(line) else ():
-            writes[session, kind] = line, turn, set()
-
-
-def _lines_about(
-    table: CaptureTable, makers: dict[Shape, list[RecordKind]]
-) -> Iterator[tuple[int, int]]:
-    """The logged lines that may make or name such a record, each with its turn in its session."""
-    keys = (key for kinds in makers.values() for kind in kinds for key in kind.keys)
-    shapes = {*makers, *(place.shape for key in keys for place in key.fields)}
-    is_wanted = np.array([shape in shapes for shape in table.shapes], bool)
-    for lines, turns in table.turns(table.example_rows + 1):
-        wanted = is_wanted[table.at(table.shape_number, lines)]
-        yield from zip(lines[wanted].tolist(), turns[wanted].tolist(), strict=True)
-
-
-def _follows(write: Shape, key: RecordKey, evidence: RecordEvidence) -> bool:
-    return any(column.shape is write for place in key.fields for column in evidence.columns(place))
-
-
-def find_spent(table: CaptureTable, occurrences: Occurrences) -> None:
-    """A delete uses a record up. So may a write that no record ever gets twice, such as `ship`."""
-    for place, key in occurrences.of_field.items():
-        shape = place.shape
-        last = max(shape.fields.values(), key=lambda each: each.segment)
-        if shape.reads or not place.segment or place is not last:
-            continue
-        records = []
-        for lines in table.lines_with(place):
-            sent = SentValues(table, lines[table.successes(lines)], occurrences.of_field)
-            found = sent.records(sent.of(place))
-            records += found[found != NONE].tolist()
-        is_single = len(set(records)) == len(records) >= _LEAST_SINGLE_WRITES
-        if is_single or (shape.method == "DELETE" and place.segment >= len(shape.segments) - 2):
-            key.kind.spent.update(records)

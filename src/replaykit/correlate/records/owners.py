@@ -15,11 +15,12 @@ from replaykit.correlate.records.nesting import Occurrences
 from replaykit.correlate.records.numbering import record_of
 from replaykit.correlate.table import CaptureTable
 
-_LEAST_OWNERS = 4
-_MOSTLY = 0.8
+_LEAST_OWNERS = 4  # With fewer people, different choices may be chance.
+_MOSTLY = 0.8  # The share of uses that must be of records which only one person took from the list.
 
 
 def split_owned(table: CaptureTable, occurrences: Occurrences, records: Records) -> None:
+    """Add a kind `own_NAME` for each kind that has a list of a person's own records."""
     for kind in list(records.kinds):
         if kind.parent or kind.search or kind.is_personal or len(kind.lists) < 2:
             continue
@@ -81,7 +82,10 @@ def _is_shared(table: CaptureTable, listing: Listing) -> bool:
 def _with_other_uses(
     table: CaptureTable, occurrences: Occurrences, kind: RecordKind, owners: dict[int, int]
 ) -> dict[int, int]:
-    """A session that began in the middle has its record from a list before the capture."""
+    """Add the owners of records that were used without reading the list first.
+
+    Their sessions read it before the capture. Only fields that mostly take owned records count.
+    """
     users: dict[int, set[int]] = {}
     fields: dict[object, list[int]] = {}
     for line in table.lines():
@@ -97,6 +101,7 @@ def _with_other_uses(
 
 
 def _twin(kind: RecordKind, parent: RecordKind | None, records: Records) -> RecordKind:
+    """Copy a kind, and those inside it, as `own_NAME`."""
     twin = replace(kind, name=f"own_{kind.name}", parent=parent, keys=[], owners={})
     for key in kind.keys:
         key.own = replace(key)

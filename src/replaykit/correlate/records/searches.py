@@ -20,11 +20,11 @@ from replaykit.fields.formats.expressions import QUERY_NAMES
 
 _TEXTS = (ValueKind.WORDS, ValueKind.TEXT, ValueKind.CODE)
 _ROLES = (Role.FREE_TEXT, Role.LABEL, Role.OPTION, Role.NONE, Role.USERNAME, Role.PERSONAL)
-_LEAST_VALUES = 4
+_LEAST_VALUES = 4  # With fewer distinct values, a field is a fixed filter and not an open search.
 _ECHOES = 4  # A page may repeat the term this often: in its title, its form and its heading.
-_SPREAD = 0.03
-_SMALLEST_RESULT = 40  # Bytes.
-_REPLIES_COMPARED = 500_000
+_SPREAD = 0.03  # Empty replies may differ in size by this share.
+_SMALLEST_RESULT = 40  # Bytes that one result adds to a reply, at the least.
+_REPLIES_COMPARED = 500_000  # Bounds memory.
 
 
 @dataclass
@@ -32,7 +32,9 @@ class Matches:
     """How the items of replies relate to what one query field asked for."""
 
     replies: int = 0
+    # For each column, the replies in which it equalled the value.
     equal: Counter[ReplyColumn] = field(default_factory=Counter)
+    # And those in which it had the value as a part.
     containing: Counter[ReplyColumn] = field(default_factory=Counter)
 
 
@@ -44,9 +46,10 @@ def find_searches(
     stays: Callable[[RequestField, str], bool],
     opened: Mapping[Shape, ReplyColumn],
 ) -> Iterator[RecordKind]:
-    """`stays` says whether the sanitizer keeps a value.
+    """A kind for each field that searches or filters a list.
 
-    `opened` has, for each shape, the column of its results that sessions went on to.
+    `stays` says whether the sanitizer keeps a value. `opened` has, for each shape, the column of
+    its results that sessions went on to open.
     """
     for place in table.fields:
         results = opened.get(place.shape)
@@ -60,7 +63,8 @@ def find_searches(
         leads_on = bool(results and is_private and (is_typed or column))
         is_open = is_open or leads_on or bool(column and is_private)
         if leads_on or (place.shape.reads and (is_open or _is_always_chosen(place))):
-            # A page's texts are its menus too, and a search cannot list its own terms.
+            # Only a JSON column can supply terms, since a page's texts include its menus. And the
+            # read must work without a term, or set-up could not send it.
             column = column if column and column.extractor.json else None
             key = RecordKey([place], [column] if column and place.is_optional else [], "value")
             key.kind = RecordKind("", [key], search=how or ("words" if is_typed else "whole"))
@@ -104,7 +108,10 @@ def _searched(matches: Matches) -> tuple[ReplyColumn | None, str]:
 def _number(
     key: RecordKey, place: RequestField, table: CaptureTable, occurrences: Occurrences
 ) -> None:
-    """A value that found nothing gets no number, and so stays a value that finds nothing."""
+    """Number the values that found something.
+
+    One that found nothing gets no number, so it stays a stand-in, and finds nothing at replay too.
+    """
     empty, kind = _empty_by_size(place, table), key.kind
     for lines in table.lines_with(place):
         sent = SentValues(table, lines[table.successes(lines)], occurrences.of_field | {place: key})
@@ -124,9 +131,10 @@ def _number(
 
 
 def _empty_by_size(place: RequestField, table: CaptureTable) -> Ints:
-    """The sizes of the replies that found nothing, each mixed with the length of its term.
+    """Recognise the replies that found nothing by their size alone, as a log requires.
 
-    They are the smallest, about equal but for the term itself, and well apart from the rest.
+    They are the smallest, about equal but for the echoed term, and well apart from the rest.
+    Returns a hash of (size, length of the term) for each.
     """
     replies: Ints = np.empty((3, 0), np.int64)  # The size, and the term's length and hash.
     for lines in table.lines_with(place):
@@ -146,7 +154,10 @@ def _empty_by_size(place: RequestField, table: CaptureTable) -> Ints:
 
 
 def _smallest(frames: Ints) -> Ints:
-    """Compression, or a user's name in the page's frame, makes equal replies differ a little."""
+    """The indexes of the lowest cluster of sizes.
+
+    It is a cluster and not one size, since compression or a user's name makes empty replies differ.
+    """
     ordered = np.sort(frames)
     ordered = ordered[run_starts(ordered)]
     spreads = ordered[:-1] - ordered[0]

@@ -1,6 +1,7 @@
 """The keys that many requests sent, as columns.
 
-It answers for all of them at once what `numbering` answers for one exchange and its reply.
+`SentValues` computes for a batch of requests what `parent_of`, `identity_of` and `record_of` in
+`numbering` compute for one use. The two must agree.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from replaykit.correlate.table import CaptureTable, RequestField
 
 
 class SentValues:
-    """A use is known by its index. The methods take some uses, and give a number for each."""
+    """A use is an index into the columns. Each method takes uses, and gives a number for each."""
 
     def __init__(
         self, table: CaptureTable, lines: Ints, keys: Mapping[RequestField, RecordKey]
