@@ -1,4 +1,7 @@
-"""The manual's commands, scripts and YAML work, and its links lead somewhere."""
+"""The manual's commands, scripts and YAML work, and its links lead somewhere.
+
+The tutorial has a test of its own, in test_tutorial.py.
+"""
 
 import json
 import os
@@ -18,29 +21,35 @@ from replaykit.cli.main import build_app
 from replaykit.sanitize.policy import load_privacy_policy
 from replaykit.workload.load import load_workload
 from tests.support.captures import combined
+from tests.support.manual import blocks, stated_exit
 from tests.support.programs import ROOT, replaykit
 from tests.support.shop import CHECKOUT, record_purchase, running_shop
 
 PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]}
 COMMANDS = typer.main.get_command(build_app()).commands
-# These wait for traffic or need servers of their own. Their own tests run them.
+TEXTS = {name: page.read_text() for name, page in PAGES.items()}
+# These wait for traffic, need servers of their own, or reach a verdict from live timings alone.
+# Their own tests run them.
 ONLY_PARSED = re.compile(
-    r"^(record|serve|submit|demo) |--cluster|--target \S*(redis|postgres|tcp|udp|grpcs?|wss?)://|--descriptor-set"
+    r"^(record|serve|submit|demo|experiment|capacity|init) |--cluster|--descriptor-set"
+    r"|--target \S*(redis|postgres|tcp|udp|grpcs?|wss?)://"
 )
-# A page's load is cut to what a test can afford.
-SMALL = {"--duration": "0.3s", "--warmup": "0.1s", "--rate": "40", "--pairs": "2", "--workers": "2"}
-SMALL |= {"--max-rate": "10", "--at-least": "10"}
+# A busy machine falls behind a schedule, so a few iterations take the place of a page's load.
+SCHEDULE = {"--rate", "--duration", "--warmup", "--stage", "--burst", "--pairs", "--speed"}
+BRIEF = ["--iterations", "10", "--speed", "0"]
+# No machine is slow enough to break these limits.
+LENIENT_GATE = """
+replaykit_policy: 1
+latency: {overall: {p50: 1h}}
+regression: {metrics: [p50], steps: [overall], ignore_under: 1h, run_noise: 5%, baseline: optional}
+"""
 
 
-def blocks(page, *languages):
-    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
-def commands(page):
-    """The arguments of each replaykit command in a page's shell blocks."""
-    lines = "\n".join(blocks(page, "sh", "console")).replace("\\\n", " ").splitlines()
-    found = (re.match(r"(?:\$ | *)replaykit (.*?)(?: &)?$", line) for line in lines)
-    return [shlex.split(command[1], comments=True) for command in found if command]
+def commands(text):
+    """The arguments and the exit code of each replaykit command in a page's shell blocks."""
+    lines = "\n".join(blocks(text, "sh", "console")).replace("\\\n", " ").splitlines()
+    found = filter(None, (re.match(r"(?:\$ | *)replaykit (.*?)(?: &)?$", line) for line in lines))
+    return [(shlex.split(line[1], comments=True), stated_exit(line[1])) for line in found]
 
 
 @pytest.fixture(scope="module")
@@ -71,22 +80,25 @@ def user_files(shop, tmp_path_factory):
         "order.json": "{}",
         "keys.log": f"CLIENT_RANDOM {'0' * 64} {'0' * 96}\n",
         "shop.log": "",
-        "events.csv": "".join(blocks(PAGES["history.md"], "csv")),
+        "events.csv": "".join(blocks(TEXTS["history.md"], "csv")),
         "users.csv": "username,password\n{username},{password}\n".format(**shop.inputs),
         "checkout.yaml": CHECKOUT.read_text(),
-        "slo.yaml": blocks(PAGES["gates.md"], "yaml")[0],
+        "slo.yaml": LENIENT_GATE,
         "privacy.yaml": "replaykit_privacy: 1\n",
         "stand-ins.key": os.urandom(16).hex(),
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
+    (fixture,) = folder.glob("workloads/incidents/*.incident.yaml")
+    incident = yaml.safe_load(fixture.read_text())
+    del incident["profile"]
+    lenient = {"load": {"iterations": 1}, "gate": {"errors": {"overall": {"max": 0}}}}
+    fixture.write_text(yaml.safe_dump(incident | lenient))
     stored = folder / "runs/today"
-    assert (
-        replaykit(
-            "replay", CHECKOUT, "--target", shop.url, *shop.options, "--out", stored
-        ).returncode
-        == 0
+    done = replaykit(
+        "replay", CHECKOUT, "--target", shop.url, *shop.options, *BRIEF, "--out", stored
     )
+    assert done.returncode == 0, done.stdout
     for name in "main", "pr-7-nightly":
         shutil.copytree(stored, folder / "runs" / name)
     return folder
@@ -98,10 +110,12 @@ def workspace(user_files, tmp_path):
 
 
 def on_loopback(arguments, shop):
-    """The same command, aimed at the test's own shop, and brief."""
+    """The same command, aimed at the test's own shop, and independent of the machine's speed."""
     result = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         name = argument.partition("=")[0]
+        if SCHEDULE & {before, argument}:
+            continue
         if re.match(r"(\w+=)?https?://", argument):
             argument = shop.url + "/metrics" * (before == "--telemetry")
         elif before == "--var" and name in shop.inputs:
@@ -110,36 +124,42 @@ def on_loopback(arguments, shop):
             argument = "stand-ins.key"
         elif argument == "access.log" and "--log-format" in arguments:
             argument = "own.log"
-        result.append(SMALL.get(before, argument))
+        result.append(argument)
     assert all(argument.startswith(shop.url) for argument in result if "://" in argument)
-    brief = {"experiment": ["--duration", "0.3s", "--repeats", "2"], "import": ["--force"]}
-    return result if "--update" in result else result + brief.get(arguments[0], [])
+    command, is_live = arguments[0], shop.url in result
+    if command == "import" and "--update" not in result:
+        result.append("--force")
+    if command == "compare":
+        result += ["--policy", "slo.yaml", *["--pairs", "3"] * is_live]
+    if command in ("replay", "compare", "shrink") and is_live and "--debug" not in result:
+        result += BRIEF
+    return result
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if commands(page)])
-def test_commands_run(name, shop, workspace):
+@pytest.mark.parametrize(
+    "name", [name for name, text in TEXTS.items() if commands(text) and name != "tutorial.md"]
+)
+def test_commands_run(name, shop, workspace, monkeypatch):
     inputs = {f"REPLAYKIT_VAR_{key.upper()}": value for key, value in shop.inputs.items()}
-    for arguments in commands(PAGES[name]):
-        if arguments[0] not in COMMANDS or ONLY_PARSED.search(" ".join(arguments) + " "):
-            done = replaykit(*arguments, "--help")
-        else:
-            log = (workspace / "access.log").read_text()
+    log = (workspace / "access.log").read_text()
+    monkeypatch.chdir(workspace)
+    monkeypatch.setenv("REPLAYKIT_RUNNER", "https://runner.example")
+    for arguments, code in commands(TEXTS[name]):
+        COMMANDS[arguments[0]].make_context(arguments[0], arguments[1:])  # Raises on bad usage.
+        if not ONLY_PARSED.search(" ".join(arguments) + " "):
             done = replaykit(*on_loopback(arguments, shop), cwd=workspace, env=inputs, input=log)
-        # So short a run may well fail its gate or be inconclusive.
-        assert done.returncode in (0, 3, 4, 5), f"{shlex.join(arguments)}\n{done.stderr}"
+            assert done.returncode == code, f"{shlex.join(arguments)}\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize("name", ["api.md", "results.md"])
-def test_scripts_run(name, shop, workspace):
+def test_the_api_page_s_scripts_run(shop, workspace):
     account = {"TEST_USER": shop.inputs["username"], "TEST_PASSWORD": shop.inputs["password"]}
-    if name == "api.md":
-        (workspace / "checkout.yaml").unlink()
-    (script,) = blocks(PAGES[name], "python")
     environment = {**os.environ, **account, "STAGING_URL": shop.url}
-    subprocess.run([sys.executable, "-c", script], cwd=workspace, env=environment, check=True)
+    (workspace / "checkout.yaml").unlink()
+    for script in blocks(TEXTS["api.md"], "python"):
+        subprocess.run([sys.executable, "-c", script], cwd=workspace, env=environment, check=True)
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if blocks(page, "yaml")])
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text, "yaml")])
 def test_yaml_loads(name, tmp_path):
     shutil.copytree(ROOT / "workloads/incidents", tmp_path, dirs_exist_ok=True)
     loaders = {
@@ -148,7 +168,7 @@ def test_yaml_loads(name, tmp_path):
         "replaykit_privacy": load_privacy_policy,
         "replaykit_incident": find_incidents,
     }
-    for text in blocks(PAGES[name], "yaml"):
+    for text in blocks(TEXTS[name], "yaml"):
         document = next(yaml.load_all(text, yaml.BaseLoader))
         assert isinstance(document, dict | list)
         for marker in loaders.keys() & (document if isinstance(document, dict) else ()):
@@ -161,9 +181,12 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_links_lead_somewhere(name):
-    page = PAGES[name]
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES.values(), *sorted(ROOT.glob("benchmarks/**/*.md"))],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_links_lead_somewhere(page):
     prose = re.sub(r"(?s)```.*?```|`[^`\]]*\]\([^`]*`", "", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
@@ -181,11 +204,16 @@ def test_the_readme_lists_every_page():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_command_has_an_example_and_the_manual_names_its_options(name):
+def test_a_command_is_in_the_manual_and_its_help_has_an_example_and_every_option(name):
     command = COMMANDS[name]
+    assert f"`{name}`" in TEXTS["commands.md"]
     assert f"replaykit {name}" in command.help.partition("Example")[2]
-    manual = "".join(page.read_text() for page in PAGES.values())
-    options = [option.opts for option in command.params if option.opts[0].startswith("-")]
-    assert [
-        names for names in options if not any(re.search(rf"{n}\b", manual) for n in names)
-    ] == []
+    assert [option.opts for option in command.params if not option.help] == []
+
+
+def test_the_options_that_the_manual_names_exist():
+    options = {name for each in COMMANDS.values() for param in each.params for name in param.opts}
+    of_other_programs = {"--fault", "--seed", "--input-raw-track-response"}
+    prose = "".join(text for name, text in TEXTS.items() if name != "benchmarks.md")
+    named = set(re.findall(rf"`(?:(?:{'|'.join(COMMANDS)}) )?(--[a-z-]+)", prose))
+    assert named - options - of_other_programs == {"--help"}

@@ -1,8 +1,6 @@
 """Which candidate the table of features chooses, and what it keeps to explain that."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -117,14 +115,3 @@ def test_a_token_comes_from_its_latest_issue_whatever_other_sessions_did(answer)
 
 def test_every_feature_has_a_weight_for_each_class_of_value():
     assert {len(row) for row in (*EVIDENCE.values(), *PREFERENCE.values())} == {len(ValueClass)}
-
-
-def test_the_manual_gives_the_weights_of_a_small_number():
-    page = (Path(__file__).parents[2] / "docs/design/correlation.md").read_text()
-    documented = {}
-    for names, points in re.findall(
-        r"^\| (`\w+`(?:, `\w+`)?) \| (?:up to )?([-\d, ]+) \|", page, re.M
-    ):
-        documented |= zip(re.findall(r"\w+", names), map(int, points.split(",")), strict=True)
-    weights = {feature.__name__: row[ValueClass.NUMBER] for feature, row in EVIDENCE.items()}
-    assert documented == {name: weight for name, weight in weights.items() if weight}

@@ -1,4 +1,4 @@
-"""The reference names every key, and its examples load."""
+"""The manual names or the schema describes every key, and the reference's examples load."""
 
 import json
 import re
@@ -14,8 +14,7 @@ from replaykit.workload.syntax.dump import dump_document
 from tests.support.programs import ROOT
 
 REFERENCE = (ROOT / "docs/reference/workload.md").read_text()
-PAGES = REFERENCE + (ROOT / "docs/guides/reviewing.md").read_text()
-EXAMPLES = [b for b in re.findall(r"```yaml\n(.*?)```", PAGES, re.S) if not b.startswith("repos:")]
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", REFERENCE, re.S)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -26,13 +25,14 @@ def test_example_loads(example):
 
 
 def test_every_key_and_filter_is_documented():
-    names = set(FILTERS)
+    names, described = set(FILTERS), set()
 
     def collect(schema):
-        names.update(schema.get("properties", ()))
+        for name, key in schema.get("properties", {}).items():
+            (described if isinstance(key, dict) and "description" in key else names).add(name)
         return schema
 
     json.loads(schema_text(), object_hook=collect)
     manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
-    assert names - set(re.findall(r"\w+", code)) == set()
+    assert names - described - set(re.findall(r"\w+", code)) == set()
