@@ -15,7 +15,7 @@ from tests.support.programs import require
 def recording(path, *ports, interface="lo"):
     """Write the traffic on these ports to `path`, which is whole when the block ends.
 
-    The test skips where it may not capture packets.
+    The test skips where it may not capture packets, which in CI is a failure.
     """
     with socket.socket(type=socket.SOCK_DGRAM) as marker, open(path, "wb") as file:
         marker.bind(("127.0.0.1", 0))
@@ -52,10 +52,12 @@ def _await_marker(marker, path):
     """Send one last packet, and return where it starts once tcpdump has written it."""
     token = os.urandom(16)
     marker.sendto(token, marker.getsockname())
+    for _ in range(10):  # The kernel hands packets over when a block is full, or after a second.
+        marker.sendto(bytes(60_000), marker.getsockname())
     deadline = time.monotonic() + 30
     while (found := (data := path.read_bytes()).find(token)) < 0:
         assert time.monotonic() < deadline, "tcpdump did not write the last packet"
-        time.sleep(0.05)
+        time.sleep(0.01)
     start = position = 24
     while position < found:
         start = position

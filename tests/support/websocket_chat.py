@@ -79,7 +79,7 @@ async def _cancel_other_tasks():
 @contextlib.contextmanager
 def serving_app(app, tls=None):
     """Serve an aiohttp application from a thread. Yields its port."""
-    loop, runner = asyncio.new_event_loop(), web.AppRunner(app, shutdown_timeout=0.2)
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(app, shutdown_timeout=0.05)
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start())
     thread = threading.Thread(target=loop.run_forever)
