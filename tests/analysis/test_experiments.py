@@ -18,7 +18,7 @@ from tests.support.programs import free_port
 from tests.support.raw_server import raw_server, reply
 from tests.support.shop import CHECKOUT, PRODUCT, running_shop
 from tests.support.stock_server import stock_server
-from tests.support.stored_trials import stored_experiment
+from tests.support.stored_trials import EXPERIMENTS, stored_experiment
 
 HEAD = "replaykit: 1\nname: stock\nservices: {api: {protocol: http}}\n"
 
@@ -52,24 +52,12 @@ def chain_of(folder, *steps):
     return path
 
 
-@pytest.mark.parametrize(
-    ("kind", "fault", "expected"),
-    [
-        ("ladder", "", {"finding": "none", "shape": "flat"}),
-        ("ladder", "one_lock", {"finding": "contention", "shape": "queue"}),
-        ("ladder", "pool", {"finding": "contention", "shape": "cliff", "allowance": 4}),
-        ("ladder", "retries", {"finding": "contention", "shape": "superlinear"}),
-        ("overlap", "one_lock", {"finding": "contention", "confirmed": False}),
-        ("hot-key", "record_lock", {"finding": "contention", "confirmed": True}),
-        ("hot-key", "one_lock", {"finding": "none", "next_experiment": "mix"}),
-        ("mix", "shared_lock", {"finding": "contention", "confirmed": True}),
-        ("mix", "", {"finding": "none"}),
-    ],
-)
-def test_stored_trials_show_the_planted_fault(kind, fault, expected):
-    conclude(experiment := stored_experiment(kind, fault))
-    assert {name: getattr(experiment, name) for name in expected} == expected
-    assert kind != "overlap" or "which is contention" in experiment.evidence[-1]
+@pytest.mark.parametrize("planted", EXPERIMENTS, ids=lambda planted: planted.name)
+def test_stored_trials_show_the_planted_fault(planted):
+    conclude(experiment := stored_experiment(planted))
+    assert {name: getattr(experiment, name) for name in planted.expected} == planted.expected
+    if planted.kind == "overlap":
+        assert "which is contention" in experiment.evidence[-1]
 
 
 def test_the_arms_of_a_ladder_do_equal_work(shop):
