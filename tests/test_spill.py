@@ -1,8 +1,10 @@
+import gzip
 import stat
 
 import pytest
 
 from replaykit.bulk.spill import SpillMap, spilling
+from replaykit.errors import InputError
 from replaykit.importers import ordering
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows
@@ -33,3 +35,20 @@ def test_sorting_on_disk_is_stable_across_runs(monkeypatch):
         assert [each for rows in map(spill.get_object, stored) for each in rows] == sorted(
             exchanges
         )
+
+
+def test_an_error_names_the_file_that_really_failed(tmp_path):
+    with pytest.raises(InputError, match="stopped: No such file") as raised, spilling():
+        (tmp_path / "absent").read_bytes()
+    assert "absent" in str(raised.value) and "temporary files" not in str(raised.value)
+
+
+def test_an_error_inside_the_temporary_folder_is_reported_as_one():
+    with pytest.raises(InputError, match="temporary files: No such file"), spilling() as spill:
+        (spill.folder / "absent").read_bytes()
+
+
+def test_a_message_that_may_quote_the_capture_is_withheld():
+    with pytest.raises(InputError, match="stopped: BadGzipFile") as raised, spilling():
+        gzip.decompress(b"qz and more")
+    assert "qz" not in str(raised.value)

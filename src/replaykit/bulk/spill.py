@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import marshal
 import os
 import pickle
@@ -19,6 +20,12 @@ from replaykit.traffic.exchange import to_bytes
 
 _PREFIX = "replaykit-spill-"
 _WRITTEN_AT_ONCE = 128 << 10
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FIXES: dict[int | None, str] = {
+    errno.EMFILE: "raise the limit with ulimit -n, or import fewer files at once",
+    errno.ENOMEM: "free some memory, or use --workers 1",
+    errno.EAGAIN: "raise the limit on processes with ulimit -u, or use --workers 1",
+}
 Item = TypeVar("Item")
 Handle = tuple[int, int]
 
@@ -75,19 +82,39 @@ class Spill:
 
 @contextlib.contextmanager
 def spilling() -> Iterator[Spill]:
-    _clear_abandoned()
+    folder = None
     try:
+        _clear_abandoned()
         with contextlib.ExitStack() as closing:
             scratch = tempfile.TemporaryDirectory(
                 prefix=f"{_PREFIX}{os.getpid()}-", ignore_cleanup_errors=os.name == "nt"
             )
-            yield Spill(Path(closing.enter_context(scratch)), closing)
+            folder = Path(closing.enter_context(scratch))
+            yield Spill(folder, closing)
     except (OSError, sqlite3.OperationalError) as error:
+        # An OSError without a reason has a message of its own, which may quote the capture.
+        reason = (error.strerror or type(error).__name__) if isinstance(error, OSError) else error
+        if isinstance(error, OSError) and not _is_about_storage(error, folder):
+            fix = _FIXES.get(error.errno, "correct that, and import again")
+            where = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else ""
+            raise InputError(f"the import was stopped: {reason}", where, fix) from None
         raise InputError(
-            f"cannot use temporary files: {getattr(error, 'strerror', None) or error}",
-            tempfile.gettempdir(),
+            f"cannot use temporary files: {reason}",
+            str(folder.parent) if folder else os.environ.get("TMPDIR", ""),
             "free some space there, or point TMPDIR at a disk with room for the capture",
         ) from None
+
+
+def _is_about_storage(error: OSError, folder: Path | None) -> bool:
+    """Whether the temporary files failed, and not something else that the import was doing."""
+    if error.errno in _FIXES:
+        return False
+    if folder is None:  # It could not be made.
+        return True
+    if isinstance(error.filename, str | bytes):
+        return Path(os.fsdecode(error.filename)).is_relative_to(folder)
+    # A failed write names no file. The outputs report their own, so it was a temporary one.
+    return error.errno in _DISK_FULL
 
 
 def _clear_abandoned() -> None:
