@@ -1,4 +1,14 @@
-"""Dictionaries from pyspellchecker and lists of names from Faker, loaded on first use."""
+"""Dictionaries from pyspellchecker and lists of names from Faker, loaded on first use.
+
+Both packages are read as data. `SpellChecker` takes over ten times as long to load a language as
+`_dictionary` does, and Faker's methods only draw names at random. So this module relies on:
+
+- pyspellchecker keeping `resources/LANGUAGE.json.gz`, sorted, with one `"word": count` on a line;
+- each of Faker's person providers keeping its names in attributes like `first_names_male`.
+
+pyproject.toml bounds both versions, and tests/detect/test_lexicon.py checks these assumptions
+against the packages' public interfaces.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +17,6 @@ import importlib
 import importlib.util
 import pkgutil
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -44,15 +53,15 @@ def all_names() -> frozenset[str]:
     """Given and family names of every locale, folded."""
     package = importlib.import_module("faker.providers.person")
     locales = (module.name for module in pkgutil.iter_modules(package.__path__))
-    return frozenset(fold(name) for locale in locales for name in locale_names(locale))
+    # Most names are in several lists, and folding is the slow part.
+    return frozenset(map(fold, set().union(*map(locale_names, locales))))
 
 
-def locale_names(locale: str) -> Iterator[str]:
+def locale_names(locale: str) -> list[str]:
     provider = importlib.import_module(f"faker.providers.person.{locale}").Provider
-    for attribute in dir(provider):
-        names = getattr(provider, attribute)
-        if _NAME_LIST.search(attribute) and isinstance(names, list | tuple | dict):
-            yield from (name for name in names if isinstance(name, str))
+    members = (getattr(provider, name) for name in filter(_NAME_LIST.search, dir(provider)))
+    lists = (member for member in members if isinstance(member, list | tuple | dict))
+    return [name for names in lists for name in names if isinstance(name, str)]
 
 
 def placeholder_words(locale: str = "en_US") -> list[str]:
