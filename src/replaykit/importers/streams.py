@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
 import webencodings
-import zstandard
 
 from replaykit.errors import InputError
 from replaykit.traffic.stats import ImportStats
+from replaykit.wire.compression import zstd
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -28,7 +28,6 @@ MAX_LAYERS = 3
 # Real captures shrink 5 to 50 times. Small files may expand as far as they like.
 MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 128 << 20
-_ZSTD_STEP = 512  # zstd's decoder has no output limit; this much input gives at most 16 MiB.
 
 
 class UnusableError(InputError):
@@ -79,20 +78,6 @@ _KEEP_STRAY_BYTES = "replaykit.keep_stray_bytes"
 codecs.register_error(_KEEP_STRAY_BYTES, _keep_stray_bytes)
 
 
-def _unzstd(chunks: Chunks) -> Chunks:
-    file, decompressor, frame = as_file(chunks), zstandard.ZstdDecompressor(), None
-    while data := file.read(_ZSTD_STEP):
-        while data:
-            frame = frame or decompressor.decompressobj()
-            output, data = frame.decompress(data), b""
-            for start in range(0, len(output), CHUNK_BYTES):
-                yield output[start : start + CHUNK_BYTES]
-            if frame.eof:
-                data, frame = frame.unused_data, None
-    if frame:
-        raise EOFError
-
-
 def _through(opener: Callable[[BinaryIO], io.BufferedIOBase]) -> Callable[[Chunks], Chunks]:
     def unpack(chunks: Chunks) -> Chunks:
         with opener(as_file(chunks)) as file:
@@ -104,7 +89,7 @@ def _through(opener: Callable[[BinaryIO], io.BufferedIOBase]) -> Callable[[Chunk
 
 _UNPACKERS: dict[tuple[bytes, ...], Callable[[Chunks], Chunks]] = {
     (b"\x1f\x8b",): _through(gzip.open),
-    (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): _unzstd,
+    (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): _through(zstd.ZstdFile),
     (b"\xfd7zXZ\x00",): _through(lzma.open),
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): _through(bz2.open),
 }
@@ -113,7 +98,7 @@ _UNPACKERS: dict[tuple[bytes, ...], Callable[[Chunks], Chunks]] = {
 def _until_damage(chunks: Chunks, name: str, stats: ImportStats) -> Chunks:
     try:
         yield from chunks
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError):
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError):
         stats.warn(
             f"The compressed data of {name} is truncated or damaged; only what comes before "
             "that point was read. Copy the file again to get the rest."

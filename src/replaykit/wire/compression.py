@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import gzip
+import io
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 
 import brotli
-import zstandard
 
 from replaykit.wire.errors import ProtocolError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
 _STEP = 1 << 20
-# zstandard cannot cap its output, but this much input grows to 8 MiB at most.
-_ZSTD_STEP = 256
 _MAX_LAYERS = 8
 _UNREAD = ("aes128gcm", "compress", "dcb", "dcz", "exi")  # Real codings, with no decoder here.
 _CUT_SHORT = "the compressed data is cut short"
@@ -31,7 +35,7 @@ def decompress(data: bytes, encoding: str, limit: int = 64 << 20) -> bytes:
                 if size > limit:
                     raise ProtocolError(f"the data decompresses to more than {limit} bytes")
                 pieces.append(piece)
-        except (zlib.error, brotli.error, zstandard.ZstdError):
+        except (zlib.error, brotli.error, zstd.ZstdError):
             raise ProtocolError(f"the {layer} data is damaged") from None
         data = b"".join(pieces)
     return data
@@ -101,17 +105,12 @@ def _from_brotli(data: bytes) -> Iterator[bytes]:
 
 
 def _from_zstd(data: bytes) -> Iterator[bytes]:
-    context = zstandard.ZstdDecompressor()
-    frame = context.decompressobj()
-    for start in range(0, len(data), _ZSTD_STEP):
-        rest = data[start : start + _ZSTD_STEP]
-        while rest:
-            if frame.eof:
-                frame = context.decompressobj()
-            yield frame.decompress(rest)
-            rest = frame.unused_data
-    if not frame.eof:
-        raise ProtocolError(_CUT_SHORT)
+    try:
+        with zstd.ZstdFile(io.BytesIO(data)) as file:
+            while piece := file.read(_STEP):
+                yield piece
+    except EOFError:
+        raise ProtocolError(_CUT_SHORT) from None
 
 
 _DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
@@ -124,5 +123,5 @@ _ENCODERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data, compresslevel=6, mtime=0),
     "deflate": zlib.compress,
     "br": lambda data: brotli.compress(data, quality=5),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
 }
