@@ -14,9 +14,9 @@ from sonora.protocol import pack_trailers, wrap_message
 
 from replaykit.fields import framing
 from replaykit.fields.extract import Extractor, compile_extractor
-from replaykit.fields.formats.aspnet import records
-from replaykit.fields.formats.engine_io import PACKETS
 from replaykit.fields.formats.lengths import after_units
+from replaykit.fields.formats.pages.aspnet import records
+from replaykit.fields.formats.sockets.engine_io import PACKETS
 from replaykit.fields.http import part_nodes
 from replaykit.fields.node import splice
 from replaykit.fields.reply import Reply

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from replaykit.fields.formats.html_excerpt import Excerpts, compile_screen, finds_in_excerpt
-from replaykit.fields.formats.html_form import controls_of
+from replaykit.fields.formats.pages.html_excerpt import Excerpts, compile_screen, finds_in_excerpt
+from replaykit.fields.formats.pages.html_form import controls_of
 
 SELECTORS = (
     "form",

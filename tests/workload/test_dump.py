@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.syntax.dump import dump_document
 from replaykit.workload.syntax.nodes import parse_nodes
 from replaykit.workload.syntax.values import read_plain

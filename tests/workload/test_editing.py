@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.syntax.editing import comments_in, edited, read_document
 
 TEXT = """\

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload import units
 from replaykit.workload.filters import FILTERS, FilterError, as_bytes
 from replaykit.workload.template import Ref, TemplateError, escape, parse_template

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from replaykit.errors import InputError
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.files import schema_path
 from replaykit.workload.load import load_workload
 from replaykit.workload.review.lint import lint_workload

@@ -10,7 +10,7 @@ from typing import Any, Final
 from replaykit.analysis.figures import milliseconds, percent
 from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, samples_needed
 from replaykit.ci.measure import Measured
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.replay.targets import Target
 from replaykit.results.model import Stats
 from replaykit.workload.syntax.editing import Place

@@ -18,8 +18,7 @@ from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slo
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.http import Part
-from replaykit.fields.node import Form, Node, Value, is_identifier
-from replaykit.fields.number import Number
+from replaykit.fields.node import Form, Node, Number, Value, is_identifier
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.workload.filters import JSON_NUMBER
 from replaykit.workload.steps.messages import NO_ERROR

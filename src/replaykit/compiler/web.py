@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.fields.formats.engine_io import PACKETS
+from replaykit.fields.formats.sockets.engine_io import PACKETS
 from replaykit.fields.framing import is_long_poll, looks_framed
 from replaykit.fields.http import body_part
 from replaykit.protocols.grpc import compiler as grpc

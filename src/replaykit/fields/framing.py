@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from replaykit.fields.formats.base import Framing
 from replaykit.fields.formats.registry import FORMATS
-from replaykit.fields.formats.sockjs import SESSION_PATH, texts_in
+from replaykit.fields.formats.sockets.sockjs import SESSION_PATH, texts_in
 from replaykit.fields.node import Node
 from replaykit.fields.reply import Reply
 from replaykit.traffic.exchange import to_bytes, to_text

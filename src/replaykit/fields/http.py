@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from replaykit.fields.formats.engine_io import PACKETS
-from replaykit.fields.formats.sockjs import SESSION_PATH
+from replaykit.fields.formats.sockets.engine_io import PACKETS
+from replaykit.fields.formats.sockets.sockjs import SESSION_PATH
 from replaykit.fields.formats.urls import pair_nodes, segment_node
 from replaykit.fields.node import Form, Node, is_identifier
 from replaykit.fields.tree import MAX_BODY
@@ -29,10 +29,6 @@ CONNECTION_HEADERS = frozenset({
 def cookie_pairs(value: str) -> list[tuple[str, str]]:
     pairs = (pair.strip().partition("=") for pair in value.split(";"))
     return [(name, text) for name, _, text in pairs if name]
-
-
-def request_cookies(headers: Headers) -> list[tuple[str, str]]:
-    return [pair for n, value in headers if n.lower() == "cookie" for pair in cookie_pairs(value)]
 
 
 def set_cookies(headers: Headers) -> list[tuple[str, str]]:

@@ -89,6 +89,12 @@ Pieces = tuple[str | Placeholder, ...]
 Value = str | Pieces
 
 
+class Number(str):
+    """A JSON number that keeps its spelling: `19.90` stays so, and a long integer is exact."""
+
+    __slots__ = ()
+
+
 class Joined(NamedTuple):
     """The source of a hole whose filters apply to several pieces at once."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Final, NamedTuple
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.merge.fingerprints import (
     OWN_STEP_KEYS,
     Fingerprint,

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.model import Workload
 from replaykit.workload.tables import data_path
 from replaykit.workload.template import Template

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.template import Template
 
 FORMAT_VERSION = 2

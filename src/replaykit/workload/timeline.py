@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple, Self
 import orjson
 
 from replaykit.errors import InputError
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.model import Timeline, Workload
 from replaykit.workload.rows import BadRow, RowChecker
 from replaykit.workload.tables import data_path

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from replaykit.analysis.experiments.operations import ID_LIKE, Operation
 from replaykit.detect.names import Role, field_role
 from replaykit.errors import InputError
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.replay.trials import Script
 from replaykit.workload.model import Field, Json, JsonObject, Pairs, Step
 from replaykit.workload.steps.http import HttpAction, HttpExpect, JsonBody

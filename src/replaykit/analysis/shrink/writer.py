@@ -14,7 +14,7 @@ from typing import Any, Final
 from replaykit.analysis.shrink.outline import Cut, Outline
 from replaykit.analysis.shrink.rows import CutRows
 from replaykit.errors import InputError
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.files import read_text, write_file
 from replaykit.workload.load import MAX_WORKLOAD_BYTES, parse_workload
 from replaykit.workload.model import Chain, Load, Parallel, Step, Think, Workload

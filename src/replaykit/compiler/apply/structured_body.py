@@ -11,8 +11,7 @@ from replaykit.compiler.draft import Item, Slot, Tree
 from replaykit.correlate.sources import is_numeric
 from replaykit.fields.formats.json_text import MAX_NESTING
 from replaykit.fields.formats.urls import PAIR, SEGMENT, decode, decode_pair
-from replaykit.fields.node import Placeholder, Value, join
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number, Placeholder, Value, join
 
 _MARK = "\ue000"
 _MARKED = re.compile(f"{_MARK}(\\d+){_MARK}")

@@ -20,8 +20,7 @@ from replaykit.correlate.sources import (
     RecordRef,
 )
 from replaykit.correlate.table import is_integer
-from replaykit.fields.node import Joined, Placeholder
-from replaykit.fields.number import Number
+from replaykit.fields.node import Joined, Number, Placeholder
 
 
 class Cells:

@@ -12,7 +12,7 @@ from replaykit.compiler.emit.rows import Reading, SlotPlan
 from replaykit.compiler.emit.steps import Step
 from replaykit.correlate.entities import slug
 from replaykit.detect.names import singular
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.units import rounded
 
 _MAX_SOURCES_LISTED = 6

@@ -22,8 +22,7 @@ from replaykit.correlate.sources import (
     Seeded,
     TargetRef,
 )
-from replaykit.fields.node import Joined, Placeholder, Value
-from replaykit.fields.number import Number
+from replaykit.fields.node import Joined, Number, Placeholder, Value
 from replaykit.sanitize.gate import Gate
 from replaykit.workload.template import Ref, escape
 from replaykit.workload.units import format_duration

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from replaykit.correlate.entities import is_control_name, is_safe_name
 from replaykit.detect.web_words import ROUTE_WORDS, WEB_WORDS
 from replaykit.detect.words import is_vocabulary
-from replaykit.fields.formats.html_form import ancestors
+from replaykit.fields.formats.pages.html_form import ancestors
 from replaykit.fields.reply import Reply
 
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ from replaykit.correlate.memory import Memory, comes_from
 from replaykit.correlate.sources import ExtractionRule, GeneratedRef, Link
 from replaykit.fields.extract import distance
 from replaykit.fields.extractor import Extractor
-from replaykit.fields.formats.html_form import controls_of, with_wire_line_ends
+from replaykit.fields.formats.pages.html_form import controls_of, with_wire_line_ends
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.node import Value
 from replaykit.fields.reply import NotFound, Reply

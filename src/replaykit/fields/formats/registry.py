@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from replaykit.fields.formats.aspnet import AspNet
 from replaykit.fields.formats.base import Format
 from replaykit.fields.formats.content_lines import ContentLines
 from replaykit.fields.formats.delimited import Csv
-from replaykit.fields.formats.engine_io import EngineIo
 from replaykit.fields.formats.graphql_text import GraphQL
 from replaykit.fields.formats.header_values import HeaderValue
-from replaykit.fields.formats.html_page import Html
-from replaykit.fields.formats.jsf import Jsf
 from replaykit.fields.formats.json_text import Json, JsonLines
 from replaykit.fields.formats.multipart import Multipart
+from replaykit.fields.formats.pages.aspnet import AspNet
+from replaykit.fields.formats.pages.html_page import Html
+from replaykit.fields.formats.pages.jsf import Jsf
 from replaykit.fields.formats.protobuf_text import Protobuf
-from replaykit.fields.formats.signalr import SignalR
-from replaykit.fields.formats.sockjs import SockJs
-from replaykit.fields.formats.stomp import Stomp
+from replaykit.fields.formats.sockets.engine_io import EngineIo
+from replaykit.fields.formats.sockets.signalr import SignalR
+from replaykit.fields.formats.sockets.sockjs import SockJs
+from replaykit.fields.formats.sockets.stomp import Stomp
 from replaykit.fields.formats.urls import Pairs, Url
 from replaykit.fields.formats.wrappers import Base64, DataUrl, Gzip, Jwt, PercentEncoded
 from replaykit.fields.formats.xml_text import Xml

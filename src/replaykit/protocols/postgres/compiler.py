@@ -22,8 +22,7 @@ from replaykit.compiler.messages import (
     value_part,
 )
 from replaykit.fields.http import Part
-from replaykit.fields.node import Node, Value
-from replaykit.fields.number import Number
+from replaykit.fields.node import Node, Number, Value
 from replaykit.fields.store_replies import as_json
 from replaykit.protocols.postgres import values as values_of
 from replaykit.protocols.postgres import wire as postgres

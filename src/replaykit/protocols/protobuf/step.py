@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from replaykit.fields.extract import DECODERS, Extractor, compile_extractor
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.fields.protobuf import MAX_NESTING, UnfitValue, encode, parse_label, parse_path
 from replaykit.workload.model import Extraction, Field, Json, JsonObject
 from replaykit.workload.steps import http

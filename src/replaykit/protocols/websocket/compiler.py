@@ -16,7 +16,7 @@ from replaykit.compiler.index.routes import Route, Routes
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.links.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
-from replaykit.fields.formats.stomp import without_length
+from replaykit.fields.formats.sockets.stomp import without_length
 from replaykit.fields.framing import answer_mark, envelope_fields, looks_framed, split_envelope
 from replaykit.fields.http import Part, part_nodes
 from replaykit.fields.jsonpath import write_json_path

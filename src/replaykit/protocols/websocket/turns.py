@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from replaykit.correlate.entities import is_id_name, is_safe_name
 from replaykit.detect.inner import is_random
 from replaykit.detect.words import is_vocabulary
-from replaykit.fields.formats.sockjs import texts_in
+from replaykit.fields.formats.sockets.sockjs import texts_in
 from replaykit.fields.framing import kind_of, split_envelope, unbatched
 from replaykit.fields.jsonpath import write_json_path
 from replaykit.fields.reply import Reply

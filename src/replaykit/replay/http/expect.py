@@ -10,7 +10,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from replaykit.fields.formats.urls import plain_path
 from replaykit.fields.jsonpath import compile_json_path, holds_outline, member_names
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.replay.session.probe import StepFailed, mismatch
 from replaykit.replay.session.state import Session
@@ -140,7 +140,7 @@ def _no_graphql_errors(reply: Reply, _: Session) -> None:
 
 def _no_html(selector: str) -> Check:
     # This loads the parser, which only a workload with pages needs.
-    from replaykit.fields.formats.html_excerpt import compile_screen
+    from replaykit.fields.formats.pages.html_excerpt import compile_screen
 
     may_match = compile_screen(selector)
 

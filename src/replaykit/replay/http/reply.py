@@ -100,7 +100,7 @@ def _page_parser(action: HttpAction) -> Callable[[str], LexborHTMLParser] | None
             selectors.append("*" if capture.near else selector)
     if not any(selectors):
         return None
-    from replaykit.fields.formats.html_excerpt import Excerpts, finds_in_excerpt
+    from replaykit.fields.formats.pages.html_excerpt import Excerpts, finds_in_excerpt
 
     return Excerpts().parse if all(map(finds_in_excerpt, filter(None, selectors))) else None
 

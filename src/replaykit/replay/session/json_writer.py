@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import orjson
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.replay.session.pieces import Member, Piece, concat, join, transform
 from replaykit.replay.session.values import Values, optional_slot, to_bytes
 from replaykit.workload.filters import FilterError, as_text

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from replaykit.detect.times import format_time
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.replay.plan import WHOLE, Plan, Shard
 from replaykit.replay.session.filler import filler
 from replaykit.replay.session.fresh import Generators

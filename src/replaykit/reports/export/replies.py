@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple
 
 from replaykit.fields.extract import Extractor
 from replaykit.fields.jsonpath import select
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.replay.http.expect import accepted_statuses
 from replaykit.reports.export.placeholders import embed, put, selectors_of
 from replaykit.traffic.exchange import to_bytes

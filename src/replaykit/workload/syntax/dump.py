@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 
 SCHEMA_HINT = "# yaml-language-server: $schema=workload.schema.json"
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import yaml
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.syntax.dump import dump_document, dump_inline
 from replaykit.workload.syntax.nodes import Node, parse_nodes
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from replaykit.fields.number import Number
+from replaykit.fields.node import Number
 from replaykit.workload.model import Field, Headers, Json, JsonObject, Think
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node

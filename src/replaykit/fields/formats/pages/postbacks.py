@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import parse_qsl
 
 from replaykit.fields.formats.base import Format, ReplyValue, Walk
-from replaykit.fields.formats.html_page import Html
+from replaykit.fields.formats.pages.html_page import Html
 from replaykit.fields.formats.urls import Pairs
 from replaykit.fields.node import Form, Node
 from replaykit.fields.reply import Reply

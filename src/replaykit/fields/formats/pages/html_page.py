@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.base import Format, ReplyLocation, ReplyValue, Source, Walk, is_url
-from replaykit.fields.formats.html_form import controls_of
+from replaykit.fields.formats.pages.html_form import controls_of
 from replaykit.fields.reply import Reply
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Final
 from urllib.parse import unquote
 
 from replaykit.fields.formats.lengths import after_units
-from replaykit.fields.formats.postbacks import Postback, hidden_input, link
+from replaykit.fields.formats.pages.postbacks import Postback, hidden_input, link
 from replaykit.fields.reply import Reply
 
 _START: Final = re.compile(rb"\d{1,9}\|[#A-Za-z]+\|")

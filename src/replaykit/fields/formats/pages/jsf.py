@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from replaykit.fields.formats.postbacks import Postback, hidden_input, link
+from replaykit.fields.formats.pages.postbacks import Postback, hidden_input, link
 from replaykit.fields.reply import NotFound, Reply
 
 _OWN: Final = r"(?:javax|jakarta)\.faces\."
