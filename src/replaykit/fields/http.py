@@ -31,6 +31,10 @@ def cookie_pairs(value: str) -> list[tuple[str, str]]:
     return [(name, text) for name, _, text in pairs if name]
 
 
+def request_cookies(headers: Headers) -> list[tuple[str, str]]:
+    return [pair for n, value in headers if n.lower() == "cookie" for pair in cookie_pairs(value)]
+
+
 def set_cookies(headers: Headers) -> list[tuple[str, str]]:
     """The cookies that a reply sets; "" for one that it deletes."""
     found = []
