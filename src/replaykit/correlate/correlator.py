@@ -17,7 +17,8 @@ A logged request has no reply to draw on. Those share one empty memory, and skip
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from replaykit.bulk.spill import Spill
 from replaykit.correlate.entities import Entity, subject_of
@@ -55,6 +56,7 @@ from replaykit.detect.values import Kind
 from replaykit.fields.formats.urls import has_matrix
 from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value, join
+from replaykit.fields.reply import Reply
 from replaykit.fields.tree import children
 from replaykit.traffic.exchange import Exchange, Flag, header
 
@@ -92,6 +94,8 @@ class Correlator:
         """
         self._rules, self._anonymous, self._gate = rules, anonymous, gate
         self._shape: Shape
+        self._rules_by_shape: defaultdict[Shape, dict[str, FieldRule | None]] = defaultdict(dict)
+        self._rules_of_shape: dict[str, FieldRule | None] = {}
         self._began_logged_in = False
         self._request_index, self._start_us = request_index, start_us
         self._generated = GeneratedValues(request_index, shape_of, is_shared)
@@ -105,26 +109,23 @@ class Correlator:
         # The submitted form's controls whose names hold an id, as `quantity[12]` does.
         self._controls: Mapping[str, LinkChoice] = {}
         self._line = 0
-        self._segments: Sequence[str] = ()
         self._subject: Entity = frozenset()
         self._exchange: Exchange
         self.inputs = CredentialInputs()
         self.depends: set[int] = set()  # The lines whose replies this request needs.
         self.doubts: list[tuple[str, LinkChoice]] = []
-        # Each value that this request has searched replies for, with its field's address.
-        self.followed: list[tuple[RequestValue, str]] = []
 
     def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
         self._exchange, self._line, self._shape = exchange, line, shape
-        self._segments = segments = shape.segments
+        self._rules_of_shape = self._rules_by_shape[shape]
         self._began_logged_in = session not in self._anonymous
         if exchange.flags & Flag.FROM_LOG and session not in self._request_index.logins:
             self._memory = self._stateless
             if self.depends or self.doubts:
                 self.depends, self.doubts = set(), []
             return
-        self.depends, self.doubts, self._carried, self.followed = set(), [], set(), []
-        self._subject = subject_of(segments, exchange.body)
+        self.depends, self.doubts, self._carried = set(), [], set()
+        self._subject = subject_of(shape.segments, exchange.body)
         self._memory = self._sessions.get(session) or self._open(session)
         self._memory.request, self._controls = RequestContext(exchange.target, exchange.body), {}
         location, line = self._memory.redirect
@@ -137,19 +138,21 @@ class Correlator:
         remember_logins(memory, self._request_index)
         return memory
 
-    def end(self, exchange: Exchange, is_last: bool) -> Collection[bytes]:
+    def end(self, exchange: Exchange, is_last: bool) -> set[bytes]:
         """Remember the reply. Returns those of its words that the session's requests use."""
         memory = self._memory
         if is_last:
             self._sessions.pop(memory.number, None)
         if is_last or memory is self._stateless:
-            return ()
-        for name, _ in set_cookies(exchange.reply_headers):
+            return set()
+        cookies = dict(set_cookies(exchange.reply_headers))
+        for name in cookies:
             memory.jar[name] = self._line
         if 300 <= exchange.status < 400:
             location = header(exchange.reply_headers, "location")
             memory.redirect = location.partition("#")[0], self._line
-        self._submissions.remember(memory.number, self._line, exchange)
+        reply = Reply(exchange.status, exchange.reply_headers, exchange.reply_body, cookies)
+        self._submissions.remember(memory.number, self._line, exchange.target, reply)
         words = words_in_reply(exchange, memory.wanted) if exchange.status < 500 else set()
         if words:
             received = StoredReply(
@@ -158,9 +161,9 @@ class Correlator:
                 exchange.status,
                 self._subject,
                 frozenset(self._carried),
-                self._store.put(exchange),
                 self._shape,
             )
+            self._store.put(received, reply)
             memory.index.add(received, words)
         return words
 
@@ -389,27 +392,29 @@ class Correlator:
     ) -> RequestValue | None:
         if self._numbers_a_call(node):
             return None
-        return request_value_of(node, kind, role, kept, common, self._segments, self._subject)
+        return request_value_of(node, kind, role, kept, common, self._shape.segments, self._subject)
 
-    def is_unknown_to_session(self, number: str, uses: Sequence[tuple[RequestValue, str]]) -> bool:
-        """Whether nothing in this session can explain a short number.
-
-        If so, its `uses` are recorded just as if `source` had been called for them.
-        """
-        memory = self._memory
-        is_known = number in memory.own or number in memory.passwords
-        if is_known or memory.index.holding(number) or self._request_index.generated(number):
+    def is_sourceless(self, node: Node, role: Role) -> bool:
+        """For a value that a crowd sends: whether only a session's own values could explain it."""
+        rule = self._rule(node.address)
+        if node.form is Form.SEGMENT or (rule and rule.has_a_source):
             return False
-        for use, address in uses:
-            self._follow(use, address)
-        return True
+        if self._generated.unshared(node.text):
+            return False
+        return self._use(node, kind_of(node.text), role, kept=True, common=True) is None
+
+    def _rule(self, address: str) -> FieldRule | None:
+        """The plan's rule for a field of the request at hand."""
+        rules = self._rules_of_shape
+        if address not in rules:
+            rules[address] = self._rules.get(field_id(self._shape, address))
+        return rules[address]
 
     def _follow(self, use: RequestValue, address: str) -> Value | None:
         """Link a value to an earlier reply, as far as its field's rule allows."""
-        self.followed.append((use, address))
         if use.strictness is Strictness.SMALL_ID:
             self._carried.add((use.entity, use.text))
-        rule = self._rules.get(field_id(self._shape, address))
+        rule = self._rule(address)
         is_unique = is_random(use.text) or _UNIQUE.fullmatch(use.text) is not None
 
         def agreement(received: StoredReply, offer: Candidate) -> float | None:
@@ -441,12 +446,12 @@ class Correlator:
         return join([before, found, after]) if found else None
 
     def _is_always_linked(self, address: str) -> bool:
-        rule = self._rules.get(field_id(self._shape, address))
+        rule = self._rule(address)
         return bool(rule and rule.sources and rule.sessions >= ENOUGH_SESSIONS)
 
     def _of_the_account(self, node: Node) -> Value | None:
         """The input that replaces a value which a login gave before the capture began."""
-        rule = self._rules.get(field_id(self._shape, node.address))
+        rule = self._rule(node.address)
         if not (rule and rule.input) or (status := self._exchange.status) == 401:
             return None
         # A session that began logged out links to its own login instead. The exceptions are a value

@@ -70,7 +70,12 @@ def route_entity(segments: Sequence[str]) -> Entity:
 
 def operation_in(body: bytes) -> str:
     """The operation that a body names, if it is GraphQL, RPC or an OAuth grant."""
-    operation = _OPERATION.search(body, 0, 4096) or _GRANT.search(body, 0, 4096)
+    return _operation_in(body[:4096])
+
+
+@lru_cache(maxsize=256)
+def _operation_in(head: bytes) -> str:
+    operation = _OPERATION.search(head) or _GRANT.search(head)
     return next(filter(None, operation.groups()), b"").decode() if operation else ""
 
 
@@ -157,6 +162,7 @@ def is_control_name(name: str) -> bool:
     return bool(plain) and not any(len(word) > 3 and is_name(word) for word in name_words(name))
 
 
+@lru_cache(maxsize=8192)
 def slug(name: str) -> str:
     """Turn a name into a snake_case identifier that a workload accepts."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()

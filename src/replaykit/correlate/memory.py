@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -97,6 +97,11 @@ class Memory:
         source = piece.source if isinstance(piece, Placeholder) else None
         entity = entity_of(name, "", frozenset())
         return isinstance(source, GeneratedRef) and same_entity(entity, source.entity)
+
+    def bears_on(self, texts: Collection[str]) -> bool:
+        """Whether any of these texts may be the session's own, or made from one of its names."""
+        is_own = not (self.own.keys().isdisjoint(texts) and self.passwords.keys().isdisjoint(texts))
+        return is_own or any(map(self.is_slug, texts if self.names else ()))
 
     def is_route_word(self, node: Node) -> bool:
         """Whether the app answered to this segment before the session named anything so."""

@@ -11,7 +11,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from replaykit.bulk.spill import Spill
+from replaykit.bulk.spill import Handle, Spill
 from replaykit.correlate.entities import Entity, same_entity
 from replaykit.fields.http import set_cookies
 from replaykit.fields.reply import Reply
@@ -20,8 +20,8 @@ from replaykit.traffic.exchange import Exchange, to_bytes
 
 _REMEMBERED = 12  # For each word: this many of the latest reads, and as many writes.
 _MAX_SEARCHED = 4 << 20  # Bytes of a body.
-_PARSED_OVERHEAD = 20_000  # A rough size of what parsing adds to each reply, in bytes.
-_CACHED_BYTES = 4 << 20  # Of parsed replies.
+_REPLY_OVERHEAD = 20_000  # A rough size of what parsing adds to each reply, in bytes.
+_CACHED_BYTES = 4 << 20  # Of the replies in memory.
 # A translation table that turns all but ASCII letters and digits into spaces.
 _WORDS_ONLY = bytes(c if c < 128 and chr(c).isalnum() else 32 for c in range(256))
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
@@ -43,8 +43,8 @@ class StoredReply:
     status: int
     route: Entity  # What its request was about.
     carried: frozenset[tuple[Entity, str]]  # The small ids that its request sent.
-    handle: tuple[int, int]  # Its offset and size in the spill file.
     shape: Hashable = None  # Of its request.
+    handle: Handle | None = None  # Once it is on disk.
 
     def repeats(self, entity: Entity, text: str) -> bool:
         """Whether the reply may only be repeating an id that its request sent."""
@@ -52,34 +52,38 @@ class StoredReply:
 
 
 class ReplyStore:
-    """Replies wait on disk until some later request turns out to draw on them."""
+    """The latest replies stay in memory. Older ones wait on disk until a request draws on them."""
 
     def __init__(self, spill: Spill) -> None:
         self._spill = spill
-        self._parsed: OrderedDict[tuple[int, int], Reply] = OrderedDict()
+        self._held: OrderedDict[StoredReply, Reply] = OrderedDict()
         self._size = 0
 
-    def put(self, exchange: Exchange) -> tuple[int, int]:
-        return self._spill.put((exchange.reply_headers, exchange.reply_body))
+    def put(self, received: StoredReply, reply: Reply) -> None:
+        self._held[received] = reply
+        self._size += len(reply.body) + _REPLY_OVERHEAD
+        while self._size > _CACHED_BYTES and len(self._held) > 1:
+            oldest, reply = self._held.popitem(last=False)
+            self._size -= len(reply.body) + _REPLY_OVERHEAD
+            oldest.handle = oldest.handle or self._spill.put((reply.headers, reply.body))
 
     def get(self, received: StoredReply) -> Reply:
-        if reply := self._parsed.get(received.handle):
-            self._parsed.move_to_end(received.handle)
+        if reply := self._held.get(received):
+            self._held.move_to_end(received)
             return reply
+        assert received.handle
         headers, body = self._spill.get(received.handle)
         reply = Reply(received.status, headers, body, dict(set_cookies(headers)))
-        self._parsed[received.handle] = reply
-        self._size += received.handle[1] + _PARSED_OVERHEAD
-        while self._size > _CACHED_BYTES and len(self._parsed) > 1:
-            self._size -= self._parsed.popitem(last=False)[0][1] + _PARSED_OVERHEAD
+        self.put(received, reply)
         return reply
 
 
 def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
     """Those of the `wanted` words that a reply holds, plainly or encoded."""
     headers = [v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS]
-    body = searchable(exchange.reply_body[:_MAX_SEARCHED])
-    data = body + b" " + searchable(to_bytes(" ".join(headers)))
+    data = searchable(exchange.reply_body[:_MAX_SEARCHED])
+    if headers:
+        data += b" " + searchable(to_bytes(" ".join(headers)))
     return wanted.intersection(data.translate(_WORDS_ONLY).split())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from replaykit.correlate.records.model import RecordKey
@@ -64,6 +65,11 @@ class FieldRule:
     outlives_login: bool = False
 
     @property
+    def has_a_source(self) -> bool:
+        """Whether anything but the captured value or its stand-in may be sent."""
+        return not {self.action, self.otherwise} <= {RuleAction.KEEP, RuleAction.STAND_IN}
+
+    @cached_property
     def settled(self) -> tuple[ReplySource, ExtractionRule] | None:
         """The field's source, if all sessions took it from there with one plain extractor.
 

@@ -6,7 +6,7 @@ import re
 from typing import Final, NamedTuple
 
 from replaykit.fields.formats.base import Framing
-from replaykit.fields.formats.registry import FORMATS
+from replaykit.fields.formats.registry import FORMATS, formats_with
 from replaykit.fields.formats.sockets.sockjs import SESSION_PATH, texts_in
 from replaykit.fields.node import Node
 from replaykit.fields.reply import Reply
@@ -92,5 +92,5 @@ def looks_framed(text: str) -> bool:
 
 def failure_marks(reply: Reply) -> list[str]:
     """Texts by which this reply's framing would have reported a failure under a 200."""
-    marks = (mark for each in FORMATS for mark in each.failure_marks(reply))
+    marks = (mark for each in formats_with("failure_marks") for mark in each.failure_marks(reply))
     return [mark for mark in marks if mark.encode() not in reply.body]

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
 _UNREAD = object()
+_HEX_ID = re.compile(rb"[0-9a-f][0-9a-f-]{31,}")
+_LONGEST_MASKED = 600
 # orjson turns integers beyond 64 bits into floats.
 _HUGE_INTEGER = re.compile(rb"[:,\[] ?-?\d{20}")
 _DIGITS_ALIKE, _TWENTY_DIGITS = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 20
@@ -31,10 +33,17 @@ def _html_readers() -> tuple[type[LexborHTMLParser], list[Callable[[Reply], str 
     """The parser, and the formats that may carry a page. They are loaded on first use."""
     from selectolax.lexbor import LexborHTMLParser
 
-    from replaykit.fields.formats.base import Format  # Which needs this module.
-    from replaykit.fields.formats.registry import FORMATS
+    from replaykit.fields.formats.registry import formats_with  # Which needs this module.
 
-    return LexborHTMLParser, [each.page for each in FORMATS if type(each).page is not Format.page]
+    return LexborHTMLParser, [each.page for each in formats_with("page")]
+
+
+def content_hash(data: bytes) -> int:
+    """Equal for replies that differ only in long hexadecimal ids, which hold no words.
+
+    In a long reply the ids count too, since finding them would cost more than it saves.
+    """
+    return hash(_HEX_ID.sub(b"#", data) if len(data) <= _LONGEST_MASKED else data)
 
 
 class NotFound(Exception):

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.base import ReplyLocation, ReplyValue, Walk, is_url
-from replaykit.fields.formats.registry import FORMATS
+from replaykit.fields.formats.registry import formats_with
 from replaykit.fields.inside import body_values
 from replaykit.fields.reply import Reply
 
@@ -45,7 +45,7 @@ def walk_reply(reply: Reply, walk: Walk) -> Iterator[ReplyValue]:
     for name, text in reply.cookies.items():
         if text and walk.wants(text):
             yield ReplyValue(text, name, _cookie(name), ReplyLocation.COOKIE, (name,))
-    for each in FORMATS:
+    for each in formats_with("reply_values"):
         if (values := each.reply_values(reply, walk)) is not None:
             yield from values
             return
@@ -62,7 +62,7 @@ def inner_values(value: ReplyValue, walk: Walk) -> Iterator[ReplyValue]:
         return
     if how.type != "any":
         value = value._replace(extractor=replace(how, type="any"))
-    for each in FORMATS:
+    for each in formats_with("inner_values"):
         for inner in each.inner_values(value, walk):
             yield inner
             # Of all refinements, only a decoding may be followed by another.
@@ -72,10 +72,9 @@ def inner_values(value: ReplyValue, walk: Walk) -> Iterator[ReplyValue]:
 
 def searchable(data: bytes) -> bytes:
     """`data`, and after it whatever text its encodings hide."""
-    layers = [data]
-    while layers[-1] and len(layers) <= _MAX_LAYERS:
-        data = layers[-1]
-        layers.append(b" ".join([text for each in FORMATS if (text := each.reveal(data))]))
+    layers, formats = [data], formats_with("reveal")
+    while data and len(layers) <= _MAX_LAYERS:
+        layers.append(data := b" ".join([text for each in formats if (text := each.reveal(data))]))
     return b" ".join(layers)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from replaykit.fields.formats.registry import FORMATS, formats_for_body
+from replaykit.fields.formats.registry import formats_for_body, formats_with
 from replaykit.fields.node import Form, Node, is_binary
 
 MAX_DEPTH = 10  # Encodings inside encodings. A deeper value is replaced whole.
@@ -35,7 +35,7 @@ def children(node: Node) -> list[Node] | None:
     text = node.text
     if not text or is_bare(text):
         return None
-    for each in FORMATS:
+    for each in formats_with("value_fields"):
         if (found := each.value_fields(node)) is not None:
             return found
     if len(text) > MAX_TEXT or (len(text) > 64 and is_binary(text)):

@@ -75,7 +75,8 @@ class Selector:
             else:
                 if not exchange.flags & Flag.FROM_LOG:
                     self.has_replies = True
-                    self._note_host(exchange)
+                    if not self._selection.keep_all:
+                        self._note_host(exchange)
                 yield exchange
 
     def select_logged(self, rows: Rows) -> Rows:

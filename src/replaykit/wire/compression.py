@@ -7,6 +7,7 @@ import io
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import brotli
 
@@ -54,6 +55,7 @@ def compress(data: bytes, encoding: str) -> bytes:
     return data
 
 
+@lru_cache(maxsize=64)
 def sole_compression(encoding: str) -> str:
     """The one compression that a Content-Encoding names; "" for none, several or a stray word."""
     try:

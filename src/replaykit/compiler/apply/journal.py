@@ -69,6 +69,11 @@ class JournalingRewriter(Rewriter):
             self.directions.begin(exchange, line, session, shape)
         self._noted = self.journal.begin(line, shape) if self.journal else None
 
+    @property
+    def follows_each_value(self) -> bool:
+        """Whether votes, the journal or the policy have to see each value of this request."""
+        return self._noted is not None or self.votes is not None or self.directions.is_active
+
     def end(self, exchange: Exchange, is_last: bool) -> None:
         if self.directions.is_active:
             self.directions.end(exchange, is_last)

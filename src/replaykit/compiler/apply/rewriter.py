@@ -25,7 +25,7 @@ from replaykit.correlate.sources import (
 )
 from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
-from replaykit.detect.inner import STANDARD_HEADERS, pieces
+from replaykit.detect.inner import STANDARD_HEADERS, descend, pieces
 from replaykit.detect.names import Role
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.graphql_text import ENUM
@@ -73,6 +73,7 @@ class Rewriter:
         self._names: set[str] = set()
         self.inline = inline  # Whether the workload will be chains, and not a timeline.
         self.submits = False  # Whether the body at hand may be written as changes to a form.
+        self.met_rare_value = False  # Set by any value that no crowd sends.
         self.scope = ""  # The route of the request at hand.
         self.notes: list[str] = []  # For the reviewer, about the request at hand.
 
@@ -158,6 +159,26 @@ class Rewriter:
             return self._sanitizer.keep(field, node, evidence)
         return self._sanitizer.replace(field, node)
 
+    def constants_in(self, roots: list[Node]) -> set[str] | None:
+        """The values of a part, if a crowd sends them all and no rule has a say in any."""
+        leaves: list[Node] = []
+        containers: list[Node] = []
+        descend(roots, leaves, containers)
+        if self._seeds or any(node.form is not Form.BODY for node in containers):
+            return None
+        for node in (*containers, *leaves):
+            field = self._sanitizer.survey.field(self.scope, node)
+            if self._sanitizer.policy.covering(field):
+                return None
+            if node.form is not Form.BODY:
+                if node.text not in field.crowd or not self._stays(field, node):
+                    return None
+                if node.form is not Form.KEY and not self.correlator.is_sourceless(
+                    node, field.role
+                ):
+                    return None
+        return {node.text for node in leaves if node.form is not Form.KEY}
+
     def takes_plainly(self, shape: Shape, names: list[Node], node: Node) -> bool:
         """Whether a logged field keeps its name and has no rule, so that the next three serve."""
         self.scope, sanitizer = shape.label, self._sanitizer
@@ -211,6 +232,8 @@ class Rewriter:
         sanitizer = self._sanitizer
         evidence = sanitizer.keep_rules.reason_to_keep(field, node)
         kept, common = evidence is not None, evidence is not None and evidence.is_common
+        if not common:
+            self.met_rare_value = True
         source = self.correlator.source(node, field.role, kept, common)
         self._vote(field, node, source, kept)
         if not source or (field.role is Role.CSRF and comes_from(source, GeneratedRef)):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
 
 from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journal import JournalingRewriter
+from replaykit.compiler.apply.known_parts import KnownParts
 from replaykit.compiler.draft import Draft, Item
 from replaykit.compiler.index.batch import Visit
 from replaykit.compiler.index.counting import Index
@@ -17,30 +15,10 @@ from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
-from replaykit.correlate.links.request_values import RequestValue
-from replaykit.correlate.replies import words_of
-from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
-from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.stats import ImportStats
-
-_HEADERS_REMEMBERED = 16
-_SHORT_NUMBER = re.compile(r"(?:[a-z_]{1,20}=)?([0-9]{1,7})")
-
-
-class _SentHeader(NamedTuple):
-    """A session's header means the same until a reply holds one of its words."""
-
-    items: list[Item]
-    depends: set[int]
-    words: frozenset[bytes]
-
-
-@lru_cache(maxsize=1024)
-def _is_standard(name: str) -> bool:
-    return f"header.{name.lower()}" in STANDARD_HEADERS
 
 
 class ApplyStage:
@@ -56,8 +34,10 @@ class ApplyStage:
         self.correlator = rewriter.correlator
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
-        self._numbers: PartCache[tuple[list[Item], list[tuple[RequestValue, str]]]] = PartCache()
-        self._sent: dict[int, dict[Part, _SentHeader]] = {}
+        self._known = KnownParts(rewriter)
+        # A crowd's rows may lack their page, and its fields name records, so each is linked. Only a
+        # login is sent as changes to its form, since set-up sends both.
+        self._logins = () if index.table.example_rows else plan.accounts.entering
         self.examples = Examples(
             plan, index.table, rewriter.planned, index.requests.generated_count, stats.caveats
         )
@@ -116,7 +96,7 @@ class ApplyStage:
         route, parts = compiler.split(exchange, self._index.capture.routes)
         self.begin(line, session, exchange)
         if not exchange.flags & Flag.FROM_LOG:
-            return route, self._in_session(route, parts, compiler, session, exchange.status != 401)
+            return route, self._known.items(parts, compiler, session, exchange.status == 401)
         return route, [item for part in parts for item in self.logged_items(part, compiler)]
 
     def begin(self, line: int, session: int, exchange: Exchange) -> None:
@@ -126,22 +106,15 @@ class ApplyStage:
         rewriter.planned.begin(line)
         rewriter.begin(exchange, line, session, shape)
         rewriter.scope = shape.label
-        rewriter.submits = self._may_submit(shape)
+        rewriter.submits = not self._plan.is_incident or shape in self._logins
 
     def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """For a part of the request at hand. With no replies, it means the same in any session."""
         planned = self.rewriter.planned
         key = part if part[0] in SHARED_SECTIONS else (planned.shape, part, planned.signature)
-        return self._cache.get(key) or self._lasting(key, part, compiler)
-
-    def _may_submit(self, shape: Shape) -> bool:
-        """A crowd's rows may lack their page, and its fields name records, so each is linked.
-
-        A login always has its page, since set-up sends both.
-        """
-        plan = self._plan
-        is_login = shape in plan.accounts.entering and not self._index.table.example_rows
-        return is_login or not plan.is_incident
+        if not (items := self._cache.get(key)):
+            self._cache.put(key, part, items := compiler.items(part, self.rewriter))
+        return items
 
     def _finish(
         self, session: int, is_last: bool, exchange: Exchange, compiler: ProtocolCompiler
@@ -156,69 +129,9 @@ class ApplyStage:
         words = correlator.end(exchange, is_last)
         self.rewriter.end(exchange, is_last)
         if is_last or planned.is_half_finished:
-            self._sent.pop(session, None)
-        elif words and (sent := self._sent.get(session)):
-            self._sent[session] = {p: h for p, h in sent.items() if h.words.isdisjoint(words)}
-
-    def _lasting(self, key: Hashable, part: Part, compiler: ProtocolCompiler) -> list[Item]:
-        items = compiler.items(part, self.rewriter)
-        self._cache.put(key, part, items)
-        return items
-
-    def _in_session(
-        self,
-        route: Route,
-        parts: list[Part],
-        compiler: ProtocolCompiler,
-        session: int,
-        accepted: bool,
-    ) -> list[Item]:
-        items: list[Item] = []
-        cached, is_plain = self._cache.get, not self.rewriter.planned.is_active
-        for part in parts:
-            if (
-                is_plain
-                and part[0] in ("path", "query")
-                and (number := _SHORT_NUMBER.fullmatch(part[2]))
-            ):
-                items += self._short_number((route, part), number[1], compiler)
-            elif part[0] != "header" or not accepted:
-                items += compiler.items(part, self.rewriter)
-            elif _is_standard(part[1]):
-                items += cached(part) or self._lasting(part, part, compiler)
-            else:
-                items += self._header(part, compiler, self._sent.setdefault(session, {}))
-        return items
-
-    def _short_number(
-        self, key: tuple[Route, Part], number: str, compiler: ProtocolCompiler
-    ) -> list[Item]:
-        """An id or a page that no reply of its session held means the same in every session."""
-        correlator, known = self.rewriter.correlator, self._numbers.get(key)
-        if known and correlator.is_unknown_to_session(number, known[1]):
-            return known[0]
-        before = len(correlator.followed)
-        items = compiler.items(key[1], self.rewriter)
-        if not known and all(type(item.tree) is str for item in items):
-            self._numbers.put(key, key[1], (items, correlator.followed[before:]))
-        return items
-
-    def _header(
-        self, part: Part, compiler: ProtocolCompiler, sent: dict[Part, _SentHeader]
-    ) -> list[Item]:
-        correlator = self.rewriter.correlator
-        if known := sent.pop(part, None):
-            correlator.depends |= known.depends
-        else:
-            others, correlator.depends = correlator.depends, set()
-            items = compiler.items(part, self.rewriter)
-            words = frozenset(map(str.encode, words_of(part[2])))
-            known = _SentHeader(items, correlator.depends, words)
-            correlator.depends = others | known.depends
-            if len(sent) >= _HEADERS_REMEMBERED:
-                del sent[next(iter(sent))]
-        sent[part] = known
-        return known.items
+            self._known.close(session)
+        elif words:
+            self._known.replied(session, words)
 
     def _annotate(self, draft: Draft, is_counted: bool) -> None:
         guesses = [

@@ -58,6 +58,8 @@ class Http(ProtocolCompiler):
 
     def __init__(self) -> None:
         self._boundaries: dict[Route, str] = {}
+        self._outcomes = http_expect.OutcomeCache()
+        self._from_jar = [Item(("jar", "", 0), None)]
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
         routes.observe(exchange, session)
@@ -84,7 +86,7 @@ class Http(ProtocolCompiler):
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
         section, name, raw = part
         if section == "cookie" and rewriter.jar_holds(name):
-            return [Item(("jar", "", 0), None)]
+            return self._from_jar
         if section == "body" and rewriter.submits and (submitted := _submitted(part, rewriter)):
             return submitted
         nodes = part_nodes(part)
@@ -108,7 +110,7 @@ class Http(ProtocolCompiler):
             ):
                 items = _with_whole_query(items)
                 break
-        outcome = http_expect.outcome_of(exchange)
+        outcome = self._outcomes.of(exchange)
         empty_query = exchange.target.find("?") == len(exchange.target) - 1
         if not exchange.status and _was_left_waiting(exchange):
             exchange = exchange._replace(flags=exchange.flags | Flag.ENDLESS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from functools import lru_cache
+from operator import itemgetter
 from urllib.parse import urlsplit
 
 from replaykit.compiler.draft import Document, RecordedOutcome
@@ -15,12 +16,14 @@ from replaykit.detect.names import Role, field_role
 from replaykit.detect.words import is_technical, is_vocabulary
 from replaykit.fields.framing import failure_marks
 from replaykit.fields.jsonpath import compile_json_path, holds_outline, write_json_path
-from replaykit.fields.reply import NotFound, Reply
+from replaykit.fields.reply import NotFound, Reply, content_hash
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_OUTLINE = 4
 _MAX_REDIRECTS = 6
+_OUTCOMES_REMEMBERED = 5000
+_NAME = itemgetter(0)
 _MEDIA_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,80}")
 _ERROR_MARKS = (
     '[aria-invalid="true"]', ".errorlist", ".is-invalid", ".has-error", ".field_with_errors",
@@ -44,11 +47,37 @@ def status_outcome(status: int) -> RecordedOutcome:
     return RecordedOutcome({"status": expected_status(status)})
 
 
+class OutcomeCache:
+    """Remembers the outcomes of JSON replies, most of which are an earlier one with other ids."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, RecordedOutcome] = {}
+
+    def of(self, exchange: Exchange) -> RecordedOutcome:
+        body, target = exchange.reply_body, exchange.target
+        if body[:1] not in (b"{", b"[") or not 200 <= exchange.status < 300:
+            return outcome_of(exchange)
+        media_type = header(exchange.reply_headers, "content-type")
+        if "json" not in media_type:
+            return outcome_of(exchange)
+        # All that `outcome_of` reads of such an exchange.
+        key = hash((
+            exchange.method, target.partition("?")[2], "graphql" in target,
+            *map(_NAME, exchange.headers), exchange.body, exchange.status, media_type,
+            content_hash(body),
+        ))  # fmt: skip
+        if (outcome := self._known.get(key)) is None:
+            if len(self._known) >= _OUTCOMES_REMEMBERED:
+                self._known.clear()
+            outcome = self._known[key] = outcome_of(exchange)
+        return outcome
+
+
 def outcome_of(exchange: Exchange) -> RecordedOutcome:
     status, headers = exchange.status, exchange.headers
     if not exchange.reply_headers and exchange.flags & Flag.FROM_LOG:
         return status_outcome(status)
-    conditional = _is_conditional(next(zip(*headers, strict=True), ()))
+    conditional = _is_conditional(tuple(map(_NAME, headers)))
     expect: Document = {"status": expected_status(status, conditional)}
     if 300 <= status < 400 and status != 304:
         if route := _redirect_route(header(exchange.reply_headers, "location")):

@@ -8,6 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,17 +24,20 @@ from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations
 from replaykit.compiler.index.targets import Packed, packed
 from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.fields.reply import content_hash
 from replaykit.importers.filters import Selection, Selector
 from replaykit.importers.har.gaps import note_missing_reply
 from replaykit.importers.hosts import host_of
 from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
 from replaykit.importers.sessions.grouping import SessionGrouper, may_log_in
-from replaykit.traffic.exchange import Exchange, Flag
+from replaykit.traffic.exchange import Exchange, Flag, to_bytes
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
 
 _LEFT_OUT = -1
+_REPLIES_REMEMBERED = 100_000
+_VALUE = itemgetter(1)
 
 
 class _Grouped(NamedTuple):
@@ -74,6 +78,7 @@ class Capture:
                 self.members.setdefault(self._renamed[origin], []).append(origin)
         self._own_callers = selector.own_callers()
         self._compilers, self._stats = compilers, stats
+        self._heard: set[int] = set()
         self.lines = self._positions = 0
         self._last_line = array("I")
         self.scripts = selector.scripts
@@ -159,9 +164,19 @@ class Capture:
             if session >= 0:
                 line += 1
                 self._note(exchange, self._compilers.of(exchange), session)
-                if exchange.reply_body or exchange.reply_headers:
+                if (exchange.reply_body or exchange.reply_headers) and self._is_news(exchange):
                     observe_reply(exchange)
             yield session
+
+    def _is_news(self, exchange: Exchange) -> bool:
+        """False for a JSON reply that has the words of an earlier one, to the same query."""
+        if exchange.reply_body[:1] not in (b"{", b"[") or len(self._heard) >= _REPLIES_REMEMBERED:
+            return True
+        head = to_bytes(" ".join(map(_VALUE, exchange.reply_headers)))
+        query = exchange.target.partition("?")[2]
+        known = len(self._heard)
+        self._heard.add(hash((query, content_hash(head), content_hash(exchange.reply_body))))
+        return len(self._heard) > known
 
     def _group_logged(
         self, rows: Rows, targets: Packed, sessions: SessionGrouper, sample: float

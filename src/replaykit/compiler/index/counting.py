@@ -22,7 +22,7 @@ from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.correlate.generated.recognise import write_of
+from replaykit.correlate.generated.recognise import Write
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex, wanted_words
 from replaykit.correlate.table import ANY, CaptureTable, RequestField, Shape
@@ -184,7 +184,7 @@ class Index:
             elif node.form is Form.BODY or TERM in node.address:  # A query makes nothing.
                 continue
             elif may_make or field.role in MADE_UP_ANYWHERE:
-                write = write or write_of(exchange, shape.segments, shape.operation)
+                write = write or Write(exchange, shape.segments, shape.operation)
                 self.requests.see(node, field.role, field.number, write, session, line)
             if part[0] in _MENTIONING_SECTIONS and not exchange.flags & Flag.FROM_LOG:
                 self.requests.may_name(node, field.role, field.number, exchange, session, line)

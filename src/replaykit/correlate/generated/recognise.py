@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from replaykit.correlate.entities import (
@@ -63,48 +64,80 @@ class GeneratedValue(NamedTuple):
     is_presumed: bool = False
 
 
-class Write(NamedTuple):
-    """What one request and its reply show about whether it created something."""
+class Write:
+    """What one request and its reply show about whether it created something.
 
-    creates: bool  # It is a write, and nothing shows that it was only a query.
-    is_write: bool
-    route: Entity
-    made_segment: str  # The address of a segment that names a new thing: PUT /buckets/photos.
-    made: bool  # The status is 201.
-    nouns: Entity  # Of its whole path.
-    address: str  # The last segment of another site's URL that it stores, as a bookmark does.
-    nameless: bool  # The reply gives no id, so the thing can be found again only by its text.
-    answered: bool  # The reply shows a thing: it has an id, or repeats a text of the request.
-    operation: str  # The code that it asks for, as in `action=save`.
-    title: str  # The first text of its body, if someone typed it and the reply shows it again.
-    counts: bool  # Its body has a quantity and no text, as a line of an order does.
+    Most values are judged by the first few facts alone, so the rest are worked out on demand.
+    """
 
+    def __init__(self, exchange: Exchange, segments: Sequence[str], operation: str = "") -> None:
+        self._exchange, self._segments = exchange, segments
+        self.operation = operation  # The code that it asks for, as in `action=save`.
+        self.is_write = exchange.method in _WRITES or exchange.protocol != "http"
+        self.made = exchange.status == 201  # The reply says that something was created.
 
-def write_of(exchange: Exchange, segments: Sequence[str], operation: str = "") -> Write:
-    method, made = exchange.method, exchange.status == 201
-    is_write = method in _WRITES or exchange.protocol != "http"
-    made_segment = ""
-    if method in _MAKES_ITS_TARGET and len(segments) > 1 and _names_its_target(exchange):
-        made_segment = f"path.{len(segments) - (1 if segments[-1] else 2)}"
-    subject = subject_of(segments, exchange.body)
-    nouns = subject.union(*(route_entity([segment]) for segment in segments[-3:]))
-    creates = is_write and (made or not _only_reads(exchange, segments))
-    texts = [found[1] for found in _JSON_TEXT.finditer(exchange.body, 0, _SEARCHED)]
-    shown = [text for text in texts if b'"%b"' % text in exchange.reply_body[:_SEARCHED]]
-    gives_id = _GIVES_AN_ID.search(exchange.reply_body, 0, _SEARCHED) is not None
-    is_search = not made and _LISTS_THINGS.search(exchange.reply_body, 0, _SEARCHED)
-    is_titled = (
-        shown and shown[0] == texts[0] and gives_id and not is_search and exchange.may_create
-    )
-    title = _unescaped(shown[0]) if is_titled else ""
-    return Write(
-        creates, is_write, subject, made_segment, made, nouns, _stored_address(exchange),
-        _is_nameless(exchange, gives_id),
-        made or gives_id or bool(shown) or exchange.status // 100 != 2 or not exchange.reply_body,
-        operation,
-        title if is_typed(title) else "",
-        len(texts) < 2 and _QUANTITY.search(exchange.body, 0, _SEARCHED) is not None,
-    )  # fmt: skip
+    @property
+    def route(self) -> Entity:
+        return subject_of(self._segments, self._exchange.body)
+
+    @cached_property
+    def creates(self) -> bool:
+        return self.is_write and (self.made or not _only_reads(self._exchange, self._segments))
+
+    @cached_property
+    def made_segment(self) -> str:
+        """The address of a segment that names a new thing: PUT /buckets/photos."""
+        exchange, segments = self._exchange, self._segments
+        if exchange.method in _MAKES_ITS_TARGET and segments[1:] and _names_its_target(exchange):
+            return f"path.{len(segments) - (1 if segments[-1] else 2)}"
+        return ""
+
+    @cached_property
+    def nouns(self) -> Entity:
+        """Of its whole path."""
+        return self.route.union(*(route_entity([segment]) for segment in self._segments[-3:]))
+
+    @cached_property
+    def address(self) -> str:
+        """The last segment of another site's URL that it stores, as a bookmark does."""
+        return _stored_address(self._exchange)
+
+    @cached_property
+    def nameless(self) -> bool:
+        """Whether the reply gives no id, so that the thing can be found again only by its text."""
+        return _is_nameless(self._exchange, self._gives_id)
+
+    @cached_property
+    def answered(self) -> bool:
+        """Whether the reply shows a thing: it has an id, or repeats a text of the request."""
+        exchange = self._exchange
+        says_nothing = exchange.status // 100 != 2 or not exchange.reply_body
+        return self.made or self._gives_id or says_nothing or any(map(self._shows, self._texts))
+
+    @cached_property
+    def title(self) -> str:
+        """The first text of its body, if someone typed it and the reply shows it again."""
+        exchange, texts = self._exchange, self._texts
+        if not (exchange.may_create and texts and self._shows(texts[0]) and self._gives_id):
+            return ""
+        is_search = not self.made and _LISTS_THINGS.search(exchange.reply_body, 0, _SEARCHED)
+        return title if not is_search and is_typed(title := _unescaped(texts[0])) else ""
+
+    @cached_property
+    def counts(self) -> bool:
+        """Whether its body has a quantity and no text, as a line of an order does."""
+        return len(self._texts) < 2 and bool(_QUANTITY.search(self._exchange.body, 0, _SEARCHED))
+
+    @cached_property
+    def _texts(self) -> list[bytes]:
+        return _JSON_TEXT.findall(self._exchange.body, 0, _SEARCHED)
+
+    @cached_property
+    def _gives_id(self) -> bool:
+        return _GIVES_AN_ID.search(self._exchange.reply_body, 0, _SEARCHED) is not None
+
+    def _shows(self, text: bytes) -> bool:
+        return b'"%b"' % text in self._exchange.reply_body[:_SEARCHED]
 
 
 def is_typed(text: str) -> bool:
@@ -215,7 +248,8 @@ def generator_like(node: Node) -> str:
 def names_code(node: Node, role: Role, write: Write) -> bool:
     """Whether a value says which of the app's code is to run."""
     text = node.text
-    if is_persisted_query(node) or text in re.split(r"[=&\s]", write.operation):
+    is_named = text in write.operation and text in re.split(r"[=&\s]", write.operation)
+    if is_named or is_persisted_query(node):
         return True
     is_qualified = _QUALIFIED_NAME.fullmatch(text) and file_stem(text) == text
     return bool(is_qualified) and not write.made and role not in _OF_A_PERSON

@@ -88,9 +88,9 @@ class Submissions:
     def __init__(self) -> None:
         self._sessions: OrderedDict[int, tuple[deque[_Read], deque[_Read]]] = OrderedDict()
 
-    def remember(self, session: int, line: int, exchange: Exchange) -> None:
-        body = exchange.reply_body
-        is_object = body[:1] == b"{" and exchange.status < 300
+    def remember(self, session: int, line: int, target: str, reply: Reply) -> None:
+        body = reply.body
+        is_object = body[:1] == b"{" and reply.status < 300
         if len(body) > _MAX_REPLY_BYTES or not (is_object or b"<form" in body or b"<FORM" in body):
             return
         if session not in self._sessions:
@@ -99,8 +99,7 @@ class Submissions:
             if len(self._sessions) > _SESSIONS_REMEMBERED:
                 self._sessions.popitem(last=False)
         self._sessions.move_to_end(session)
-        reply = Reply(exchange.status, exchange.reply_headers, body, {})
-        self._sessions[session][is_object].appendleft(_Read(line, exchange.target, reply))
+        self._sessions[session][is_object].appendleft(_Read(line, target, reply))
 
     def form(
         self, memory: Memory, exchange: Exchange, pairs: Sequence[tuple[str, str | None]]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache, lru_cache
+
 from replaykit.fields.formats.base import Format
 from replaykit.fields.formats.content_lines import ContentLines
 from replaykit.fields.formats.delimited import Csv
@@ -48,6 +50,13 @@ FORMATS: list[Format] = [
 ]
 
 
+@cache
+def formats_with(method: str) -> list[Format]:
+    """The formats that override a method. The others would only decline."""
+    return [each for each in FORMATS if getattr(type(each), method) is not getattr(Format, method)]
+
+
+@lru_cache(maxsize=256)
 def formats_for_body(media_type: str) -> list[Format]:
     lower = media_type.lower()
     reserved = [

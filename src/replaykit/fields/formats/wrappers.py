@@ -102,6 +102,8 @@ class Base64(Format):
             yield from _decoded(value, ("url", "base64"), lambda text: unbase64(decode(text)))
 
     def reveal(self, data: bytes) -> bytes:
+        if data.islower():
+            return b""
         runs = [run[0] for run in islice(_JSON_RUN.finditer(data), _MAX_RUNS)]
         others = dict.fromkeys(_TEXT_RUN.findall(data, 0, _SEARCHED_FOR_BASE64))
         runs += islice((run for run in others if not run.startswith(b"eyJ")), _MAX_RUNS)

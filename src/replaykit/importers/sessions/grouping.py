@@ -70,6 +70,7 @@ class SessionGrouper:
         self._people = People()
         self._seen = self._row = 0
         self._chosen: Sequence[str] = ()  # What the request at hand sends beside a new password.
+        self._no_logins: set[int] = set()  # Hashes of the requests that were searched in vain.
         self.count = 0
         self.logins: dict[int, list[LoginAttempt]] = {}
         self.by: set[str] = set()
@@ -228,8 +229,13 @@ class SessionGrouper:
             return None
         if visit and visit.signed_in and not (visit.password_fields or may_hold_password(exchange)):
             return None
-        values, passwords = sent_values(exchange, visit.password_fields if visit else ())
+        fields = visit.password_fields if visit else ()
+        if (sent := hash((exchange.target, exchange.body, fields))) in self._no_logins:
+            return None
+        values, passwords = sent_values(exchange, fields)
         login = find_login(exchange, values, passwords, bool(visit and visit.signed_in))
+        if not (login or passwords) and len(self._no_logins) < _MAX_KEYS:
+            self._no_logins.add(sent)
         if passwords and not login:
             self._chosen = [
                 exchange.target.rpartition("/")[2],

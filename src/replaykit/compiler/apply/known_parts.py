@@ -1,0 +1,108 @@
+"""The parts of requests with replies that need not be rewritten again.
+
+Such a request draws on its session's past, so equal parts need not mean the same. Two kinds do:
+
+- A constant holds only values that a crowd sends, in fields that have no source. It means the same
+  in every session that has not made up one of those values or logged in with it.
+- A session's header means the same until a reply to that session holds one of its words.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from replaykit.compiler.apply.journal import JournalingRewriter
+from replaykit.compiler.draft import Item
+from replaykit.compiler.part_cache import PartCache
+from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.correlate.replies import words_of
+from replaykit.detect.inner import STANDARD_HEADERS
+from replaykit.fields.http import Part
+
+_HEADERS_OF_A_SESSION = 16
+
+
+class _Constant(NamedTuple):
+    items: list[Item]
+    values: Collection[str] | None  # None if the part turned out to be no constant.
+
+
+class _SentHeader(NamedTuple):
+    items: list[Item]
+    depends: set[int]
+    words: list[bytes]
+
+
+@lru_cache(maxsize=1024)
+def _is_standard(name: str) -> bool:
+    return f"header.{name.lower()}" in STANDARD_HEADERS
+
+
+class KnownParts:
+    def __init__(self, rewriter: JournalingRewriter) -> None:
+        self._rewriter, self._correlator = rewriter, rewriter.correlator
+        self._standard: PartCache[list[Item]] = PartCache()
+        self._constants: PartCache[_Constant] = PartCache()
+        self._sent: dict[int, dict[Part, _SentHeader]] = {}  # By session.
+
+    def items(
+        self, parts: list[Part], compiler: ProtocolCompiler, session: int, is_refused: bool
+    ) -> list[Item]:
+        """For the request at hand. A header that was refused says nothing about the next one."""
+        items: list[Item] = []
+        rewriter, standard = self._rewriter, self._standard.get
+        for part in parts:
+            if is_refused or part[0] == "cookie":
+                items += compiler.items(part, rewriter)
+            elif part[0] != "header":
+                items += self._maybe_constant(part, compiler)
+            elif known := standard(part):
+                items += known
+            elif _is_standard(part[1]):
+                self._standard.put(part, part, known := compiler.items(part, rewriter))
+                items += known
+            else:
+                items += self._header(part, compiler, session)
+        return items
+
+    def replied(self, session: int, words: set[bytes]) -> None:
+        if sent := self._sent.get(session):
+            for part in [part for part, known in sent.items() if not words.isdisjoint(known.words)]:
+                del sent[part]
+
+    def close(self, session: int) -> None:
+        self._sent.pop(session, None)
+
+    def _maybe_constant(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
+        rewriter, memory = self._rewriter, self._correlator.memory
+        if rewriter.follows_each_value or rewriter.submits or not compiler.has_records:
+            return compiler.items(part, rewriter)
+        key = rewriter.planned.shape, part
+        known = self._constants.get(key)
+        if known and known.values is not None and not memory.bears_on(known.values):
+            return known.items
+        rewriter.met_rare_value = False
+        items = compiler.items(part, rewriter)
+        if not (known or rewriter.met_rare_value):
+            values = rewriter.constants_in(compiler.nodes(part))
+            if values is None or not memory.bears_on(values):
+                self._constants.put(key, part, _Constant(items, values))
+        return items
+
+    def _header(self, part: Part, compiler: ProtocolCompiler, session: int) -> list[Item]:
+        correlator = self._correlator
+        sent = self._sent.get(session) or self._sent.setdefault(session, {})
+        if known := sent.pop(part, None):
+            correlator.depends |= known.depends
+        else:
+            others, correlator.depends = correlator.depends, set()
+            items = self._maybe_constant(part, compiler)
+            known = _SentHeader(items, correlator.depends, [*map(str.encode, words_of(part[2]))])
+            others |= known.depends
+            correlator.depends = others
+            if len(sent) >= _HEADERS_OF_A_SESSION:
+                del sent[next(iter(sent))]
+        sent[part] = known
+        return known.items
