@@ -39,6 +39,7 @@ DECODERS: dict[str, Callable[[str], str]] = {
 
 
 def _source(extractor: Extractor) -> Source:
+    """The function that reads an extractor's source, before any refinement."""
     for each in FORMATS:
         if source := each.source(extractor):
             return source
@@ -53,7 +54,10 @@ def _source(extractor: Extractor) -> Source:
 
 
 def _body_address(extractor: Extractor) -> str | None:
-    """`inside`, if it opens the body itself, which takes the reply's media type too."""
+    """The address in `inside`, if it applies to the whole body with no other refinement.
+
+    The body is then opened under the reply's media type, which a value cut from it would lack.
+    """
     is_direct = replace(extractor, pick=None, type="any") == Extractor(
         body=True, inside=extractor.inside
     )
@@ -135,7 +139,7 @@ _WANTED = {"string": "a string", "int": "an integer", "number": "a number"}
 
 
 def _typed(value: object, wanted: str, from_json: bool) -> object:
-    """JSON has types of its own, which must match. Text is converted."""
+    """Check a value's type. One from JSON must have it already, and a text is converted."""
     if wanted == "string" and isinstance(value, str):
         return value
     if wanted != "string" and isinstance(value, str) and not from_json:
@@ -149,7 +153,7 @@ def _typed(value: object, wanted: str, from_json: bool) -> object:
 
 
 def compile_search(extractor: Extractor) -> Callable[[Reply, Where, str | None], list[object]]:
-    """A function to every value that an extractor could pick from."""
+    """A function of (reply, where, near) that returns every value an extractor finds."""
     source, steps = _source(extractor), _refinements(extractor)
 
     def search(reply: Reply, where: Where, near: str | None) -> list[object]:
@@ -164,9 +168,10 @@ def compile_search(extractor: Extractor) -> Callable[[Reply, Where, str | None],
 
 
 def compile_extractor(extractor: Extractor) -> Callable[..., object]:
-    """A function of (reply, where=None, near=None) that raises NotFound.
+    """A function of (reply, where=None, near=None) that returns one value or raises NotFound.
 
-    Raises ValueError for a bad path, selector or regular expression.
+    If nothing meets `where`, an extractor that has a `pick` falls back on that position. Compiling
+    raises ValueError for a bad path, selector or regular expression.
     """
     search, pick, wanted = compile_search(extractor), extractor.pick, extractor.type
     ends_in_json = extractor.then_json or (extractor.json and not _refinements(extractor))
@@ -186,7 +191,7 @@ def compile_extractor(extractor: Extractor) -> Callable[..., object]:
     find = compile_json_path(extractor.json)
 
     def extract_from_json(reply: Reply, where: Where = None, near: str | None = None) -> object:
-        """The usual capture, which has nothing to refine or to choose."""
+        """A shortcut for the usual extractor, a plain JSON path, which refines nothing."""
         if where or near or not (found := find(reply.json())):
             return extract(reply, where, near)
         return found[0] if wanted == "any" else _typed(found[0], wanted, True)

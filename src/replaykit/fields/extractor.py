@@ -8,25 +8,26 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True)
 class Extractor:
-    """One source, then refinements in the order of these fields."""
+    """One source, then refinements in the order of these fields. They are the YAML's keys."""
 
     json: str | None = None
     header: str | None = None
     cookie: str | None = None
-    html_input: str | None = None
-    html: str | None = None
+    html_input: str | None = None  # The name of a form's control.
+    html: str | None = None  # A CSS selector.
     form: str | None = None  # A selector. The value is the form's controls, for `submit`.
     xml: str | None = None
     body: bool = False
+    # Of the HTML or XML element. Without it, the value is the element's text.
     attribute: str | None = None
     regex: str | None = None
-    route: str | None = None
+    route: str | None = None  # Keeps only the URLs of this route.
     url_segment: int | None = None
     url_param: str | None = None
     decode: tuple[str, ...] = ()
-    then_json: str | None = None
-    inside: str | None = None
-    pick: int | None = None
+    then_json: str | None = None  # A JSON path into the value found so far.
+    inside: str | None = None  # An address in the field tree of the value found so far.
+    pick: int | None = None  # Which of several values to take, from 0; -1 is the last.
     type: str = "any"
 
     def as_document(self) -> dict[str, object]:

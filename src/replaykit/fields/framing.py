@@ -1,4 +1,7 @@
-"""A socket's messages without their framing, for import and replay alike."""
+"""Finds the data in a socket's messages, whichever `Framing` wraps it.
+
+Import and replay both use these functions. Each asks every framing in turn.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,8 @@ from replaykit.fields.reply import Reply
 from replaykit.traffic.exchange import to_bytes, to_text
 
 FRAMINGS: Final = [each for each in FORMATS if isinstance(each, Framing)]
-# JSON after a short head, fields between control characters or bars, or a command with headers.
+# Signs of a framing that we do not know: JSON after a short head, fields between control characters
+# or bars, or a command with headers.
 _LOOKS_FRAMED: Final = re.compile(
     r'[^\s{\["<]{1,40}[{\[]["{\[]|[^\x00-\x08\x1c-\x1f]{0,400}[\x00-\x08\x1c-\x1f]|(?:[^|\s]{0,80}\|){3}'
     r"|[A-Z]{3,12}\b.{0,200}\r?\n[\w-]{1,40}:"
@@ -28,7 +32,7 @@ class Envelope(NamedTuple):
 
 
 def split_envelope(data: bytes) -> Envelope:
-    """A message's JSON, between what comes before and after it."""
+    """Split a message into its JSON payload and the framing before and after it."""
     if not (data.startswith((b"{", b"[")) and data.endswith((b"}", b"]"))):
         text = to_text(data)
         for each in FRAMINGS:
@@ -45,7 +49,7 @@ def envelope_fields(text: str) -> list[Node] | None:
 
 
 def unbatched(data: bytes) -> list[bytes]:
-    """The messages that a server sent as one."""
+    """Split a frame in which a server sent several messages."""
     if data.startswith(b"{") and data.endswith(b"}"):
         return [data]
     text = to_text(data)
@@ -60,7 +64,7 @@ def kind_of(data: bytes) -> str:
 
 
 def answer_mark(data: bytes) -> str:
-    """A text by which the framing marks the answer to this message."""
+    """A text that the answer to this message will hold, such as an acknowledgement's number."""
     text = to_text(data)
     return next(filter(None, (each.answer_mark(text) for each in FRAMINGS)), "")
 
@@ -79,7 +83,7 @@ def is_error(data: bytes) -> bool:
 
 
 def is_long_poll(method: str, target: str) -> bool:
-    """Whether a request waits for a socket's next messages, which the server keeps till asked."""
+    """Whether a request is the long poll by which Socket.IO or SockJS receives messages."""
     path, _, query = target.partition("?")
     if "EIO=" in query:
         return method == "GET" and "transport=polling" in query and "sid=" in query
@@ -91,6 +95,6 @@ def looks_framed(text: str) -> bool:
 
 
 def failure_marks(reply: Reply) -> list[str]:
-    """Texts by which this reply's framing would have reported a failure under a 200."""
+    """Texts that would show a failure under a 200 in this reply's format, and that it lacks."""
     marks = (mark for each in formats_with("failure_marks") for mark in each.failure_marks(reply))
     return [mark for mark in marks if mark.encode() not in reply.body]

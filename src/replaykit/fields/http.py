@@ -13,10 +13,12 @@ from replaykit.traffic.exchange import Exchange, Headers, header, to_text
 from replaykit.wire.compression import decompress, sole_compression
 from replaykit.wire.errors import ProtocolError
 
-# A section, a name and a raw text. Equal parts of one route hold equal trees, so work on a part
-# can be remembered. The sections: path, query, header, cookie, body.
+# (section, name, raw text). The section is path, query, header, cookie or body. The name is a
+# header's or a cookie's, a body's media type, or `INDEX/SEGMENT BEFORE` for a path. Equal parts of
+# one route hold equal trees, so work on a part is cached. It is a plain tuple because millions are
+# made.
 Part = tuple[str, str, str]
-_SESSION = "sockjs_nonce"
+_SESSION = "sockjs_nonce"  # The name that a SockJS session id goes by, which marks it as generated.
 
 # These belong to one connection or one hop, and replay makes its own.
 CONNECTION_HEADERS = frozenset({
@@ -46,7 +48,7 @@ def set_cookies(headers: Headers) -> list[tuple[str, str]]:
 
 
 def path_parts(path: str, slots: Iterable[tuple[int, str]]) -> list[Part]:
-    """The segments at these indexes, each under its name. A SockJS session's id is a nonce."""
+    """A part for each slot, which is the index and the name of a segment that holds a value."""
     segments = path.split("/")
     parts = [("path", name, segments[index]) for index, name in slots]
     if SESSION_PATH.search(path):
@@ -74,6 +76,7 @@ def header_parts(headers: Headers) -> list[Part]:
 
 
 def body_part(exchange: Exchange) -> Part:
+    """The body, decompressed. One that cannot be becomes binary filler of the same size."""
     body, media_type = exchange.body, header(exchange.headers, "content-type")
     if "EIO=" in exchange.target:
         media_type = PACKETS

@@ -1,7 +1,7 @@
-"""The field tree of requests, used on replies. An extractor's `inside` is an address in it.
+"""Opens a reply's values with the field tree that requests use.
 
-This is how a value is found under any encoding that a request could have: in the text
-`eyJpZCI6IDd9`, the number 7 has the address `base64>json.id`.
+An extractor's `inside` is an address in that tree. This is how a value is found under any encoding
+that a request could have: in the text `eyJpZCI6IDd9`, the number 7 is at `base64>json.id`.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from replaykit.traffic.exchange import to_text
 _MAX_PLAIN_BODY = 4096  # A longer text with no structure is a document, and not one value.
 # An origin is left out because no reply may choose the host that a request names.
 _NOT_VALUES = (Form.KEY, Form.BINARY, Form.ORIGIN)
-_MARK = re.compile(r"\*|\d{1,3}|<\w+|")  # A part of an address that no reply wrote.
+# Parts of an address that are our notation, and not names from the reply.
+_MARK = re.compile(r"\*|\d{1,3}|<\w+|")
 
 
 def body_node(reply: Reply) -> Node:
@@ -37,7 +38,7 @@ def _address(node: Node) -> str:
 
 
 def _fields(node: Node) -> list[Node]:
-    """A node's values. A leaf under an encoding may be a compound: `Product:17`."""
+    """A node's values. Base64 may hold a compound, such as the global id `Product:17`."""
     found = children(node)
     if found is None and node.form is Form.TEXT and node.address.endswith(">base64"):
         found = compound_fields(node)
@@ -61,6 +62,7 @@ def texts_at(root: Node, address: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def _column(outer: Extractor, address: str, is_number: bool) -> tuple[Extractor, tuple[str, ...]]:
+    """The extractor for an address, and the captured names that it quotes."""
     extractor = replace(outer, inside=address or None, type="number" if is_number else "any")
     layers = address.replace("[]", "").split(">")
     names = (name.lstrip("@") for layer in layers for name in layer.split(".")[1:])
@@ -84,7 +86,10 @@ def _value(node: Node, outer: ReplyValue, is_repeated: bool) -> ReplyValue:
 
 
 def body_values(reply: Reply, walk: Walk) -> Iterator[ReplyValue]:
-    """The values of a body whose format has no source of its own. Each line is a holder."""
+    """The values of a body whose format has no extractor of its own, such as CSV.
+
+    The values of one line count as one item.
+    """
     whole = ReplyValue("", "", Extractor(body=True), ReplyLocation.FIELD)
     body = body_node(reply)
     fields = _fields(body)

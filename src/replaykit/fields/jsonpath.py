@@ -1,4 +1,4 @@
-"""JSON paths. Names, indexes and wildcards take a short cut; the rest goes to a library."""
+"""JSON paths. Names, indexes and wildcards are run here for speed, and the rest by a library."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def member_names(path: str) -> tuple[str, ...] | None:
 
 
 def holds_outline(document: object, path: str) -> bool:
-    """Whether `path` exists wherever it can: an empty list or a null on the way says nothing."""
+    """Whether `path` exists in every item. An empty list or a null on the way is no failure."""
     selectors = simple_selectors(path)
     if selectors is None:
         return bool(compile_json_path(path)(document))

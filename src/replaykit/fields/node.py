@@ -31,7 +31,7 @@ class Escape(NamedTuple):
     whole: bool = False  # Cannot be applied piece by piece, as base64 cannot.
 
 
-VERBATIM = Escape(str)
+VERBATIM = Escape(str)  # No escaping.
 
 
 class Node:
@@ -96,7 +96,7 @@ class Number(str):
 
 
 class Joined(NamedTuple):
-    """The source of a hole whose filters apply to several pieces at once."""
+    """The source of a placeholder whose filters, such as base64, need several pieces at once."""
 
     pieces: Pieces
 
@@ -113,6 +113,7 @@ def is_binary(text: str) -> bool:
 
 
 def join(values: Sequence[Value]) -> Value:
+    """Concatenate values. Neighbouring texts are merged, and one with no placeholder is a `str`."""
     pieces: list[str | Placeholder] = []
     for value in values:
         for piece in (value,) if isinstance(value, str) else value:
@@ -126,6 +127,7 @@ def join(values: Sequence[Value]) -> Value:
 
 
 def escaped(value: Value, escape: Escape) -> Value:
+    """Encode a value for its container. A placeholder gets filters that do so at replay."""
     if isinstance(value, str):
         return escape.encode(value)
     if escape.whole and len(value) > 1:

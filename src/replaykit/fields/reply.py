@@ -77,7 +77,7 @@ class Reply:
         return next((value for name, value in self.headers if name.lower() == "content-type"), "")
 
     def opening(self) -> bytes:
-        """The first bytes that are not blank, in lower case. They tell more than the media type."""
+        """The body's first bytes that are not blank, in lower case. Media types often lie."""
         return self.body[:400].removeprefix(codecs.BOM_UTF8).lstrip().lower()
 
     def json(self) -> object:

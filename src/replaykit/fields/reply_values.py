@@ -24,7 +24,7 @@ __all__ = [
     "walk_reply",
 ]
 
-_MAX_LAYERS = 3
+_MAX_LAYERS = 3  # Encodings inside encodings that `searchable` looks under.
 # Nothing that a client sends back comes from these.
 PLAIN_HEADERS = frozenset(
     """date server content-type content-length content-encoding transfer-encoding connection vary
@@ -41,6 +41,7 @@ def reply_values(reply: Reply, wanted: Callable[[str], bool] | None = None) -> I
 
 
 def walk_reply(reply: Reply, walk: Walk) -> Iterator[ReplyValue]:
+    """As `reply_values`, with all the options of a `Walk`."""
     yield from _header_values(reply, walk)
     for name, text in reply.cookies.items():
         if text and walk.wants(text):
@@ -53,9 +54,9 @@ def walk_reply(reply: Reply, walk: Walk) -> Iterator[ReplyValue]:
 
 
 def inner_values(value: ReplyValue, walk: Walk) -> Iterator[ReplyValue]:
-    """The values in a value that a format's own refinement reaches: `url_param`, `then_json`.
+    """The values inside a value that a refinement such as `url_param` or `then_json` reaches.
 
-    `inside.nested_values` reaches the rest, more slowly and in a notation that is less well known.
+    `inside.nested_values` reaches all others, but is slower and has a less familiar notation.
     """
     how = value.extractor
     if (value.text.isalnum() and not value.text.startswith("eyJ")) or how.inside:
@@ -71,7 +72,7 @@ def inner_values(value: ReplyValue, walk: Walk) -> Iterator[ReplyValue]:
 
 
 def searchable(data: bytes) -> bytes:
-    """`data`, and after it whatever text its encodings hide."""
+    """`data`, followed by the decoded text of any encoded runs in it, for searching by word."""
     layers, formats = [data], formats_with("reveal")
     while data and len(layers) <= _MAX_LAYERS:
         layers.append(data := b" ".join([text for each in formats if (text := each.reveal(data))]))

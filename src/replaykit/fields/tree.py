@@ -17,7 +17,10 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def is_bare(text: str) -> bool:
-    """Whether it is a word or an id that no format opens. An encoding this plain has capitals."""
+    """A shortcut: whether a text is a word or an id that no format could open.
+
+    Base64 can be all letters and digits too, but then it is long and has capitals.
+    """
     if text.isalnum():
         return len(text) < 12 or (len(text) <= 64 and text.islower())
     return len(text) == 36 and _UUID.fullmatch(text) is not None

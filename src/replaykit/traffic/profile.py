@@ -9,6 +9,8 @@ from typing import Any, Final
 
 import orjson
 
+from replaykit.traffic.json_leaves import leaves
+
 PROFILE_MARKER: Final = "replaykit_capture"
 PROFILE_VERSION: Final = 1
 HOTTEST: Final = 10  # Skew is the share of uses that go to this many records.
@@ -65,18 +67,12 @@ def is_empty_result(body: bytes) -> bool | None:
     if len(body) > _LARGEST_EMPTY_RESULT or b"[" not in body:
         return False
     try:
-        members = _members(orjson.loads(body), _DEEPEST_LIST)
+        members = [member for _, member in leaves(orjson.loads(body), _DEEPEST_LIST)]
     except orjson.JSONDecodeError:
         return None
     lists = [member for member in members if isinstance(member, list)]
     texts = sum(isinstance(member, str) and member != "" for member in members)
     return bool(lists) and not any(lists) and texts <= _TEXTS_OF_AN_ENVELOPE
-
-
-def _members(value: object, depth: int) -> list[object]:
-    if isinstance(value, dict) and depth:
-        return [inner for member in value.values() for inner in _members(member, depth - 1)]
-    return [value]
 
 
 def records_in(cells: Any) -> set[tuple[str, int]]:

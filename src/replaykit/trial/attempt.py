@@ -44,7 +44,7 @@ class Attempt:
         self.found = [differences(each, explainer, is_crowd) for each in self.iterations.played]
 
     def differences(self) -> list[tuple[int, ReplyDifference]]:
-        """Each with its iteration: the certain ones first, and the earliest among those."""
+        """Each difference with its iteration: the certain ones first, and then the earliest."""
         found = [(number, each) for number, own in enumerate(self.found) for each in own]
         return sorted(found, key=lambda pair: (not pair[1].is_certain, pair[1].line, pair[0]))
 
@@ -61,11 +61,7 @@ class Attempt:
         if self.iterations.is_set_up != other.iterations.is_set_up:
             return self.iterations.is_set_up
         mine, theirs, line = self.successes(difference), other.successes(), difference.line
-        if any(
-            mine[each] < ITERATIONS
-            for each, iterations in theirs.items()
-            if iterations == ITERATIONS
-        ):
+        if any(mine[each] < ITERATIONS for each, count in theirs.items() if count == ITERATIONS):
             return False
         if difference.is_certain:
             return mine[line] > theirs[line]
@@ -82,7 +78,10 @@ class Attempt:
 
 
 def prepare(imported: Imported, lines: set[int] | None, home: Path, planner: Planner) -> Attempt:
-    """`home` is where the workload will be, beside the user's data files."""
+    """Make an attempt ready to run, on the sampled `lines` if it is a timeline.
+
+    `home` is the workload's final path. The user's data files are copied from beside it.
+    """
     workload = imported.workload
     at_home = replace(workload, path=home)
     for name in {*body_files(workload), *(seed.file for seed in workload.seeds.values())}:

@@ -18,17 +18,19 @@ from replaykit.detect.names import Role
 from replaykit.fields.extractor import as_text
 from replaykit.fields.reply import NotFound, Reply
 from replaykit.replay.session.probe import NOT_AS_MEANT
+from replaykit.traffic.json_leaves import MemberPath, leaves
+from replaykit.trial.earlier_values import earlier_values
 from replaykit.trial.iterations import Played
-from replaykit.trial.offers import offers
 from replaykit.workload.review.evidence import GENERATED, GUESSED, KEPT, LINKED, REPLACED
 
-_TELLING: Final = 6  # A shorter value may stand in a reply by chance.
+_SHORTEST_TRACKED: Final = 6  # A shorter value may stand in a reply by chance.
 _MAX_DEPTH: Final = 6
-_MAX_REMEMBERED: Final = 200
-_STATE: Final = re.compile(r"[A-Za-z_]{2,20}")
-_ISSUED: Final = re.compile(r"(?=.*\d)\S{8,}")
-_MARKED: Final = '[class*="error"], [class*="invalid"], [class*="danger"], [aria-invalid="true"]'
-_Path = tuple[str, ...]
+_MAX_REMEMBERED: Final = 200  # Values for each session.
+_STATE: Final = re.compile(r"[A-Za-z_]{2,20}")  # A word such as `paid`.
+_ISSUED: Final = re.compile(r"(?=.*\d)\S{8,}")  # An id or a token that the server made.
+_ERROR_MARKUP: Final = (
+    '[class*="error"], [class*="invalid"], [class*="danger"], [aria-invalid="true"]'
+)
 
 
 class ReplyDifference(NamedTuple):
@@ -36,13 +38,15 @@ class ReplyDifference(NamedTuple):
     what: str  # Safe to print.
     # Whether it shows that the step did not do its work. Others may come from the target's data.
     is_certain: bool
-    stale: str = ""  # The address of a field that did not send what an earlier reply offered.
+    stale: str = ""  # The address of a field that did not send back what an earlier reply gave.
 
 
 class _Written(NamedTuple):
+    """A value that a write sent, which later replies should show where the recorded ones did."""
+
     sent: str
     origin: str  # The field and the step.
-    must_return: bool  # A stand-in need not: the target may not know it.
+    must_return: bool  # Its absence is a certain failure. That of a stand-in is not.
 
 
 @dataclass
@@ -56,7 +60,10 @@ class _Session:
 def differences(
     played: dict[int, Played], explainer: Explainer, is_crowd: bool
 ) -> list[ReplyDifference]:
-    """Of one iteration. A crowd's reads show other records' states."""
+    """The differences in one iteration.
+
+    With `is_crowd`, states are not compared, since its reads are bound to other records.
+    """
     sessions: dict[int, _Session] = {}
     found = []
     for line, each in played.items():
@@ -78,9 +85,9 @@ def differences(
 def _stale_fields(
     played: Played, earlier: list[Played], explainer: Explainer
 ) -> Iterator[ReplyDifference]:
-    """The client sent back a value under the name that a reply gave it, and the replay did not.
+    """Fields that echoed an earlier reply's value in the capture, and did not in the replay.
 
-    No reply need show it: an app may ignore a row of a form that is somebody else's.
+    The reply may not show this: an app may silently ignore a form's row that has a wrong id.
     """
     for decision in () if played.entry.shape.reads else played.entry.decisions:
         node, action = decision.node, action_of(decision)
@@ -89,7 +96,7 @@ def _stale_fields(
         if action not in (KEPT, REPLACED, LINKED, GUESSED) or not (sent := played.sent(decision)):
             continue
         is_id = decision.field.role is Role.ID or action in (LINKED, GUESSED)
-        found = list(offers(node, earlier, only_namesakes=True))
+        found = list(earlier_values(node, earlier, only_namesakes=True))
         if found and all(sent not in each.live for each in found):
             if found[0].has_changed and (is_id or not found[0].in_list):
                 address, step = explainer.address(decision), found[0].source.step
@@ -98,18 +105,25 @@ def _stale_fields(
 
 
 def _note_written(played: Played, session: _Session, explainer: Explainer) -> None:
+    """Remember the texts that a write sent in place of the recorded ones."""
     for decision in () if played.entry.shape.reads else played.entry.decisions:
         text, action, sent = decision.node.text, action_of(decision), played.sent(decision)
         is_content = not (is_aside(decision) or decision.field.role in (Role.TIME, Role.PASSWORD))
         # A rule that keeps a value must not end the check that it is meant to satisfy.
         is_decided = action == GENERATED or (action == KEPT and decision.by_policy)
-        if (is_decided or action == REPLACED) and is_content and sent and len(text) >= _TELLING:
+        if (
+            (is_decided or action == REPLACED)
+            and is_content
+            and sent
+            and len(text) >= _SHORTEST_TRACKED
+        ):
             if len(session.written) < _MAX_REMEMBERED and "\n" not in text:
                 origin = f"{explainer.address(decision)} of {played.step}"
                 session.written.setdefault(text, _Written(sent, origin, is_decided))
 
 
 def _by_content(played: Played, session: _Session, is_crowd: bool) -> Iterator[tuple[str, bool]]:
+    """What differs in the bodies, each with whether it is certain."""
     recorded, live = _members(played.recorded), _members(played.reply)
     if recorded:
         yield from _of_members(recorded, live, played, session, is_crowd)
@@ -124,8 +138,8 @@ def _by_content(played: Played, session: _Session, is_crowd: bool) -> Iterator[t
 
 
 def _of_members(
-    recorded: dict[_Path, object],
-    live: dict[_Path, object],
+    recorded: dict[MemberPath, object],
+    live: dict[MemberPath, object],
     played: Played,
     session: _Session,
     is_crowd: bool,
@@ -157,9 +171,12 @@ def _of_members(
 
 
 def _numbers_not_taken(
-    recorded: dict[_Path, object], live: dict[_Path, object], played: Played
+    recorded: dict[MemberPath, object], live: dict[MemberPath, object], played: Played
 ) -> Iterator[tuple[str, bool]]:
-    """An app may accept a write, and quietly drop a reference that it does not know."""
+    """Ids that a write sent, and that its reply has as null although the recorded one did not.
+
+    An app may accept a write, and silently drop a reference that it does not know.
+    """
     for decision in () if played.entry.shape.reads else played.entry.decisions:
         name, text, sent = decision.node.name, decision.node.text, played.sent(decision)
         if text.isdecimal() and is_safe_name(name) and not is_aside(decision):
@@ -176,24 +193,14 @@ def _is_state(value: object, played: Played) -> bool:
     return _STATE.fullmatch(value) is not None and not is_sent
 
 
-def _holds(members: dict[_Path, object], name: str) -> bool:
+def _holds(members: dict[MemberPath, object], name: str) -> bool:
     return any(value for path, value in members.items() if path[0].lower() == name)
 
 
-def _members(reply: Reply) -> dict[_Path, object]:
-    """The values of a JSON object and of the objects in it. A list counts as one value."""
-
-    def walk(value: object, path: _Path) -> Iterator[tuple[_Path, object]]:
-        if isinstance(value, dict) and value and len(path) < _MAX_DEPTH:
-            for key, member in value.items():
-                yield from walk(member, (*path, key))
-        elif path:
-            yield path, len(value) if isinstance(value, list | dict) else value
-
-    try:
-        return dict(walk(reply.json(), ()))
-    except NotFound:
-        return {}
+def _members(reply: Reply) -> dict[MemberPath, object]:
+    """The values of a JSON object and of the objects in it. A list stands as its length."""
+    found = leaves(reply.json_or_none(), _MAX_DEPTH)
+    return {path: len(v) if isinstance(v, list | dict) else v for path, v in found if path}
 
 
 def _of_pages(played: Played) -> Iterator[tuple[str, bool]]:
@@ -207,7 +214,7 @@ def _of_pages(played: Played) -> Iterator[tuple[str, bool]]:
 
 
 def _error_marks(reply: Reply) -> set[str]:
-    marked = reply.html().css(_MARKED)
+    marked = reply.html().css(_ERROR_MARKUP)
     return {each.attributes.get("class") or "" for each in marked if each.text(strip=True)}
 
 
@@ -228,5 +235,5 @@ def _plain_text(reply: Reply) -> str:
 
 
 def _folded(text: str) -> str:
-    """Apps change the letter case and the punctuation of what they are given."""
+    """Only the letters and digits, since apps change the case and punctuation of their input."""
     return re.sub(r"[\W_]+", "", text).casefold()

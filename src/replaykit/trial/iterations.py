@@ -1,4 +1,4 @@
-"""Running a workload twice, and setting each live exchange beside the recorded one."""
+"""Runs a workload twice, and pairs each live exchange with the recorded one."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from replaykit.traffic.exchange import Exchange, Flag, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.model import Chain, Load, Parallel, Step, Workload
 
-ITERATIONS: Final = 2
+ITERATIONS: Final = 2  # A name that must be unique collides only the second time.
 _MAX_REPLY_BYTES: Final = 2 << 20  # A longer reply is judged by the step's expectations alone.
 _NO_REPLY: Final = Reply(0, (), b"", {})
 
@@ -49,7 +49,7 @@ class Played:
 
     @property
     def never_finished(self) -> bool:
-        """A polled job that failed looks like one that is slow."""
+        """Whether a poll ran out its deadline. The job may have failed, or only be slow."""
         return bool(self.failure and self.failure.phase == "until")
 
     @property
@@ -59,7 +59,7 @@ class Played:
         return bool(exchange and exchange.reply_body and not exchange.flags & lacking)
 
     def sent(self, decision: ValueDecision) -> str | None:
-        """What went out in the place of a recorded value."""
+        """What was sent in place of a recorded value."""
         if isinstance(decision.result, str):
             return decision.result
         return self._counterparts.get((decision.node.address, decision.node.text))
@@ -73,7 +73,7 @@ class Played:
 
 
 def _values(request: Exchange) -> dict[tuple[str, int], str]:
-    """By address, and by which occurrence of that address each is."""
+    """A request's values, by their address and their occurrence at that address."""
     path, _, query = request.target.partition("?")
     pairs = enumerate(itertools.pairwise(path.split("/")), 1)
     parts = [("path", f"{n}/{before}", raw) for n, (before, raw) in pairs if raw]
@@ -112,6 +112,8 @@ def run_iterations(workload: Workload, plan: Plan, workings: Workings) -> Iterat
 
 
 def impatient(workload: Workload, patience: Mapping[str, float]) -> Workload:
+    """The workload with shorter deadlines for the polling steps that `patience` names."""
+
     def hurried(chain: Chain, step: Step) -> Step:
         seconds = patience.get(f"{chain.name}.{step.id}")
         if not (seconds and step.until):

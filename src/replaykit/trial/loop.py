@@ -1,4 +1,4 @@
-"""Try, repair and try again, within a bound."""
+"""Imports, runs, repairs and runs again, until the workload works or a bound is reached."""
 
 from __future__ import annotations
 
@@ -32,10 +32,12 @@ from replaykit.trial.vocabulary import Vocabulary
 
 MAX_RUNS: Final = 30
 MAX_SECONDS: Final = 180  # No further repair is tried this long after the first run.
-_TRIES_IF_CERTAIN: Final = 8
-_TRIES_IF_DOUBTFUL: Final = 2
-_DOUBTFUL_TRIED: Final = 3
-_SHARE_OF_A_DEADLINE: Final = 0.2  # For work that has once failed to finish in all of it.
+_TRIES_IF_CERTAIN: Final = 8  # Proposals that are run for one difference.
+_TRIES_IF_DOUBTFUL: Final = 2  # For one that may come from the target's own data.
+_DOUBTFUL_TRIED: Final = 3  # After this many of those resist repair, no more are tried.
+# A poll that once ran out its deadline gets only this share of it in later runs.
+_SHARE_OF_A_DEADLINE: Final = 0.2
+# Kinds of failure that a wrong value can cause.
 _REPAIRABLE: Final = ("expect_mismatch", "capture_missing", "bad_value", NOT_AS_MEANT)
 _STDIN: Final = Path("-")
 
@@ -85,12 +87,12 @@ def import_with_trial(
     tried = best.imported.workload if imported.merged else imported.workload
     problems = problems_of(best, replace(tried, path=output), trial.worked_once)
     return Tried(
-        imported, trial.runs, made.said, files.rules if made.rules else None, problems, notes
+        imported, trial.runs, made.messages, files.rules if made.rules else None, problems, notes
     )
 
 
 def _rereadable(path: Path, folder: Path) -> Path:
-    """Each attempt reads the capture again, which a pipe does not allow."""
+    """Copy a pipe to a file, since each attempt reads the capture again."""
     if path != _STDIN and not (os.access(path, os.R_OK) and path.is_fifo()):
         return path
     copy = folder / ("stdin" if path == _STDIN else f"pipe-{path.name}")
@@ -103,6 +105,7 @@ def _rereadable(path: Path, folder: Path) -> Path:
 
 
 def _with_imports_options(text: str) -> str:
+    """Reword an error of `replay` with the names that its options have in `import`."""
     return text.replace("--target", "--try").replace("--host", "--try-host")
 
 
@@ -166,7 +169,7 @@ class _Trial:
         return self.runs < MAX_RUNS and time.monotonic() < self._deadline
 
     def repair(self) -> None:
-        """A difference is given up on when its proposals run out, and the next one is taken."""
+        """Mend each difference in turn. One is given up when its proposals run out."""
         given_up: set[tuple[str, str]] = set()
         while found := next(self._open_differences(given_up), None):
             if not self._has_room():
@@ -176,13 +179,16 @@ class _Trial:
                 )
                 return
             number, difference, key = found
-            if not self._mend(number, difference):
+            if not self._repair_one(number, difference):
                 given_up.add(key)
 
     def _open_differences(
         self, given_up: set[tuple[str, str]]
     ) -> Iterator[tuple[int, ReplyDifference, tuple[str, str]]]:
-        """With its iteration, and a key that the same difference has in other rows of its step."""
+        """Each difference that is still worth trying, with its iteration and a key.
+
+        The key is equal for the same difference in other rows of the step.
+        """
         has_doubted_enough = sum(kind == "doubtful" for _, kind in given_up) >= _DOUBTFUL_TRIED
         for number, difference in self.best.differences():
             played = self.best.iterations.played[number][difference.line]
@@ -192,7 +198,8 @@ class _Trial:
             if not played.failure or played.failure.kind in _REPAIRABLE or played.never_finished:
                 yield number, difference, (played.step, kind)
 
-    def _mend(self, number: int, difference: ReplyDifference) -> bool:
+    def _repair_one(self, number: int, difference: ReplyDifference) -> bool:
+        """Try the proposals for one difference. False means that it should be given up."""
         best, line = self.best, difference.line
         played = best.iterations.played[number]
         if played[line].never_finished and (until := played[line].model.until):
@@ -216,4 +223,4 @@ class _Trial:
                 if attempt.improves_on(best, difference):
                     self.best, self.made = attempt, self.made + repair
                     return True
-        return not self._has_room()  # Then the caller says that the bound ended it.
+        return not self._has_room()  # If the bound cut it short, the caller finds that and says so.

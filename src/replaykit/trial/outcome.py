@@ -1,4 +1,4 @@
-"""What is left when a trial ends, in words that hold no value."""
+"""Describes the problems and doubts that are left when a trial ends. No value is quoted."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from replaykit.workload.model import Workload
 from replaykit.workload.review.evidence import Evidence
 from replaykit.workload.units import counted
 
-_AS_MEANT: Final = 0.95  # As a gate requires by default.
+# The share of requests that must be sent with all their values. It is a gate's default.
+_AS_MEANT: Final = 0.95
 _MOST_NOTES: Final = 5
 _SEARCHED_CHARACTERS: Final = 20_000
 
@@ -35,6 +36,10 @@ class Problem:
 
 
 def problems_of(attempt: Attempt, workload: Workload, worked_once: Container[int]) -> list[Problem]:
+    """One problem for each step that still fails.
+
+    `worked_once` are the lines that succeeded in the first iteration only.
+    """
     iterations, evidence = attempt.iterations, stored_evidence(workload)
     played = [each for own in iterations.played for each in own.values()]
     if not played:
@@ -63,7 +68,7 @@ def problems_of(attempt: Attempt, workload: Workload, worked_once: Container[int
 
 
 def _suspects(played: Played, evidence: Evidence, reply: str, worked_once: bool) -> list[Suspect]:
-    """No field is to blame for a request that got no reply."""
+    """The fields that may be to blame. There are none if the request got no reply."""
     step = evidence.steps.get(played.step)
     is_answered = not played.failure or played.failure.phase in ("expect", "capture", "until")
     return suspects(step, reply, worked_once) if step and is_answered else []

@@ -1,4 +1,9 @@
-"""The rules that might remove one difference, likeliest first. Only a run can tell which does."""
+"""Proposes rules that might remove one difference, likeliest first. Only a run can tell.
+
+The scores only order the proposals. A value gains for being in the differing request itself, being
+named or quoted in the error reply, and being a guessed link. If the request worked in the first
+iteration, a name has collided, so `generate` gains and `link` loses.
+"""
 
 from __future__ import annotations
 
@@ -18,14 +23,16 @@ from replaykit.fields.node import Form
 from replaykit.fields.reply import Reply
 from replaykit.replay.debug.suspects import is_named_in
 from replaykit.trial.differences import ReplyDifference
+from replaykit.trial.earlier_values import earlier_values
 from replaykit.trial.iterations import Played
-from replaykit.trial.offers import offers
 from replaykit.trial.vocabulary import Vocabulary, may_be_a_constant
 from replaykit.workload.review.evidence import BOUND, GENERATED, GUESSED, KEPT, LINKED, REPLACED
 
-_EARLIER_WRITES: Final = 3  # A write may be accepted, and only a later reply show that it failed.
+# This many earlier writes are suspected too. One may be accepted, and only a later reply show that
+# it failed.
+_EARLIER_WRITES: Final = 3
 _LINKS_OF_A_VALUE: Final = 2
-_MAX_VALUES: Final = 60
+_MAX_VALUES: Final = 60  # Of each request.
 _SEARCHED_CHARACTERS: Final = 20_000
 _FIXED: Final = (KEPT, REPLACED)
 _OPEN_TO_REPAIR: Final = (*_FIXED, GENERATED, LINKED, GUESSED, BOUND)
@@ -33,17 +40,17 @@ _OPEN_TO_REPAIR: Final = (*_FIXED, GENERATED, LINKED, GUESSED, BOUND)
 
 class Repair(NamedTuple):
     rules: tuple[dict[str, Any], ...]  # As a policy file has them.
-    said: tuple[str, ...]  # Safe to print, once a run has shown that it is right.
+    messages: tuple[str, ...]  # Safe to print, once a run has shown that it is right.
 
     def __add__(self, other: Repair) -> Repair:  # type: ignore[override]
         rules = (*self.rules, *(rule for rule in other.rules if rule not in self.rules))
-        return Repair(rules, (*self.said, *other.said))
+        return Repair(rules, (*self.messages, *other.messages))
 
 
 class _Value(NamedTuple):
     played: Played
     decision: ValueDecision
-    weight: float  # How near it is to the difference.
+    weight: float  # 0 in the differing request, less in earlier writes, and 1 in a later request.
 
     @property
     def action(self) -> str:
@@ -51,7 +58,7 @@ class _Value(NamedTuple):
 
 
 class Proposer:
-    """For the request of one iteration whose reply differed."""
+    """Makes the proposals for one request whose reply differed."""
 
     def __init__(
         self,
@@ -74,12 +81,13 @@ class Proposer:
             yield from (repair for _, repair in links)
             return
         if not self._difference.is_certain:
-            # Without its fresh names, a journey might work twice and yet do nothing new.
+            # Generated names stay generated. Without them a journey might succeed twice and yet
+            # create nothing.
             values = [each for each in values if each.action != GENERATED]
         vouched = self._vouched(values, vocabulary)
         scored = [each for value in values for each in self._for_value(value)]
         singles = [repair for _, repair in sorted(scored, key=_best_first)]
-        # What worked once has the right words, so those come last.
+        # If it worked once, its words are right, so keeping other words is tried last.
         yield from [*singles, *vouched] if self._worked_once else [*vouched, *singles]
         yield from (vouched[-1] + repair for repair in singles if vouched)
         names = [repair for repair in singles if repair.rules[0]["action"] == "generate"]
@@ -87,6 +95,7 @@ class Proposer:
             yield names[0] + names[1]
 
     def _values(self) -> Iterator[_Value]:
+        """The values that may be to blame."""
         differing = self._differing
         line, failure = differing.entry.line, differing.failure
         writes = [p for p in self._own if p.entry.line < line and not p.entry.shape.reads]
@@ -98,7 +107,7 @@ class Proposer:
             if entry.session != differing.entry.session or entry.line <= line:
                 continue
             for each in filter(_is_open, entry.decisions):
-                # A capture that finds nothing is the fault of the link that wants it.
+                # If this step's extractor found nothing, the later link that needs it may be wrong.
                 wants_it = isinstance(link := each.source, Link) and link.line == line
                 # The last iteration's write may have made what this request expects not to find.
                 made_it = self._worked_once and not entry.shape.reads and each.node.text in texts
@@ -128,10 +137,10 @@ class Proposer:
             rule = self._rule(value.played.entry, decision, "keep")
             why = "it is a constant"
             rule |= {"value": re.escape(decision.node.text), "why": why}
-            yield weight + 1, Repair((rule,), (self._said(value, f"is now kept: {why}"),))
+            yield weight + 1, Repair((rule,), (self._message(value, f"is now kept: {why}"),))
 
     def _vouched(self, values: list[_Value], vocabulary: Vocabulary) -> list[Repair]:
-        """The step's own words that the target serves, and then those of earlier writes too."""
+        """Proposals to keep the captured words that the target turns out to serve itself."""
         keep_rules = self._workings.keep_rules
         wanted = [
             each
@@ -155,7 +164,7 @@ class Proposer:
         return [*(repair for _, repair in list(found.values())[:3]), *together]
 
     def _keep(self, value: _Value, place: str) -> Repair:
-        """A constant is one in every step that sends it."""
+        """Rules that keep a constant in every step that sends it."""
         text, why = value.decision.node.text, f"the target serves it in {place}"
         addresses = (
             re.sub(r"^path\.\d+$", "path.*", self._explainer.address(each))
@@ -167,7 +176,7 @@ class Proposer:
             {"field": address, "value": re.escape(text), "action": "keep", "why": why}
             for address in dict.fromkeys(addresses)
         )
-        return Repair(rules, (self._said(value, f"is now kept: {why}"),))
+        return Repair(rules, (self._message(value, f"is now kept: {why}"),))
 
     def _may_be_a_name(self, value: _Value) -> bool:
         node, entry = value.decision.node, value.played.entry
@@ -185,7 +194,7 @@ class Proposer:
         )
 
     def _is_sent_again(self, value: _Value) -> bool:
-        """A name is what later requests call the thing by."""
+        """Whether a later request has the text in its path, which shows that it is a name."""
         text, entry = value.decision.node.text, value.played.entry
         return any(
             each.node.text == text and each.node.form is Form.SEGMENT
@@ -197,31 +206,31 @@ class Proposer:
     def _generate(self, value: _Value) -> Repair:
         why = "the target takes each value only once"
         rule = self._rule(value.played.entry, value.decision, "generate") | {"why": why}
-        return Repair((rule,), (self._said(value, f"is now generated: {why}"),))
+        return Repair((rule,), (self._message(value, f"is now generated: {why}"),))
 
     def _links(self, value: _Value) -> Iterator[tuple[float, Repair]]:
-        """Places where the capture had this value, and the target has another."""
+        """Scored proposals to link a value to a place where the target holds another one."""
         decision, sent = value.decision, value.played.sent(value.decision)
         node, choice = decision.node, decision.choice
         rivals = {each.source.extractor for each in choice.runners_up} if choice else set()
         earlier = [p for p in self._own if p.entry.line < value.played.entry.line]
-        for offer in offers(node, earlier):
-            source, how = offer.source, offer.how
-            if not offer.has_changed or offer.live == [sent] or not self._explainer.may_quote(how):
+        for place in earlier_values(node, earlier):
+            source, how = place.source, place.how
+            if not place.has_changed or place.live == [sent] or not self._explainer.may_quote(how):
                 continue
             is_word = value.action == KEPT and not any(map(str.isdigit, node.text))
-            if offer.is_namesake or not (is_word and offer.in_list):
-                score = 2 * offer.is_namesake + (how in rivals) + (not source.entry.shape.reads)
-                score += (value.action != LINKED) - offer.in_list - bool(how.regex)
+            if place.is_namesake or not (is_word and place.in_list):
+                score = 2 * place.is_namesake + (how in rivals) + (not source.entry.shape.reads)
+                score += (value.action != LINKED) - place.in_list - bool(how.regex)
                 age = value.played.entry.line - source.entry.line
                 yield score - min(age, 99) / 100, self._link(value, source, how)
 
     def _link(self, value: _Value, source: Played, how: Extractor) -> Repair:
-        """Later requests that send the same value under the same name follow."""
+        """Rules that link this field, and the others that send the same value under that name."""
         node, origin = value.decision.node, value.played.entry
         link = {"from": self._explainer.route(source.entry.shape), "capture": how.as_document()}
         why = "the target issues another value than the captured one"
-        repair = Repair((), (self._said(value, f"is now linked to {source.step}: {why}"),))
+        repair = Repair((), (self._message(value, f"is now linked to {source.step}: {why}"),))
         for entry in self._workings.entries.values():
             if entry.session == origin.session and entry.line > source.entry.line:
                 for each in filter(_is_open, entry.decisions):
@@ -236,7 +245,7 @@ class Proposer:
         address, route = self._explainer.address(decision), self._explainer.route(entry.shape)
         return {"field": address, "route": route, "action": action}
 
-    def _said(self, value: _Value, change: str) -> str:
+    def _message(self, value: _Value, change: str) -> str:
         address = self._explainer.address(value.decision)
         return f"{value.played.step}: {address} was {value.action}, and {change}"
 
@@ -249,7 +258,7 @@ def _best_first(scored: tuple[float, Repair]) -> float:
 
 
 def _is_open(decision: ValueDecision) -> bool:
-    """What a policy has decided stays so."""
+    """Whether a trial may change what became of a value. What a policy decided is final."""
     has_content = kind_of(decision.node.text) not in (Kind.EMPTY, Kind.BOOLEAN)
     is_settled = decision.by_policy or is_aside(decision)
     return has_content and not is_settled and action_of(decision) in _OPEN_TO_REPAIR

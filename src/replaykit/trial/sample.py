@@ -16,9 +16,12 @@ _SAMPLE_FILE: Final = "trial-sample.jsonl.gz"
 
 
 def choose_lines(workload: Workload) -> set[int]:
-    """Each chosen session is played from its start, up to the last of its rows that is needed."""
+    """Choose at most MAX_ROWS lines that include a few rows of every step.
+
+    A chosen session is played from its start, up to the last of its rows that is needed.
+    """
     lengths: Counter[int] = Counter()
-    # For each step, the rows that are cheapest to reach: their position in a session, and which.
+    # For each step, the rows that are cheapest to reach, as (position in the session, session).
     nearest: dict[str, list[tuple[int, int]]] = {}
     for row in read_rows(workload):
         session = row["session"]
@@ -64,7 +67,7 @@ class _NeedsAnotherSession(Exception):
 
 
 def _standalone(workload: Workload, lines: set[int]) -> Iterator[dict[str, Any]]:
-    """A session ends before its first row that cannot do without another session."""
+    """The rows on these lines. A session ends at the first that needs another session's reply."""
     ended: set[int] = set()
     for row in read_rows(workload):
         if row["line"] not in lines or row["session"] in ended:
@@ -82,7 +85,7 @@ def _standalone(workload: Workload, lines: set[int]) -> Iterator[dict[str, Any]]
 
 
 def _own(cell: Any) -> Any:
-    """A cell with its fallback in the place of what another session would give."""
+    """A cell in which each value from another session is replaced by its fallback."""
     if isinstance(cell, list):
         return [_own(each) for each in cell]
     if not isinstance(cell, dict):

@@ -35,24 +35,26 @@ from replaykit.workload.model import Step, Workload
 from replaykit.workload.steps.http import HttpAction, HttpExpect
 
 MAX_READS: Final = 40
-_MAX_CHARACTERS: Final = 64 << 20
+_MAX_CHARACTERS: Final = 64 << 20  # Of all the texts that are kept.
 _LONGEST: Final = 100
 _PUBLIC_ROLES: Final = (Role.NONE, Role.ID, Role.OPTION, Role.LABEL)
 _BUILD_IDS: Final = (Kind.TOKEN, Kind.UUID)  # Such as the hash of a persisted query.
 _CREDENTIALS: Final = ("authorization", "cookie")
 _FIRST_READS: Final = ("/", "/openapi.json")
+# Places in a page that a programmer wrote, as (selector, attribute).
 _MARKUP: Final = (
     ("form [name]", "name"),
     ("button[value], input[type=submit]", "value"),
     ("script[src]", "src"),
     ("link[rel=stylesheet]", "href"),
 )
-# After a login, these may be the account's own projects or colleagues.
+# These count only in a page that anyone gets. After a login they may name the account's own
+# projects or colleagues.
 _PUBLIC_MARKUP: Final = (("form", "action"), ("input[type=hidden], input[type=radio]", "value"))
 
 
 def may_be_a_constant(decision: ValueDecision, observed: Observations) -> bool:
-    """No page can vouch for a value that looks private, whoever else has it."""
+    """Whether the target may vouch for a value. One that looks private never counts."""
     node, text = decision.node, decision.node.text
     kind = kind_of(text)
     if decision.field.role not in _PUBLIC_ROLES or text in observed.secrets:

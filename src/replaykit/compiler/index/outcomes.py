@@ -75,7 +75,10 @@ def _is_a_state(name: str, word: str) -> bool:
 
 
 def members(value: object, path: Path = ()) -> Iterator[tuple[Path, object]]:
-    """All but nulls. Of a list, only the first item: a batch of one job is a common reply."""
+    """Every member but nulls, containers included. Unlike `leaves`, it enters lists.
+
+    Of a list it takes only the first item, since a batch of one job is a common reply.
+    """
     if path and value is not None:
         yield path, value
     if len(path) < _MAX_DEPTH and isinstance(value, dict):

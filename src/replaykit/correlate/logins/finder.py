@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from replaykit.correlate.entities import entity_of, is_control_name, is_id_name, same_entity, slug
+from replaykit.correlate.links.extraction_rules import texts_at
 from replaykit.correlate.links.request_values import SECRET_ROLES
 from replaykit.correlate.logins.credentials import input_name
 from replaykit.correlate.logins.flows import LoginFlows
@@ -27,9 +28,9 @@ from replaykit.correlate.votes import FieldVotes, Votes
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.detect.logins import LoginAttempt
 from replaykit.detect.names import Role, name_words
-from replaykit.fields.extract import Extractor, as_text, compile_search
+from replaykit.fields.extract import Extractor
 from replaykit.fields.http import set_cookies
-from replaykit.fields.reply import NotFound, Reply
+from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import ReplyValue, reply_values
 from replaykit.traffic.exchange import Exchange
 
@@ -276,10 +277,7 @@ class AccountFinder:
         return Reply(exchange.status, headers, exchange.reply_body, dict(set_cookies(headers)))
 
     def _found(self, line: int, rule: ExtractionRule) -> set[str]:
-        try:
-            return set(map(as_text, compile_search(rule.extractor)(self._reply(line), None, None)))
-        except NotFound:
-            return set()
+        return set(texts_at(rule.extractor, self._reply(line)))
 
     def _is_steady(self, flow: LoginFlow, rule: ExtractionRule) -> bool:
         """Whether a secret is the same on every page, and so can be used more than once."""

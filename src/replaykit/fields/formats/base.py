@@ -10,9 +10,11 @@ from replaykit.fields.extractor import Extractor
 from replaykit.fields.node import Node, is_identifier
 from replaykit.fields.reply import Reply
 
+# The members that an item must have, by name.
 Where = Mapping[str, str] | None
 # Each value that an extractor finds, with the HTML element that `near` measures from.
 Found = list[tuple[Any, Any]]
+# Reads an extractor's source from a reply.
 Source = Callable[[Reply, Where], Found]
 
 
@@ -55,7 +57,8 @@ class Walk(NamedTuple):
     """What a walk over a reply is looking for."""
 
     wanted: Callable[[str], bool] | None = None  # None wants every value.
-    may_quote: Callable[[str], bool] = is_identifier  # Other keys are data, and become wildcards.
+    # Whether a key may be written into an extractor. Any other becomes a wildcard.
+    may_quote: Callable[[str], bool] = is_identifier
     may_name: Callable[[str], bool] = bool  # Whether a control may be found by this name.
     labels: bool = True  # Whether to read the text of links and headings.
 
@@ -112,7 +115,7 @@ class Format:
 
 
 class Framing(Format):
-    """A protocol on top of a socket. Its grammar has no nodes, so it is sent as it was captured."""
+    """A protocol on top of a socket. Its own syntax yields no nodes, so it is sent unchanged."""
 
     payload_type = ""  # The media type under which `body_fields` opens a payload by itself.
 
@@ -145,7 +148,7 @@ class Framing(Format):
 
 
 class Document(Format):
-    """A format that its text shows, so that it is opened under any media type."""
+    """A format that is recognised by its text alone, and so is opened under any media type."""
 
     def body_fields(self, node: Node) -> list[Node] | None:
         return self.value_fields(node)

@@ -17,13 +17,14 @@ _COMPONENT = re.compile(r"(?:\\.|[^;\\])+")
 _SCHEME = re.compile(r"(?:mailto|tel|urn:uuid):|", re.IGNORECASE)
 _ESCAPED = re.compile(r"\\(.)")
 _TEXT = Escape(lambda text: re.sub(r"[\\;]", r"\\\g<0>", text).replace("\n", "\\n"))
-# Their values come from the standard, and a server refuses any other.
+# The standard fixes the values of these, and a server refuses any other, so they are not data.
 _GRAMMAR = frozenset(
     """begin end version calscale method status class transp action trigger duration sequence
     priority rrule tzid tzname tzoffsetfrom tzoffsetto kind value type encoding charset role
     partstat rsvp cutype related pref fmttype""".split()
 )
 _GRAMMAR_VALUE = re.compile(r"[A-Za-z0-9/_+=;,.-]{0,120}")
+# Plain names for properties, so that their roles are recognised.
 _NAMES = {
     "n": "full_name", "fn": "full_name", "cn": "full_name", "adr": "address", "org": "employer",
     "dtstamp": "timestamp",

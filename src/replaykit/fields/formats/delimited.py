@@ -8,9 +8,10 @@ from replaykit.fields.formats.base import Format
 from replaykit.fields.formats.expressions import expression_fields
 from replaykit.fields.node import Escape, Form, Node, is_binary, is_identifier
 
-MAX_PIECES = 200
+MAX_PIECES = 200  # A text with more is not opened, and is judged whole.
 
 _PIECE = re.compile(r'[^/\\:,;|=&"\[\]()]+')
+# A space beside a separator, a line break or five words show that a person wrote it.
 _PROSE = re.compile(r"[/\\:,;|=&\])] | [/\\:,;|=&\[(]|\n|(?:\S+ ){4}")
 _ASSIGNS = re.compile(r"=[^=]")
 _DOCUMENTS = (

@@ -30,6 +30,7 @@ _TOKEN: Final = re.compile(
     | (?P<mark>\S)""",
     re.VERBOSE | re.DOTALL,
 )
+# Comparison operators that are spelled as words, as in OData and SCIM.
 _COMPARING: Final = frozenset("eq ne gt ge lt le co sw ew in has is like ilike contains".split())
 _KEYWORDS: Final = _COMPARING | frozenset(
     """and or not to by without on as asc desc null true false between offset limit when unless
@@ -39,8 +40,10 @@ _STATEMENT: Final = re.compile(
     r"\s*(?:select|with|insert|update|delete|match|create|merge|show|from)\s", re.IGNORECASE
 )
 _SIGN_OF_A_STATEMENT: Final = re.compile(r"[*=<>]|\w\(|\b(?:FROM|INTO|TABLE|RETURN)\b")
+# A text with none of these is not tokenized, unless its field is named as a query.
 _SIGN_OF_CODE: Final = re.compile(r"""[\s'"{(<>]|[=!]=""")
 QUERY_NAMES: Final = frozenset({"filter", "$filter", "where", "jql", "fq", "q", "query"})
+# Outside a comparison, such a number is syntax: `topk(5, ...)`.
 _SMALL_NUMBER: Final = re.compile(r"\d{1,3}(?:\.\d{1,2})?")
 _LONGEST_SEARCH: Final = 3  # More bare words than this in a row are prose.
 
@@ -92,6 +95,12 @@ def _literal(node: Node, start: int, end: int, attribute: str) -> Node:
 
 
 class _Reader:
+    """Reads the tokens once, left to right, and sorts the words into names and literals.
+
+    It also counts constructs (calls and comparisons) and bare words. If there are too few
+    constructs for the words, the text is prose after all.
+    """
+
     def __init__(self, node: Node, tokens: list[_Token]) -> None:
         self._node, self._tokens, text = node, tokens, node.text
         # A statement quotes all its literals, so each of its bare words is a name.
@@ -118,6 +127,7 @@ class _Reader:
         return self._found if is_code and self._found else None
 
     def _other(self, before: _Token, token: _Token, after: _Token) -> None:
+        """Read a token that is not a word."""
         node, (kind, text, start, end) = self._node, token
         if kind == "comment":
             self._found.append(
@@ -175,7 +185,7 @@ class _Reader:
             self._bare_word(before, token, is_operand or before.text.lower() in _COMPARING)
 
     def _opens_a_construct(self, token: _Token, after: _Token, later: _Token) -> bool:
-        """A call, or the left side of a comparison."""
+        """Whether a word begins a call, or is the left side of a comparison."""
         if after.text in ("(", "{", "["):
             self._lists_rows |= token.text.lower() == "values"
             return after.start == token.end
@@ -202,7 +212,7 @@ class _Reader:
         self._is_compared, self._run = False, 0
 
     def _bare_word(self, before: _Token, token: _Token, is_operand: bool) -> None:
-        """Neighbours are one literal, so that a name in two words is seen as one."""
+        """Add a word as a literal. A capitalised one joins the last, so `Jane Doe` is one value."""
         self._bare_words += not is_operand
         in_a_list = self._is_compared and bool(self._brackets)
         if self._run and self._found[-1].end == before.end and token.text[0].isupper():
@@ -215,6 +225,7 @@ class _Reader:
 
 
 def _markup_fields(node: Node) -> list[Node]:
+    """In rich text, tags and attributes' names are keys, and all else is a literal."""
     found, at, text = [], 0, node.text
     for tag in (*_TAG.finditer(text), None):
         for run in _BETWEEN_ENTITIES.finditer(text, at, tag.start() if tag else len(text)):

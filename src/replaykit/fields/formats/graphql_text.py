@@ -94,7 +94,7 @@ class GraphQL(Document):
     def value_fields(self, node: Node) -> list[Node] | None:
         if "{" not in node.text or not OPERATION.match(node.text):
             return None
-        # `{Jane Doe}` parses as GraphQL too, so the place has to agree.
+        # `{Jane Doe}` parses as GraphQL too, so the field's name or the media type has to say so.
         is_named = node.name in ("query", "mutation", "subscription")
         return _graphql_fields(node) if is_named or "graphql" in node.media_type else None
 

@@ -10,7 +10,8 @@ from replaykit.fields.node import Form, Node
 
 SCHEME = re.compile(r"(?i)(basic|bearer|token|jwt|apikey|api-key|key|oauth|bot|dpop|ssws) +(\S+)")
 _TRACE_PARENT = re.compile(r"00-([0-9a-f]{32})-([0-9a-f]{16})-0\d")
-# Mark the two layers of Basic credentials. No real media type has a line break in it.
+# Made-up media types for the two layers of Basic credentials: the base64, and the pair under it. No
+# real type has a line break in it.
 _ENCODED, _PAIR = "\nbasic", "\nbasic-pair"
 
 
@@ -36,7 +37,7 @@ class HeaderValue(Format):
 
 
 def _pair(node: Node) -> list[Node] | None:
-    """What does not decode to `name:password` is an ordinary token."""
+    """Decode Basic credentials. If they are not `name:password`, the node is an ordinary token."""
     node.form, node.media_type = Form.TEXT, ""
     inner = base64_fields(node)
     if not inner or ":" not in inner[0].text:

@@ -42,10 +42,13 @@ STRING = Escape(lambda text: json.dumps(text, ensure_ascii=False)[1:-1], ("json"
 ASCII_STRING = Escape(lambda text: json.dumps(text)[1:-1], ("json",))
 NUMBER = Escape(str, ("number",))
 
+# The groups: 1 a string, 2 the colon that makes it a key, 3 a number, 4 an opening bracket, 5 a
+# closing one. `true`, `false` and `null` are skipped.
 _TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*:)?|(-?\d[\d.eE+-]*)|([\[{])|([\]}])')
 _BEFORE_STRUCTURE = re.compile(r'"\s*:\s*(?=[\[{tfn])')
 _AFTER_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt])([\w+/-]+)")
 _NUMBER_TYPES = {int: "int", float: "number"}
+# Lone surrogates, except those that stand for undecodable bytes.
 _SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 # In {"name": "diagnosis", "value": "asthma"}, the first member names the second.
 _NAMING_KEYS = frozenset({"name", "key", "k", "field", "label", "question", "attribute", "type"})
@@ -124,7 +127,7 @@ def json_fields(node: Node, start: int = 0, end: int | None = None) -> list[Node
 
 
 def member_of(text: str, key: Node) -> Node | None:
-    """The value of a key of the JSON `text`, if it is one that has no node: a flag or a subtree."""
+    """A node for a key's value where `json_fields` makes none: a flag, a null or a container."""
     colon = _BEFORE_STRUCTURE.match(text, key.end) if key.escape in (STRING, ASCII_STRING) else None
     if not colon or key.form is not Form.KEY:
         return None
@@ -170,7 +173,10 @@ class Json(Document):
             )
 
     def reveal(self, data: bytes) -> bytes:
-        """The word after an escape, which would otherwise read as the `nword` of `\\nword`."""
+        """The words that follow escapes.
+
+        In `\\nword`, an index would otherwise see only `nword`.
+        """
         return b" ".join(_AFTER_ESCAPE.findall(data)) if b"\\" in data else b""
 
 
@@ -241,7 +247,10 @@ def _document_values(document: object, walk: Walk) -> Iterator[ReplyValue]:
 
 
 def _has(holder: object, key: str, wanted: object) -> bool:
-    """`attributes.name` names a member of a member."""
+    """Whether an object meets one condition of `where`.
+
+    The key may be dotted: `attributes.name`.
+    """
     if not isinstance(holder, dict):
         return False
     found = [holder[key]] if key in holder else select(holder, key.split("."))

@@ -1,4 +1,4 @@
-"""Multipart bodies. Libraries give the parts but not their spans, which keep the framing intact."""
+"""Multipart bodies. They are split here because libraries do not report the spans of parts."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _FRAMING = re.compile(
 
 
 class MultipartPart(NamedTuple):
+    """Offsets in the body: the start and end of a part's headers, and of its content."""
+
     head: int
     head_end: int
     content: int
@@ -50,7 +52,8 @@ def split_parts(text: str, boundary: str) -> list[MultipartPart] | None:
             return None
         head = opening.end()
         if not all(map(_HEADER.fullmatch, _LINE.findall(text, head, head + blank.start()))):
-            return None  # A folded or stray line would be passed over, and so kept.
+            # A folded or stray line would get no node, and so would be written unsanitized.
+            return None
         parts.append(MultipartPart(head, head + blank.start(), head + blank.end(), closing.start()))
     return parts
 
@@ -63,7 +66,7 @@ class Multipart(Format):
             return None
         heads = (node.text[part.head : part.head_end] for part in parts)
         if not all(_HEADER.fullmatch(line) for head in heads for line in head.splitlines()):
-            return None  # What is not read must not be copied.
+            return None  # As in `split_parts`, for the other line ends that a server may accept.
         return [field for part in parts for field in _part_fields(node, part)]
 
 

@@ -1,4 +1,4 @@
-"""Every format, in the order in which they are asked. The first that opens a text has it."""
+"""Every format, in the order in which they are tried. The first that opens a text wins."""
 
 from __future__ import annotations
 
@@ -58,6 +58,7 @@ def formats_with(method: str) -> list[Format]:
 
 @lru_cache(maxsize=256)
 def formats_for_body(media_type: str) -> list[Format]:
+    """The formats that may open a body of this type."""
     lower = media_type.lower()
     reserved = [
         each for each in FORMATS if each.reserved_type and lower.startswith(each.reserved_type)

@@ -47,7 +47,10 @@ def segment_node(raw: str, address: str, before: str, start: int = 0, depth: int
 
 @lru_cache(maxsize=4096)
 def pair_names(key: str) -> tuple[str, str, str]:
-    """For `user[emails][0]`: its part of an address, `emails` and `user`."""
+    """A parameter's address, name and parent: `user.emails.*`, `emails`, `user`.
+
+    That is for the key `user[emails][0]`.
+    """
     parts = _NAME_PARTS.findall(key)
     names = [part for part in parts if is_identifier(part)]
     address = ".".join(part if is_identifier(part) else "*" for part in parts)
@@ -114,7 +117,7 @@ def _url_fields(node: Node, url: re.Match[str]) -> list[Node]:
 
 
 def url_filter(route: str) -> Callable[[str], list[str]]:
-    """Lets through the URLs of a route such as `/topics/*/{int}?view=full`, on any host."""
+    """A filter that keeps the URLs of a route such as `/topics/*/{int}?view=full`, on any host."""
     path, _, query = route.partition("?")
     wildcards = {"*": "[^/]+", "{int}": "[0-9]+"}
     pattern = re.compile("/".join(wildcards.get(s, re.escape(s)) for s in path.split("/")))

@@ -33,18 +33,21 @@ _BASE64_TEXT = re.compile(r"[\w+/-]{11,}={0,2}|[\w+/-]{6,}={1,2}", re.ASCII)
 JWT = re.compile(r"(eyJ[\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)(?:;charset=[\w-]+)?;base64,([\w+/=-]*)", re.ASCII)
 _PERCENT_ENCODED = re.compile(r"(?=.*%[0-9A-Fa-f]{2})[^\s]+")
+# How PNG, JPEG, GIF and PDF begin in base64.
 _FILE_MAGIC = ("iVBORw0KGg", "/9j/", "R0lGOD", "JVBERi0")
 _PERCENT_RUN = re.compile(rb"%[\w%.-]+")
-_JSON_RUN = re.compile(rb"eyJ[\w+/-]{8,4000}")
+_JSON_RUN = re.compile(rb"eyJ[\w+/-]{8,4000}")  # `eyJ` is how `{"` begins in base64.
 # Base64 of text has a capital among its first characters, and few words have one after the first.
 _TEXT_RUN = re.compile(rb"(?<![\w+/-])(?=[A-Za-f][a-z\d]{0,6}[A-Z])[\w+/-]{6,4000}")
 _PRINTABLE = re.compile(rb"[ -~\t\r\n]{4}[^\0-\x08\x0e-\x1f]*")
-_SEARCHED_FOR_BASE64 = 64 << 10  # Base64 of JSON is easy to spot, and is looked for everywhere.
+# Bytes that are searched for base64 of any text. That of JSON is cheap to spot, and has no limit.
+_SEARCHED_FOR_BASE64 = 64 << 10
 _MAX_RUNS = 100
 _MAX_REVEALED = 1 << 20
 
 
 def _unwrapped(node: Node, start: int, end: int) -> Node | None:
+    """Decode a span as base64. None unless encoding it again gives the very same text."""
     raw = node.text[start:end]
     try:
         data = base64.urlsafe_b64decode(raw + "==")
@@ -69,7 +72,7 @@ def jwt_claims(token: str) -> str:
 def _decoded(
     value: ReplyValue, names: tuple[str, ...], decoder: Callable[[str], str]
 ) -> Iterator[ReplyValue]:
-    """`names` are what an extractor's `decode` calls the work of `decoder`."""
+    """The decoded value, if it decodes. `names` are the `decode` steps that do the same."""
     try:
         text = decoder(value.text)
     except ValueError:
@@ -78,7 +81,7 @@ def _decoded(
 
 
 def base64_fields(node: Node) -> list[Node] | None:
-    """Only what decodes to text, gzip or a file: most strings of this alphabet are not base64."""
+    """Open base64 that holds text, gzip or a file. Most texts of its alphabet hold none."""
     inner = _unwrapped(node, 0, len(node.text))
     if inner is None or inner.text.startswith(GZIP_MAGIC):
         return [inner] if inner else None
@@ -96,7 +99,7 @@ class Base64(Format):
         return base64_fields(node) if may_be else None
 
     def inner_values(self, value: ReplyValue, walk: Walk) -> Iterator[ReplyValue]:
-        """A cookie's padding is often percent-encoded, in some values and not in others."""
+        """Base64 of JSON. It is percent-decoded first, since a cookie's `=` may be `%3D` or not."""
         text = value.text
         if text.startswith("eyJ") and not value.extractor.decode and not JWT.fullmatch(text):
             yield from _decoded(value, ("url", "base64"), lambda text: unbase64(decode(text)))
@@ -137,7 +140,7 @@ class Gzip(Document):
         return [inner]
 
     def reveal(self, data: bytes) -> bytes:
-        """A cut stream gives as much as it has."""
+        """Decompress as much as there is. The stream may have been cut short."""
         if not data.startswith(b"\x1f\x8b\x08"):
             return b""
         try:

@@ -37,6 +37,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+# Attributes that belong to XML or SOAP, and hold no data.
 _GRAMMAR = re.compile(r"xmlns(:.*)?|xsi:.*|.*:encodingStyle")
 
 
@@ -82,7 +83,7 @@ def _xml_fields(node: Node) -> list[Node] | None:
         found.append(Node(text, *place, Form.TEXT, *span, escape, node.depth + 1))
 
     def add_tag(token: re.Match[str], group: str) -> str:
-        """Without its namespace prefix. A map that is written as XML has its keys for tags."""
+        """Add a tag as a key, without its prefix. It may be data: maps use their keys as tags."""
         tag, end = token[group].rpartition(":")[2], token.end(group)
         place = f"{stack[-1][0]}.<key>", stack[-1][1], ""
         found.append(Node(tag, *place, Form.KEY, end - len(tag), end, VERBATIM, node.depth + 1))
@@ -117,7 +118,7 @@ def _column(parent: str, tag: str, attribute: str | None) -> tuple[Extractor, tu
 
 
 def _element_values(root: Element, walk: Walk) -> Iterator[ReplyValue]:
-    """An element holds its own attributes and the text of its children."""
+    """The values of a document. An element's attributes and its children's texts are one item."""
     holders = count(1)
 
     def visit(

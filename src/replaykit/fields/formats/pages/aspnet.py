@@ -43,7 +43,7 @@ class AspNet(Postback):
 
 
 def records(text: str) -> list[tuple[str, str, str]] | None:
-    """The type, id and content of each; None unless they make up the whole text."""
+    """The type, id and content of each record. None unless they make up the whole text."""
     found, at = [], 0
     while at < len(text):
         head = _RECORD.match(text, at)
@@ -56,6 +56,7 @@ def records(text: str) -> list[tuple[str, str, str]] | None:
 
 
 def _markup(kind: str, name: str, content: str) -> str:
+    """The HTML that stands for a record in the page that the update is read as."""
     if kind == "hiddenField":
         return hidden_input(name, content)
     if kind == "pageRedirect":

@@ -1,8 +1,11 @@
-"""Parsing only a page's forms, controls and meta tags, where that gives what the whole page would.
+"""Parses only a page's forms, controls and meta tags, where that gives what the whole page would.
 
-The parser still reads those parts. The markup between them is passed over, once its tokens show
-that it leaves nothing open that would change them. Whatever is in doubt is parsed whole.
-The rules are those of the HTML standard, 13.2.5 (tokens) and 13.2.6 (the tree).
+This is for replay's speed: parsing a whole page costs more than all of a request's other work.
+
+The page is cut into *parts* (the kept elements) and the *stretches* of markup between them. A
+stretch is only tokenized, to show that it leaves nothing open that would change a part. The parts
+are then joined and given to the real parser. On any doubt the whole page is parsed instead, so the
+result is always the same. The rules are the HTML standard's, 13.2.5 (tokens) and 13.2.6 (the tree).
 """
 
 from __future__ import annotations
@@ -21,6 +24,7 @@ _RAW_TEXT: Final = frozenset("script style title textarea iframe noembed noframe
 _FORMATTING: Final = frozenset("a b big code em font i nobr s small strike strong tt u".split())
 _ENCLOSING: Final = _FORMATTING | {"table", "template", "svg"}
 _TABLE_PARTS: Final = frozenset("caption col colgroup tbody td tfoot th thead tr".split())
+# These change how later markup is parsed in ways that are not followed here.
 _REFUSED: Final = frozenset("applet foreignobject frameset marquee math object plaintext".split())
 _VOID: Final = frozenset("area base br embed hr img link source track wbr".split())
 _SHAPES: Final = frozenset("circle ellipse line path polygon polyline rect stop use".split())
@@ -86,10 +90,10 @@ _spells_a_letter: Final = re.compile(
 ).search
 _WITHIN_PARTS: Final = rf"(?:{'|'.join(_KEPT)}){_QUALIFIER}*(?::has\({_INNER}\))?(?: {_INNER})*"
 
-_KEY_LENGTH: Final = 64
+_KEY_LENGTH: Final = 64  # Characters of a stretch's start, by which it is cached.
 _STRETCH_LENGTHS: Final = range(1 << 10, 16 << 10)
 _MOST_STRETCHES: Final = 128
-_PAGES_BETWEEN_TRIES: Final = 32
+_PAGES_BETWEEN_TRIES: Final = 32  # After a doubt, this many pages are parsed whole without trying.
 
 
 def finds_in_excerpt(selector: str) -> bool:
@@ -98,7 +102,7 @@ def finds_in_excerpt(selector: str) -> bool:
 
 
 def compile_screen(selector: str) -> Callable[[str], bool]:
-    """A test that is false for a page that lacks words without which the selector finds nothing."""
+    """A quick test of a page's text, which is false only if the selector can find nothing."""
     if not re.fullmatch(rf"{_PATH}(?:, ?{_PATH})*", selector) or "\\" in selector:
         return lambda _: True
     words = set()
@@ -116,11 +120,11 @@ def compile_screen(selector: str) -> Callable[[str], bool]:
 
 
 class _Doubt(Exception):
-    """Only the whole page can say."""
+    """The excerpt might differ from the whole page, which has to be parsed instead."""
 
 
 class Excerpts:
-    """For the pages of one step, which share their layout and their faults."""
+    """Parses the pages of one step. They share a layout, so what one shows is kept for the next."""
 
     def __init__(self) -> None:
         self._stretches: dict[str, str] = {}  # Markup that was passed over, by its start.
@@ -178,7 +182,7 @@ class Excerpts:
         return prologue, parts, containers
 
     def _pass_over(self, text: str, at: int) -> int:
-        """To the next part or doctype. A stretch that an earlier page had is only compared."""
+        """Skip to the next part or doctype. A stretch that an earlier page had is only compared."""
         stretches = self._stretches
         while True:
             key = text[at : at + _KEY_LENGTH]
@@ -208,7 +212,7 @@ def _end_tag(name: str, text: str, at: int) -> re.Match[str]:
 
 
 def _end_of_stretch(text: str, at: int) -> int:
-    """Pass over markup up to a part or a doctype, or for long enough, and leave nothing open."""
+    """Skip markup up to a part or a doctype, or until it is long enough and nothing is open."""
     enough = min(at + _STRETCH_LENGTHS.start, len(text))
     unclosed: list[str] = []
     while unclosed or at < enough:
@@ -240,7 +244,10 @@ def _end_of_stretch(text: str, at: int) -> int:
 
 
 def _after_raw_text(name: str, text: str, at: int, is_loose: bool) -> int:
-    """In SVG it would be markup, and `<!--<script` hides a script's next end tag."""
+    """Skip the content of a script, a style or the like.
+
+    Two cases are in doubt: inside SVG the content is markup, and `<!--<script` hides an end tag.
+    """
     closing = _end_tag(name, text, at)
     content = text[at : closing.start()]
     if "<" in content and (not is_loose or ("<!--" in content and "<script" in content.lower())):

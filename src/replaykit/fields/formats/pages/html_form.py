@@ -31,6 +31,7 @@ def controls_of(page: LexborHTMLParser, form: LexborNode) -> list[Control]:
 
 
 def with_wire_line_ends(text: str) -> str:
+    """A browser sends every line break as CRLF."""
     return _LINE_END.sub("\r\n", text)
 
 

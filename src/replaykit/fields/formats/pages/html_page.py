@@ -29,6 +29,8 @@ _LISTED = (ReplyLocation.CHOICE, ReplyLocation.LINK, ReplyLocation.ATTRIBUTE, Re
 
 
 class _Column(NamedTuple):
+    """What the values at one place in a page share: a `ReplyValue` less its text and its item."""
+
     name: str
     extractor: Extractor
     location: ReplyLocation
@@ -36,7 +38,7 @@ class _Column(NamedTuple):
 
 
 class Html(Format):
-    """Only for replies. Markup in a request is text that someone wrote, and is not opened."""
+    """Reads replies only. Markup in a request is rich text, which `expressions` opens."""
 
     def reply_values(self, reply: Reply, walk: Walk) -> Iterable[ReplyValue] | None:
         first = reply.opening()[:1]

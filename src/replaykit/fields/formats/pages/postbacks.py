@@ -18,6 +18,7 @@ from replaykit.fields.formats.urls import Pairs
 from replaykit.fields.node import Form, Node
 from replaykit.fields.reply import Reply
 
+# A name with a long number in it may hold an id, so it is judged after all.
 _LIKE_DATA = re.compile(r"\d{6}")
 
 
@@ -26,6 +27,7 @@ class Postback(Format):
     component: re.Pattern[str]  # The name of a component, or of one of the framework's fields.
 
     def names_components(self, key: str, value: str, form: Mapping[str, str]) -> bool:
+        """Whether a field's value is the name of a component, and so is no data."""
         raise NotImplementedError
 
     def body_fields(self, node: Node) -> list[Node] | None:

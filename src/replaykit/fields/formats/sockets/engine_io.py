@@ -60,6 +60,7 @@ class EngineIo(Framing):
         return message.partition("/")[0] if packet else ""
 
     def answer_mark(self, message: str) -> str:
+        """The start of the acknowledgement of an event that asks for one."""
         packet = _WITH_JSON.fullmatch(message)
         if not (packet and packet["ack"] and message.startswith("42")):
             return ""
@@ -111,7 +112,7 @@ def _joined_fields(node: Node) -> list[Node] | None:
 
 
 def _sized_packets(text: str) -> Iterator[tuple[int, int, int]]:
-    """Where each one's length starts, and its span. It stops at the first that is damaged."""
+    """For each packet, where its length starts, and its own span. It stops at any damage."""
     at = 0
     while length := _LENGTH.match(text, at):
         if (end := after_units(text, length.end(), int(length[1]))) is None:

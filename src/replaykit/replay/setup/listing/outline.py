@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 from replaykit.fields.reply import Reply
 from replaykit.replay.setup.listing.entries import Members, is_key
 from replaykit.replay.setup.listing.reader import ListPage, Read
+from replaykit.traffic.json_leaves import leaves
 
 WHOLE_REPLY: Final = "$"
 LINKS: Final = "links"
@@ -57,16 +58,11 @@ class RoutePattern:
         return {address.split(".")[2]: values[address] for address in own}
 
 
-def members_of(item: Any, name: str = "", depth: int = _DEEPEST_MEMBER) -> Members:
+def members_of(item: Any, depth: int = _DEEPEST_MEMBER) -> Members:
     """An item's scalars by dotted name. Lists inside it are collections of their own."""
-    if isinstance(item, list) and not name:
+    if isinstance(item, list):  # A row of a table, whose members are its positions.
         item = {str(index): value for index, value in enumerate(item)}
-    if not isinstance(item, dict):
-        return {name: item} if is_key(item) else {}
-    found: Members = {}
-    for key, value in item.items() if depth else ():
-        found |= members_of(value, f"{name}.{key}" if name else key, depth - 1)
-    return found
+    return {".".join(path): v for path, v in leaves(item, depth) if is_key(v)}
 
 
 def _is_map_of_items(node: dict[str, Any]) -> bool:
@@ -83,7 +79,7 @@ def _items(node: Any, path: str, depth: int) -> Iterator[tuple[str, Members]]:
             yield from _items(item, f"{path}[]", depth - 1)
     elif isinstance(node, dict) and _is_map_of_items(node):
         for key, item in node.items():
-            yield f"{path}[]", members_of(key, "@key") | members_of(item)
+            yield f"{path}[]", members_of({"@key": key}) | members_of(item)
     elif isinstance(node, dict):
         for key, value in node.items():
             if isinstance(value, dict | list):

@@ -1,4 +1,4 @@
-"""The places where a session's earlier replies held a value, and what they hold on the target."""
+"""Finds where a session's earlier replies held a value, and what the target has there instead."""
 
 from __future__ import annotations
 
@@ -7,28 +7,30 @@ from typing import Final, NamedTuple
 
 from replaykit.compiler.apply.directed import places_of
 from replaykit.correlate.entities import is_control_name, slug
+from replaykit.correlate.links.extraction_rules import texts_at
 from replaykit.detect.quoting import Unheard
-from replaykit.fields.extract import as_text, compile_search
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.node import Node
-from replaykit.fields.reply import NotFound, Reply
+from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import reply_values
 from replaykit.trial.iterations import Played
 
 _REPLIES_SEARCHED: Final = 12
 
 
-class Offer(NamedTuple):
+class EarlierValue(NamedTuple):
     source: Played
     how: Extractor
     is_namesake: bool  # The reply calls the value what the request does.
     in_list: bool
-    live: list[str]
+    live: list[str]  # What the target's reply holds there.
     has_changed: bool  # Whether the target holds other values there than the capture did.
 
 
-def offers(node: Node, earlier: Sequence[Played], only_namesakes: bool = False) -> Iterator[Offer]:
-    """The latest reply first."""
+def earlier_values(
+    node: Node, earlier: Sequence[Played], only_namesakes: bool = False
+) -> Iterator[EarlierValue]:
+    """The places that held a node's value, in the latest reply first."""
     for source in earlier[: -_REPLIES_SEARCHED - 1 : -1]:
         if only_namesakes and node.name not in source.recorded.text():
             continue
@@ -36,11 +38,14 @@ def offers(node: Node, earlier: Sequence[Played], only_namesakes: bool = False) 
             is_namesake = slug(name) == slug(node.name)
             if (is_namesake or not only_namesakes) and (live := _found(how, source.reply)):
                 has_changed = live != _found(how, source.recorded)
-                yield Offer(source, how, is_namesake, in_list, live, has_changed)
+                yield EarlierValue(source, how, is_namesake, in_list, live, has_changed)
 
 
 def _places(node: Node, source: Played) -> Iterator[tuple[Extractor, str, bool]]:
-    """Where the capture lacks the reply's body, a live value of the same name may be the source."""
+    """The extractor, name and `in_list` of each place.
+
+    If the capture lacks the reply's body, any live value of the same name may be the source.
+    """
     for place in places_of(node.text, node.name, source.recorded, Unheard()):
         yield place.extractor, place.name, place.in_list
     if not source.has_recorded_body and is_control_name(node.name):
@@ -50,7 +55,4 @@ def _places(node: Node, source: Played) -> Iterator[tuple[Extractor, str, bool]]
 
 
 def _found(how: Extractor, reply: Reply) -> list[str]:
-    try:
-        return list(dict.fromkeys(map(as_text, compile_search(how)(reply, None, None))))
-    except (NotFound, ValueError):
-        return []
+    return list(dict.fromkeys(texts_at(how, reply)))
