@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,15 +15,14 @@ from replaykit.compiler.pipeline import Workings
 from replaykit.fields.http import part_nodes, parts_after_path, set_cookies
 from replaykit.fields.reply import Reply
 from replaykit.replay.http.head import all_headers
-from replaykit.replay.http.reply import decoded_body
 from replaykit.replay.plan import Plan
 from replaykit.replay.run import prepare, run
 from replaykit.replay.session.executor import PreparedStep
 from replaykit.replay.session.probe import Probe, StepFailed
 from replaykit.replay.session.state import Session
+from replaykit.replay.setup.sender import split_reply
 from replaykit.results.model import Result
 from replaykit.traffic.exchange import Exchange, Flag, to_text
-from replaykit.wire.errors import ProtocolError
 from replaykit.workload.model import Chain, Load, Parallel, Step, Workload
 
 ITERATIONS: Final = 2  # A name that must be unique collides only the second time.
@@ -166,9 +164,6 @@ def _request(wire: bytes) -> Exchange | None:
 
 
 def _reply(status: int, wire: bytes) -> Reply:
-    head, _, encoded = wire.partition(b"\n\r\n")
-    headers, body = tuple(all_headers(head + b"\n")), b""
-    with contextlib.suppress(ProtocolError):
-        body = decoded_body(head + b"\n", encoded) if encoded else b""
+    headers, body = split_reply(wire)
     kept = body if len(body) <= _MAX_REPLY_BYTES else b""
     return Reply(status, headers, kept, dict(set_cookies(headers)))

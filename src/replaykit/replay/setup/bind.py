@@ -15,7 +15,7 @@ from replaykit.results.model import Reason, Setup
 from replaykit.workload.model import Workload
 from replaykit.workload.units import counted, format_percent
 
-ENOUGH: Final = 0.95  # Of the uses of records.
+ENOUGH: Final = 0.95  # The share of the uses of records that must be bound for exit code 0.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Coverage:
 
     @property
     def share(self) -> float:
-        """Of the workload's uses of records, those whose record is bound."""
+        """The share of the workload's uses of records whose record is bound."""
         kinds = self.setup.kinds.values()
         # Records that sessions take in turn have no count of uses.
         wanted = sum(kind.uses or kind.wanted for kind in kinds)
@@ -39,7 +39,7 @@ class Coverage:
 
 
 def bind(workload: Workload, plan: Plan, out: Path | None, create: bool = False) -> Coverage:
-    """Lists records even if the workload says `bind: false`."""
+    """Run set-up, even if the workload says `bind: false`, and save the bindings to `out`."""
     plan = set_up(replace(workload, bind=True), replace(plan, is_open_ended=True), create)
     prepared = plan.prepared or Prepared()
     if out and prepared.failure is None:

@@ -11,13 +11,13 @@ from replaykit.replay.plan import Plan
 from replaykit.replay.session.state import Row
 from replaykit.replay.setup.listing.shelf import Shelf
 from replaykit.replay.setup.logins import Logins
-from replaykit.replay.setup.sender import Sender, each
+from replaykit.replay.setup.sender import Sender, map_concurrently
 from replaykit.workload.model import Chain, Step, Workload
 from replaykit.workload.rows import inner_cells
 from replaykit.workload.timeline import read_rows
 from replaykit.workload.walk import step_refs
 
-_MOST_FAILURES: Final = 3  # In a row, for one shelf.
+_MOST_FAILURES: Final = 3  # In a row, after which a shelf is given up.
 
 
 class _Call(NamedTuple):
@@ -34,7 +34,7 @@ async def create_records(
         for name in dict.fromkeys(shelf.kind for shelf in +missing):
             maker = _Maker(workload, name, sender, logins)
             jobs = [shelf for shelf in missing.elements() if shelf.kind == name]
-            made = await each(maker.make, jobs if maker.calls else ())
+            made = await map_concurrently(maker.make, jobs if maker.calls else ())
             yield name, sum(made), maker.problem
 
 
@@ -74,7 +74,7 @@ class _Maker:
 
 
 def _steps(workload: Workload, last: _Call) -> list[_Call]:
-    """The step, after those of its chain whose captures it draws on."""
+    """The step, after those of its chain that it takes values from."""
     needed, calls = {last.step.id}, []
     for step in reversed(last.chain.steps):
         if step.id in needed:
@@ -100,6 +100,7 @@ def _rows(workload: Workload, last: _Call) -> list[_Call]:
 
 
 def _lines(cell: Any) -> Iterator[int]:
+    """The lines that a row's cells take values from."""
     if isinstance(cell, dict):
         yield from [cell["line"]] if "got" in cell else ()
         cell = inner_cells(cell)
@@ -108,7 +109,7 @@ def _lines(cell: Any) -> Iterator[int]:
 
 
 def _pinned(cell: Any, parents: Any) -> Any:
-    """The cells, with the parents' own keys wherever they name a record of a parent's kind."""
+    """The cells, with each record of a parent's kind replaced by this parent's own key."""
     if isinstance(cell, list):
         return [_pinned(inner, parents) for inner in cell]
     if not isinstance(cell, dict):

@@ -1,4 +1,7 @@
-"""What a workload draws on, which for a timeline its YAML alone does not say. One lean pass."""
+"""Finds what a workload needs: its records, people and generators.
+
+For a timeline the YAML does not say, so its rows are read once, keeping as little as possible.
+"""
 
 from __future__ import annotations
 

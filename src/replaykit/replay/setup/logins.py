@@ -7,24 +7,26 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import math
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Final
+from typing import Any, Final
 
-from replaykit.fields.reply import Reply
+from replaykit.fields.extract import DECODERS
+from replaykit.fields.reply import NotFound, Reply
 from replaykit.replay.debug.suspects import changes_before
 from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.headers import literal
 from replaykit.replay.plan import Plan
 from replaykit.replay.session.probe import StepFailed, StepSkipped
 from replaykit.replay.session.state import Session
-from replaykit.replay.setup.lifetime import stated_lifetime
-from replaykit.replay.setup.sender import Sender, SetupAnswer, each, jars_of
+from replaykit.replay.setup.sender import Sender, SetupAnswer, jars_of, map_concurrently
 from replaykit.replay.setup.state import LoggedIn, LoginStep, SetupFailed
 from replaykit.results.model import Invalid
+from replaykit.traffic.exchange import to_text
 from replaykit.workload.filters import FilterError
 from replaykit.workload.model import Chain, Login, Step, Workload
 from replaykit.workload.review.evidence import login_step_name
@@ -33,16 +35,17 @@ from replaykit.workload.walk import reached, step_refs
 
 Key = tuple[int, str]  # An account, and the name of a login.
 
-_ATTEMPTS: Final = 4
+_ATTEMPTS: Final = 4  # Of a login that fails in a way that may pass, such as a 429.
 _AT_ONCE_IN_THE_LOAD: Final = 256
-_RENEW_AFTER: Final = 0.6  # Of a login's lifetime.
+# The share of a login's lifetime after which it is renewed, well before it expires.
+_RENEW_AFTER: Final = 0.6
 _SHORTEST_RENEWAL_S: Final = 0.25
 _FIRST_PAUSE_S: Final = 1.0  # Between renewals that follow a failure; it doubles.
 _LONGEST_PAUSE_S: Final = 60.0
 
 
 class _Holder:
-    """A running session's claim on a login, through which it gets renewed cookies."""
+    """Registers a running session with a login, so that it gets the cookies of each renewal."""
 
     def __init__(self, session: Session, holders: set[_Holder]) -> None:
         self.values, self._holders = session.values, holders
@@ -56,11 +59,11 @@ class Logins:
     """Make it inside the running loop, and close it."""
 
     def __init__(self, workload: Workload, plan: Plan, sender: Sender) -> None:
-        self.failed = 0  # Renewals and sessions' own logins.
+        self.failed = 0  # How many renewals, and logins of single sessions, have failed.
         self._workload, self._plan, self._sender = workload, plan, sender
         self._logged_in = plan.prepared.logged_in if plan.prepared else {}
         self._steps = {
-            name: [_without_own_gifts(workload, login, step) for step in login.steps]
+            name: [_without_own_inputs(workload, login, step) for step in login.steps]
             for name, login in workload.logins.items()
         }
         self._holders: defaultdict[Key, set[_Holder]] = defaultdict(set)
@@ -77,7 +80,10 @@ class Logins:
         self._sender.close()
 
     async def log_in(self, accounts: Sequence[int]) -> None:
-        """Those that are not logged in, or will not be for long. Raises SetupFailed."""
+        """Log in the accounts that are not logged in, or are due for renewal.
+
+        Raises SetupFailed.
+        """
 
         async def log_in_account(account: int) -> None:
             for name in self._plan.logins:
@@ -88,10 +94,11 @@ class Logins:
                     self._schedule((account, name), known.renew_at - time.time())
 
         # The first goes alone, so that a login that cannot work locks no other account out.
-        await each(log_in_account, accounts[:1])
-        await each(log_in_account, accounts[1:])
+        await map_concurrently(log_in_account, accounts[:1])
+        await map_concurrently(log_in_account, accounts[1:])
 
     def keep_fresh(self) -> None:
+        """Schedule the renewal of every login."""
         for key, known in self._logged_in.items():
             self._schedule(key, known.renew_at - time.time())
 
@@ -117,7 +124,7 @@ class Logins:
         return True
 
     def refused(self, chain: Chain, step: Step, session: Session, account: int) -> None:
-        """A step got a 401 that it did not expect: renew what it sent, though not often."""
+        """After an unexpected 401, renew the login that the step used, with a growing pause."""
         if "own_login" in session.values:
             return
         held = [name for name in self._plan.logins if ("login", name) in session.resources]
@@ -165,6 +172,7 @@ class Logins:
             del self._renewals[key]
 
     def _adopt(self, key: Key, fresh: LoggedIn) -> None:
+        """Put a login's result into use: in the plan's account, and in running sessions' jars."""
         stale, self._logged_in[key] = self._logged_in.get(key), fresh
         columns = self._plan.accounts[key[0]]
         for address, value in fresh.values.items():
@@ -184,7 +192,7 @@ class Logins:
                     if answer.failure:
                         break
                 else:
-                    done = self._conclude(account, name, session, replies, began)
+                    done = self._logged_in_from(account, name, session, replies, began)
                     if is_repeat:
                         done.values |= await self._secrets(name, session, done)
                     return done
@@ -193,7 +201,7 @@ class Logins:
             await asyncio.sleep(answer.pause(attempt))
         raise self._failure(account, name, replies, answer)
 
-    def _conclude(
+    def _logged_in_from(
         self, account: int, name: str, session: Session, replies: list[Reply], began: float
     ) -> LoggedIn:
         login, jars = self._workload.logins[name], jars_of(session)
@@ -212,7 +220,10 @@ class Logins:
         return LoggedIn(values, jars, began + max(lifetime * _RENEW_AFTER, _SHORTEST_RENEWAL_S))
 
     async def _secrets(self, name: str, session: Session, done: LoggedIn) -> dict[str, object]:
-        """An account's secret keys, such as a CSRF token, hold only for one login."""
+        """Read an account's secret keys again.
+
+        One such as a CSRF token lasts for only one login.
+        """
         found: dict[str, object] = {}
         session.values.update(done.values.items())
         for kind_name, kind in self._workload.records.items():
@@ -261,15 +272,48 @@ def _fill_jars(values: dict[object, object], fresh: LoggedIn, stale: LoggedIn | 
         own.take_from(jar, stale.jars.get(key) if stale else None)
 
 
-def _without_own_gifts(workload: Workload, login: Login, step: Step) -> Step:
-    """A service may send the token with every request, but the login has none to send yet."""
-    action, gifts = step.action, {f"input.{name}" for name in login.gives}
+def _without_own_inputs(workload: Workload, login: Login, step: Step) -> Step:
+    """A login's step, without the service's headers that need what this login will give."""
+    action, inputs = step.action, {f"input.{name}" for name in login.gives}
     assert isinstance(action, HttpAction)
     inherited = action.inherited(workload.services[step.service], Chain(name="", items=()))
     names = {
         found.name
         for found in inherited
-        if any(ref.address in gifts for ref in reached(workload, found.value))
+        if any(ref.address in inputs for ref in reached(workload, found.value))
     }
     removed = tuple((literal(name), None) for name in sorted(names))
     return replace(step, action=replace(action, headers=action.headers + removed))
+
+
+def stated_lifetime(credential: str, replies: Iterable[Reply], jars: Iterable[CookieJar]) -> float:
+    """How many seconds the target says that a login lasts; infinity if it does not say.
+
+    It is the least of `expires_in`, a JWT's `exp` and the cookie's expiry.
+    """
+    figures = [*_of_token(credential.rpartition(" ")[2])]
+    for reply in replies:
+        with contextlib.suppress(NotFound):
+            figures += _expires_in(reply.json(), 3)
+    expiries = [(to_text(value), at) for jar in jars for value, at in jar.expiries()]
+    if credential:
+        figures += (at - time.time() for value, at in expiries if value and value in credential)
+    elif expiries:
+        # Any of the cookies may be the one that matters.
+        figures.append(min(at for _, at in expiries) - time.time())
+    return min((seconds for seconds in figures if seconds > 0), default=math.inf)
+
+
+def _of_token(text: str) -> Iterator[float]:
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        claims = json.loads(DECODERS["jwt"](text))
+        # Counting from `iat` leaves out any difference between the two clocks.
+        yield float(claims["exp"]) - float(claims.get("iat", time.time()))
+
+
+def _expires_in(document: Any, depth: int) -> Iterator[float]:
+    for name, value in document.items() if isinstance(document, dict) and depth else ():
+        if name.lower().replace("_", "") == "expiresin":
+            with contextlib.suppress(ValueError, TypeError, OverflowError):
+                yield float(value)
+        yield from _expires_in(value, depth - 1)

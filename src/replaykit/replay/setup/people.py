@@ -15,7 +15,7 @@ from replaykit.replay.setup.listing.catalog import Catalog
 
 
 def groups_of(members: Iterable[int], ties: Iterable[Sequence[int]]) -> list[list[int]]:
-    """The members, with those together that any chain of ties joins."""
+    """The connected components of `members`, where each tie connects the members in it."""
     leaders = {member: member for member in members}
 
     def leader(member: int) -> int:
@@ -34,7 +34,10 @@ def groups_of(members: Iterable[int], ties: Iterable[Sequence[int]]) -> list[lis
 
 
 def assign_accounts(demand: Demand, catalog: Catalog, total: int) -> dict[int, int]:
-    """An account for everyone who uses a record that differs between accounts."""
+    """An account for each person who uses a record that differs between accounts.
+
+    People who share a record form a circle, and a whole circle goes to one tenant.
+    """
     kinds = catalog.workload.records
     needs: defaultdict[int, set[str]] = defaultdict(set)
     heat: Counter[int] = Counter()
@@ -54,16 +57,16 @@ def assign_accounts(demand: Demand, catalog: Catalog, total: int) -> dict[int, i
         for account in catalog.accounts
     }
     tenants = _tenants(catalog, [name for name in tops if not kinds[name].of])
-    crowds = groups_of(sorted(needs), ties)
-    crowds.sort(key=lambda crowd: -sum(heat[person] for person in crowd))
-    seats = _Seats(tenants, has)
+    circles = groups_of(sorted(needs), ties)
+    circles.sort(key=lambda circle: -sum(heat[person] for person in circle))
+    pool = _AccountPool(tenants, has)
     assigned: dict[int, int] = {}
-    for crowd in crowds:
-        tenant = seats.tenant_for(frozenset().union(*(needs[each] for each in crowd)), len(crowd))
-        for person in crowd:
+    for circle in circles:
+        tenant = pool.tenant_for(frozenset().union(*(needs[each] for each in circle)), len(circle))
+        for person in circle:
             usual = person % total
             stays = len(tenants) == 1 and usual in has and needs[person] <= has[usual]
-            assigned[person] = usual if stays else seats.account(tenant, frozenset(needs[person]))
+            assigned[person] = usual if stays else pool.account(tenant, frozenset(needs[person]))
     return assigned
 
 
@@ -81,18 +84,22 @@ def _tenants(catalog: Catalog, kinds: Sequence[str]) -> list[list[int]]:
     return sorted(groups, key=lambda group: (-max(size[each] for each in group), -len(group)))
 
 
-class _Seats:
+class _AccountPool:
     """Hands out tenants and their accounts evenly, among those that have what is needed."""
 
     def __init__(self, tenants: list[list[int]], has: Mapping[int, set[str]]) -> None:
         self._tenants, self._has = tenants, has
-        self._offers = [set().union(*(has[account] for account in each)) for each in tenants]
+        self._kinds_of_tenant = [
+            set().union(*(has[account] for account in each)) for each in tenants
+        ]
         self._load = [0] * len(tenants)
         self._turns: dict[tuple[int, frozenset[str]], Iterator[int]] = {}
 
     def tenant_for(self, needs: frozenset[str], people: int) -> int:
         def rank(index: int) -> tuple[int, float]:
-            return len(needs - self._offers[index]), self._load[index] / len(self._tenants[index])
+            return len(needs - self._kinds_of_tenant[index]), self._load[index] / len(
+                self._tenants[index]
+            )
 
         chosen = min(range(len(self._tenants)), key=rank)
         self._load[chosen] += people

@@ -12,12 +12,13 @@ from replaykit.replay.setup.listing.catalog import Catalog
 from replaykit.replay.setup.listing.entries import ListEntry
 from replaykit.replay.setup.listing.learning import made_up
 from replaykit.replay.setup.listing.shelf import Shelf, TargetRecord
-from replaykit.replay.setup.sender import each
+from replaykit.replay.setup.sender import map_concurrently
 
-_CANDIDATES: Final = 12  # For a parent, while some of them have children.
-_CANDIDATES_WITH_NONE: Final = 100
+_CANDIDATES: Final = 12  # Records that are tried for a want that needs children, once one has some.
+_CANDIDATES_WITH_NONE: Final = 100  # And while none has any.
 _LISTED_AT_A_TIME: Final = 8
-_MOST_REFUSALS: Final = 2  # Of captured keys, after which they are taken to be stand-ins.
+# After the target refuses this many captured keys, the rest are taken to be stand-ins.
+_MOST_REFUSALS: Final = 2
 
 
 class _Pool:
@@ -28,7 +29,8 @@ class _Pool:
         self.free: deque[TargetRecord] = deque()
         self.childless: deque[TargetRecord] = deque()  # Passed over by a want that needed children.
         self.given: list[TargetRecord] = []
-        # The requests left when listing last found nothing. Only a new reply can change that.
+        # The budget that was left when listing last found nothing. Until it changes, listing again
+        # is useless.
         self.dry_at: int | None = None
         self._listed = 0
         self._again: Iterator[TargetRecord] | None = None
@@ -38,7 +40,7 @@ class _Pool:
         self.free.extend(sorted(new, key=lambda item: not item.preferred))
 
     def reuse(self) -> TargetRecord | None:
-        """Those given last are the coldest, and are used again first."""
+        """A record that is bound already. The coldest, which were given last, are reused first."""
         if self._again is None:
             usable = [item for item in self.given or self.shelf.items if not item.is_gone]
             self._again = itertools.cycle(usable[::-1])
@@ -65,16 +67,19 @@ class Picker:
 
         async def prepare(pair: tuple[Want, TargetRecord]) -> None:
             await catalog.complete(pair[1], pair[0].keys, shelf)
-            await self._room(*pair, shelf)
+            await self._child_coverage(*pair, shelf)
 
         others = (want for want in wants if (shelf, want.n) not in self._kept)
         pairs = zip(
             others, (item for item in pool.free if self._is_free(item, shelf)), strict=False
         )
-        await each(prepare, (pair for pair in pairs if self._needs_reads(*pair)))
+        await map_concurrently(prepare, (pair for pair in pairs if self._needs_reads(*pair)))
 
     async def pick(self, want: Want, shelf: Shelf, others: Sequence[Shelf]) -> TargetRecord | None:
-        """A record that nobody has yet. `others` are the other shelves that the want is on."""
+        """A record that no want has yet. `others` are the other shelves that this want is on.
+
+        The best has the children that the want needs, and is on those other shelves too.
+        """
         if kept := self._kept.get((shelf, want.n)):
             self._pools[shelf].given.append(kept)
             return kept
@@ -86,7 +91,7 @@ class Picker:
                 continue
             seen = sum(item in other.members for other in others) if not self._is_owned else 0
             shared = 1.0 if self._is_owned else (1 + seen) / (1 + len(others))
-            tried.append((await self._room(want, item, shelf) * shared, item))
+            tried.append((await self._child_coverage(want, item, shelf) * shared, item))
             best = max(score for score, _ in tried)
             if best >= 1 or len(tried) >= (_CANDIDATES if best else _CANDIDATES_WITH_NONE):
                 break
@@ -134,8 +139,8 @@ class Picker:
             if self._is_free(item := queue.popleft(), pool.shelf):
                 return item
 
-    async def _room(self, want: Want, item: TargetRecord, shelf: Shelf) -> float:
-        """From 0 to 1: how much of what lies in the wanted record this one has."""
+    async def _child_coverage(self, want: Want, item: TargetRecord, shelf: Shelf) -> float:
+        """From 0 to 1: how many of the children that the want needs this record has."""
         shares = []
         for kind, count in self._children.get(want.n, {}).items():
             inner = self._catalog.shelf(kind, item, shelf.account)
@@ -144,7 +149,7 @@ class Picker:
         return (min(shares) + sum(shares) / len(shares)) / 2 if shares else 1.0
 
     async def _keep_captured(self, shelf: Shelf, wants: Sequence[Want]) -> None:
-        """A record whose captured key the target has itself stays itself."""
+        """Bind each want to itself, if the target has a record with its captured key."""
         await self._confirm_captured(shelf, wants)
         for key in self._reads.kind.keys:
             listed = {item.keys.get(key): item for item in reversed(shelf.items)}
@@ -154,12 +159,15 @@ class Picker:
                 if not item or (shelf, want.n) in self._kept or not self._is_free(item, shelf):
                     continue
                 await self._catalog.complete(item, want.keys, shelf)
-                if not item.is_gone and await self._room(want, item, shelf):
+                if not item.is_gone and await self._child_coverage(want, item, shelf):
                     self._kept[shelf, want.n] = item
                     self._take(item, shelf)
 
     async def _confirm_captured(self, shelf: Shelf, wants: Sequence[Want]) -> None:
-        """On a copy of production, the captured keys are good although no list has reached them."""
+        """Add the captured keys that the target accepts, as a copy of production does.
+
+        No list need have reached them. A target that accepts made-up keys too proves nothing.
+        """
         reads, scope = self._reads, shelf.scope
 
         async def confirm(want: Want) -> None:
@@ -174,4 +182,6 @@ class Picker:
             self._refusals += 1
             return
         listed = {pair for item in shelf.items for pair in item.keys.items()}
-        await each(confirm, (want for want in wants if listed.isdisjoint(want.stand_ins.items())))
+        await map_concurrently(
+            confirm, (want for want in wants if listed.isdisjoint(want.stand_ins.items()))
+        )

@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     from replaykit.replay.setup.listing.reader import ListReader
     from replaykit.replay.setup.listing.shelf import Shelf
 
-_SMALLEST_BUDGET: Final = 100
-_BUDGET_OF_CHAINS: Final = 500  # They are repeated, so their length says little about the load.
-_MOST_SPARES: Final = 256
+_SMALLEST_BUDGET: Final = 100  # Requests.
+# The least for chains. They are repeated, so their length says little about the load.
+_BUDGET_OF_CHAINS: Final = 500
+_MOST_SPARES: Final = 256  # Records of a kind that are bound for sessions to take in turn.
 _PROGRESS_EVERY_S: Final = 5.0
 
 
@@ -46,7 +47,7 @@ def set_up(workload: Workload, plan: Plan, create: bool = False) -> Plan:
         accounts=[dict(account) for account in plan.accounts],
         prepared=replace(earlier, logged_in=dict(earlier.logged_in), warnings=[*earlier.warnings]),
     )
-    work = _Work(workload, plan, is_first=earlier.summary.seconds == 0)
+    work = _SetupRun(workload, plan, is_first=earlier.summary.seconds == 0)
     with on_stop_signals():
         run_loop(work.run(create))
     return replace(plan, bindings=work.bindings)
@@ -58,20 +59,21 @@ def _sessions_in_an_iteration(workload: Workload) -> int:
 
 
 def _budget(workload: Workload, sent: int) -> int:
-    """Set-up should not weigh more on the target than the load does."""
+    """How many reads set-up may still send: no more than one iteration of the load has."""
     if workload.timeline:
         return max(workload.timeline.rows - sent, _SMALLEST_BUDGET)
     steps = sum(chain.weight * len(chain.steps) for chain in workload.chains)
     return max(steps - sent, _BUDGET_OF_CHAINS)
 
 
-class _Work:
+class _SetupRun:
     def __init__(self, workload: Workload, plan: Plan, is_first: bool) -> None:
         assert plan.demand and plan.prepared
         self.bindings = plan.bindings
         self._workload, self._plan, self._is_first = workload, plan, is_first
         self._demand: Demand = plan.demand
         self._prepared = plan.prepared
+        self._create_warnings: list[str] = []
         self._total = max(len(plan.accounts), 1)
         load = plan.load
         is_endless = load.duration or load.stages or load.warmup or plan.is_open_ended
@@ -178,8 +180,8 @@ class _Work:
             bindings.personal |= given.personal
             bindings.coverage |= given.coverage
         self.bindings = bindings
-        kept = [line for line in self._prepared.warnings if line.startswith("--create")]
-        self._prepared.warnings = [*kept, *_warnings(reader, bindings)]
+        # Only the latest binding's warnings hold, since records may have been made in between.
+        self._prepared.warnings = [*self._create_warnings, *_warnings(reader, bindings)]
         return binder.missing
 
     async def _create(self, missing: Counter[Shelf], logins: Logins) -> int:
@@ -189,7 +191,9 @@ class _Work:
         made = 0
         async for kind, count, problem in create_records(self._workload, plan, missing, logins):
             self._say(f"{kind}: {count:,} made")
-            self._prepared.warnings += [f"--create: {problem}"] if problem else []
+            if problem:
+                self._create_warnings.append(warning := f"--create: {problem}")
+                self._prepared.warnings.append(warning)
             made += count
         return made
 

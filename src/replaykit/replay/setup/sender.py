@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 import secrets
 import time
@@ -26,7 +27,7 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
 from replaykit.replay.setup.state import SetupFailed
 from replaykit.results.model import Invalid
-from replaykit.traffic.exchange import to_text
+from replaykit.traffic.exchange import Headers, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FilterError
 from replaykit.workload.model import Chain, Failure, Load, Step, Workload
@@ -61,8 +62,8 @@ class SetupAnswer(NamedTuple):
         return min(float(text) if text.isascii() and text.isdigit() else usual, _LONGEST_PAUSE_S)
 
 
-async def each(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
-    """The results in order, made a few at a time. The first error ends the rest."""
+async def map_concurrently(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+    """Await `function` for each item, AT_ONCE at a time. The first error cancels the rest."""
     results: dict[int, R] = {}
     waiting = list(items)
     numbered = enumerate(waiting)
@@ -90,7 +91,8 @@ class Sender:
     """Make it inside the running loop, and close it."""
 
     def __init__(self, workload: Workload, plan: Plan, at_once: int = AT_ONCE) -> None:
-        # Here a session's `user` is its account. With `debug`, drivers hand over the reply.
+        # In set-up a session's `user` is its account, so no person is mapped to another. `debug`
+        # makes the drivers keep the reply.
         bindings = plan.bindings and replace(plan.bindings, people={})
         plan = replace(plan, debug=True, traceparent=False, load=Load(), bindings=bindings)
         strict = replace(workload, failure=Failure(timeout=workload.failure.timeout))
@@ -149,17 +151,22 @@ class Sender:
         return self._compiled[id(step)][1:]
 
 
+def split_reply(wire: bytes) -> tuple[Headers, bytes]:
+    """The headers and the decoded body of a reply in a probe's dialogue. A damaged body is b""."""
+    head, _, encoded = wire.partition(b"\n\r\n")
+    body = b""
+    with contextlib.suppress(ProtocolError):
+        body = decoded_body(head + b"\n", encoded) if encoded else b""
+    return tuple(all_headers(head + b"\n")), body
+
+
 def _reply(probe: Probe, session: Session) -> Reply:
     if not probe.status or not probe.dialogue:
         return _NO_REPLY
-    head, _, body = probe.dialogue[1].partition(b"\n\r\n")
-    try:
-        body = decoded_body(head + b"\n", body) if body else body
-    except ProtocolError:
-        body = b""
+    headers, body = split_reply(probe.dialogue[1])
     cookies = {
         to_text(name): to_text(value)
         for jar in jars_of(session).values()
         for name, value in jar.values().items()
     }
-    return Reply(probe.status, all_headers(head + b"\n"), body, cookies)
+    return Reply(probe.status, headers, body, cookies)

@@ -36,7 +36,10 @@ def nameless_person(session: int) -> int:
 
 
 def spare_ordinal(turn: int, account: int, accounts: int) -> int:
-    """A reference with no ordinal takes turns among spare records, which have negative ones."""
+    """The ordinal of a spare record, which is negative.
+
+    A reference with no ordinal means any record. Sessions take the spares in turn for it.
+    """
     return -1 - (turn * accounts + account)
 
 
@@ -47,8 +50,9 @@ class Bindings:
     shared: dict[str, dict[int, Keys]] = field(default_factory=dict)
     # Kinds whose records differ between accounts have a binding for each account that uses one.
     personal: dict[str, dict[int, dict[int, Keys]]] = field(default_factory=dict)
-    people: dict[int, int] = field(default_factory=dict)  # Others take the accounts in turn.
-    spare_turns: int = 1
+    # Each person's account. Those who are not here take the accounts in turn.
+    people: dict[int, int] = field(default_factory=dict)
+    spare_turns: int = 1  # How many spare records each account has.
     coverage: dict[str, KindCoverage] = field(default_factory=dict)
 
 

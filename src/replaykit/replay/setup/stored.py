@@ -40,7 +40,7 @@ def _targets(plan: Plan) -> dict[str, str]:
 
 
 def _accounts_digest(workload: Workload, plan: Plan) -> str:
-    """Of the columns that are not secret, and that no login fills."""
+    """A digest of the accounts' columns that are not secret, and that no login fills."""
     filled = {name for login in workload.logins.values() for name in login.gives}
     names = [name for name, each in workload.inputs.items() if not (each.secret or name in filled)]
     rows = [[account.get(name) for name in names] for account in plan.accounts]

@@ -1,4 +1,9 @@
-"""Values to search or filter by, which find about as much as the captured ones did."""
+"""Chooses values to search or filter by, which find about as much as the captured ones did.
+
+A captured value stays if it finds something on the target. The others are replaced by words from
+the texts that the target has shown. Each candidate is searched for once, to count its results, and
+goes to the want whose captured count (`finds`) is nearest.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +21,17 @@ from replaykit.replay.setup.listing.learning import name_similarity
 from replaykit.replay.setup.listing.outline import count_items, linked_records
 from replaykit.replay.setup.listing.reader import ListPage, Scope
 from replaykit.replay.setup.listing.shelf import Shelf
-from replaykit.replay.setup.sender import AT_ONCE, each
+from replaykit.replay.setup.sender import AT_ONCE, map_concurrently
 
+# Three letters, or two in scripts such as Chinese.
 _WORD: Final = re.compile(r"[^\W\d_]{3,}|[^\x00-\u2e7f\W]{2}")
 _MOST_WORDS: Final = 5
 _TEXTS_TO_START_WITH: Final = 50
-_RECORDS_OPENED: Final = 20
-_SPARE_TERMS: Final = 8
-_NONSENSE: Final = "qzxvjkwq"
-_BROAD_TERMS: Final = ("", *"eao")
-_UNMEASURED: Final = -1
+_RECORDS_OPENED: Final = 20  # Read one by one, to find a filter's values where no list shows them.
+_SPARE_TERMS: Final = 8  # Tried beyond those needed, since some will find nothing.
+_NONSENSE: Final = "qzxvjkwq"  # Finds nothing, and so shows which links of a page are its menus.
+_BROAD_TERMS: Final = ("", *"eao")  # Find almost anything, where no list gives words.
+_UNMEASURED: Final = -1  # The count of a term that could not be tried.
 
 
 def _length(want: Want) -> int:
@@ -34,7 +40,7 @@ def _length(want: Want) -> int:
 
 
 class Terms:
-    """For one shelf of a `search` kind."""
+    """Chooses the values for one shelf of a `search` kind."""
 
     def __init__(self, catalog: Catalog, shelf: Shelf) -> None:
         self._catalog, self._shelf, self._reads = catalog, shelf, catalog.kinds[shelf.kind]
@@ -68,7 +74,7 @@ class Terms:
         return chosen
 
     async def _scope_for_searching(self) -> Scope:
-        """A search may take other kinds too, such as the board to search in."""
+        """The shelf's scope, with a record of any other kind that the search needs."""
         scope = self._shelf.scope
         for kind in self._read.needs if self._read else ():
             if kind != self._shelf.kind and kind not in scope.records:
@@ -96,7 +102,7 @@ class Terms:
         return count
 
     async def _kept(self, wants: Sequence[Want]) -> dict[int, object]:
-        """Captured values that find something on the target stay."""
+        """The captured values that find something on the target, by ordinal."""
         captured = {w.n: value for w in wants for value in [*w.stand_ins.values()][:1]}
         if self._read is None:
             await self._catalog.fill(self._shelf, len(wants) + _TEXTS_TO_START_WITH)
@@ -106,13 +112,14 @@ class Terms:
         pairs = list(captured.items())
         for start in range(0, len(pairs), 2 * AT_ONCE):
             batch = pairs[start : start + 2 * AT_ONCE]
-            counts = await each(self._count, (value for _, value in batch))
+            counts = await map_concurrently(self._count, (value for _, value in batch))
             kept.update(pair for pair, count in zip(batch, counts, strict=True) if count)
             if not any(counts):
-                break  # Rarer values than these are stand-ins too.
+                break  # The less used ones will be stand-ins too, which find nothing.
         return kept
 
     async def _texts(self, needed: int) -> list[object]:
+        """The target's texts to take terms from: the kind's own list, or else any page seen."""
         catalog, shelf = self._catalog, self._shelf
         is_words = self._kind.search == "words"
         await catalog.fill(shelf, 2 * needed + _TEXTS_TO_START_WITH if is_words else needed)
@@ -163,7 +170,7 @@ class Terms:
         share = needed + _SPARE_TERMS
         rarer = terms[share:]
         order = [*terms[:share], *rarer[:: max(len(rarer) // share, 1)][:share]]
-        counts = await each(self._count, order)
+        counts = await map_concurrently(self._count, order)
         if 0 in counts and not any(counts):
             return {}
         pairs = zip(order, counts, strict=True)
@@ -187,7 +194,10 @@ def _runs(text: str, length: int) -> Iterator[str]:
 
 
 def _match(wants: Sequence[Want], counts: dict[object, int]) -> dict[int, object]:
-    """Distinct terms while there are any, each as near to its want's `finds` as possible."""
+    """Give each want the term whose count is nearest its `finds`.
+
+    None repeats until all are used.
+    """
     free: defaultdict[int, deque[object]] = defaultdict(deque)
     for term, count in counts.items():
         free[count].append(term)

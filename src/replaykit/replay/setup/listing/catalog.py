@@ -14,7 +14,7 @@ from replaykit.replay.setup.listing.outline import RoutePattern
 from replaykit.replay.setup.listing.paging import Cursor, without_empty_params
 from replaykit.replay.setup.listing.reader import ListReader, PageTurn, Read, Scope
 from replaykit.replay.setup.listing.shelf import ListSource, Shelf, TargetRecord
-from replaykit.replay.setup.sender import each
+from replaykit.replay.setup.sender import map_concurrently
 from replaykit.replay.setup.state import Keys
 from replaykit.workload.model import Workload
 
@@ -22,8 +22,9 @@ Path = tuple[str, ...]  # The kinds whose shelves are being filled, outermost fi
 Records = Mapping[str, Keys]
 
 _PAGES_AT_ONCE: Final = 8
+# After this many pages in a row with no new record, a list is given up.
 _MOST_STALE_PAGES: Final = 64
-_MOST_CAPTURED_VALUES: Final = 32
+_MOST_CAPTURED_VALUES: Final = 32  # Tried as the argument of a list.
 _LEFT_OUT: Final = None
 # For a list that takes a value to search by, when those that are known find too little.
 _FALLBACKS: Final = (_LEFT_OUT, "", *"eaoitsnr")
@@ -53,10 +54,10 @@ class Catalog:
             for name in kinds
         }
         self._shelves: dict[tuple[str, TargetRecord | None, int | None], Shelf] = {}
-        self._by_keys: dict[
-            int, TargetRecord
-        ] = {}  # Parents, by the identity of their keys in a scope.
-        self._fruitful: defaultdict[Read, dict[str, bool]] = defaultdict(dict)  # By search value.
+        # Parents by the `id` of their keys, since a scope holds only the keys.
+        self._by_keys: dict[int, TargetRecord] = {}
+        # Whether each list has ever found anything with each search value.
+        self._fruitful: defaultdict[Read, dict[str, bool]] = defaultdict(dict)
         self._listing_for_another = asyncio.Lock()
 
     def shelf(self, kind: str, parent: TargetRecord | None, account: int) -> Shelf:
@@ -77,13 +78,14 @@ class Catalog:
         return any(name in self.viewers for name in (kind, *self.workload.ancestors(kind)))
 
     async def complete(self, item: TargetRecord, keys: Collection[str], shelf: Shelf) -> None:
+        """Read a record, if it is doubtful or lacks one of these keys."""
         reads = self.kinds[item.kind]
         if item.doubtful or any(key not in item.keys for key in keys):
             await self._complete_parents(shelf, reads.reads)
             await reads.complete(item, keys, shelf.scope)
 
     async def fill(self, shelf: Shelf, count: int, path: Path = ()) -> None:
-        """List until it has that many records, its lists end, or the budget does."""
+        """List until the shelf has `count` records, its lists end, or the budget is spent."""
         reads = self.kinds[shelf.kind]
         if shelf.sources is None:
             shelf.sources = [ListSource(read) for read in reads.lists]
@@ -127,12 +129,13 @@ class Catalog:
         return await self.some(kind, scope, count, path)
 
     async def _on_shelf(self, shelf: Shelf, count: int, path: Path) -> list[TargetRecord]:
-        # Kinds may depend on each other in a circle; one that is being listed offers what it has.
+        # Kinds may need each other in a circle, so one that is being listed gives only what it has.
         if shelf.kind not in path and len(shelf.items) < count:
             await self.fill(shelf, count, path)
         return shelf.items
 
     async def _complete_parents(self, shelf: Shelf, reads: Sequence[Read]) -> None:
+        """Fetch those keys of the shelf's ancestors that these reads need."""
         item = shelf.parent
         while item:
             keys = {key for read in reads for key in read.needs.get(item.kind, ())}
@@ -154,7 +157,7 @@ class Catalog:
         if not source.cursors and not self._fall_back(shelf, source):
             return False
         batch = [source.cursors.popleft() for _ in range(min(width, len(source.cursors)))]
-        pages = await each(pager.advance, batch)
+        pages = await map_concurrently(pager.advance, batch)
         for cursor, entries in zip(batch, pages, strict=True):
             before = len(shelf.items)
             for entry in entries or ():
@@ -168,7 +171,10 @@ class Catalog:
         return True
 
     def _free_kinds(self, shelf: Shelf, read: Read) -> list[str]:
-        """Those that a list takes besides the shelf's parents; of nested ones, the innermost."""
+        """The kinds that a list needs besides the shelf's parents.
+
+        Of nested ones, the innermost.
+        """
         free = [kind for kind in read.needs if kind not in shelf.scope.records]
         outer = {name for kind in free for name in self.workload.ancestors(kind)}
         return [kind for kind in free if kind not in outer]
@@ -196,7 +202,10 @@ class Catalog:
     async def _options(
         self, kind: str, scope: Scope, count: int, path: Path
     ) -> Sequence[TargetRecord | Records]:
-        """What a list can be run with. Captured values come first where nothing else may exist."""
+        """The values of a kind that a list can be run with. `count` 0 takes only those at hand.
+
+        For a search, or a kind that nothing lists, the captured values come first.
+        """
         model = self.workload.records[kind]
         is_value = model.search or not (model.lists or model.file)
         captured = self._captured[kind][:_MOST_CAPTURED_VALUES] if is_value else []

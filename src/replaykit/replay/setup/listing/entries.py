@@ -1,4 +1,4 @@
-"""The records on a page, by a list's captures. Keys that lie in one item stay together."""
+"""Takes the records out of a page by a list's extractors. One item's keys stay together."""
 
 from __future__ import annotations
 
@@ -26,12 +26,13 @@ _REFINEMENTS: Final = (
     "then_json",
 )
 _LONGEST_KEY: Final = 4096
-_HALF_A_PAIR: Final = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no request can.
+# A lone surrogate. JSON can spell one, but no request can send it.
+_HALF_A_PAIR: Final = re.compile("[\ud800-\udfff]")
 
 
 class ListEntry(NamedTuple):
     keys: Members
-    preferred: bool = False  # It meets the capture's `where`.
+    preferred: bool = False  # It meets its extractor's `where`.
     doubtful: bool = False  # A read should confirm it before it is bound.
 
 
@@ -55,7 +56,10 @@ def every_match(extractor: Extractor) -> Callable[..., list[object]]:
 
 
 def _split(extractor: Extractor) -> tuple[object, Find, Find]:
-    """What names its items, how to find them in a reply, and how to find its values in one."""
+    """Split an extractor into finding a reply's items, and finding the values in one item.
+
+    Returns a key that is equal for extractors with the same items, and those two functions.
+    """
     plain = Extractor(body=True)
     inner = replace(plain, **{name: getattr(extractor, name) for name in _REFINEMENTS})
     source = replace(extractor, **{name: getattr(plain, name) for name in _REFINEMENTS})
@@ -82,7 +86,7 @@ def _split(extractor: Extractor) -> tuple[object, Find, Find]:
 
 
 def _side_by_side(columns: list[list[Members]]) -> list[Members]:
-    """Matches at one index are one record. A column of another length cannot be lined up."""
+    """Join columns of keys by index. One of another length than the longest is dropped."""
     columns = [column for column in columns if column]
     if len({len(column) for column in columns}) > 1:
         columns = [list({tuple(row.items()): row for row in each}.values()) for each in columns]
@@ -96,15 +100,15 @@ def _side_by_side(columns: list[list[Members]]) -> list[Members]:
 class ListExtractions:
     def __init__(self, extractions: Mapping[str, HttpExtraction]) -> None:
         self._groups: dict[object, tuple[Find, dict[str, Find]]] = {}
-        for key, capture in extractions.items():
-            name, items, values = _split(capture.extractor)
+        for key, extraction in extractions.items():
+            name, items, values = _split(extraction.extractor)
             self._groups.setdefault(name, (items, {}))[1][key] = values
         self._searches = {
             key: every_match(c.extractor) for key, c in extractions.items() if c.where
         }
 
     def entries(self, reply: Reply, where: Mapping[str, Mapping[str, object]]) -> list[ListEntry]:
-        """`where` has the conditions of those captures that have any, by key."""
+        """The records in a reply. `where` has each key's conditions, if it has any."""
         columns = [
             [row for item in items(reply) for row in _rows_in(item, finds)]
             for items, finds in self._groups.values()

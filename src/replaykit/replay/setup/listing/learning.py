@@ -19,17 +19,20 @@ from replaykit.replay.setup.listing.reader import ListPage, ListReader, Read, Sc
 from replaykit.replay.setup.state import Keys
 from replaykit.workload.model import RecordKind
 
-_SAMPLES: Final = 3
-_MEMBERS_FOR_A_KEY: Final = 4
+_SAMPLES: Final = 3  # Items with which each guess is tested.
+_MEMBERS_FOR_A_KEY: Final = 4  # The likeliest members that are tried for each key.
 _MOST_GUESSES: Final = 12  # For one read, on one page.
-_MOST_PAGES: Final = 3  # On which nothing was learned, before a list is given up.
-_SHORTEST_ECHO: Final = 4
+_MOST_PAGES: Final = 3  # A list is given up after this many pages from which nothing was learned.
+_SHORTEST_ECHO: Final = 4  # Characters. A shorter text may be in a reply by chance.
+# Changes a key but keeps its form: digits stay digits, and hex stays hex.
 _SHUFFLE: Final = str.maketrans("0123456789abcdefghijklmnop", "7890123456defabcklmnopghij")
 
 Collections = Mapping[str, list[Members]]
 
 
-class LearnedKey(NamedTuple):
+class KeyMapping(NamedTuple):
+    """Where a list's pages hold the keys: in which collection, and in which member of its items."""
+
     collection: str
     members: dict[str, str]  # By key.
     doubtful: bool = False
@@ -48,6 +51,7 @@ def _folded(name: str) -> str:
 
 
 def name_similarity(name: str, key: str, kind: str) -> float:
+    """From 0 to 1: how well a member's dotted name fits a key. `product_id` fits `id` fully."""
     whole, last, key = _folded(name), _folded(name.rpartition(".")[2]), _folded(key)
     if key == whole or whole == _folded(kind) + key or key == _folded(kind) + whole:
         return 1.0
@@ -56,14 +60,14 @@ def name_similarity(name: str, key: str, kind: str) -> float:
     return 0.4 if last and (last.endswith(key) or key.endswith(last)) else 0.0
 
 
-def _looks(value: object) -> tuple[object, ...]:
+def _form_of(value: object) -> tuple[object, ...]:
     text = str(value)
     is_hex = bool(re.fullmatch(r"[0-9a-fA-F-]+", text))
     return text.isdigit(), is_hex, " " in text, "/" in text, "-" in text, len(text).bit_length()
 
 
 class Learner:
-    """For one list of one kind."""
+    """Learns where one list of one kind holds the keys."""
 
     def __init__(
         self, reader: ListReader, name: str, kind: RecordKind, reads: Sequence[Read], examples: Keys
@@ -72,60 +76,61 @@ class Learner:
         self._reader, self._name, self._kind, self._examples = reader, name, kind, examples
         self._reads = [read for read in reads if name in read.needs]
         self._routes = [RoutePattern(read) for read in self._reads]
-        self._recipe: LearnedKey | None = None
+        self._learned: KeyMapping | None = None
         self._failures = 0
         self._learning = asyncio.Lock()
 
     async def entries(
-        self, page: ListPage, scope: Scope, captured: list[ListEntry]
+        self, page: ListPage, scope: Scope, extracted: list[ListEntry]
     ) -> list[ListEntry]:
-        """The page's records; or if its captures found some, those with their missing keys."""
+        """The page's records. If its extractors found some, those with their missing keys added."""
         if self._failures >= _MOST_PAGES:
-            return captured
+            return extracted
         found = collections_of(page, self._routes)
         async with self._learning:
-            if self._recipe is None and self._failures < _MOST_PAGES:
-                self._recipe = await self._learn(found, scope, captured)
+            if self._learned is None and self._failures < _MOST_PAGES:
+                self._learned = await self._learn(found, scope, extracted)
                 has_items = any(path != WHOLE_REPLY for path in found)
-                self._failures += not self._recipe and has_items and not self._reader.is_spent
-        if (recipe := self._recipe) is None:
-            return captured
-        rows = [row for item in found.get(recipe.collection, ()) if (row := _row(item, recipe))]
-        if not captured:
-            return [ListEntry(row, doubtful=recipe.doubtful) for row in rows]
-        key = next((key for key in captured[0].keys if key in recipe.members), "")
+                self._failures += not self._learned and has_items and not self._reader.is_spent
+        if (learned := self._learned) is None:
+            return extracted
+        rows = [row for item in found.get(learned.collection, ()) if (row := _row(item, learned))]
+        if not extracted:
+            return [ListEntry(row, doubtful=learned.doubtful) for row in rows]
+        key = next((key for key in extracted[0].keys if key in learned.members), "")
         more = {str(row[key]): row for row in rows if key in row}
-        return [e._replace(keys=more.get(str(e.keys.get(key)), {}) | e.keys) for e in captured]
+        return [e._replace(keys=more.get(str(e.keys.get(key)), {}) | e.keys) for e in extracted]
 
     async def _learn(
-        self, found: Collections, scope: Scope, captured: list[ListEntry]
-    ) -> LearnedKey | None:
-        recipe = _matching(found, captured) if captured else None
-        if captured and recipe is None:
+        self, found: Collections, scope: Scope, extracted: list[ListEntry]
+    ) -> KeyMapping | None:
+        learned = _matching(found, extracted) if extracted else None
+        if extracted and learned is None:
             return None
         for read in self._reads:
-            if not recipe or not recipe.members.keys() >= set(read.needs[self._name]):
-                recipe = await self._try_read(read, found, scope, recipe) or recipe
+            if not learned or not learned.members.keys() >= set(read.needs[self._name]):
+                learned = await self._try_read(read, found, scope, learned) or learned
         tested = {key for read in self._reads for key in read.needs[self._name]}
         untested = [key for key in self._kind.keys if key not in tested]
-        return self._by_name(found, untested, recipe) if recipe or not tested else None
+        return self._by_name(found, untested, learned) if learned or not tested else None
 
     def _by_name(
-        self, found: Collections, keys: list[str], recipe: LearnedKey | None
-    ) -> LearnedKey | None:
-        """Keys that no read takes cannot be tested, so only a member of their name will do."""
+        self, found: Collections, keys: list[str], learned: KeyMapping | None
+    ) -> KeyMapping | None:
+        """Map the keys that no read takes. They cannot be tested, so the names must agree."""
         for key in keys:
             named = (
                 guess
-                for guess in self._guesses(found, [key], recipe)
+                for guess in self._guesses(found, [key], learned)
                 if name_similarity(guess.members[key], key, self._name) > 0.5
             )
-            recipe = next(named, recipe)
-        return recipe
+            learned = next(named, learned)
+        return learned
 
     async def _try_read(
-        self, read: Read, found: Collections, scope: Scope, known: LearnedKey | None
-    ) -> LearnedKey | None:
+        self, read: Read, found: Collections, scope: Scope, known: KeyMapping | None
+    ) -> KeyMapping | None:
+        """Test guesses against one read, and return the best that it accepts."""
         keys = list(dict.fromkeys(read.needs[self._name]))
         unknown = [key for key in keys if not known or key not in known.members]
         accepted, is_strict = None, None
@@ -144,7 +149,7 @@ class Learner:
         return accepted
 
     async def _test(
-        self, read: Read, scope: Scope, guess: LearnedKey, samples: list[Members]
+        self, read: Read, scope: Scope, guess: KeyMapping, samples: list[Members]
     ) -> tuple[bool, bool]:
         """Whether most were accepted, and whether most of the replies showed their item."""
         passed = echoed = failed = 0
@@ -158,14 +163,14 @@ class Learner:
         return passed * 2 > len(samples), echoed * 2 > len(samples)
 
     def _guesses(
-        self, found: Collections, keys: list[str], known: LearnedKey | None
-    ) -> list[LearnedKey]:
+        self, found: Collections, keys: list[str], known: KeyMapping | None
+    ) -> list[KeyMapping]:
         """Likeliest first. Each adds members for `keys` to what is known."""
-        scored: list[tuple[float, LearnedKey]] = []
+        scored: list[tuple[float, KeyMapping]] = []
         for path, items in found.items():
             if known and path != known.collection:
                 continue
-            start = known or LearnedKey(path, {})
+            start = known or KeyMapping(path, {})
             size = min(len(items), 10) / 10 + (_folded(self._name) in _folded(path))
             size -= path.count("[]") / 2 + 2 * (path == WHOLE_REPLY)
             ranked = [sorted(self._ranked(items, key))[:_MEMBERS_FOR_A_KEY] for key in keys]
@@ -184,7 +189,7 @@ class Learner:
                 continue
             score = 3 * name_similarity(name, key, self._name) + 3 * len(set(values)) / len(items)
             if example is not None:
-                score += sum(map(_same, _looks(example), _looks(values[0]))) * 0.75
+                score += sum(map(_same, _form_of(example), _form_of(values[0]))) * 0.75
             yield name.count(".") / 2 + (" " in str(values[0])) - score, name
 
 
@@ -192,22 +197,22 @@ def _same(one: object, other: object) -> bool:
     return one == other
 
 
-def _row(item: Members, recipe: LearnedKey) -> Members:
-    return {key: item[name] for key, name in recipe.members.items() if name in item}
+def _row(item: Members, learned: KeyMapping) -> Members:
+    return {key: item[name] for key, name in learned.members.items() if name in item}
 
 
-def _matching(found: Collections, captured: list[ListEntry]) -> LearnedKey | None:
-    """The collection and the members in which the captured keys lie."""
-    sample = {key: str(value) for key, value in captured[0].keys.items()}
+def _matching(found: Collections, extracted: list[ListEntry]) -> KeyMapping | None:
+    """The collection and the members in which the extracted keys lie."""
+    sample = {key: str(value) for key, value in extracted[0].keys.items()}
     for path, items in found.items():
         for item in items:
             names = {str(value): name for name, value in reversed(item.items())}
             if members := {key: names[text] for key, text in sample.items() if text in names}:
-                return LearnedKey(path, members)
+                return KeyMapping(path, members)
     return None
 
 
-def _echoes(page: ListPage, item: Members, guess: LearnedKey, samples: list[Members]) -> bool:
+def _echoes(page: ListPage, item: Members, guess: KeyMapping, samples: list[Members]) -> bool:
     """Whether the reply has something that only this item has, other than what was sent."""
     sent = {str(item.get(name)) for name in guess.members.values()}
     text = page.reply.text()

@@ -1,4 +1,4 @@
-"""One kind's lists and reads: pages to records, and a record to the keys that it lacks."""
+"""One kind's lists and reads. They turn pages into records, and fetch the keys that one lacks."""
 
 from __future__ import annotations
 
@@ -40,7 +40,8 @@ class Texts:
         self._is_needed = is_needed
 
     def note(self, page: ListPage, account: int, is_list: bool) -> None:
-        # A record's own page may show what no list does, such as its category.
+        # Records' own pages get twice the room, since they may show what no list does, such as a
+        # category.
         if self._is_needed and len(seen := self.by_account[account]) < _MOST_TEXTS * (2 - is_list):
             texts = texts_of(page, self.routes)
             seen.update(pair for pair in texts if 0 < len(pair[1]) <= _LONGEST_TEXT)
@@ -77,7 +78,7 @@ class KindReads:
         self._items: dict[tuple[object, ...], TargetRecord] = {}
 
     def item(self, entry: ListEntry, parent: TargetRecord | None) -> TargetRecord:
-        """The same Item for the same record, even from lists that show different keys."""
+        """The record for an entry. It is the same object, even from lists that show other keys."""
         keys = {key: typed(value, self.kind.keys[key]) for key, value in entry.keys.items()}
         names = [(parent, *(keys.get(key) for key in self.kind.keys))]
         if len(self.lists) > 1 and len(self.kind.keys) > 1:
@@ -94,7 +95,7 @@ class KindReads:
         return item
 
     async def confirm(self, keys: Members, scope: Scope) -> Members | None:
-        """If a read accepts the record: the keys that it took, and those that it shows."""
+        """Read a record by these keys. Returns them with those in the reply, or None if refused."""
         read = next((read for read in self.reads if self._takes(read, keys)), None)
         page = read and await self._reader.get(read, scope.having(self.name, keys))
         if not (read and page and page.passed):
@@ -123,7 +124,7 @@ class KindReads:
         return self.name in read.needs and all(key in keys for key in read.needs[self.name])
 
     def _shown(self, read: Read, page: ListPage) -> Members:
-        """By the read's captures; or if it has none, the members that are named as keys."""
+        """The keys in a read's reply: by its extractors, or else by the members' names."""
         found: Mapping[str, object] = {
             key: values[(read.action.capture[key].extractor.pick or 0) % len(values)]
             for key, find in self._finders[read].items()
@@ -157,7 +158,7 @@ class KindReads:
 
 
 def _route_words(workload: Workload, reads: Sequence[Read]) -> set[tuple[str, object]]:
-    """Such as `new` in /topics/new, which a link to /topics/SLUG would otherwise seem to be."""
+    """The (key, word) pairs that are routes and not records, such as `new` in /topics/new."""
     actions = (step.action for _, step in workload.steps())
     paths = {str(action.path) for action in actions if isinstance(action, HttpAction)}
     urls = [urlsplit("/" + _REFERENCE.sub("*", path).lstrip("/")) for path in paths]

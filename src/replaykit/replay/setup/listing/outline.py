@@ -87,7 +87,11 @@ def _items(node: Any, path: str, depth: int) -> Iterator[tuple[str, Members]]:
 
 
 def collections_of(page: ListPage, routes: Sequence[RoutePattern] = ()) -> dict[str, list[Members]]:
-    """JSON's arrays at any depth, and the reply as one item; or a page's links to each route."""
+    """Everything in a page that may be a list of records, by a name for its place.
+
+    In JSON, those are the arrays at any depth, and the whole reply as one item. In HTML, they are
+    the links to each route.
+    """
     found: defaultdict[str, list[Members]] = defaultdict(list)
     if (document := page.reply.json_or_none()) is None:
         links = dict.fromkeys(each.attributes["href"] or "" for each in anchors(page.reply))

@@ -1,4 +1,9 @@
-"""Finding a list's next page. Every way to go on is a guess, and the one that works is kept."""
+"""Finds a list's next page.
+
+Each *way* to go on has a name and a `PageTurn`. Some are stated: the workload's `pages`, a Link
+header, `rel="next"`, or a URL in the reply. Others are guesses, such as the next number or a cursor
+in the reply. They are tried in that order, and the first that brings new records is kept.
+"""
 
 from __future__ import annotations
 
@@ -25,14 +30,16 @@ from replaykit.workload.steps.http import HttpExtraction
 Fetch = Callable[[Scope, PageTurn | None], Awaitable[tuple[ListPage, list[ListEntry]] | None]]
 Ways = Iterator[tuple[str, PageTurn]]
 
+# The ways that are believed as soon as they bring any new record.
 _STATED: Final = ("from", "Link", "rel")
 _MOST_WAYS: Final = 16
+# A shorter page is taken to be the whole list, and `?page=2` is not tried.
 _FEWEST_FOR_BLIND_GUESSES: Final = 5
 _LINK_HEADER: Final = re.compile(r"""<([^<>]*)>[^<]*?\brel=["']?[^"',;]*\bnext\b""", re.IGNORECASE)
 
 
 def with_param(target: str, name: str, value: object) -> str:
-    """A name such as `variables.after` is a member, if that parameter holds a JSON object."""
+    """Set a query parameter. `variables.after` sets a member, if `variables` holds JSON."""
     path, _, query = target.partition("?")
     outer, _, member = name.partition(".")
     with contextlib.suppress(ValueError, KeyError):
@@ -74,7 +81,7 @@ class Cursor:
 
 
 class Pager:
-    """For one list."""
+    """Turns the pages of one list, and remembers the way that works."""
 
     def __init__(self, read: Read, fetch: Fetch) -> None:
         self.page_size = 0  # The largest so far.
@@ -84,7 +91,8 @@ class Pager:
         source = pages.source if pages else None
         self._source = every_match(source.extractor) if isinstance(source, HttpExtraction) else None
         self._way = ""  # The one that works.
-        self._barren_size = 0  # No page of this size has led anywhere, so guessing is a waste.
+        # The largest page that had no next one. Guesses are made only after a larger page.
+        self._barren_size = 0
 
     async def advance(self, cursor: Cursor) -> list[ListEntry] | None:
         """The next page's records. None if the budget is spent; the cursor then stays."""
@@ -200,6 +208,7 @@ def _similar_urls(page: ListPage) -> Ways:
 
 
 def _whole(text: str) -> int:
+    """The number that a text is, or -1."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else -1
 
 

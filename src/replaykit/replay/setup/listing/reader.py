@@ -25,9 +25,10 @@ from replaykit.workload.steps.http import HttpAction, JsonBody
 from replaykit.workload.template import Ref, Template
 from replaykit.workload.walk import step_refs
 
-LONGEST_S: Final = 600.0
+LONGEST_S: Final = 600.0  # The time that listing may take in all.
 _ATTEMPTS: Final = 3
 _MOST_SILENCES: Final = 3  # Requests in a row with no reply, after which set-up stops reading.
+# A read is compiled once. Each request passes its target and its page in as a row's slots.
 _TARGET: Final = Template((Ref("row", ("target",), ("raw",)),))
 _PAGE: Final = Template((Ref("row", ("page",)),))
 
@@ -107,7 +108,7 @@ class ListReader:
     def __init__(self, workload: Workload, sender: Sender, logins: Logins, budget: int) -> None:
         self.left = budget
         self.reserved = 0  # The part of the budget that is kept for kinds still to come.
-        self.stopped = ""  # Why a request was ever withheld.
+        self.stopped = ""  # Why listing was cut short, if it was.
         self.faults: dict[str, dict[str, str]] = {}  # Why lists failed, by kind and step.
         self._workload, self._sender, self._logins = workload, sender, logins
         self._budget, self._deadline, self._silences = budget, now() + LONGEST_S, 0
@@ -126,7 +127,7 @@ class ListReader:
         return True
 
     def session(self, read: Read, scope: Scope) -> Session:
-        """One in which the step's references to records have the scope's values."""
+        """A session in which the step's references to records have the scope's values."""
         session = self._sender.session(scope.account)
         for ref in read.refs:
             if ref.source == "record" and ref.names[1] in scope.records.get(ref.names[0], ()):

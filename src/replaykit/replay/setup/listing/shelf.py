@@ -13,12 +13,12 @@ from replaykit.replay.setup.state import Keys
 
 @dataclass(eq=False, slots=True)
 class TargetRecord:
-    """One record of the target. Accounts that see the same record have the same Item."""
+    """One record of the target. Accounts that see the same record share this object."""
 
     kind: str
     keys: Members
     parent: TargetRecord | None = None
-    preferred: bool = False
+    preferred: bool = False  # It meets the `where` of its list, so it is bound first.
     doubtful: bool = False  # No read has confirmed it yet, and one should.
     is_gone: bool = False  # A read refused it.
 
@@ -29,14 +29,14 @@ class TargetRecord:
 
 @dataclass(eq=False, slots=True)
 class ListSource:
-    """One list on one shelf: a cursor for each set of values that it has been run with."""
+    """The progress of one list on one shelf: a cursor for each set of arguments."""
 
     read: Read
     cursors: deque[Cursor] = field(default_factory=deque)
     opened: set[str] = field(default_factory=set)  # The first page of each cursor.
     options_used: int = 0
     fallbacks_used: int = 0
-    stale_pages: int = 0  # In a row, which added nothing to the shelf.
+    stale_pages: int = 0  # How many pages in a row have added nothing to the shelf.
 
 
 @dataclass(eq=False, slots=True)

@@ -8,8 +8,9 @@ from typing import Final
 from replaykit.replay.setup.listing.catalog import Catalog
 from replaykit.replay.setup.listing.reader import Scope
 from replaykit.replay.setup.listing.shelf import Shelf, TargetRecord
-from replaykit.replay.setup.sender import each
+from replaykit.replay.setup.sender import map_concurrently
 
+# Spread over the file, since neighbouring rows are often of one tenant.
 _ACCOUNTS_COMPARED: Final = 5
 _PARENTS_TRIED: Final = 3
 
@@ -22,7 +23,7 @@ class Views:
         self._surveyed: set[str] = set()
 
     async def survey(self, kinds: Iterable[str]) -> None:
-        """Each kind after those that its lists take."""
+        """Survey these kinds, each after those that its lists need."""
         catalog = self._catalog
         for name in kinds:
             if name in self._surveyed:
@@ -47,6 +48,7 @@ class Views:
         return bool(steps) and bool(reads.kind.login or not inputs.isdisjoint(self._columns))
 
     async def _compare(self, name: str) -> None:
+        """List a kind as a few accounts. If they see other records, each gets its own shelf."""
         catalog, accounts = self._catalog, self._catalog.accounts
         kind = catalog.workload.records[name]
         if kind.parent and catalog.is_personal(kind.parent):
@@ -82,7 +84,7 @@ class Views:
         shelves = [self._catalog.shelf(name, parent, account) for account in accounts]
         # The first goes alone, so that what it learns about the list serves the others.
         for some in (shelves[:1], shelves[1:]):
-            await each(lambda shelf: self._catalog.fill(shelf, 1), some)
+            await map_concurrently(lambda shelf: self._catalog.fill(shelf, 1), some)
         return shelves
 
     async def _agree(self, shelves: list[Shelf]) -> bool:
