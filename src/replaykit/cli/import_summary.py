@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from replaykit.compiler.emit.delivery import listed
 from replaykit.compiler.pipeline import Imported, Progress
 from replaykit.merge.outcome import Merged
+from replaykit.protocols.registry import protocol_named
 from replaykit.sanitize.review import review_lines
 from replaykit.workload.model import Workload
 from replaykit.workload.review.summary_text import printable
@@ -39,9 +40,6 @@ def import_progress() -> Iterator[Progress | None]:
             bar.update(task, description=stage, completed=done if total else 0, total=total or None)
 
         yield update
-
-
-_TARGETS = {"http": "URL", "postgres": "postgres://USER:PASSWORD@HOST/DATABASE"}
 
 
 def _reasons(counts: Counter[str]) -> list[str]:
@@ -95,7 +93,8 @@ def summary_lines(imported: Imported) -> list[str]:
         kinds = (f"{name} ({kind.count or 0:,})" for name, kind in workload.records.items())
         lines.append(f"Records that the target will supply: {', '.join(kinds)}")
     protocols = dict.fromkeys(service.protocol for service in workload.services.values())
-    targets = " ".join(f"--target {_TARGETS.get(p, f'{p}://HOST:PORT')}" for p in protocols)
+    urls = (protocol_named(name).target_example or f"{name}://HOST:PORT" for name in protocols)
+    targets = " ".join(f"--target {url}" for url in urls)
     sessions = counted(imported.sessions, "session")
     people = counted(imported.people, "person", "people")
     return [

@@ -1,16 +1,13 @@
-"""The compiler of each exchange."""
+"""Finds the compiler of each exchange. A protocol is loaded when the capture first needs it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from replaykit.compiler.http.compiler import Http
-from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.compiler.web import WebCompilers
-from replaykit.protocols.postgres.compiler import Postgres
-from replaykit.protocols.protobuf.schema import Schema
-from replaykit.protocols.raw.compiler import Raw
-from replaykit.protocols.redis.compiler import Redis
+from replaykit.compiler.http.compiler import CarriedRequests
+from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
+from replaykit.protocols.registry import carried_by_http, protocol_named
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.stats import ImportStats
 
@@ -18,26 +15,49 @@ from replaykit.traffic.stats import ImportStats
 class Compilers:
     """Made for one import, since a compiler may keep state."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.web = WebCompilers(schema)
-        self._by_protocol: dict[str, ProtocolCompiler] = {
-            "http": Http(),
-            "websocket": self.web.messages,
-            "redis": Redis(),
-            "postgres": Postgres(),
-            "tcp": Raw("tcp"),
-            "udp": Raw("udp"),
-        }
+    def __init__(self, descriptor_sets: Sequence[Path]) -> None:
+        self._context = CompilerContext(descriptor_sets)
+        self._by_protocol: dict[str, ProtocolCompiler] = {}
+        self._carried: dict[str, CarriedRequests] = {}
+        if descriptor_sets:
+            self._load_carried()  # A bad file is refused before the capture is read.
+
+    def of(self, exchange: Exchange) -> ProtocolCompiler:
+        name = exchange.protocol
+        if compiler := self._carried.get(exchange.version) or self._by_protocol.get(name):
+            return compiler
+        self._by_protocol[name] = protocol_named(name).load("compiler").COMPILER(self._context)
+        return self._by_protocol[name]
 
     def prepare(self, exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
-        """The exchanges as their compilers want to see them again."""
+        """Before the filters: the exchanges as their compilers want to see them again."""
         for exchange in exchanges:
             if exchange.protocol != "http":
                 yield from self.of(exchange).prepare(exchange, stats)
             else:
                 yield exchange
-        for compiler in self._by_protocol.values():
+        for compiler in list(self._by_protocol.values()):
             yield from compiler.held_back()
 
-    def of(self, exchange: Exchange) -> ProtocolCompiler:
-        return self.web.by_version.get(exchange.version) or self._by_protocol[exchange.protocol]
+    def admit(self, exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
+        """After the filters: a request that carries another protocol is marked as such."""
+        carried = self._load_carried()
+        for exchange in exchanges:
+            for compiler in carried if exchange.protocol == "http" else ():
+                if admitted := compiler.claim(exchange, stats):
+                    break
+            else:
+                admitted = self.of(exchange).admit(exchange, stats)
+            if admitted:
+                yield admitted
+
+    def admit_logged(self, origins: Iterable[str]) -> None:
+        """A log shows nothing that its requests carry."""
+        self._context.plain_http_origins.update(origins)
+
+    def _load_carried(self) -> list[CarriedRequests]:
+        for name in carried_by_http():
+            if name not in self._carried:
+                module = protocol_named(name).load("compiler")
+                self._carried[name] = module.REQUEST_COMPILER(self._context)
+        return list(self._carried.values())

@@ -16,7 +16,7 @@ from typing import Any, Final, NamedTuple
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree
 from replaykit.compiler.index.routes import Route, Routes
-from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
 from replaykit.fields.http import Part
 from replaykit.fields.node import Form, Node, Number, Value, is_identifier
 from replaykit.traffic.exchange import Exchange, Flag
@@ -79,7 +79,8 @@ def _outcome(shape: str) -> RecordedOutcome:
 
 
 class MessageCompiler(ProtocolCompiler):
-    def __init__(self) -> None:
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
         self._routes: dict[tuple[str, str, str], Route] = {}
         self._allowed: set[str] = set()
 

@@ -43,7 +43,6 @@ from replaykit.importers.options import ReadOptions
 from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from replaykit.importers.sources import read_in_batches
 from replaykit.merge.outcome import Merged
-from replaykit.protocols.protobuf.compiler import load_schema
 from replaykit.sanitize.decide.keep_rules import KeepRules
 from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review
@@ -151,7 +150,7 @@ class _Import:
         self._output, self._options, self._spill, self._progress = output, options, spill, progress
         self._stats = stats = ImportStats()
         self._workers = workers
-        compilers = Compilers(load_schema(options.descriptor_sets))
+        compilers = Compilers(options.descriptor_sets)
         read = read_in_batches(
             paths, options.read, stats, lambda *n: progress("reading", *n), workers
         )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
 
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
@@ -15,12 +17,38 @@ from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.stats import ImportStats
 
+_Shared = TypeVar("_Shared")
+
+
+@dataclass
+class CompilerContext:
+    """What the compilers of one import have in common."""
+
+    descriptor_sets: Sequence[Path] = ()
+    plain_http_origins: set[str] = field(default_factory=set)
+    _shared: dict[object, Any] = field(default_factory=dict)
+
+    def shared(self, kind: type[_Shared]) -> _Shared:
+        """This import's one instance of a class, for state that several compilers use."""
+        if kind not in self._shared:
+            self._shared[kind] = kind()
+        instance: _Shared = self._shared[kind]
+        return instance
+
 
 class ProtocolCompiler(ABC):
-    """An exchange splits into parts, a part opens into nodes, and a rewritten part gives items."""
+    """Turns a protocol's exchanges into steps. One is made for each import, so it may keep state.
 
-    protocol: str  # Of its services.
+    An exchange splits into parts, and a part opens into the nodes that the core links or
+    replaces. A rewritten part gives items, the items make a draft, and a draft becomes an action.
+    Only those five methods have no default, and `MessageCompiler` supplies them for any protocol
+    whose messages are a fixed shape with values in it.
+    """
+
     has_records = False  # Whether set-up can log in and list records with its requests.
+
+    def __init__(self, context: CompilerContext) -> None:
+        self.context = context
 
     def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterable[Exchange]:
         """For a protocol with state: it sees each connection in order, before any filter.
@@ -32,6 +60,10 @@ class ProtocolCompiler(ABC):
     def held_back(self) -> Iterable[Exchange]:
         """What `prepare` still holds when the capture ends."""
         return ()
+
+    def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
+        """The last change to an exchange that the filters kept. None, once counted, drops it."""
+        return exchange
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:  # noqa: B027
         """A first sight of each exchange, before any route is asked for."""
@@ -48,16 +80,13 @@ class ProtocolCompiler(ABC):
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
         """Every captured value in the result must have come through the rewriter."""
 
+    @abstractmethod
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         """Put the items of all parts together, with what the reply says about success."""
-        return Draft(route, None, items, self.outcome(exchange))
 
     def folded(self, items: list[Item]) -> list[Item]:
         """The same request in fewer slots, for a timeline step that has too many."""
         return items
-
-    @abstractmethod
-    def outcome(self, exchange: Exchange) -> RecordedOutcome: ...
 
     def reply(self, exchange: Exchange) -> Exchange:
         """The exchange for the correlator to search: its reply as headers, JSON, HTML or text."""
@@ -81,13 +110,9 @@ class ProtocolCompiler(ABC):
         """A capture of the HTTP kind, as this protocol's steps spell it."""
         return entry
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         """The verb of the step's name, then its other words, the most telling last."""
         return [route.method]
-
-    def stated_words(self, action: Document, draft: Draft, exchange: Exchange) -> list[str]:
-        """Better words for a step that stands for this one request, if it has any."""
-        return []
 
     def login(self, service: Document, prefix: str) -> Document:
         """Add to a service how it logs in, and give the inputs for that, named after `prefix`."""

@@ -123,3 +123,8 @@ class Reply:
         except (ElementTree.ParseError, ValueError, LookupError):
             raise NotFound("the reply is not XML") from None
         return document
+
+
+def as_json(document: object) -> bytes:
+    """A reply that is not HTTP, as a body for extractors. In ASCII, so that any bytes survive."""
+    return json.dumps(document).encode()

@@ -13,6 +13,7 @@ import numpy as np
 from replaykit.bulk.columns import Coded, Ints, Mask, distinct
 from replaykit.importers.hosts import Hosts, host_of
 from replaykit.importers.own_calls import Caller, OwnCalls
+from replaykit.protocols.registry import protocol_named
 from replaykit.traffic.exchange import Exchange, Flag, header
 from replaykit.traffic.rows import Rows
 from replaykit.traffic.stats import ImportStats
@@ -162,12 +163,13 @@ class Selector:
         return by_name or bool(exchange.flags & Flag.STATIC or _STATIC_TYPE.match(media_type))
 
     def _note_host(self, exchange: Exchange) -> None:
-        if exchange.protocol == "udp" and exchange.origin.endswith((":53", ":5353")):
-            self._lookups.add(exchange.origin)
         if exchange.protocol == "http":
             self._has_http = True
             self._seen_hosts.see(exchange)
             self._own_calls.see(exchange)
+        elif pattern := protocol_named(exchange.protocol).lookup_origins:
+            if re.fullmatch(pattern, exchange.origin):
+                self._lookups.add(exchange.origin)
 
     def unwanted_origins(self) -> dict[str, str]:
         """The origins to leave out, with the reason. Call it after `select` has finished."""

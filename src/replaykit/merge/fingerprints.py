@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from replaykit.merge.masks import ANY, Masks
 from replaykit.merge.symbols import SYMBOL, name_of, owners, steps_of, token
-from replaykit.workload.steps.registry import STEP_KINDS
+from replaykit.protocols.registry import step_keys
 from replaykit.workload.syntax.editing import STEP_LISTS, Document, Place, lists_steps
 
 # With no vowel and no digit, a digest never spells a word or a number.
@@ -116,7 +116,7 @@ class Printer:
 
     def _route(self, step: Document) -> list[str]:
         """A digest for each word of the request's first line, and * for what may vary."""
-        key = next(kind.key for kind in STEP_KINDS if kind.key in step)
+        key = next(key for key in step_keys() if key in step)
         request = step[key]
         while isinstance(request, list) and request:
             request = request[0]

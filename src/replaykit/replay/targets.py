@@ -7,38 +7,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Final, NamedTuple
+from typing import Final
 from urllib.parse import unquote, urlsplit
 
 from replaykit.errors import InputError
-from replaykit.protocols.grpc.step import GrpcAction
+from replaykit.protocols.registry import (
+    PROTOCOLS,
+    Protocol,
+    protocol_of_scheme,
+    protocol_of_step,
+    protocols,
+)
 from replaykit.workload.captured_hosts import is_among
 from replaykit.workload.model import Service, Workload
-from replaykit.workload.steps.http import HttpAction
 
-
-class Scheme(NamedTuple):
-    protocol: str  # Of the services that it can serve.
-    port: int | None
-    tls: bool = False
-
-
-SCHEMES: Final = {
-    "http": Scheme("http", 80),
-    "https": Scheme("http", 443, tls=True),
-    "ws": Scheme("http", 80),
-    "wss": Scheme("http", 443, tls=True),
-    "grpc": Scheme("http", 80),
-    "grpcs": Scheme("http", 443, tls=True),
-    "redis": Scheme("redis", 6379),
-    "rediss": Scheme("redis", 6379, tls=True),
-    "postgres": Scheme("postgres", 5432),
-    "postgresql": Scheme("postgres", 5432),
-    "tcp": Scheme("tcp", None),
-    "udp": Scheme("udp", None),
-}
-
-_WEB_KINDS: Final = {"ws": "ws", "wss": "ws", "grpc": "grpc", "grpcs": "grpc"}
 _NAMED: Final = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
 _HOST: Final = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 _AUTHORITY: Final = re.compile(rf"({_HOST.pattern}|\[[0-9a-fA-F:.]+\])(?::[0-9]{{1,5}})?", re.ASCII)
@@ -58,17 +40,28 @@ class Target:
     sni_override: str = ""  # --sni
 
     @property
+    def speaks(self) -> Protocol:
+        protocol = protocol_of_scheme(self.scheme)
+        assert protocol
+        return protocol
+
+    @property
     def protocol(self) -> str:
-        return SCHEMES[self.scheme].protocol
+        """That of the services which it can serve."""
+        return self.speaks.service_protocol(self.scheme)
+
+    @property
+    def default_port(self) -> int | None:
+        return self.speaks.schemes[self.scheme].port
 
     @property
     def tls(self) -> bool:
-        return SCHEMES[self.scheme].tls
+        return self.speaks.schemes[self.scheme].tls
 
     @property
     def address(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == SCHEMES[self.scheme].port else f"{host}:{self.port}"
+        return host if self.port == self.default_port else f"{host}:{self.port}"
 
     @property
     def url(self) -> str:
@@ -103,14 +96,16 @@ def parse_target(url: str, option: str = "--target") -> Target:
         host = host if ":" in host else host.encode("idna").decode()
     except ValueError:
         raise InputError("the URL's host or port is not valid", option, example) from None
-    if parts.scheme not in SCHEMES:
-        raise InputError(f"the URL must start with one of {', '.join(SCHEMES)}", option, example)
-    scheme = SCHEMES[parts.scheme]
-    port = scheme.port if port is None else port
+    if (protocol := protocol_of_scheme(parts.scheme)) is None:
+        known = ", ".join(scheme for each in protocols() for scheme in each.schemes)
+        raise InputError(f"the URL must start with one of {known}", option, example)
+    port = protocol.schemes[parts.scheme].port if port is None else port
     if not port or not (":" in host or (_HOST.fullmatch(host) and len(host) < 255)):
         raise InputError("the URL needs a host and a port", option, example)
     path = unquote(parts.path.strip("/"))
-    if scheme.protocol == "http" and (path or parts.query or "@" in parts.netloc):
+    if protocol.service_protocol(parts.scheme) == "http" and (
+        path or parts.query or "@" in parts.netloc
+    ):
         raise InputError(
             "an HTTP target is only a scheme, a host and a port",
             option,
@@ -148,7 +143,7 @@ def resolve_targets(
     given: dict[tuple[str, str], Target] = {}
     for name, url in _split_names(urls, workload, "--target"):
         target = parse_target(url)
-        speaks = target.protocol if name else _WEB_KINDS.get(target.scheme, target.protocol)
+        speaks = target.speaks.name if target.speaks.over_http and not name else target.protocol
         if given.setdefault((name, speaks), target) != target:
             raise InputError(
                 f"two {speaks} targets are given for {name or 'the same services'}",
@@ -160,8 +155,8 @@ def resolve_targets(
     host_of, sni_of = _names(hosts, workload, "--host"), _names(server_names, workload, "--sni")
     targets = {}
     for name, service in workload.services.items():
-        bare = (given[key] for kind in _kinds(workload, name) if (key := ("", kind)) in given)
-        found = given.get((name, service.protocol)) or next(bare, None)
+        bare = [each for (owner, _), each in given.items() if not owner]
+        found = given.get((name, service.protocol)) or _most_fitting(bare, workload, name)
         if found is None:
             raise InputError(
                 f"service {name} has no target",
@@ -180,14 +175,15 @@ def resolve_targets(
     return targets
 
 
-def _kinds(workload: Workload, service: str) -> list[str]:
-    """The bare targets that can serve a service, the most fitting first."""
-    if (protocol := workload.services[service].protocol) != "http":
-        return [protocol]
-    actions = {type(step.action) for _, step in workload.steps() if step.service == service}
-    if HttpAction in actions:
-        return ["http", "ws", "grpc"]
-    return ["grpc", "http", "ws"] if GrpcAction in actions else ["ws", "http", "grpc"]
+def _most_fitting(targets: list[Target], workload: Workload, service: str) -> Target | None:
+    """Of http://, ws:// and grpc://, a service prefers one whose protocol its steps use."""
+    protocol = workload.services[service].protocol
+    used = {protocol_of_step(s.key).name for _, s in workload.steps() if s.service == service}
+    return min(
+        (target for target in targets if target.protocol == protocol),
+        key=lambda target: (target.speaks.name not in used, PROTOCOLS.index(target.speaks.name)),
+        default=None,
+    )
 
 
 def _matches(target: Target, pattern: str) -> bool:
@@ -200,7 +196,7 @@ def _matches(target: Target, pattern: str) -> bool:
     return (
         fnmatchcase(target.scheme, scheme or "*")
         and fnmatchcase(target.host.rstrip("."), host.strip("[]"))
-        and (any_port or fnmatchcase(str(target.port), port or str(SCHEMES[target.scheme].port)))
+        and (any_port or fnmatchcase(str(target.port), port or str(target.default_port)))
     )
 
 

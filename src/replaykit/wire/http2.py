@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import re
 import struct
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from typing import Final, NamedTuple
 
 import hpack
 
-from replaykit.protocols.grpc.wire import read_metadata
 from replaykit.traffic.exchange import Headers, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
@@ -126,7 +126,7 @@ class Reader:
         self._opening = None
         self._block.clear()
         raw = ((bytes(name), bytes(value)) for name, value in pairs)
-        headers = tuple((to_text(name), to_text(read_metadata(name, value))) for name, value in raw)
+        headers = tuple((to_text(name), to_text(_header_value(name, value))) for name, value in raw)
         return opening._replace(headers=headers)
 
 
@@ -146,3 +146,9 @@ def unpadded(payload: bytes, flags: int) -> bytes:
     if not payload or payload[0] >= len(payload):
         raise ProtocolError("an HTTP/2 frame has too much padding")
     return payload[1 : len(payload) - payload[0]]
+
+
+def _header_value(name: bytes, value: bytes) -> bytes:
+    """Peers on gRPC's C core send a `-bin` value as NUL and its raw bytes, in place of base64."""
+    is_raw = name.endswith(b"-bin") and value.startswith(b"\0")
+    return base64.b64encode(value[1:]).rstrip(b"=") if is_raw else value

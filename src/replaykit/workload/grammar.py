@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from functools import cache
 from typing import Any
 
+from replaykit.protocols.registry import (
+    Protocol,
+    protocol_named,
+    protocol_of_step,
+    protocols,
+    service_protocols,
+    step_keys,
+)
 from replaykit.workload import model
 from replaykit.workload.filters import FILTERS
 from replaykit.workload.options import LOAD, OVERRIDABLE
 from replaykit.workload.setup_grammar import LOGIN, LOGIN_NAMES, RECORD_KIND, SETUP_STEP
 from replaykit.workload.steps.kind import StepKind
-from replaykit.workload.steps.registry import STEP_KINDS
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node
 from replaykit.workload.syntax.shapes import (
@@ -27,6 +35,7 @@ from replaykit.workload.syntax.shapes import (
     ListOf,
     MapOf,
     Record,
+    Schema,
     Shape,
     Tagged,
     Text,
@@ -125,37 +134,53 @@ _STEP_KEYS: dict[str, Shape] = {
 
 
 def _step_record(kind: StepKind) -> Record:
-    step_keys = dict(_STEP_KEYS)
+    shared = dict(_STEP_KEYS)
     if kind.key == "http":
-        step_keys["until"] = About(UNTIL, "send it again until the reply says that work is done")
+        shared["until"] = About(UNTIL, "send it again until the reply says that work is done")
 
     def build(line: int, step: str, service: str = "", **values: Any) -> model.Step:
-        common = {key: values.pop(key) for key in step_keys if key in values}
+        common = {key: values.pop(key) for key in shared if key in values}
         action = kind.action.build(line=line, **values)
         return model.Step(
-            line=line, id=step, service=service, action=action, protocols=kind.protocols, **common
+            line=line,
+            id=step,
+            service=service,
+            action=action,
+            key=kind.key,
+            protocols=kind.protocols,
+            **common,
         )
 
     return dataclasses.replace(
         kind.action,
         build=build,
-        keys={**step_keys, **kind.action.keys},
+        keys={**shared, **kind.action.keys},
         required=("step", *kind.action.required),
     )
 
 
-_STEPS = {kind.key: _step_record(kind) for kind in STEP_KINDS}
+def _kinds_of(protocol: Protocol) -> tuple[StepKind, ...]:
+    kinds: tuple[StepKind, ...] = protocol.load("step").STEP_KINDS
+    return kinds
+
+
+@cache
+def _step_with(key: str) -> Record:
+    return _step_record(next(kind for kind in _kinds_of(protocol_of_step(key)) if kind.key == key))
 
 
 def _read_step(node: Node) -> Any:
     found = entries(node)
-    for key, record in _STEPS.items():
-        if key in found:
-            return record.read(node)
+    for protocol in protocols():
+        for key in protocol.step_keys:
+            if key in found:
+                return _step_with(key).read(node)
     if "parallel" in found:
         raise node.mistake("parallel groups cannot be nested", "move its steps to the outer group")
-    reject_unknown(found, [*(key for step in _STEPS.values() for key in step.keys), "parallel"])
-    raise node.mistake("this step sends nothing", f"add one of: {', '.join(_STEPS)}")
+    reject_unknown(
+        found, [*(key for kind in step_keys() for key in _step_with(kind).keys), "parallel"]
+    )
+    raise node.mistake("this step sends nothing", f"add one of: {', '.join(step_keys())}")
 
 
 _STEP = Custom(_read_step, {"$ref": "#/$defs/step"})
@@ -188,9 +213,29 @@ _CHAIN = Record(
     ("chain", "steps"),
     {"chain": "name", "steps": "items"},
 )
-_SERVICE = Tagged(
-    "protocol", {name: record for kind in STEP_KINDS for name, record in kind.services.items()}
-)
+
+
+def _service_with(name: str) -> Record:
+    kinds = _kinds_of(protocol_named(name))
+    return next(kind.services[name] for kind in kinds if name in kind.services)
+
+
+class _Service:
+    """Only the protocol that a service names is loaded. A mistake and the schema need them all."""
+
+    def read(self, node: Node) -> Any:
+        named = entries(node).get("protocol")
+        if named and named.value in service_protocols():
+            return _service_with(named.value).read(node)
+        return self._any().read(node)
+
+    def schema(self) -> Schema:
+        return self._any().schema()
+
+    def _any(self) -> Tagged:
+        return Tagged("protocol", {name: _service_with(name) for name in service_protocols()})
+
+
 _SEED = Record(
     model.Seed,
     {
@@ -254,7 +299,7 @@ WORKLOAD = Record(
         "replaykit": About(Choice("1", "2"), "the format's version"),
         "name": About(TEXT, "what reports call this workload"),
         "source": About(_MAPPING, "what the import saw, kept and left out"),
-        "services": About(MapOf(_SERVICE), "the systems that traffic is sent to"),
+        "services": About(MapOf(_Service()), "the systems that traffic is sent to"),
         "load": About(LOAD, "the load when no option is given"),
         "profiles": About(MapOf(LOAD, _LABEL), "named sets of load options, for --profile"),
         "overridable": About(OVERRIDABLE, "the options that a runner may set; others are locked"),
@@ -279,7 +324,7 @@ WORKLOAD = Record(
 
 def schema_text() -> str:
     """The content of schemas/workload.schema.json."""
-    step = {"anyOf": [record.schema() for record in _STEPS.values()]}
+    step = {"anyOf": [_step_with(key).schema() for key in step_keys()]}
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "replaykit workload",

@@ -277,6 +277,7 @@ class Step(Located):
     id: str
     service: str  # its own, or else its chain's
     action: Action
+    key: str = field(default="http", metadata=_ASIDE)  # that marks its kind in the file
     protocols: tuple[str, ...] = field(default=(), metadata=_ASIDE)  # that its kind can be sent to
     notes: tuple[str, ...] = field(default=(), metadata=_ASIDE)
     share: float | None = field(default=None, metadata=_ASIDE)

@@ -102,7 +102,6 @@ class InlineBuilder:
             draft, visit = request.draft, visits.get(request.line)
             items = visit.items(draft.items) if visit else draft.items
             document = written.add(request.line, steps[request.line], items)
-            request.compiler.name_words(document, draft.route)
             if visit:
                 visit.describe(document, self._services[request.exchange.origin])
         written.complete()
@@ -147,8 +146,10 @@ def _words(requests: list[Request], actions: Mapping[int, Document]) -> list[lis
     nameless: set[int] = set()
     for request in requests:
         compiler, draft, action = request.compiler, request.draft, actions[request.line]
-        stated = compiler.stated_words(action, draft, request.exchange)
-        words[request.line] = own = stated or compiler.name_words(action, draft.route)
+        stated = type(compiler) is Http and compiler.stated_words(action, draft, request.exchange)
+        words[request.line] = own = stated or compiler.name_words(
+            action, draft.route, draft.variant
+        )
         is_page = own[0] == "open" and "http" in action and request.exchange.target != "/"
         if is_page and has_no_words(action, draft.route):
             nameless.add(request.line)

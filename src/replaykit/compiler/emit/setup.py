@@ -120,7 +120,7 @@ class SetUp:
         if len(self._services) > 1:
             action["service"] = service
         body.steps.setdefault((service, step.compiler), []).append(action)
-        return step.compiler.name_words(action, step.route)
+        return step.compiler.name_words(action, step.route, step.variant)
 
     def _kind(self, kind: RecordKind, declarations: Declarations, body: WorkloadBody) -> Document:
         entry: Document = {

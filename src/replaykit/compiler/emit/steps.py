@@ -18,13 +18,12 @@ from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
 from replaykit.correlate.entities import slug
 from replaykit.correlate.sources import ExtractionRule, Link
+from replaykit.protocols.registry import step_keys
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.profile import Skew
 
-_FIRST = (
-    "step", "service", "notes", "share", "count", "think", "http", "grpc", "ws_open", "socket",
-    "query", "by", "from", "header_set", "headers_from_here",
-)  # fmt: skip
+_BEFORE_REQUEST = ("step", "service", "notes", "share", "count", "think")
+_AFTER_REQUEST = ("socket", "query", "by", "from", "header_set", "headers_from_here")
 _LAST = ("row", "until", "expect", "capture", "pages")
 _OPTIONAL = frozenset(
     {"notes", "query", "headers", "cookies", "json_style", "row", "capture", "read_only"}
@@ -149,7 +148,8 @@ def waiting(words: list[str]) -> list[str]:
 
 def tidy(step: Document) -> None:
     """Put a step's keys in reading order, and remove the empty ones."""
-    middle = [key for key in step if key not in _FIRST and key not in _LAST]
-    ordered = {key: step[key] for key in (*_FIRST, *middle, *_LAST) if key in step}
+    first = (*_BEFORE_REQUEST, *step_keys(), *_AFTER_REQUEST)
+    middle = [key for key in step if key not in first and key not in _LAST]
+    ordered = {key: step[key] for key in (*first, *middle, *_LAST) if key in step}
     step.clear()
     step.update({key: value for key, value in ordered.items() if value or key not in _OPTIONAL})

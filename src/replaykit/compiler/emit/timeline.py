@@ -281,7 +281,10 @@ class TimelineBuilder:
         built = {step: step.document(self.declarations) for step in self._numbered}
         # Steps that share a name are numbered by what they are, and not by when they were seen.
         ranked = sorted(built, key=lambda step: (step.route.label, str(step.variant)))
-        name_steps((step, step.compiler.name_words(built[step][0], step.route)) for step in ranked)
+        name_steps(
+            (step, step.compiler.name_words(built[step][0], step.route, step.variant))
+            for step in ranked
+        )
         names = [step.name for step in self._numbered]
         services = Counter(self._services[step.route.origin] for step in built)
         chain: Document = {"chain": "traffic", "service": services.most_common(1)[0][0]}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,16 +21,19 @@ from replaykit.compiler.http.body import (
     change_items,
     pair_item,
 )
+from replaykit.compiler.http.framing import at_its_answer, say_not_understood, unknown_framing
 from replaykit.compiler.http.headers import share_headers
 from replaykit.compiler.http.outcomes import expect_echoes
 from replaykit.compiler.index.routes import OTHER, Route, Routes
-from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
 from replaykit.fields.formats.multipart import boundary_of
 from replaykit.fields.formats.urls import PAIR, has_matrix
+from replaykit.fields.framing import is_long_poll
 from replaykit.fields.http import Part, part_nodes, parts_after_path, path_parts
 from replaykit.fields.node import Form, Node, Value, is_identifier, join
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.compression import sole_compression
 from replaykit.workload.template import escape
 from replaykit.workload.units import format_duration
@@ -53,13 +57,21 @@ _PLAIN = Variant()
 
 
 class Http(ProtocolCompiler):
-    protocol = "http"
     has_records = True
 
-    def __init__(self) -> None:
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
         self._boundaries: dict[Route, str] = {}
         self._outcomes = http_expect.OutcomeCache()
         self._from_jar = [Item(("jar", "", 0), None)]
+
+    def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange:
+        self.context.plain_http_origins.add(exchange.origin)
+        if is_long_poll(exchange.method, exchange.target):
+            exchange = at_its_answer(exchange, stats)
+        if exchange.body and (what := unknown_framing(exchange)):
+            say_not_understood(what, stats)
+        return exchange
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
         routes.observe(exchange, session)
@@ -144,9 +156,6 @@ class Http(ProtocolCompiler):
             for item in items
         ]
 
-    def outcome(self, exchange: Exchange) -> RecordedOutcome:
-        return http_expect.outcome_of(exchange)
-
     def merge(self, known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutcome:
         return http_expect.merge_outcomes(known, new)
 
@@ -199,16 +208,18 @@ class Http(ProtocolCompiler):
         if form.kind == "multipart":
             return {"multipart": _parts(form, sections), "boundary": self._boundaries[route]}
         body = sections["json"][0][1] if form.kind == "json" else _pairs(sections.get("member", []))
-        return {"json": body, "json_style": list(form.style), "operation": form.operation}
+        return {"json": body, "json_style": list(form.style)}
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
-        if operation := action.pop("operation", ""):
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
+        if operation := _operation_of(variant):
             return [operation]
         return http_names.route_words(action, route)
 
     def stated_words(self, action: Document, draft: Draft, exchange: Exchange) -> list[str]:
-        is_plain = type(self) is Http  # gRPC and WebSocket have names of their own.
-        return http_names.stated_words(action, draft, exchange) if is_plain else []
+        """Better words for a step that stands for this one request, if it has any."""
+        return (
+            [] if _operation_of(draft.variant) else http_names.stated_words(action, draft, exchange)
+        )
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
         share_headers(service, steps)
@@ -219,6 +230,18 @@ class Http(ProtocolCompiler):
             service["json_style"] = styles[0]
             for step in steps:
                 step.pop("json_style", None)
+
+
+class CarriedRequests(Http):
+    """The requests that carry or open another protocol: that protocol's REQUEST_COMPILER."""
+
+    @abstractmethod
+    def claim(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
+        """The request with the protocol's name as its `version`; None if it is not one of them."""
+
+
+def _operation_of(variant: Hashable) -> str:
+    return variant.body.operation if isinstance(variant, Variant) and variant.body else ""
 
 
 def _with_parameters(path: str, route: Route) -> Iterator[tuple[int, str]]:

@@ -62,7 +62,7 @@ def route_words(action: Document, route: Route) -> list[str]:
 
 def stated_words(action: Document, draft: Draft, exchange: Exchange) -> list[str]:
     """What the request itself calls its work: by an operation, its button or its form."""
-    if action.get("operation") or (exchange.method != "GET" and _sends_password(action)):
+    if exchange.method != "GET" and _sends_password(action):
         return []
     sent = f"{exchange.target} {to_text(exchange.body[:_MAX_SEARCHED_BODY])}"
     sent += unquote_plus(sent)

@@ -31,6 +31,7 @@ from replaykit.importers.hosts import host_of
 from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
 from replaykit.importers.sessions.grouping import SessionGrouper, may_log_in
+from replaykit.protocols.registry import protocol_named
 from replaykit.traffic.exchange import Exchange, Flag, to_bytes
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
@@ -235,8 +236,9 @@ class Capture:
     def _note(self, exchange: Exchange, compiler: ProtocolCompiler, session: int) -> None:
         origin = exchange.origin
         if origin not in self.protocols:
-            self.protocols[origin] = compiler.protocol
-            if exchange.flags & Flag.FROM_LOG and compiler.protocol == "http":
+            name = exchange.protocol
+            self.protocols[origin] = protocol_named(name).service_protocol(name)
+            if exchange.flags & Flag.FROM_LOG and name == "http":
                 self.only_logged.add(origin)
         self.origins[origin] += 1
         if not (self.start_us or exchange.flags & Flag.EXAMPLE):
@@ -285,11 +287,11 @@ def _selected(
         pieces: Iterable[Any] = run
         if kind is Rows:
             for rows in map(selector.select_logged, pieces):
-                compilers.web.see_logged(rows.origin.used().values)
+                compilers.admit_logged(rows.origin.used().values)
                 yield rows
         else:
             exchanges = selector.select(compilers.prepare(pieces, stats))
-            yield from batched(compilers.web.recognise(exchanges, stats))
+            yield from batched(compilers.admit(exchanges, stats))
     selector.finish()
 
 

@@ -33,6 +33,7 @@ from replaykit.compiler.index.outcomes import (
 )
 from replaykit.correlate.entities import is_graphql_query, operation_in
 from replaykit.importers.sessions.identity import identify
+from replaykit.protocols.registry import carried_by_http
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 from replaykit.traffic.rows import Rows
@@ -168,7 +169,7 @@ class Polling:
     def find(self, batches: Iterable[Rows]) -> None:
         clients: dict[tuple[str, ...], _Client] = {}
         for row, exchange in self._telling(batches):
-            if exchange.protocol != "http" or exchange.version in ("grpc", "websocket"):
+            if exchange.protocol != "http" or exchange.version in carried_by_http():
                 continue
             identity, token = identify(exchange.headers), header(exchange.headers, "authorization")
             who = identity.forwarded_for or exchange.client, identity.agent, token

@@ -15,6 +15,7 @@ from replaykit.detect.names import Role, field_role
 from replaykit.detect.values import Kind
 from replaykit.detect.words import is_name
 from replaykit.fields.node import Form, Node, Placeholder
+from replaykit.protocols.registry import protocol_named
 from replaykit.traffic.exchange import Exchange, header, to_bytes
 
 _MAX_TOKENS_REMEMBERED = 20_000  # Bounds memory.
@@ -95,7 +96,7 @@ class CredentialInputs:
         text = node.text
         if node.form is not Form.TEXT or exchange.status == 401:
             return None
-        if exchange.protocol in ("redis", "postgres"):  # A token that they store is data.
+        if not protocol_named(exchange.protocol).tokens_authenticate:
             return None
         if node.name == "client_id" and _OAUTH.search(to_bytes(exchange.target) + exchange.body):
             self.about.setdefault("client_id", "the OAuth client")

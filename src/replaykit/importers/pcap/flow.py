@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 
 from replaykit.importers.pcap.keylog import KeyLog
 from replaykit.importers.pcap.losses import Losses
+from replaykit.protocols.registry import protocols
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Exchange, Flag, LaterReplies
 from replaykit.wire.header_lines import HeaderLines
 from replaykit.wire.message import Moment
@@ -41,6 +42,40 @@ class Conversation:
         """No more bytes will come. `ended` tells a closed connection from one still open."""
 
 
+class ProtocolReader(Conversation):
+    """What a protocol's `reader.py` gives as READER. By default it recognises nothing."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+
+    @staticmethod
+    def opens(sent: bytes, answered: bytes, roles_known: bool) -> bool:
+        """Whether a connection that begins so speaks this protocol. It is asked as bytes come.
+
+        Unless `roles_known`, it is asked for each end, and must tell a request from a reply.
+        """
+        return False
+
+    @staticmethod
+    def resumes(data: bytes, recent: bytes) -> bool:
+        """Whether a client sent this segment, in a connection whose start the capture lacks.
+
+        `recent` is the segment with the few kilobytes before it.
+        """
+        return False
+
+    @staticmethod
+    def needs_its_start(data: bytes) -> bool:
+        """Whether this segment is of this protocol, and useless without the connection's start."""
+        return False
+
+
+@functools.cache
+def protocol_readers() -> dict[str, type[ProtocolReader]]:
+    with_readers = (each for each in protocols() if each.has("reader"))
+    return {each.names[0]: each.load("reader").READER for each in with_readers}
+
+
 @dataclass
 class CaptureState:
     losses: Losses
@@ -64,6 +99,7 @@ class Flow:
         self.server_name = ""  # From TLS.
         self.tls_layers = 0
         self.scheme = "http"
+        self.upgraded_at = ("", "")  # The origin and target of the request that changed protocol.
         self.conversation = Conversation()
 
     def restart(self) -> None:
@@ -82,8 +118,9 @@ class Flow:
     def authority(self) -> str:
         return str(Address(self.server_name or self.server.host, self.server.port))
 
-    def emit(self, protocol: str, turn: Turn, origin: str = "", target: str = "") -> None:
+    def emit(self, protocol: str, turn: Turn) -> None:
         """Record a message that is not HTTP."""
+        origin, target = self.upgraded_at
         self.capture.exchanges.append(
             Exchange(
                 *turn.began,

@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections import deque
 
 from replaykit.importers.pcap import http, losses
-from replaykit.importers.pcap.flow import MAX_BODY, MAX_UNANSWERED, Conversation, Flow
+from replaykit.importers.pcap.flow import (
+    MAX_BODY,
+    MAX_UNANSWERED,
+    Conversation,
+    Flow,
+    ProtocolReader,
+    protocol_readers,
+)
 from replaykit.importers.pcap.http2 import Http2
-from replaykit.protocols.websocket.reader import WebSocket
+from replaykit.protocols.registry import carried_by_http
 from replaykit.wire.http1 import NO_BODY, Parser
 from replaykit.wire.message import Message, Moment
 
@@ -135,8 +142,9 @@ class Http1(Conversation):
             flow.abandon(losses.JOINED_MIDWAY)
         elif protocol == "h2c":
             flow.conversation = Http2(flow, upgraded=request)
-        elif "websocket" in (protocol, request.fields.get("upgrade", "").lower()):
-            flow.conversation = WebSocket(flow, *http.locate(flow, request))
+        elif reader := _carried(protocol) or _carried(request.fields.get("upgrade", "").lower()):
+            flow.upgraded_at = http.locate(flow, request)
+            flow.conversation = reader(flow)
         else:
             flow.restart()
 
@@ -144,3 +152,8 @@ class Http1(Conversation):
         self._replies.stopped = True
         self._flow.midway = False
         self.close(ended=True)
+
+
+def _carried(upgrade: str) -> type[ProtocolReader] | None:
+    """The reader of the protocol that an Upgrade header names."""
+    return protocol_readers().get(upgrade) if upgrade in carried_by_http() else None

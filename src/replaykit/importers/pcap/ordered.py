@@ -1,4 +1,4 @@
-"""What Redis and PostgreSQL share: a server that answers messages in the order they came."""
+"""The reader for a protocol whose server answers messages in the order in which they came."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, Protocol, TypeVar
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import MAX_UNANSWERED, Conversation, Flow, Turn
+from replaykit.importers.pcap.flow import MAX_UNANSWERED, Flow, ProtocolReader, Turn
 from replaykit.traffic.exchange import Flag
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
@@ -24,27 +24,34 @@ class Splitter(Protocol[_Split]):
     def feed(self, data: bytes) -> Iterator[_Split]: ...
 
 
-class OrderedDialogue(Conversation, ABC, Generic[_Message]):
-    """After lost bytes it waits for the client's next message and starts afresh from there."""
+class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
+    """A subclass writes `opens`, `sent` and `received`.
+
+    `splitter` makes what cuts one direction into messages; its argument is true for the client's.
+    After lost bytes, the reader waits for the client's next message and starts afresh from there.
+    """
 
     def __init__(
         self, flow: Flow, protocol: str, splitter: Callable[[bool], Splitter[_Message]]
     ) -> None:
-        self._flow, self._protocol, self._splitter = flow, protocol, splitter
+        super().__init__(flow)
+        self._protocol, self._splitter = protocol, splitter
         self._client = None if flow.midway else splitter(True)
         self._server = None if flow.midway else splitter(False)
-        self._waiting: deque[Turn] = deque()
-        self._began = (0, 0)
+        self.waiting: deque[Turn] = deque()
+        self.began = (0, 0)
+
+    def find_start(self, data: bytes) -> int | None:
+        """Where a client's message begins in a segment that follows lost bytes."""
+        return 0
 
     @abstractmethod
-    def _find_start(self, data: bytes) -> int | None:
-        """Where a client's message begins in these bytes."""
+    def sent(self, message: _Message) -> None:
+        """Take a client's message: `ask` it, or raise ProtocolError."""
 
     @abstractmethod
-    def _sent(self, message: _Message) -> None: ...
-
-    @abstractmethod
-    def _received(self, message: _Message, now: Moment) -> None: ...
+    def received(self, message: _Message, now: Moment) -> None:
+        """Take a server's message, which is usually to `answer` with it."""
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
         try:
@@ -52,53 +59,61 @@ class OrderedDialogue(Conversation, ABC, Generic[_Message]):
                 self._feed_client(data, now)
             elif self._server:
                 for message in self._server.feed(data):
-                    self._received(message, now)
+                    self.received(message, now)
         except ProtocolError:
-            self._lose(from_client, losses.MALFORMED)
+            self.lose(from_client, losses.MALFORMED)
 
     def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
-        self._lose(from_client, losses.INCOMPLETE)
+        self.lose(from_client, losses.INCOMPLETE)
 
     def close(self, ended: bool) -> None:
-        self._lose(self._is_mid_message(), losses.INCOMPLETE)
+        self.lose(self._is_mid_message(), losses.INCOMPLETE)
 
     def _is_mid_message(self) -> bool:
         return self._client is not None and not self._client.is_idle
 
     def _feed_client(self, data: bytes, now: Moment) -> None:
         if self._client is None:
-            start = self._find_start(data)
+            start = self.find_start(data)
             if start is None:
                 return
             self._client, data = self._splitter(True), data[start:]
         if self._server is None:
             self._server = self._splitter(False)
         if self._client.is_idle:
-            self._began = now
+            self.began = now
         for message in self._client.feed(data):
-            self._sent(message)
-            self._began = now
+            self.sent(message)
+            self.began = now
 
-    def _lose(self, from_client: bool, reason: str) -> None:
+    def lose(self, from_client: bool, reason: str) -> None:
         if from_client and self._client:
             self._client = None
-            self._flow.losses.leave_out(reason)
+            self.flow.losses.leave_out(reason)
         self._server = None
-        while self._waiting:
-            self._give_up()
+        while self.waiting:
+            self.give_up()
 
-    def _ask(self, turn: Turn) -> None:
+    def ask(self, turn: Turn) -> None:
         replying = self._server is not None and not self._server.is_idle
-        if len(self._waiting) > 1 or (self._waiting and not (self._waiting[0].replies or replying)):
+        if len(self.waiting) > 1 or (self.waiting and not (self.waiting[0].replies or replying)):
             turn.flags |= Flag.PIPELINED
-        self._waiting.append(turn)
-        if len(self._waiting) > MAX_UNANSWERED * 10:
-            self._give_up()
+        self.waiting.append(turn)
+        if len(self.waiting) > MAX_UNANSWERED * 10:
+            self.give_up()
 
-    def _give_up(self) -> None:
-        self._waiting[0].flags |= Flag.REPLY_BODY_MISSING
-        self._flow.losses.caveat(losses.REPLY_CUT if self._waiting[0].replies else losses.NO_REPLY)
-        self._finish()
+    def answer(self, reply: bytes, now: Moment) -> None:
+        """End the oldest waiting message with this reply."""
+        if self.waiting:
+            self.waiting[0].answer(reply, now)
+            self.finish()
+        else:
+            self.flow.losses.leave_out(losses.UNSEEN_REQUEST)
 
-    def _finish(self) -> None:
-        self._flow.emit(self._protocol, self._waiting.popleft())
+    def give_up(self) -> None:
+        self.waiting[0].flags |= Flag.REPLY_BODY_MISSING
+        self.flow.losses.caveat(losses.REPLY_CUT if self.waiting[0].replies else losses.NO_REPLY)
+        self.finish()
+
+    def finish(self) -> None:
+        self.flow.emit(self._protocol, self.waiting.popleft())

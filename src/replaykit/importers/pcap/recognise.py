@@ -6,16 +6,10 @@ import re
 from collections.abc import Callable
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import Address, Conversation, Flow
+from replaykit.importers.pcap.flow import Address, Conversation, Flow, protocol_readers
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.http2 import Http2
 from replaykit.importers.pcap.tls import Tls
-from replaykit.protocols.postgres import wire as postgres
-from replaykit.protocols.postgres.reader import Postgres
-from replaykit.protocols.raw.reader import RawTcp
-from replaykit.protocols.redis import wire as resp
-from replaykit.protocols.redis.reader import Redis
-from replaykit.protocols.websocket import wire as websocket
 from replaykit.wire import http1, http2, proxy_header, tls
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
@@ -25,15 +19,6 @@ _Reader = Callable[[Flow], Conversation]
 _MAX_BYTES = 64 << 10
 _MAX_PIECES = 4096
 _MAX_TURNS = 8
-_INLINE_REDIS = re.compile(rb"(?i:PING|INFO|AUTH|HELLO|SELECT|GET|SET|INCR|DEL)(?: [ -~]*)?\r?\n")
-# A reply can have the form of a command, so without a handshake only its name shows who sent it.
-_COMMON_REDIS = re.compile(
-    rb"\*\d{1,7}\r\n\$\d\d?\r\n(?i:[HM]?(?:GET|SET)(?:EX|NX|ALL)?|HM[GS]ET|H?DEL|UNLINK|PING|MULTI"
-    rb"|[HZ]?(?:IN|DE)CR(?:BY)?|H?EXISTS|P?EXPIRE|P?TTL|B?[LR]P(?:USH|OP)|[LZX](?:REV)?RANGE\w*|LLEN"
-    rb"|[SZX]ADD|[SZL]REM|S(?:IS)?MEMBERS?|[HSZ]?SCAN|XREAD\w*|EVAL\w*|PUBLISH|SELECT|AUTH"
-    rb"|CONFIG|CLIENT|INFO|HELLO|COMMAND|SCRIPT|WATCH|KEYS|[SZ]CARD|ZSCORE|JSON\.\w+)\r\n"
-)
-_REDIS_REPLY = re.compile(rb"\+PONG\r\n|\+OK\r\n|[$:*%]-?\d+\r\n|-(?:NOAUTH|WRONGPASS) ")
 # A request line that a snap length has cut.
 _CUT_REQUEST = re.compile(rb"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /[!-~]*(?: [HTP/1.0\r]*)?")
 
@@ -124,19 +109,14 @@ class Recogniser(Conversation):
             return Tls
         if sent.startswith(http2.PREFACE):
             return Http2
-        if postgres.OPENING.match(sent):
-            return Postgres
-        command = resp.COMMAND_START if self._flow.roles_known else _COMMON_REDIS
-        inline = _INLINE_REDIS.match(sent) and _REDIS_REPLY.match(answered)
-        return Redis if inline or command.match(sent) else None
+        readers, roles_known = protocol_readers().values(), self._flow.roles_known
+        return next((each for each in readers if each.opens(sent, answered, roles_known)), None)
 
     def _by_middle(self, sender: bool, data: bytes) -> _Reader | None:
         recent = self._heads[sender][-len(data) - 4096 :]
         reader: _Reader
-        if _COMMON_REDIS.search(recent):
-            reader = Redis
-        elif postgres.looks_like_query(data):
-            reader = Postgres
+        if resuming := [each for each in protocol_readers().values() if each.resumes(data, recent)]:
+            reader = resuming[0]
         elif http1.REQUEST_LINE_ANYWHERE.search(recent):
             reader = Http1
         elif http1.STATUS_LINE.match(data):
@@ -160,13 +140,14 @@ class Recogniser(Conversation):
             if any(map(tls.looks_like_records, (*self._heads.values(), *pieces))):
                 self._encrypted(losses.NO_HANDSHAKE)
                 return
-            if _mostly(pieces, http2.looks_like_frames) or _is_websocket(pieces):
+            tests = [each.needs_its_start for each in protocol_readers().values()]
+            if any(_mostly(pieces, test) for test in (http2.looks_like_frames, *tests)):
                 flow.abandon(losses.JOINED_MIDWAY)
                 return
         if not flow.roles_known:
             flow.losses.caveat(losses.ROLES_GUESSED)
             self._name_client(flow.client.port >= flow.server.port)
-        self._hand_over(RawTcp)
+        self._hand_over(protocol_readers()["tcp"])
 
     def _encrypted(self, advice: str) -> None:
         self._flow.abandon(losses.ENCRYPTED)
@@ -186,10 +167,3 @@ class Recogniser(Conversation):
 def _mostly(pieces: list[bytes], test: Callable[[bytes], bool]) -> bool:
     """Large frames span segments, so two segments of whole frames are evidence enough."""
     return sum(map(test, pieces)) >= min(2, len(pieces)) > 0
-
-
-def _is_websocket(pieces: list[bytes]) -> bool:
-    return _mostly(
-        pieces,
-        lambda data: any(websocket.looks_like_frames(data, masked) for masked in (True, False)),
-    )

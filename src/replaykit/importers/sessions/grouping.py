@@ -28,6 +28,7 @@ from replaykit.importers.sessions.identity import (
     token_subject,
 )
 from replaykit.importers.sessions.people import People
+from replaykit.protocols.registry import protocol_named
 from replaykit.traffic.exchange import Exchange, Flag, header
 from replaykit.traffic.rows import Rows
 
@@ -133,7 +134,7 @@ class SessionGrouper:
             self._sweep(exchange.start_us)
         if exchange.protocol != "http":
             visit = self._by_key(("connection", exchange.connection), exchange, "connection")
-            if exchange.protocol == "websocket" and b"pass" in exchange.body.lower():
+            if protocol_named(exchange.protocol).over_http and b"pass" in exchange.body.lower():
                 self._note_login(visit, self._login(exchange, visit))
         elif self._session_key and (key := keyed_by(exchange.headers, self._session_key)):
             visit = self._by_key(("key", key), exchange, self._session_key)
@@ -161,10 +162,10 @@ class SessionGrouper:
         if not (visit := self._live(key, exchange.start_us)):
             visit = self._visits[key] = self._start(exchange.client, exchange.start_us)
             self.by.add(label)
-            if exchange.protocol in ("redis", "postgres"):
-                # A pool spreads one customer's values over its connections, so they are no crowd.
+            protocol = protocol_named(exchange.protocol)
+            if not protocol.connections_are_people:
                 visit.name = _POOL
-            elif exchange.protocol == "websocket":
+            elif protocol.over_http:
                 visit.held["", "connection"] = exchange.connection
         return visit
 

@@ -12,6 +12,7 @@ from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slo
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http.headers import own_headers, share_headers
 from replaykit.compiler.index.routes import Route, Routes
+from replaykit.compiler.protocol import CompilerContext
 from replaykit.correlate.links.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.http import Part, part_nodes, parts_after_path
@@ -20,12 +21,12 @@ from replaykit.protocols.grpc import web_wire as grpc_web
 from replaykit.protocols.grpc import wire as grpc
 from replaykit.protocols.protobuf.compiler import (
     ReplyKinds,
+    load_schema,
     message_items,
     written_message,
     written_messages,
 )
 from replaykit.protocols.protobuf.reading import Tree, read_message
-from replaykit.protocols.protobuf.schema import Schema
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header, to_bytes, to_text
 from replaykit.traffic.stats import ImportStats
@@ -60,22 +61,22 @@ class Variant(NamedTuple):
     web: str
 
 
-class Grpc(http.Http):
-    def __init__(self, schema: Schema, kinds: ReplyKinds) -> None:
-        super().__init__()
-        self._schema, self._kinds = schema, kinds
-        self.mixed_origins: set[str] = set()  # Those that serve plain HTTP too.
+class GrpcCompiler(http.CarriedRequests):
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
+        self._schema = load_schema(context.descriptor_sets)
+        self._kinds = context.shared(ReplyKinds)
 
-    def decoded(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
+    def claim(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
         """The call with JSON for bodies, so that sessions, logins and links are found as in HTTP.
 
         None if it is no call, or is one that cannot be read.
         """
-        method = _METHOD.fullmatch(exchange.target)
+        if exchange.method != "POST" or not (method := _METHOD.fullmatch(exchange.target)):
+            return None
         media_type = header(exchange.headers, "content-type").partition(";")[0].strip().lower()
         web = grpc_web.form_of(media_type)
-        is_call = method and (web or media_type in _CONTENT_TYPES)
-        if not (method and is_call) or exchange.flags & Flag.BODY_MISSING:
+        if not (web or media_type in _CONTENT_TYPES) or exchange.flags & Flag.BODY_MISSING:
             return None
         types = self._schema.methods.get(exchange.target, ("", ""))
         try:
@@ -188,11 +189,11 @@ class Grpc(http.Http):
     def capture(self, entry: Document) -> Document:
         return self._kinds.field_extraction(entry) or entry
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         return ["/".join(route.segments).rpartition("/")[2]]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
-        if service.get("captured_from") in self.mixed_origins:
+        if service.get("captured_from") in self.context.plain_http_origins:
             own_headers(steps)
         else:
             share_headers(service, steps)
@@ -229,3 +230,6 @@ def _with_account_names(message: Tree, signs_up: bool) -> Tree:
     texts = [key for key, value in message.items() if key.isdigit() and isinstance(value, str)]
     names = {texts[0]: "username", texts[-1 if signs_up else 1]: "password"} if texts[1:] else {}
     return {f"{names[key]}({key})" if key in names else key: v for key, v in message.items()}
+
+
+REQUEST_COMPILER = GrpcCompiler

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
 from replaykit.protocols.grpc import wire as grpc
-from replaykit.protocols.grpc.step import GrpcAction, GrpcExpect
+from replaykit.protocols.grpc.step import GrpcAction, GrpcExpect, GrpcWebAction
 from replaykit.protocols.protobuf.driver import (
     compile_field_extraction,
     compile_tree,
@@ -15,7 +15,7 @@ from replaykit.protocols.protobuf.driver import (
 )
 from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.protobuf.step import FieldExtraction
-from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
 from replaykit.replay.http.expect import accepted_statuses, same_value
@@ -28,7 +28,7 @@ from replaykit.replay.session.values import Values
 from replaykit.traffic.exchange import to_bytes, to_text
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.filters import FILTERS
-from replaykit.workload.model import Chain, Step
+from replaykit.workload.model import Action, Chain, Step
 from replaykit.workload.steps.http import HttpExtraction, Size
 from replaykit.workload.syntax.values import json_text
 
@@ -193,3 +193,11 @@ class GrpcDriver(MultiplexingDriver):
                 raise stream.failure
 
         return perform
+
+
+def driver_for(action: Action, http_version: str) -> type[Driver]:
+    if isinstance(action, GrpcWebAction):
+        from replaykit.protocols.grpc.web_driver import GrpcWebDriver  # It builds on this module.
+
+        return GrpcWebDriver
+    return GrpcDriver

@@ -124,4 +124,4 @@ _ACTION = Record(
     one_of=("message", "messages"),
 )
 
-KIND = StepKind("grpc", _ACTION, protocols=("http",))
+STEP_KINDS = (StepKind("grpc", _ACTION, protocols=("http",)),)

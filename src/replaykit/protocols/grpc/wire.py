@@ -83,12 +83,6 @@ def status_of_reset(code: int, is_past_deadline: bool) -> str:
     return "DEADLINE_EXCEEDED" if status == "CANCELLED" and is_past_deadline else status
 
 
-def read_metadata(name: bytes, value: bytes) -> bytes:
-    """Peers on gRPC's C core send a `-bin` value as NUL and its raw bytes, in place of base64."""
-    is_raw = name.endswith(b"-bin") and value.startswith(b"\0")
-    return base64.b64encode(value[1:]).rstrip(b"=") if is_raw else value
-
-
 def write_metadata(name: bytes, value: bytes) -> bytes:
     """Servers refuse a `-bin` value that is not exact base64, which a stand-in seldom is."""
     if not name.lower().endswith(b"-bin"):

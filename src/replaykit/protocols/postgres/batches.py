@@ -7,9 +7,9 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Final
 
-from replaykit.fields.store_replies import Row, postgres_row
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.datatypes import binary_to_text
+from replaykit.protocols.postgres.replies import Row, postgres_row
 from replaykit.protocols.postgres.wire import Bind, Column, Message, Parse
 from replaykit.traffic.exchange import Exchange, Flag, to_text
 from replaykit.wire.errors import ProtocolError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import Any, Final
 
@@ -21,9 +21,10 @@ from replaykit.compiler.messages import (
     login_inputs,
     value_part,
 )
+from replaykit.compiler.protocol import CompilerContext
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, Number, Value
-from replaykit.fields.store_replies import as_json
+from replaykit.fields.reply import as_json
 from replaykit.protocols.postgres import values as values_of
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.batches import Batch, Call, Connection, Unreplayable
@@ -62,11 +63,9 @@ _LONGEST_REMEMBERED: Final = 4096
 _remembered = lru_cache(maxsize=1024)(read_statement)
 
 
-class Postgres(MessageCompiler):
-    protocol = "postgres"
-
-    def __init__(self) -> None:
-        super().__init__()
+class PostgresCompiler(MessageCompiler):
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
         self._connections: dict[str, Connection] = {}
         self._inserted: set[int] = set()  # Hashes of the values that the capture itself stored.
         self._settings: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -125,7 +124,7 @@ class Postgres(MessageCompiler):
         is_plain = mark == QUOTED or isinstance(value, Number) or parse_template(text).lone
         return text if is_plain else f"'{text}'"
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         verb = ["prepare"] * (action.get("execute") is False) + [route.method]
         return ["_".join(verb), *filter(None, route.segments)]
 
@@ -230,3 +229,6 @@ def _with_lists(shape: str, items: list[Item]) -> str:
 def _has_list(shape: str) -> bool:
     sql = json.loads(shape)["sql"]
     return isinstance(sql, str) and _IN_LIST.search(sql) is not None
+
+
+COMPILER = PostgresCompiler

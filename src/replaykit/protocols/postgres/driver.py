@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from urllib.parse import parse_qsl
 
 from replaykit.errors import InputError
-from replaykit.fields.store_replies import Row, as_json, postgres_row
+from replaykit.fields.reply import as_json
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.channel import (
     FLUSH,
@@ -20,11 +20,12 @@ from replaykit.protocols.postgres.channel import (
     PostgresChannel,
 )
 from replaykit.protocols.postgres.login import Login
+from replaykit.protocols.postgres.replies import Row, postgres_row
 from replaykit.protocols.postgres.sql.rendering import copy_piece, sql_piece, without_nul
 from replaykit.protocols.postgres.step import Operation, PostgresAction, PostgresService
 from replaykit.protocols.postgres.wire import Bind, Message, Parse
 from replaykit.replay.clock import now
-from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.channel import ChannelDriver
 from replaykit.replay.drivers.replies import Extractions, check_errors
 from replaykit.replay.session.pieces import Render, as_render
@@ -32,7 +33,7 @@ from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatc
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.traffic.exchange import to_text
-from replaykit.workload.model import Chain, Step
+from replaykit.workload.model import Action, Chain, Step
 from replaykit.workload.template import Template
 
 _SSL_MODES: Final = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
@@ -255,3 +256,7 @@ def _shown(answer: Answer) -> bytes:
     errors = (postgres.decode_error(payload) for kind, payload in answer.kept if kind == b"E")
     lines = [b"ERROR %b" % error.get(b"M", b"") for error in errors]
     return b"\n".join([*lines, answer.tag, *map(as_json, _rows(answer))]).strip()
+
+
+def driver_for(action: Action, http_version: str) -> type[Driver]:
+    return PostgresDriver

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import MAX_BODY, Flow, Turn
-from replaykit.importers.pcap.ordered import OrderedDialogue
+from replaykit.importers.pcap.ordered import RequestReplyReader
 from replaykit.protocols.postgres import wire as postgres
 from replaykit.protocols.postgres.wire import Message
 from replaykit.traffic.exchange import Flag
@@ -21,7 +21,7 @@ _ROWS = (b"D", b"d")
 _COMPLETIONS = (b"1", b"2", b"3", b"T", b"n", b"C", b"I", b"s")
 
 
-class Postgres(OrderedDialogue[Message]):
+class PostgresReader(RequestReplyReader[Message]):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow, "postgres", postgres.Splitter)
         self._batch: Turn | None = None
@@ -32,33 +32,41 @@ class Postgres(OrderedDialogue[Message]):
         self._negotiating = False
         self._copy_wants_sync = False
 
+    @staticmethod
+    def opens(sent: bytes, answered: bytes, roles_known: bool) -> bool:
+        return postgres.OPENING.match(sent) is not None
+
+    @staticmethod
+    def resumes(data: bytes, recent: bytes) -> bool:
+        return postgres.looks_like_query(data)
+
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
         if self._negotiating and not from_client:
             self._negotiating = False
             if data[:1] == b"S":
-                self._flow.restart()
+                self.flow.restart()
             elif data[:1] == b"G":
-                self._flow.abandon(losses.ENCRYPTED)
-                self._flow.losses.advise(losses.OTHER_ENCRYPTION)
+                self.flow.abandon(losses.ENCRYPTED)
+                self.flow.losses.advise(losses.OTHER_ENCRYPTION)
         else:
             super().feed(from_client, data, now)
 
-    def _find_start(self, data: bytes) -> int | None:
+    def find_start(self, data: bytes) -> int | None:
         return 0 if postgres.looks_like_query(data) or postgres.OPENING.match(data) else None
 
     def _is_mid_message(self) -> bool:
         return self._batch is not None or super()._is_mid_message()
 
-    def _lose(self, from_client: bool, reason: str) -> None:
+    def lose(self, from_client: bool, reason: str) -> None:
         if from_client:
             self._batch = None
-        super()._lose(from_client, reason)
+        super().lose(from_client, reason)
 
-    def _finish(self) -> None:
-        self._answers_due.pop(self._waiting[0], None)
-        super()._finish()
+    def finish(self) -> None:
+        self._answers_due.pop(self.waiting[0], None)
+        super().finish()
 
-    def _sent(self, message: Message) -> None:
+    def sent(self, message: Message) -> None:
         kind, wire = message.kind, message.encode()
         if not kind:
             self._opened(message, wire)
@@ -67,7 +75,7 @@ class Postgres(OrderedDialogue[Message]):
         elif kind == b"Q":
             if self._batch:
                 self._end_batch(self._batch, synced=False)
-            self._ask(Turn(self._began, "query", bytearray(wire)))
+            self.ask(Turn(self.began, "query", bytearray(wire)))
         elif kind not in _UNRECORDED:
             self._batched(kind, wire)
 
@@ -75,16 +83,16 @@ class Postgres(OrderedDialogue[Message]):
         if wire in (postgres.SSL_REQUEST, postgres.GSS_REQUEST):
             self._negotiating = True
         elif message.payload.startswith(postgres.CANCEL_CODE):
-            self._flow.abandon(losses.CANCEL_REQUEST)
+            self.flow.abandon(losses.CANCEL_REQUEST)
         else:
-            self._ask(Turn(self._began, "startup", bytearray(wire)))
+            self.ask(Turn(self.began, "startup", bytearray(wire)))
 
     def _copied(self, kind: bytes, wire: bytes) -> None:
         """The data of a COPY belongs to the query that asked for it."""
         self._copy_wants_sync = False
-        if not self._waiting:
+        if not self.waiting:
             return
-        turn = self._waiting[-1]
+        turn = self.waiting[-1]
         self._copy_wants_sync = (
             kind in (b"c", b"f") and turn.method == "extended" and turn not in self._answers_due
         )
@@ -92,11 +100,11 @@ class Postgres(OrderedDialogue[Message]):
             turn.body += wire
         elif not turn.flags & Flag.BODY_MISSING:
             turn.flags |= Flag.BODY_MISSING
-            self._flow.losses.caveat(losses.BODY_NOT_KEPT)
+            self.flow.losses.caveat(losses.BODY_NOT_KEPT)
 
     def _batched(self, kind: bytes, wire: bytes) -> None:
         if self._batch is None:
-            self._batch, self._batch_size = Turn(self._began, "extended"), 0
+            self._batch, self._batch_size = Turn(self.began, "extended"), 0
         self._batch.body += wire
         if kind in (_SYNC, _FLUSH, b"F"):
             self._end_batch(self._batch, synced=kind != _FLUSH)
@@ -108,33 +116,36 @@ class Postgres(OrderedDialogue[Message]):
     def _end_batch(self, batch: Turn, synced: bool) -> None:
         self._batch = None
         if not synced and not self._batch_size:
-            self._flow.emit("postgres", batch)
+            self.flow.emit("postgres", batch)
             return
         if not synced:
             self._answers_due[batch] = self._batch_size
-        self._ask(batch)
+        self.ask(batch)
 
-    def _received(self, message: Message, now: Moment) -> None:
+    def received(self, message: Message, now: Moment) -> None:
         kind = message.kind
         if kind == _READY:
             # After an error the server skips every batch up to the next Sync.
-            while self._waiting and self._waiting[0] in self._answers_due:
-                self._finish()
-        turn = self._waiting[0] if self._waiting else self._batch
+            while self.waiting and self.waiting[0] in self._answers_due:
+                self.finish()
+        turn = self.waiting[0] if self.waiting else self._batch
         if turn is None or kind in _SECRET_REPLIES:
             return
         if kind not in _ROWS or len(turn.reply) <= MAX_ROW_BYTES:
             turn.answer(message.encode(), now)
         elif turn is not self._trimmed:
             self._trimmed = turn
-            self._flow.losses.caveat(losses.REPLY_TOO_LARGE)
-        if not self._waiting:
+            self.flow.losses.caveat(losses.REPLY_TOO_LARGE)
+        if not self.waiting:
             self._batch_size -= kind in _COMPLETIONS
         elif self._is_answered(turn, kind):
-            self._finish()
+            self.finish()
 
     def _is_answered(self, turn: Turn, kind: bytes) -> bool:
         if turn not in self._answers_due:
             return kind == _READY or (kind == _ERROR and turn.method == "startup")
         self._answers_due[turn] -= kind in _COMPLETIONS
         return kind == _ERROR or self._answers_due[turn] <= 0
+
+
+READER = PostgresReader

@@ -215,4 +215,4 @@ _SERVICE = Record(
     ("protocol",),
 )
 
-KIND = StepKind("sql", _ACTION, protocols=("postgres",), services={"postgres": _SERVICE})
+STEP_KINDS = (StepKind("sql", _ACTION, protocols=("postgres",), services={"postgres": _SERVICE}),)

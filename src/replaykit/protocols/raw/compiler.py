@@ -47,22 +47,19 @@ _FILLER: Final = (
 )
 
 
-class Raw(MessageCompiler):
-    def __init__(self, protocol: str) -> None:
-        super().__init__()
-        self.protocol = protocol
-
+class RawCompiler(MessageCompiler):
     def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterator[Exchange]:
-        skipped = 2 if self.protocol == "tcp" else 0  # The length before a DNS message.
+        protocol = exchange.protocol
+        skipped = 2 if protocol == "tcp" else 0  # The length before a DNS message.
         if query := dns.decode_query(exchange.body[skipped:]):
             yield _lookup(query, exchange.reply_body[skipped:]).stored_in(exchange, reads=True)
             return
-        framing, messages = self._framed(exchange.body)
-        reply_framing, replies = self._framed(exchange.reply_body, framing)
+        framing, messages = _framed(protocol, exchange.body)
+        reply_framing, replies = _framed(protocol, exchange.reply_body, framing)
         awaited = replies[: max(len(messages), 1)]
-        values = [self._value(message) for message in messages]
+        values = [_value(protocol, message) for message in messages]
         if any(part[0].startswith("bytes") for part in values):
-            stats.warn(_FILLER.format(self.protocol))
+            stats.warn(_FILLER.format(protocol))
         kinds = ["bytes" if part[0].startswith("bytes") else "text" for part in values]
         shape: Document = {
             "send": [{kind if len(kinds) == 1 else "message": MARK} for kind in kinds]
@@ -81,23 +78,6 @@ class Raw(MessageCompiler):
         shaped = Shaped(verb or "send", "", json.dumps(shape | {"expect": expect}), values)
         is_searchable = _is_text(reply) and not reply.lstrip().startswith(b"<")
         yield shaped.stored_in(exchange, False, reply if is_searchable else b"")
-
-    def _framed(self, data: bytes, likely: Framing | None = None) -> tuple[Framing, list[bytes]]:
-        """The first framing that cuts the bytes into whole messages."""
-        guesses = [*([likely] if likely else []), *_PREFIXES, *_DELIMITERS]
-        for framing in guesses if data and self.protocol == "tcp" else ():
-            if framing != Framing() and (messages := _cut(data, framing)):
-                if not framing.delimiter:
-                    return framing, messages
-                if all(map(_is_text, messages)):
-                    is_long = len(messages) > _MAX_MESSAGES and not likely
-                    return framing, [data[: -len(framing.delimiter)]] if is_long else messages
-        return Framing(), [data] * bool(data)
-
-    def _value(self, message: bytes) -> Part:
-        kind = "words" if _is_text(message) else "bytes"
-        address = f"{self.protocol}.{'text' if kind == 'words' else kind}"
-        return value_part(kind, address, "", to_text(message))
 
     def opened(self, kind: str, node: Node) -> list[Node]:
         if kind == "words":
@@ -119,7 +99,7 @@ class Raw(MessageCompiler):
                 part["hex"] = to_bytes(kept).hex(" ")
         return action
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         return [route.method, *filter(None, route.segments)]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
@@ -133,6 +113,27 @@ class Raw(MessageCompiler):
                     step["expect"] = {"framing": {}} | step["expect"]
                 if step["expect"].get("framing") == framing:
                     step["expect"] = {k: v for k, v in step["expect"].items() if k != "framing"}
+
+
+def _framed(
+    protocol: str, data: bytes, likely: Framing | None = None
+) -> tuple[Framing, list[bytes]]:
+    """The first framing that cuts the bytes into whole messages."""
+    guesses = [*([likely] if likely else []), *_PREFIXES, *_DELIMITERS]
+    for framing in guesses if data and protocol == "tcp" else ():
+        if framing != Framing() and (messages := _cut(data, framing)):
+            if not framing.delimiter:
+                return framing, messages
+            if all(map(_is_text, messages)):
+                is_long = len(messages) > _MAX_MESSAGES and not likely
+                return framing, [data[: -len(framing.delimiter)]] if is_long else messages
+    return Framing(), [data] * bool(data)
+
+
+def _value(protocol: str, message: bytes) -> Part:
+    kind = "words" if _is_text(message) else "bytes"
+    address = f"{protocol}.{'text' if kind == 'words' else kind}"
+    return value_part(kind, address, "", to_text(message))
 
 
 def _is_text(data: bytes) -> bool:
@@ -227,3 +228,6 @@ def _labels(name: Node) -> list[Node]:
         return [address]
     labels = re.compile(r"[^.]+").finditer(name.text, start, end)
     return [name.inner(found[0], *found.span()) for found in labels]
+
+
+COMPILER = RawCompiler

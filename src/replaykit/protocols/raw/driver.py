@@ -10,7 +10,7 @@ from typing import Any, Final, cast
 
 from replaykit.protocols.raw import dns
 from replaykit.protocols.raw.step import DnsAction, Part, RawAction, TcpService
-from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
 from replaykit.replay.drivers.replies import Extractions
 from replaykit.replay.session.pieces import Piece, as_render, concat, transform
@@ -19,7 +19,7 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import to_bytes
 from replaykit.traffic.exchange import to_text
 from replaykit.wire.framing import INTEGERS, Framing
-from replaykit.workload.model import Chain, Step
+from replaykit.workload.model import Action, Chain, Step
 
 _MAX_DATAGRAM: Final = 65507
 _DATAGRAMS_KEPT: Final = 256
@@ -220,3 +220,7 @@ def _packed(text: bytes, layout: str) -> bytes:
         return int(text).to_bytes(*INTEGERS[layout])
     except (ValueError, OverflowError):
         raise bad_value(f"a number that fits in {layout}", "another value") from None
+
+
+def driver_for(action: Action, http_version: str) -> type[Driver]:
+    return DnsDriver if isinstance(action, DnsAction) else RawDriver

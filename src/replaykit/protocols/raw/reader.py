@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import MAX_BODY, Conversation, Flow, Turn
+from replaykit.importers.pcap.flow import MAX_BODY, Flow, ProtocolReader, Turn
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.tls import Tls
 from replaykit.traffic.exchange import Flag
@@ -15,16 +15,18 @@ from replaykit.wire.tls import CLIENT_HELLO_START
 _PAUSE_US = 1_000_000
 
 
-class RawTcp(Conversation):
+class RawReader(ProtocolReader):
+    """It recognises nothing, and gets the connections that no other reader takes."""
+
     def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+        super().__init__(flow)
         self._turn: Turn | None = None
         self._cut = False
         self._spoke_us = 0
         self._server_spoke = False
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
-        flow = self._flow
+        flow = self.flow
         if from_client and self._server_spoke and CLIENT_HELLO_START.match(data):
             self.close(ended=True)
             flow.conversation = Tls(flow)
@@ -51,16 +53,16 @@ class RawTcp(Conversation):
     def close(self, ended: bool) -> None:
         turn, self._turn = self._turn, None
         if self._cut:
-            self._flow.losses.leave_out(losses.INCOMPLETE)
+            self.flow.losses.leave_out(losses.INCOMPLETE)
         elif turn:
             if turn.flags & Flag.REPLY_BODY_MISSING:
-                self._flow.losses.caveat(losses.REPLY_CUT)
-            self._flow.emit("tcp", turn)
+                self.flow.losses.caveat(losses.REPLY_CUT)
+            self.flow.emit("tcp", turn)
         self._cut = False
 
     def _resume_http(self, from_client: bool, data: bytes, now: Moment) -> None:
         """What came so far was the rest of a long HTTP message."""
-        flow, is_request = self._flow, not STATUS_LINE.match(data)
+        flow, is_request = self.flow, not STATUS_LINE.match(data)
         self._cut = self._turn is not None
         self.close(ended=True)
         if from_client != is_request:
@@ -78,9 +80,12 @@ class RawTcp(Conversation):
         return turn
 
     def _server_turn(self, now: Moment) -> Turn | None:
-        if self._turn is None and not self._flow.midway:
+        if self._turn is None and not self.flow.midway:
             self._turn = Turn(now, "listen")
         elif self._turn is None and not self._server_spoke:
-            self._flow.losses.leave_out(losses.UNSEEN_REQUEST)
+            self.flow.losses.leave_out(losses.UNSEEN_REQUEST)
         self._server_spoke = True
         return self._turn
+
+
+READER = RawReader

@@ -211,5 +211,7 @@ _SERVICES = {
     "udp": Record(Service, service_keys("udp"), ("protocol",)),
 }
 
-KIND = StepKind("send", _ACTION, _PROTOCOLS, _SERVICES)
-DNS_KIND = StepKind("dns", _DNS_ACTION, _PROTOCOLS)
+STEP_KINDS = (
+    StepKind("send", _ACTION, _PROTOCOLS, _SERVICES),
+    StepKind("dns", _DNS_ACTION, _PROTOCOLS),
+)

@@ -18,12 +18,14 @@ from replaykit.compiler.messages import (
     fill,
     login_inputs,
 )
+from replaykit.compiler.protocol import CompilerContext
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, join
-from replaykit.fields.store_replies import as_json, redis_errors, redis_value
+from replaykit.fields.reply import as_json
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.commands import VALUE, argument_names, is_known
+from replaykit.protocols.redis.replies import redis_errors, redis_value
 from replaykit.protocols.redis.values import command_shape, script_nodes, subject_of
 from replaykit.traffic.exchange import Exchange, to_text
 from replaykit.traffic.stats import ImportStats
@@ -65,11 +67,9 @@ _HANDSHAKE: Final = frozenset({"CLIENT", "HELLO", "CONFIG", "AUTH", "CLUSTER", "
 Sent = tuple[Exchange, list[str], resp.Value]
 
 
-class Redis(MessageCompiler):
-    protocol = "redis"
-
-    def __init__(self) -> None:
-        super().__init__()
+class RedisCompiler(MessageCompiler):
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
         self._logins: defaultdict[str, set[str]] = defaultdict(set)
         self._shapes: set[Hashable] = set()
         self._listed: defaultdict[tuple[Route, Hashable], Counter[str]] = defaultdict(Counter)
@@ -171,7 +171,7 @@ class Redis(MessageCompiler):
             action["redis"] = [words[0], *words[-1]]  # Every row had the same arguments.
         return action
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         words = action["redis"]
         if route.method == "PIPELINE":
             names = list(action.get("commands") or dict.fromkeys(each[0] for each in words))
@@ -262,3 +262,6 @@ def _joined(pieces: list[str], values: list[Any]) -> Any:
     parts: list[Any] = [*pieces]
     parts[1::2] = [str(value) if isinstance(value, str) else value for value in values]
     return join(parts)
+
+
+COMPILER = RedisCompiler

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
 from replaykit.errors import InputError
-from replaykit.fields.store_replies import as_json, redis_errors, redis_value
+from replaykit.fields.reply import as_json
 from replaykit.protocols.redis import wire as resp
+from replaykit.protocols.redis.replies import redis_errors, redis_value
 from replaykit.protocols.redis.step import Command, RedisAction
-from replaykit.replay.drivers.base import Perform
+from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.drivers.channel import Channel, ChannelDriver
 from replaykit.replay.drivers.replies import Extractions, check_errors
 from replaykit.replay.session.pieces import Piece, as_render, concat, transform
@@ -19,7 +20,7 @@ from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, to_bytes
 from replaykit.results.model import Symptom
 from replaykit.workload.filters import as_text
-from replaykit.workload.model import Chain, Step
+from replaykit.workload.model import Action, Chain, Step
 from replaykit.workload.template import Ref
 
 _EVENT: Final = re.compile(rb"[*>][34]\r\n\$\d+\r\n([ps]?(?:message|subscribe|unsubscribe))\r\n")
@@ -231,3 +232,7 @@ def _shown(data: bytes, from_client: bool) -> bytes:
         value.message if isinstance(value, resp.Error) else as_json(redis_value(value))
         for value in values
     )
+
+
+def driver_for(action: Action, http_version: str) -> type[Driver]:
+    return RedisDriver

@@ -133,4 +133,4 @@ _ACTION = Record(
 )
 _SERVICE = Record(LoginService, {**service_keys("redis"), **messages.LOGIN_KEYS}, ("protocol",))
 
-KIND = StepKind("redis", _ACTION, protocols=("redis",), services={"redis": _SERVICE})
+STEP_KINDS = (StepKind("redis", _ACTION, protocols=("redis",), services={"redis": _SERVICE}),)

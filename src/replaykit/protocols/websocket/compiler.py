@@ -11,9 +11,10 @@ from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slo
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http.body import FORM_SLOT, BodyForm, body_items
+from replaykit.compiler.http.framing import is_opened, say_not_understood
 from replaykit.compiler.http.headers import own_headers
 from replaykit.compiler.index.routes import Route, Routes
-from replaykit.compiler.protocol import ProtocolCompiler
+from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
 from replaykit.correlate.links.candidates import VIEW_HEADER
 from replaykit.fields.formats.protobuf_text import MEDIA_TYPE, as_json
 from replaykit.fields.formats.sockets.stomp import without_length
@@ -31,6 +32,7 @@ from replaykit.protocols.websocket.subprotocols import are_known_subprotocols
 from replaykit.protocols.websocket.turns import Echo, Habits, Kind, Message
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
+from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.template import escape
 
@@ -43,10 +45,6 @@ _ERROR_KEY: Final = '"error"'
 _MAX_COUNTER: Final = 6  # Digits.
 
 
-def is_upgrade(exchange: Exchange) -> bool:
-    return exchange.method == "GET" and header(exchange.headers, "upgrade").lower() == "websocket"
-
-
 def _protobuf(data: bytes) -> dict[str, object] | None:
     if not UNREADABLE.search(to_text(data)) and not data.startswith(b"\n"):
         return None
@@ -57,22 +55,22 @@ def _protobuf(data: bytes) -> dict[str, object] | None:
     return tree if encode(tree) == data else None
 
 
-def is_opened(body: str, media_type: str) -> bool:
-    """Whether a format knows the body, so that it is more than one value."""
-    fields = children(part_nodes(("body", media_type, body))[0])
-    return fields is not None and [each.text for each in fields] != [body]
-
-
 def _is_known_offer(part: Part) -> bool:
     section, name, text = part
     is_offer = section == "header" and name.lower() == "sec-websocket-protocol"
     return is_offer and are_known_subprotocols(text)
 
 
-class WebSocketOpen(http.Http):
-    def __init__(self, sockets: Sockets) -> None:
-        super().__init__()
-        self._sockets = sockets
+class WebSocketUpgrades(http.CarriedRequests):
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
+        self._sockets = context.shared(Sockets)
+
+    def claim(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
+        if exchange.method != "GET" or header(exchange.headers, "upgrade").lower() != "websocket":
+            return None
+        self._sockets.upgraded.add(exchange.connection)
+        return exchange._replace(version=VERSION, flags=0, body=b"")
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
         super().observe(exchange, routes, session)
@@ -107,8 +105,8 @@ class WebSocketOpen(http.Http):
             route, http.Variant(), fields
         )
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
-        return ["open", *super().name_words(action, route)[1:]]
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
+        return ["open", *super().name_words(action, route, variant)[1:]]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
         own_headers(steps)
@@ -125,11 +123,20 @@ class Variant(NamedTuple):
 
 
 class WebSocketMessages(ProtocolCompiler):
-    protocol = "http"
-
-    def __init__(self, sockets: Sockets, kinds: ReplyKinds) -> None:
-        self._sockets, self._kinds = sockets, kinds
+    def __init__(self, context: CompilerContext) -> None:
+        super().__init__(context)
+        self._sockets, self._kinds = context.shared(Sockets), context.shared(ReplyKinds)
         self._habits: defaultdict[str, Habits] = defaultdict(Habits)
+
+    def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
+        if exchange.connection not in self._sockets.upgraded:
+            stats.left_out["websocket_not_opened"] += 1
+            return None
+        # The readers count the server's messages here, and 401 of them are no refusal.
+        exchange = exchange._replace(status=min(exchange.status, 1))
+        if not self._is_understood(exchange):
+            say_not_understood("socket messages", stats)
+        return exchange
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:
         sent = turns.read(exchange.body)
@@ -206,7 +213,7 @@ class WebSocketMessages(ProtocolCompiler):
             (each._replace(kind=Kind()) for each in replies if mark in each.data[:80]), None
         )
 
-    def is_understood(self, exchange: Exchange) -> bool:
+    def _is_understood(self, exchange: Exchange) -> bool:
         """False for a message that has a structure, and that no format opens."""
         if exchange.method == "listen" or turns.read(exchange.body).document is not None:
             return True
@@ -231,9 +238,6 @@ class WebSocketMessages(ProtocolCompiler):
             if is_alone and habits.always_follows(reply.kind, sent.kind):
                 return reply, echo
         return habits.answer(sent.kind, replies), None
-
-    def outcome(self, exchange: Exchange) -> RecordedOutcome:
-        return RecordedOutcome({})
 
     def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         return {key: rule for key, rule in outcome.expect.items() if not gate.is_data(str(rule))}
@@ -286,7 +290,7 @@ class WebSocketMessages(ProtocolCompiler):
             step["by_echo_alone"] = variant.by_echo_alone
         return {key: value for key, value in step.items() if value is not None}
 
-    def name_words(self, action: Document, route: Route) -> list[str]:
+    def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:
         word = route.segments[-1] if route.segments else ""
         written = f"{action.get('json')} {action.get('text')}"
         return [route.method, word] if word[:1].isalpha() and word in written else [route.method]
@@ -326,3 +330,7 @@ def _value_at(items: list[Item], path: turns.Path) -> Tree:
     except (LookupError, TypeError):
         return None
     return None if isinstance(tree, dict | list) else tree
+
+
+REQUEST_COMPILER = WebSocketUpgrades
+COMPILER = WebSocketMessages

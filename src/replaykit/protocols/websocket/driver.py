@@ -20,7 +20,7 @@ from replaykit.replay.session.probe import Probe, StepFailed, StepSkipped
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.workload.filters import as_text
-from replaykit.workload.model import Chain, Step
+from replaykit.workload.model import Action, Chain, Step
 from replaykit.workload.steps.http import HttpService
 from replaykit.workload.template import Template
 
@@ -155,3 +155,7 @@ class WebSocketDriver(Driver):
         elif action.protobuf is not None:
             body = compile_message(self.values, step, action.protobuf)
         return concat((text(action.prefix), body, text(action.suffix)))
+
+
+def driver_for(action: Action, http_version: str) -> type[Driver]:
+    return WebSocketDriver

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from replaykit.importers.pcap import losses
-from replaykit.importers.pcap.flow import Conversation, Flow, Turn
+from replaykit.importers.pcap.flow import Flow, ProtocolReader, Turn
 from replaykit.protocols.websocket.wire import Decoder, Message, Opcode, looks_like_frames
 from replaykit.traffic.exchange import Flag, with_later_reply
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
 
 
-class WebSocket(Conversation):
-    def __init__(self, flow: Flow, origin: str, target: str) -> None:
-        self._flow, self._origin, self._target = flow, origin, target
+class WebSocketReader(ProtocolReader):
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
         # By whether the client sends. A direction is absent from lost bytes to the next frame.
         self._decoders = {True: Decoder(), False: Decoder()}
         self._undecodable: set[bool] = set()
         self._began = (0, 0)
         self._turn: Turn | None = None
+
+    @staticmethod
+    def needs_its_start(data: bytes) -> bool:
+        return any(looks_like_frames(data, from_client) for from_client in (True, False))
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
         if from_client not in self._decoders:
@@ -44,16 +48,16 @@ class WebSocket(Conversation):
         if from_client:
             self._flush()
             reason = losses.UNDECODABLE if decoder.has_inflated else losses.INCOMPLETE
-            self._flow.losses.leave_out(reason)
+            self.flow.losses.leave_out(reason)
         else:
-            self._flow.losses.caveat(losses.REPLY_CUT)
+            self.flow.losses.caveat(losses.REPLY_CUT)
             if self._turn and not self._turn.replies:
                 self._turn.flags |= Flag.REPLY_BODY_MISSING
 
     def close(self, ended: bool) -> None:
         self._flush()
         if True in self._decoders and not self._decoders[True].is_idle:
-            self._flow.losses.leave_out(losses.INCOMPLETE)
+            self.flow.losses.leave_out(losses.INCOMPLETE)
 
     def _sent(self, message: Message, now: Moment) -> None:
         self._flush()
@@ -76,5 +80,8 @@ class WebSocket(Conversation):
 
     def _flush(self) -> None:
         if self._turn:
-            self._flow.emit("websocket", self._turn, self._origin, self._target)
+            self.flow.emit("websocket", self._turn)
             self._turn = None
+
+
+READER = WebSocketReader

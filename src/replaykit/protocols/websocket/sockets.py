@@ -23,6 +23,7 @@ class _Socket:
 
 class Sockets:
     def __init__(self) -> None:
+        self.upgraded: set[str] = set()  # The connections whose upgrade the filters kept.
         self._by_connection: dict[str, _Socket] = {}
         self._is_named = False
 

@@ -171,5 +171,7 @@ _MESSAGE = Record(
     at_most_one_of=_BODIES,
 )
 
-OPEN_KIND = StepKind("ws_open", _OPEN, protocols=("http",))
-MESSAGE_KIND = StepKind("ws", _MESSAGE, protocols=("http",))
+STEP_KINDS = (
+    StepKind("ws_open", _OPEN, protocols=("http",)),
+    StepKind("ws", _MESSAGE, protocols=("http",)),
+)

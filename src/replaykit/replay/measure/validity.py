@@ -40,7 +40,7 @@ def reasons(
     yield from _service_faults(workload, whole)
     yield from _refused_inputs(workload, whole)
     if moved := next((f for f in whole.failures if f.symptom == Symptom.OTHER_NODE), None):
-        message = f"service {moved.service} is a Redis Cluster ({moved.got})"
+        message = f"service {moved.service} is one node of a cluster ({moved.got})"
         yield Reason(Invalid.TARGET_UNSUITABLE, f"{message}; replay to a standalone server")
     if short := next((f for f in whole.failures if f.kind == "generator_error"), None):
         message = f"the generator needed {short.expected}, and had {short.got}"

@@ -13,6 +13,7 @@ from replaykit.detect.people import points_at_people
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.expressions import TERM
 from replaykit.fields.node import Form, Node
+from replaykit.protocols.registry import store_fields
 
 
 class Content(Enum):
@@ -41,7 +42,7 @@ _NOBODY = frozenset("me self current anonymous guest basic bearer".split())
 # These also name things that are no secret: `auth: basic`, `session: morning`, `account: savings`.
 _LOOSE_NAMES = frozenset("account auth authentication session".split())
 _FLAG_NAMES = _LOOSE_NAMES | frozenset("email mail mobile phone geo gps location ip log".split())
-_OUTSIDE_THE_ROUTE = ("header.", "cookie.", "path.", "redis.", "sql.")
+_OUTSIDE_THE_ROUTE = ("header.", "cookie.", "path.")
 _NUMBERED = re.compile(r"(?i)(?:field|column|option)_?\d+\Z")
 _MEMBER = re.compile(r"[^.\[\]<>*]+")
 
@@ -76,7 +77,11 @@ def content_after(word: str) -> Content:
 def may_be_guarded(address: str, name: str, content: Content) -> bool:
     """An id is no secret: a login names its client and its device."""
     is_open = content in (Content.UNKNOWN, Content.TYPED) and name_words(name)[-1:] != ("id",)
-    return is_open and not address.startswith(_OUTSIDE_THE_ROUTE) and ">path." not in address
+    return (
+        is_open
+        and not address.startswith(_OUTSIDE_THE_ROUTE + store_fields())
+        and ">path." not in address
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +97,7 @@ def _is_part_of_something_private(node: Node) -> bool:
     """`birthday.day`, `dob_month`, `location.centre.x`."""
     if not BIRTH.isdisjoint(name_words(node.name)):
         return True
-    if node.address.startswith(("header.", "redis.", "sql.")) or TERM in node.address:
+    if node.address.startswith(("header.", *store_fields())) or TERM in node.address:
         return False
     owners = {node.parent, *_MEMBER.findall(node.address.rpartition(">")[2])[1:-1]}
     return any(field_role(owner) in _PASSED_DOWN for owner in owners)

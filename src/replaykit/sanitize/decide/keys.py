@@ -25,6 +25,7 @@ from replaykit.detect.words import (
 )
 from replaykit.fields.formats.urls import pair_names
 from replaykit.fields.node import is_identifier
+from replaykit.protocols.registry import program_key_fields
 from replaykit.sanitize.decide.app_words import AppWords
 from replaykit.sanitize.decide.contents import Content
 from replaykit.sanitize.decide.survey import Field
@@ -73,7 +74,7 @@ def is_spelled_by_code(field: Field) -> bool:
 
 def is_map_of_people(field: Field, taint: Taint) -> bool:
     """By the keys that are known to be people, or by a name such as `last_seen_by_user`."""
-    if is_spelled_by_code(field) or field.address.startswith("redis.prefix"):
+    if is_spelled_by_code(field) or field.address.startswith(program_key_fields()):
         return False
     people = sum(taint.holds_person(key) or is_full_name(key) for key in field.values)
     names = sum(map(has_a_meaning, field.values))

@@ -15,6 +15,7 @@ from replaykit.detect.values import UUID, VETOED, Kind
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.delimited import file_stem, is_document
 from replaykit.fields.node import Form, Node
+from replaykit.protocols.registry import store_fields
 from replaykit.sanitize.decide import keys
 from replaykit.sanitize.decide.app_words import AppWords
 from replaykit.sanitize.decide.contents import (
@@ -177,7 +178,7 @@ class Observations:
 
 def _holds_a_secret(field: Field) -> bool:
     """A password or a card shows what a route is for, whatever the route is called."""
-    if not field.scope or field.holds_keys or field.address.startswith(("redis.", "sql.")):
+    if not field.scope or field.holds_keys or field.address.startswith(store_fields()):
         return False
     return field.role is Role.PASSWORD or any(kind_of(text) is Kind.CARD for text in field.values)
 

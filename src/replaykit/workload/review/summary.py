@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from replaykit.protocols.registry import service_protocols
 from replaykit.workload import walk
 from replaykit.workload.model import Chain, Parallel, Step, Think, Workload
 from replaykit.workload.options import OPTIONS, bound_of, describe_bound, describe_load
@@ -14,7 +15,6 @@ from replaykit.workload.timeline import read_rows
 from replaykit.workload.units import format_duration
 
 SUMMARY_VERSION = 1
-_MESSAGE_PROTOCOLS = ("redis", "postgres", "tcp", "udp")
 _ORIGINS = {
     "gen": "generated",
     "seed": "seeded",
@@ -75,7 +75,8 @@ def overrides(workload: Workload) -> dict[str, str]:
 
 def summarize(workload: Workload) -> dict[str, Any]:
     counts = step_counts(workload)
-    totals = {"methods": Counter[str](), "messages": Counter(dict.fromkeys(_MESSAGE_PROTOCOLS, 0))}
+    messages = Counter({name: 0 for name in service_protocols() if name != "http"})
+    totals = {"methods": Counter[str](), "messages": messages}
     endpoints: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for chain, step in workload.steps():
         group, name = step.action.counts_as()

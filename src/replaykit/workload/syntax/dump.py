@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from replaykit.fields.node import Number
+from replaykit.protocols.registry import keys_laid_out_as
 
 SCHEMA_HINT = "# yaml-language-server: $schema=workload.schema.json"
 
@@ -18,12 +19,12 @@ _MAX_BRIEF_FORM = 3
 _MAX_SIMPLE_KEY = 512  # bytes; well below the length at which YAML needs a `?` before a key
 # Under these, each field has a line of its own, so that a change to one is a one-line diff.
 _PAYLOAD_KEYS = frozenset({
-    "json", "form", "query", "headers", "header_sets", "cookies", "message", "messages", "protobuf",
+    "json", "form", "query", "headers", "header_sets", "cookies",
     "headers_from_here", "browser", "multipart",
 })  # fmt: skip
 # These say little about what a step does, so they share one line while they fit on it.
 _BRIEF_KEYS = frozenset({"query", "headers", "headers_from_here", "cookies", "capture", "gives"})
-_BODY_KEYS = frozenset({"json", "form", "text", "sql", "multipart"})
+_BODY_KEYS = frozenset({"json", "form", "text", "multipart"})
 # Sections with one line for each entry, however short the whole would be.
 _LISTING_KEYS = frozenset({
     "source", "services", "profiles", "overridable", "seed", "datasets", "gen", "now",
@@ -101,7 +102,7 @@ def _in_payload(path: tuple[Any, ...]) -> bool:
     for key in path[2:] if path[0] in _SECTIONS_WITH_STEPS else ():
         if key in ("wait_for", "expect", "capture", "row", "pages", "keys"):
             return False
-        if key in _PAYLOAD_KEYS:
+        if key in _PAYLOAD_KEYS or key in keys_laid_out_as("fields"):
             return True
     return False
 
@@ -134,7 +135,8 @@ def _inline(value: Any, used: int, path: tuple[Any, ...]) -> str | None:
         return None
     text = _flow(value)
     is_pair = len(value) == 2 and path[-1] is None and isinstance(value, list | tuple)
-    is_order = path[-1] == "header_order" or path[-2:] == ("redis", None) or path[-1] == "redis"
+    owner = path[-2] if path[-1] is None and len(path) > 1 else path[-1]
+    is_order = path[-1] == "header_order" or owner in keys_laid_out_as("one_line")
     width = _EXPECT_WIDTH if path[-1] == "expect" else _FLOW_WIDTH
     return text if used + len(text) < width or is_pair or is_order else None
 
@@ -183,7 +185,9 @@ def _is_long(value: Any, path: tuple[Any, ...]) -> bool:
     if not isinstance(value, str):
         return False
     is_wide = (
-        len(value) > _TEXT_WIDTH and path[0] != "source" and not _BODY_KEYS.isdisjoint(path[2:])
+        len(value) > _TEXT_WIDTH
+        and path[0] != "source"
+        and not (_BODY_KEYS | keys_laid_out_as("text")).isdisjoint(path[2:])
     )
     return _suits_literal(value) or (is_wide and ("\n" in value[:-1] or _suits_folding(value)))
 

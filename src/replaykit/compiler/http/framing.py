@@ -1,0 +1,51 @@
+"""Messages that travel inside HTTP: long polls, and framings that import cannot open."""
+
+from __future__ import annotations
+
+import re
+
+from replaykit.fields.formats.sockets.engine_io import PACKETS
+from replaykit.fields.framing import looks_framed
+from replaykit.fields.http import body_part, part_nodes
+from replaykit.fields.tree import children
+from replaykit.traffic.exchange import Exchange, Flag, header, to_text
+from replaykit.traffic.stats import ImportStats
+
+_FRAMED_TYPE = re.compile(r"grpc-web|connect\+|protobuf|gwt-rpc|msgpack|thrift|x-amf|cbor")
+
+
+def at_its_answer(poll: Exchange, stats: ImportStats) -> Exchange:
+    """A later request causes a long poll's answer, so it must not wait for it or draw on it."""
+    if poll.flags & Flag.FROM_LOG:
+        return poll
+    if not poll.status:
+        return poll._replace(flags=poll.flags | Flag.ENDLESS)
+    stats.caveats["long_poll_sent_late"] += 1
+    return poll._replace(start_us=poll.start_us + max(poll.duration_us, 0), duration_us=0)
+
+
+def unknown_framing(exchange: Exchange) -> str:
+    if named := _FRAMED_TYPE.search(header(exchange.headers, "content-type").lower()):
+        return f"{named[0]} bodies"
+    if exchange.body.startswith((b"{", b"[", b"--")) or not looks_framed(
+        to_text(exchange.body[:500])
+    ):
+        return ""
+    _, media_type, text = body_part(exchange)
+    is_text = not media_type or media_type.lower().startswith(("text/plain", PACKETS))
+    return "request bodies" if is_text and not is_opened(text, media_type) else ""
+
+
+def is_opened(body: str, media_type: str) -> bool:
+    """Whether a format knows the body, so that it is more than one value."""
+    fields = children(part_nodes(("body", media_type, body))[0])
+    return fields is not None and [each.text for each in fields] != [body]
+
+
+def say_not_understood(what: str, stats: ImportStats) -> None:
+    stats.caveats["framing_not_understood"] += 1
+    stats.warn(
+        f"Some {what} have a framing that import does not understand. They are replaced like any "
+        "other value, so the target will probably refuse them. If they hold nothing private, "
+        "keep them with a --policy; otherwise write those steps by hand."
+    )

@@ -1,0 +1,15 @@
+"""HTTP/1.1 and HTTP/2. The core is built on their parts, so this folder only points to them.
+
+The codecs are in `wire/`, and the readers in `importers/`.
+"""
+
+from replaykit.protocols.registry import Protocol, Scheme
+
+PROTOCOL = Protocol(
+    __name__,
+    schemes={"http": Scheme(80), "https": Scheme(443, tls=True)},
+    step_keys=("http",),
+    connections_are_people=True,
+    tokens_authenticate=True,
+    target_example="URL",
+)

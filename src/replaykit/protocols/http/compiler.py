@@ -1,0 +1,5 @@
+"""HTTP requests as steps."""
+
+from replaykit.compiler.http.compiler import Http
+
+COMPILER = Http
