@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from operator import methodcaller
 from statistics import median
 
 from replaykit.analysis.compare.comparability import mismatches
@@ -14,11 +15,10 @@ from replaykit.analysis.diagnosis.model import Cause
 from replaykit.analysis.diagnosis.pauses import find_stalls
 from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
+from replaykit.analysis.statistics.groups import PERCENTS, count_fast
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _CHANCE = 0.05
-# A percentile, and the least ratio and milliseconds between runs that are worth explaining.
-_MATERIAL = ((50, 1.2, 2.0), (95, 1.4, 8.0), (99, 2.0, 30.0))
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,10 @@ class _Split:
 
 def _split(runs: Sequence[DiagnosedRun]) -> _Split | None:
     """Cut at the widest gap between runs, at the lowest percentile that has a material one."""
-    for percent, ratio, least_ms in _MATERIAL:
-        ranked = sorted(((run.percentile(percent), run) for run in runs), key=lambda pair: pair[0])
-        gaps = [(high + 0.01) / (low + 0.01) for (low, _), (high, _) in pairwise(ranked)]
-        if not gaps:
-            return None
-        cut, ordered = gaps.index(max(gaps)) + 1, [run for _, run in ranked]
-        split = _Split(percent, ordered[:cut], ordered[cut:])
-        fast, slow = split.level(split.fast), split.level(split.slow)
-        if slow >= max(ratio * fast, fast + least_ms) and max(gaps) >= math.sqrt(ratio):
-            return split
+    for percent in PERCENTS:
+        ordered = sorted(runs, key=methodcaller("percentile", percent))
+        if fast := count_fast([run.percentile(percent) for run in ordered], percent):
+            return _Split(percent, ordered[:fast], ordered[fast:])
     return None
 
 

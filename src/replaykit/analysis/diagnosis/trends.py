@@ -11,11 +11,12 @@ from statistics import fmean, median
 from replaykit.analysis.diagnosis.model import Cause, Span
 from replaykit.analysis.diagnosis.run import DiagnosedRun
 from replaykit.analysis.figures import milliseconds as ms
+from replaykit.analysis.statistics.climb import Climb
+from replaykit.analysis.statistics.noise import delay_from_worst_lag_ms
 from replaykit.results.model import TICK_S, Point
 
 _LEAST_POINTS = 5
 _LONGEST_COLD_SHARE = 0.65
-_DELAYS_PER_LAG = 3  # A request waits for a busy machine on its way out, in the target, and back.
 _PARTS = 5  # A drift must show from each fifth of the run to the next.
 
 
@@ -49,7 +50,7 @@ def _heaviest(causes: Iterator[Cause | None]) -> Cause | None:
 def _machine_noise(run: DiagnosedRun, span: Span) -> float:
     """The delay that a busy machine may explain, going by how late the generator was."""
     lags = [tick.lag_max_ms for tick in run.result.series if span[0] <= tick.at_s < span[1]]
-    return _DELAYS_PER_LAG * fmean(lags or [0.0])
+    return delay_from_worst_lag_ms(fmean(lags or [0.0]))
 
 
 def cold_start(run: DiagnosedRun) -> Cause | None:
@@ -117,19 +118,16 @@ def _drift(run: DiagnosedRun, track: _Track) -> Cause | None:
     points = [point for point in track.points if run.warmup_s <= point.at_s < run.end_s]
     if len(points) < _LEAST_POINTS or points[-1].at_s - points[0].at_s < 1.5:
         return None
-    parts = _parts([point.p50_ms for point in points])
-    levels = [median(part) for part in parts]
-    change = levels[-1] - levels[0]
+    climb = Climb(_parts([point.p50_ms for point in points]))
+    levels, change = climb.levels, climb.change
     third = (run.end_s - run.warmup_s) / 3
     ends = [(run.warmup_s, run.warmup_s + third), (run.end_s - third, run.end_s)]
     early, late = (_machine_noise(run, span) for span in ends)
     noise = max(0.0, late - early if change > 0 else early - late)
     if abs(change) - noise < max(4.0, 0.3 * min(levels[0], levels[-1])):
         return None
-    shares = [(after - before) / change for before, after in pairwise(levels)]
-    scatter = median(abs(v - mid) for part, mid in zip(parts, levels, strict=True) for v in part)
     # One step up, or a stretch of noise, is no drift.
-    if min(shares) < 0.02 or max(shares) > 0.7 or abs(change) < 5 * scatter:
+    if not climb.is_steady(least_share=0.02, most_share=0.7) or abs(change) < 5 * climb.scatter:
         return None
     if _follows_load(run, change):
         return None

@@ -10,7 +10,8 @@ from replaykit.analysis.experiments.model import Arm, Experiment, Finding, Kind,
 from replaykit.analysis.experiments.shapes import shape_of
 from replaykit.analysis.figures import milliseconds as ms
 from replaykit.analysis.figures import number
-from replaykit.analysis.statistics.difference import ahead_of, judge, machine_noise_ms, material_ms
+from replaykit.analysis.statistics.noise import delay_from_lag_ms
+from replaykit.analysis.statistics.repeats import ahead_of, is_ruled_out, is_slower, material_ms
 
 _FAILURES_IGNORED = 0.02
 _REPEATS_FOR_A_CLOSE_CALL = 5
@@ -61,16 +62,27 @@ def _growth(less: Arm, more: Arm, figure: str) -> float | None:
     return None if before is None or after is None else after - before
 
 
+def _machine_noise_ms(*arms: Arm) -> float:
+    return delay_from_lag_ms(max(arm.typical("lag_ms") or 0.0 for arm in arms))
+
+
+def _judge(less: Arm, more: Arm, material: float) -> Finding:
+    control, suspect = ([trial.latency_ms for trial in arm.trials] for arm in (less, more))
+    if is_slower(control, suspect, max(material, _machine_noise_ms(less, more))):
+        return Finding.CONTENTION
+    return Finding.NONE if is_ruled_out(control, suspect, material) else Finding.INCONCLUSIVE
+
+
 def difference_found(experiment: Experiment) -> Finding:
     """What the latencies say, whatever else went wrong."""
-    return judge(*experiment.compared, _material(experiment))
+    return _judge(*experiment.compared, _material(experiment))
 
 
 def is_settled(experiment: Experiment) -> bool:
     """No answer, a slowdown that only just counts, and a blurred shape need more repeats."""
     less, more = experiment.compared
     if difference_found(experiment) is Finding.CONTENTION:
-        clear = judge(less, more, 1.5 * _material(experiment)) is Finding.CONTENTION
+        clear = _judge(less, more, 1.5 * _material(experiment)) is Finding.CONTENTION
         if experiment.kind is Kind.LADDER:
             clear = clear and shape_of(experiment.arms) == shape_of(experiment.arms, median)
         return clear or len(more.trials) >= _REPEATS_FOR_A_CLOSE_CALL
@@ -131,7 +143,7 @@ def conclude(experiment: Experiment) -> None:
 
 def _explain_noise(experiment: Experiment, doubt: str) -> None:
     experiment.next_experiment = experiment.kind
-    noise = machine_noise_ms(*experiment.compared)
+    noise = _machine_noise_ms(*experiment.compared)
     if not doubt and noise > _material(experiment):
         experiment.conclusion = f"This machine is so busy that it could add {ms(noise)} by itself."
         experiment.next_step = "Run it again on a quieter machine."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import median
 
+from replaykit.analysis.statistics.repeats import usual_range
+
 
 class Kind(StrEnum):
     OVERLAP = "overlap"
@@ -61,10 +63,8 @@ class Arm:
 
     @property
     def spread_ms(self) -> tuple[float, float]:
-        """The range of the repeats. From four on, the wildest at each end are left out."""
-        latencies = self.latencies or [0.0]
-        wild = (len(latencies) - 1) // 3
-        return latencies[wild], latencies[-1 - wild]
+        """The range of the repeats. From four on, outliers at each end are left out."""
+        return usual_range(self.latencies or [0.0])
 
     @property
     def failed(self) -> int:

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from replaykit.analysis.experiments.model import Arm, Shape
-from replaykit.analysis.statistics.difference import QUEUEING_MS, ahead_of
+from replaykit.analysis.statistics.repeats import QUEUEING_MS, ahead_of
 
 
 class _Rung(NamedTuple):

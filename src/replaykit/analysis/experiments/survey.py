@@ -14,7 +14,7 @@ from replaykit.analysis.experiments.keys import ContendedKey
 from replaykit.analysis.experiments.operations import Operation, is_login
 from replaykit.analysis.experiments.records import one_record
 from replaykit.analysis.experiments.supply import Supply, Unmeasurable
-from replaykit.analysis.statistics.difference import ahead_of, material_ms
+from replaykit.analysis.statistics.repeats import ahead_of, material_ms
 from replaykit.errors import InputError
 from replaykit.replay.clock import now
 from replaykit.replay.trials import Releaser, Sent, TrialSession

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from statistics import median
 from typing import Final
 
 from replaykit.analysis.figures import milliseconds, number, quantity
@@ -20,6 +18,7 @@ from replaykit.analysis.gates.validity import spoils_timing
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
 from replaykit.analysis.search.rates import Bracket, RateOutcome, Rates
 from replaykit.analysis.search.rules import scope_of, worst_step
+from replaykit.analysis.statistics.climb import Climb
 from replaykit.errors import ExitCode, InputError
 from replaykit.replay.plan import Plan
 from replaykit.results.model import TICK_S, Context, Result
@@ -314,16 +313,15 @@ def _growing_queue(result: Result) -> Iterator[Check]:
         place = (tick.at_s + TICK_S / 2 - start_s) / quarter_s if quarter_s else -1
         if tick.requests and 0 <= place < len(quarters):
             quarters[int(place)].append(tick.mean_ms)
-    levels = [median(quarter) for quarter in quarters if quarter]
-    if len(levels) < len(quarters):
+    if not all(quarters):
         return
-    rises = [later - earlier for earlier, later in itertools.pairwise(levels)]
-    growth = sum(rises) / 1000 / (3 * quarter_s)
-    is_steady = min(rises) > sum(rises) / 8
-    if is_steady and growth > _QUEUE_GROWTH and sum(rises) > _LEAST_GROWTH_MS:
+    climb = Climb(quarters)
+    growth = climb.change / 1000 / (3 * quarter_s)
+    is_large = growth > _QUEUE_GROWTH and climb.change > _LEAST_GROWTH_MS
+    if is_large and climb.is_steady(least_share=1 / 8):
         message = (
             "the target fell behind: latency climbed all through the trial, from "
-            f"{milliseconds(levels[0])} to {milliseconds(levels[-1])}"
+            f"{milliseconds(climb.levels[0])} to {milliseconds(climb.levels[-1])}"
         )
         sent = result.measured.total.sent
         yield Check(KEEPS_UP, "failed", "hard", growth, _QUEUE_GROWTH, "fraction", sent, message)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
@@ -14,14 +13,13 @@ from replaykit.analysis.gates.limits import scopes_of
 from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, Limit, Policy, covers
 from replaykit.analysis.search.rules import metric_of, offending, scope_of
 from replaykit.analysis.shrink.model import CutOutcome
-from replaykit.analysis.statistics.difference import delay_from_lag_ms
+from replaykit.analysis.statistics.counts import CLEAR, HALF_ROBUST, ROBUST, excess
+from replaykit.analysis.statistics.noise import delay_from_lag_ms
 from replaykit.errors import InputError
 from replaykit.results.model import Cause, Phase, Result, Window
 from replaykit.workload.syntax.mistakes import suggest
 from replaykit.workload.units import format_duration
 
-_CLEAR: Final = 2.0  # Standard deviations between the count of bad requests and what is allowed.
-_ROBUST: Final = 3.0
 _MOST_TRIALS: Final = 3
 _ANSWERS: Final = ("expect_mismatch", "capture_missing", "bad_value")
 _SHRINKABLE: Final = ("errors", "failed_sessions", "latency")
@@ -148,27 +146,20 @@ def call(readings: Sequence[TrialReading], *, robust: bool = False) -> CutOutcom
         return readings[-1].outcome
     valid = [each for each in readings if each.outcome is not CutOutcome.INVALID]
     votes = Counter(each.outcome for each in valid)
-    broke, held, margin = votes[CutOutcome.BREAKS], votes[CutOutcome.HOLDS], _margin(valid)
-    if held and not broke and (margin <= -_CLEAR or held > 1):
+    broke, held = votes[CutOutcome.BREAKS], votes[CutOutcome.HOLDS]
+    margin = excess(sum(each.bad for each in valid), sum(each.allowed for each in valid))
+    if held and not broke and (margin <= -CLEAR or held > 1):
         return CutOutcome.HOLDS
     if robust and valid:
-        if not held and margin >= _ROBUST:
+        if not held and margin >= ROBUST:
             return CutOutcome.BREAKS
-        if held or broke > 1 or margin < _ROBUST / math.sqrt(2):
+        if held or broke > 1 or margin < HALF_ROBUST:
             return CutOutcome.TOO_CLOSE
-    elif broke > 1 or (broke and not held and margin >= _CLEAR):
+    elif broke > 1 or (broke and not held and margin >= CLEAR):
         return CutOutcome.BREAKS
     elif held > 1:
         return CutOutcome.TOO_CLOSE  # It broke once, so the rule cannot be said to hold.
     return CutOutcome.INVALID if len(readings) - len(valid) >= _MOST_TRIALS else None
-
-
-def _margin(readings: Sequence[TrialReading]) -> float:
-    bad, allowed = sum(each.bad for each in readings), sum(each.allowed for each in readings)
-    if allowed >= 1:
-        return (bad - allowed) / math.sqrt(allowed)
-    # Where none is allowed, one bad request may be chance, and two in a row hardly are.
-    return bad * _ROBUST / math.sqrt(2) + 1e-9 if bad else -math.inf
 
 
 def _refusals(window: Window) -> dict[tuple[str, int], float]:
