@@ -72,7 +72,7 @@ def test_a_truncated_download_gives_what_it_holds(compress):
 def test_bombs_are_refused(compress, monkeypatch):
     monkeypatch.setattr(streams, "FREE_EXPANSION_BYTES", 1 << 20)
     with pytest.raises(InputError, match="expands to more than"):
-        read(compress(combined().encode() + b"\n" * (16 << 20)))
+        read(compress(combined().encode() + (b" " * 1023 + b"\n") * (16 << 10)))
 
 
 def test_folders_skip_and_name_what_is_no_capture(tmp_path):

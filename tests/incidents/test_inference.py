@@ -1,7 +1,9 @@
 """What import infers from a capture that begins in the middle of the traffic."""
 
 import json
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -11,8 +13,19 @@ from tests.support.captures import combined, har
 from tests.support.importing import call, document, imported
 from tests.support.theatre import Words, record
 
+_PLAIN_IMPORTS = {}
+
 
 def import_of(recording, source, folder, **options):
+    """An import with no options is made once, and shared by the tests that only read it."""
+    if options:
+        return _import(recording, source, folder, **options)
+    if (key := (recording.har, recording.log, recording.example, source)) not in _PLAIN_IMPORTS:
+        _PLAIN_IMPORTS[key] = _import(recording, source, Path(tempfile.mkdtemp(dir=folder)))
+    return _PLAIN_IMPORTS[key]
+
+
+def _import(recording, source, folder, **options):
     if source == "log+example":
         (folder / "example.har").write_text(recording.example)
         options["examples"] = [folder / "example.har"]

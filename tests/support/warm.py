@@ -10,7 +10,6 @@ import contextlib
 import functools
 import gc
 import importlib
-import inspect
 import json
 import os
 import pkgutil
@@ -20,9 +19,14 @@ import socket
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 # They load a large library that few commands use.
 _LEFT_COLD = ("pytest_plugin", "export.pcap", "cluster", "demo.routes", "demo.shop", "__main__")
+_LINE_WITH_UNKNOWN_WORDS = (
+    "203.0.113.7 - - [01/Mar/2025:12:00:00 +0000] "
+    '"GET /foo/bar/vlorbindus?q=Vlorbindus+tea&name=Alice HTTP/1.1" 200 5 "-" "curl/8"\n'
+)
 
 
 def run_forked(command, *, env, timeout, cwd=None, input=""):
@@ -68,15 +72,19 @@ def _server():
 
 
 def _load_the_product():
-    """Import its modules, and fill the caches that hold its word lists."""
-    package = importlib.import_module("replaykit")
-    for found in pkgutil.walk_packages(package.__path__, "replaykit."):
-        if found.name.endswith(_LEFT_COLD):
-            continue
-        for value in list(vars(importlib.import_module(found.name)).values()):
-            is_cached = isinstance(value, type(_server))
-            if is_cached and ".detect." in found.name and not inspect.signature(value).parameters:
-                value()
+    """Import its modules, then use it once, which loads its word lists and typer's validators."""
+    replaykit = importlib.import_module("replaykit")
+    for found in pkgutil.walk_packages(replaykit.__path__, "replaykit."):
+        if not found.name.endswith(_LEFT_COLD):
+            importlib.import_module(found.name)
+    # If this fails, the tests say so better.
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(Exception):
+        log, workload = Path(folder, "access.log"), Path(folder, "workload.yaml")
+        log.write_text(_LINE_WITH_UNKNOWN_WORDS)
+        replaykit.import_captures([log], workload)
+        app = importlib.import_module("replaykit.cli.main").build_app(("lint",))
+        app(["lint", str(workload)], standalone_mode=False)
+    sys.stdout.flush()
     gc.freeze()
 
 
