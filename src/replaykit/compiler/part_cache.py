@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
+from copy import copy
 from itertools import islice
 from typing import Generic, TypeVar
 
+from replaykit.correlate.table import Shape
+from replaykit.detect.inner import is_token
 from replaykit.fields.http import Part
+from replaykit.fields.node import Form, Node
 
 Work = TypeVar("Work")
 
@@ -19,6 +24,8 @@ _MAX_PART = 4096
 _LEAST_ENTRIES, _MOST_ENTRIES = 80_000, 250_000
 _ROWS_FOR_AN_ENTRY = 5
 _SMALL_PLACE = 16
+_MAX_TOKEN_PLACES = 20_000
+_TOKEN_PREFIX = re.compile(r"(?:[A-Za-z]+ |\w+=)?", re.ASCII)
 
 
 class PartCache(Generic[Work]):
@@ -41,6 +48,35 @@ class PartCache(Generic[Work]):
             self._work.update(kept)
             self._size = self._size // 2 * stays
         self._work[key] = work
+
+
+class TokenCache(Generic[Work]):
+    """For a part that is one token after a scheme or a name, such as `Bearer 9f2c...`.
+
+    Hardly two such parts are equal, so the work is remembered by their place and their prefix.
+    """
+
+    def __init__(self) -> None:
+        self._places: dict[Hashable, tuple[str, Node, Work]] = {}
+
+    def get(self, shape: Shape, part: Part) -> tuple[Node, Work] | None:
+        """The node of the part's token, which the next call overwrites; and the work."""
+        section, name, raw = part
+        if not (known := self._places.get((shape, section, name or raw.partition("=")[0]))):
+            return None
+        prefix, node, work = known
+        node.text = raw[len(prefix) :]
+        return (node, work) if raw.startswith(prefix) and is_token(node) else None
+
+    def put(self, shape: Shape, part: Part, node: Node, work: Work) -> None:
+        """It is ignored unless `node` is the part's token."""
+        section, name, raw = part
+        prefix = raw.removesuffix(node.text)
+        if section == "body" or len(self._places) >= _MAX_TOKEN_PLACES or prefix == raw:
+            return
+        if node.form is not Form.KEY and _TOKEN_PREFIX.fullmatch(prefix) and is_token(node):
+            place = shape, section, name or raw.partition("=")[0]
+            self._places[place] = prefix, copy(node), work
 
 
 class ColumnCache(Generic[Work]):

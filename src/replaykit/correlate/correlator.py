@@ -19,6 +19,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
+from typing import cast
 
 from replaykit.bulk.spill import Spill
 from replaykit.correlate.entities import Entity, subject_of
@@ -44,7 +45,7 @@ from replaykit.correlate.logins.credentials import (
     scheme_and_token,
 )
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from
-from replaykit.correlate.replies import ReplyStore, StoredReply, words_in_reply
+from replaykit.correlate.replies import ReplyStore, StoredReply, key_word, words_in_reply
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
 from replaykit.correlate.sources import GeneratedRef, InputRef, Link, ReplySource, TargetRef
@@ -111,6 +112,7 @@ class Correlator:
         self._line = 0
         self._subject: Entity = frozenset()
         self._exchange: Exchange
+        self.remembers_forms = True  # Only needed if `submitted_form` or `_object` will be asked.
         self.inputs = CredentialInputs()
         self.depends: set[int] = set()  # The lines whose replies this request needs.
         self.doubts: list[tuple[str, LinkChoice]] = []
@@ -152,7 +154,8 @@ class Correlator:
             location = header(exchange.reply_headers, "location")
             memory.redirect = location.partition("#")[0], self._line
         reply = Reply(exchange.status, exchange.reply_headers, exchange.reply_body, cookies)
-        self._submissions.remember(memory.number, self._line, exchange.target, reply)
+        if self.remembers_forms:
+            self._submissions.remember(memory.number, self._line, exchange.target, reply)
         words = words_in_reply(exchange, memory.wanted) if exchange.status < 500 else set()
         if words:
             received = StoredReply(
@@ -286,6 +289,29 @@ class Correlator:
             sent_us = None if memory is self._stateless else now_us
             clock = clock_for(node, kind, role, sent_us, self._start_us(self._exchange), now_us)
             return (Placeholder(clock),) if clock else None
+        return None
+
+    def settled_source(self, node: Node, role: Role) -> Link | GeneratedRef | None:
+        """For a token that is new to its session: the source that the plan gives its field.
+
+        It is what `source` would find. None means that `source` has to be asked.
+        """
+        text, memory, rule = node.text, self._memory, self._rule(node.address)
+        if not rule or memory.has_met(text):
+            return None
+        if holders := memory.index.holding(key_word(text)):
+            if link := rule.settled and self._linker.as_settled(
+                text, holders, rule.settled, memory
+            ):
+                memory.note_link(text, None, link)
+                self.depends.add(link.line)
+                return link
+        elif rule.always_generates and role is not Role.CSRF:
+            generated = self._generated.find(node, role, False, self._line, memory)
+            if generated and generated.kind == "uuid" and "." not in text:
+                placeholder = self._fresh(text, generated, role)[0]
+                assert isinstance(placeholder, Placeholder)
+                return cast(GeneratedRef, placeholder.source)
         return None
 
     def unsourced(self, shape: Shape, node: Node, role: Role, texts: Sequence[str]) -> list[bool]:

@@ -15,7 +15,7 @@ from replaykit.bulk.spill import Spill, SpillMap
 from replaykit.correlate.entities import Entity, is_safe_name, slug
 from replaykit.correlate.generated.naming import NAMING_ROLES, Name, Naming, may_be_name, name_in
 from replaykit.correlate.generated.recognise import GeneratedValue, Write, generator_for, is_member
-from replaykit.correlate.links.patterns import after_a_word
+from replaykit.correlate.links.patterns import word_ends
 from replaykit.correlate.memory import words_in
 from replaykit.correlate.replies import words_of
 from replaykit.correlate.rules import ENOUGH_SESSIONS
@@ -51,13 +51,19 @@ class _Notes:
 def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
     """The words under which these values would be found in a reply."""
     return [
-        word.encode()
+        word
         for node in nodes
         if node.address not in STANDARD_HEADERS
         and node.form is not Form.BODY
         and (node.form is not Form.KEY or not node.text.isalpha())
-        for word in (*words_of(node.text)[:_MAX_WORDS_OF_A_VALUE], *after_a_word(node.text))
+        for word in words_of_a_value(node.text)
     ]
+
+
+def words_of_a_value(text: str) -> list[bytes]:
+    """Its own words, and what may follow a word that a client put in front."""
+    words = words_of(text)[:_MAX_WORDS_OF_A_VALUE] + [text[cut:] for cut in word_ends(text)]
+    return list(map(str.encode, words))
 
 
 class RequestIndex:
@@ -108,7 +114,9 @@ class RequestIndex:
         self, node: Node, role: Role, field: int, exchange: Exchange, session: int, line: int
     ) -> None:
         """Call it after `see`, for a text that may yet turn out to name a new thing."""
-        if not may_be_name(node, role) or exchange.status >= 400:
+        if exchange.status >= 400 or (exchange.only_reads and node.form is Form.SEGMENT):
+            return
+        if not may_be_name(node, role):
             return
         name, page = name_in(node, field, exchange, line), self._pages.get(session)
         if confirmed := self._notes(session).naming.sent(name, node, role, exchange, page):
@@ -127,11 +135,11 @@ class RequestIndex:
                 self._add(each, "text", session)
 
     def _add(self, made: Name, kind: str, session: int) -> None:
-        if self._generated.get(made.text) or any(
-            made.text in (login.username, login.password) and login.row <= made.line
-            for login in self.logins.get(session, ())
-        ):
+        if self._generated.get(made.text):
             return
+        for login in self.logins.get(session, ()):
+            if made.text in (login.username, login.password) and login.row <= made.line:
+                return
         unnamed = "name" if kind == "text" else kind
         name = slug(made.called if is_safe_name(made.called) else unnamed).removeprefix("x_")
         entry = name, kind, self.generated_count, session, made.line, made.field, made.route

@@ -70,6 +70,11 @@ class FieldRule:
         return not {self.action, self.otherwise} <= {RuleAction.KEEP, RuleAction.STAND_IN}
 
     @cached_property
+    def always_generates(self) -> bool:
+        is_agreed = self.sessions >= ENOUGH_SESSIONS and not self.runners_up
+        return is_agreed and self.action is self.otherwise is RuleAction.GENERATE
+
+    @cached_property
     def settled(self) -> tuple[ReplySource, ExtractionRule] | None:
         """The field's source, if all sessions took it from there with one plain extractor.
 

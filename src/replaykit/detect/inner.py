@@ -29,6 +29,7 @@ STANDARD_HEADERS = frozenset(
 PLAIN = re.compile(r"[\w~-][\w.~-]{0,99}", re.ASCII)
 _COMPOUND_KINDS = (Kind.TEXT, Kind.CODE, Kind.WORDS)
 _RANDOM_KINDS = frozenset({Kind.TOKEN, Kind.JWT, Kind.UUID})
+_TOKEN_KINDS = (Kind.TOKEN, Kind.UUID)
 _cached_kind = lru_cache(maxsize=16384)(classify)
 
 
@@ -66,6 +67,11 @@ def is_plain(node: Node) -> bool:
     if is_bare(node.text):
         return node.text.isascii()
     return bool(PLAIN.fullmatch(node.text)) and children(node) is None and not pieces(node)
+
+
+def is_token(node: Node) -> bool:
+    """Whether a value is one random id, with nothing inside it."""
+    return kind_of(node.text) in _TOKEN_KINDS and is_plain(node)
 
 
 def plain_among(node: Node, texts: list[str], mentioned: bool = False) -> list[int]:

@@ -30,6 +30,10 @@ class Extractor:
     pick: int | None = None  # Which of several values to take, from 0; -1 is the last.
     type: str = "any"
 
+    def __hash__(self) -> int:
+        """Extractors are keys in hot loops, and these fields tell nearly all of them apart."""
+        return hash((self.json, self.header, self.html_input, self.html, self.regex, self.route))
+
     def as_document(self) -> dict[str, object]:
         chosen = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
         return {

@@ -1,9 +1,11 @@
 """The parts of requests with replies that need not be rewritten again.
 
-Such a request draws on its session's past, so equal parts need not mean the same. Two kinds do:
+Such a request draws on its session's past, so equal parts need not mean the same. Three kinds do:
 
 - A constant holds only values that a crowd sends, in fields that have no source. It means the same
   in every session that has not made up one of those values or logged in with it.
+- A token, such as `Bearer 9f2c...`, takes the source that the plan gives its field. The part is
+  then the one before it, with another placeholder.
 - A session's header means the same until a reply to that session holds one of its words.
 """
 
@@ -14,12 +16,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from replaykit.compiler.apply.journal import JournalingRewriter
-from replaykit.compiler.draft import Item
-from replaykit.compiler.part_cache import PartCache
+from replaykit.compiler.draft import Item, sources_in
+from replaykit.compiler.part_cache import PartCache, TokenCache
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.replies import words_of
+from replaykit.correlate.sources import GeneratedRef, Link
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part
+from replaykit.fields.node import Placeholder
+from replaykit.sanitize.decide.survey import Field
 
 _HEADERS_OF_A_SESSION = 16
 
@@ -45,6 +50,8 @@ class KnownParts:
         self._rewriter, self._correlator = rewriter, rewriter.correlator
         self._standard: PartCache[list[Item]] = PartCache()
         self._constants: PartCache[_Constant] = PartCache()
+        self._tokens: TokenCache[tuple[Field, Item]] = TokenCache()
+        self._may_reuse = False  # Whether constants and tokens serve the request at hand.
         self._sent: dict[int, dict[Part, _SentHeader]] = {}  # By session.
 
     def items(
@@ -53,11 +60,14 @@ class KnownParts:
         """For the request at hand. A header that was refused says nothing about the next one."""
         items: list[Item] = []
         rewriter, standard = self._rewriter, self._standard.get
+        self._may_reuse = compiler.has_records and not (
+            rewriter.follows_each_value or rewriter.submits
+        )
         for part in parts:
             if is_refused or part[0] == "cookie":
                 items += compiler.items(part, rewriter)
             elif part[0] != "header":
-                items += self._maybe_constant(part, compiler)
+                items += self._rewritten(part, compiler)
             elif known := standard(part):
                 items += known
             elif _is_standard(part[1]):
@@ -75,21 +85,35 @@ class KnownParts:
     def close(self, session: int) -> None:
         self._sent.pop(session, None)
 
-    def _maybe_constant(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
-        rewriter, memory = self._rewriter, self._correlator.memory
-        if rewriter.follows_each_value or rewriter.submits or not compiler.has_records:
+    def _rewritten(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
+        rewriter = self._rewriter
+        if not self._may_reuse:
             return compiler.items(part, rewriter)
-        key = rewriter.planned.shape, part
-        known = self._constants.get(key)
+        shape = rewriter.planned.shape
+        if token := self._tokens.get(shape, part):
+            node, (field, item) = token
+            if source := rewriter.settled_source(field, node):
+                return [_with_source(item, source)]
+        known, memory = self._constants.get((shape, part)), self._correlator.memory
         if known and known.values is not None and not memory.bears_on(known.values):
             return known.items
-        rewriter.met_rare_value = False
+        rewriter.met_rare_value, rewriter.last_sourced = False, None
         items = compiler.items(part, rewriter)
         if not (known or rewriter.met_rare_value):
             values = rewriter.constants_in(compiler.nodes(part))
             if values is None or not memory.bears_on(values):
-                self._constants.put(key, part, _Constant(items, values))
+                self._constants.put((shape, part), part, _Constant(items, values))
+        elif not token:
+            self._note_token(part, items)
         return items
+
+    def _note_token(self, part: Part, items: list[Item]) -> None:
+        if (sourced := self._rewriter.last_sourced) and len(items) == 1:
+            (field, node), tree = sourced, items[0].tree
+            last = tree[-1] if type(tree) is tuple else None
+            is_alone = isinstance(last, Placeholder) and len([*sources_in(tree)]) == 1
+            if is_alone and last and not last.filters and type(last.source) in (Link, GeneratedRef):
+                self._tokens.put(self._rewriter.planned.shape, part, node, (field, items[0]))
 
     def _header(self, part: Part, compiler: ProtocolCompiler, session: int) -> list[Item]:
         correlator = self._correlator
@@ -98,7 +122,7 @@ class KnownParts:
             correlator.depends |= known.depends
         else:
             others, correlator.depends = correlator.depends, set()
-            items = self._maybe_constant(part, compiler)
+            items = self._rewritten(part, compiler)
             known = _SentHeader(items, correlator.depends, [*map(str.encode, words_of(part[2]))])
             others |= known.depends
             correlator.depends = others
@@ -106,3 +130,13 @@ class KnownParts:
                 del sent[next(iter(sent))]
         sent[part] = known
         return known.items
+
+
+def _with_source(item: Item, source: object) -> Item:
+    """An item that ends in a placeholder, with another source there."""
+    tree, raw = (*item.tree[:-1], Placeholder(source)), item.raw
+    if raw:
+        last = raw[-1]
+        assert isinstance(last, Placeholder)
+        raw = (*raw[:-1], Placeholder(source, last.filters))
+    return Item(item.slot, tree, raw, item.verbatim)

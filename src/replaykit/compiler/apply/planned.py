@@ -175,10 +175,14 @@ class Planned:
         places = [p for p, value in self._table.mentions(made_up.line) if value == hash(node.text)]
         return any((maker.label, place.address) in self._reference_fields for place in places)
 
+    def may_be_absent(self, node: Node) -> bool:
+        """Whether a value names a record, of which the target may have none."""
+        plan = self._plan
+        return plan.adapts and plan.is_incident and (node.address, hash(node.text)) in self.records
+
     def allow_absence(self, node: Node, value: Value) -> Value:
         """A read showed this session an old record. The target's reply need not show any."""
-        is_record = self._plan.is_incident and (node.address, hash(node.text)) in self.records
-        if not (is_record and self._plan.adapts and isinstance(value, tuple) and len(value) == 1):
+        if not (self.may_be_absent(node) and isinstance(value, tuple) and len(value) == 1):
             return value
         hole = value[0]
         if isinstance(hole, Placeholder) and isinstance(link := hole.source, Link):

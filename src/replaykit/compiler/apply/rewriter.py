@@ -74,6 +74,7 @@ class Rewriter:
         self.inline = inline  # Whether the workload will be chains, and not a timeline.
         self.submits = False  # Whether the body at hand may be written as changes to a form.
         self.met_rare_value = False  # Set by any value that no crowd sends.
+        self.last_sourced: tuple[Field, Node] | None = None  # By the correlator, with no policy.
         self.scope = ""  # The route of the request at hand.
         self.notes: list[str] = []  # For the reviewer, about the request at hand.
 
@@ -158,6 +159,14 @@ class Rewriter:
         if (evidence := self._sanitizer.keep_rules.reason_to_keep(field, node)) is not None:
             return self._sanitizer.keep(field, node, evidence)
         return self._sanitizer.replace(field, node)
+
+    def settled_source(self, field: Field, node: Node) -> object:
+        """The source of a token, if the plan settles it. The policy must not cover its field."""
+        if self.planned.has_first(node) or self.planned.may_be_absent(node):
+            return None
+        if source := self.correlator.settled_source(node, field.role):
+            self._sanitizer.hide(field, node, *_ACTIONS[type(source)], node.text)
+        return source
 
     def constants_in(self, roots: list[Node]) -> set[str] | None:
         """The values of a part, if a crowd sends them all and no rule has a say in any."""
@@ -308,6 +317,8 @@ class Rewriter:
         if isinstance(source, TargetRef):
             self._sanitizer.scan.allow(node.text)
         self._sanitizer.hide(field, node, *_ACTIONS[type(source)], node.text)
+        if not (self._seeds or self._sanitizer.policy.covering(field)):
+            self.last_sourced = field, node
         return value
 
     def _around(

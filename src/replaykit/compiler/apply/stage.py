@@ -38,6 +38,7 @@ class ApplyStage:
         # A crowd's rows may lack their page, and its fields name records, so each is linked. Only a
         # login is sent as changes to its form, since set-up sends both.
         self._logins = () if index.table.example_rows else plan.accounts.entering
+        self.correlator.remembers_forms = bool(self._logins) or not plan.is_incident
         self.examples = Examples(
             plan, index.table, rewriter.planned, index.requests.generated_count, stats.caveats
         )

@@ -35,6 +35,7 @@ class Cells:
         # What the cells made since it was last cleared draw on, and whether that differs by row.
         self.sources: dict[str, None] = {}
         self.varies = False
+        self._generators: dict[tuple[str, str, bool], str] = {}
 
     def of(self, tree: Tree) -> Any:
         kind = type(tree)
@@ -102,30 +103,35 @@ class Cells:
         return cell
 
     def _source(self, source: object) -> dict[str, Any]:
+        if isinstance(source, Link):
+            step, name = self._got(source)
+            self.sources[f"got.{step}.{name}"], self.varies = None, True
+            return {"got": name, "line": source.line}
+        if isinstance(source, GeneratedRef):
+            return self._generated(source)
         if isinstance(source, Filler):
             return {"filler": source.size, "format": source.format}
         if isinstance(source, RecordRef):
             return self.record(source.key, source.number, source.stand_in)
         if isinstance(source, LinkOr):
             return self._link_or(source)
-        if not isinstance(source, Link | GeneratedRef | ClockRef):
-            address = self._declarations.reference(Placeholder(source)).address
-            if address.startswith("input."):
-                self.sources[address] = None
-            return {"ref": address}
-        self.varies = True
         if isinstance(source, ClockRef):
-            offset, anchor = source.offset_ms, source.anchor
+            self.varies, offset, anchor = True, source.offset_ms, source.anchor
             return {
                 "now": source.format,
                 "offset_ms": offset,
                 "anchor": anchor,
                 "n": source.ordinal,
             }
-        if isinstance(source, Link):
-            step, name = self._got(source)
-            self.sources[f"got.{step}.{name}"] = None
-            return {"got": name, "line": source.line}
-        name = self._declarations.generator_for_cells(source)
-        self.sources[f"gen.{name}"] = None
-        return {"gen": name, "n": source.ordinal, **({"like": source.like} if source.like else {})}
+        address = self._declarations.reference(Placeholder(source)).address
+        if address.startswith("input."):
+            self.sources[address] = None
+        return {"ref": address}
+
+    def _generated(self, source: GeneratedRef) -> dict[str, Any]:
+        kind = source.name, source.kind, not source.like
+        if not (name := self._generators.get(kind)):
+            name = self._generators[kind] = self._declarations.generator_for_cells(source)
+        self.sources[f"gen.{name}"], self.varies = None, True
+        cell = {"gen": name, "n": source.ordinal}
+        return cell | {"like": source.like} if source.like else cell

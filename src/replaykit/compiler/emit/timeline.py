@@ -14,14 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import NONE, Coded, Ints, Mask, distinct, groups, ints
-from replaykit.bulk.spill import Spill, SpillMap
+from replaykit.bulk.spill import Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document, Item, Slot, numbered
 from replaykit.compiler.emit.cells import Cells
 from replaykit.compiler.emit.columns import Column, TimelineStep, is_digits, type_of
 from replaykit.compiler.emit.declarations import Declarations
+from replaykit.compiler.emit.kept import KeptValues
 from replaykit.compiler.emit.row_store import Added, RowStore
-from replaykit.compiler.emit.rows import Cell, Extras, encode_cell, members
+from replaykit.compiler.emit.rows import Cell, encode_cell
 from replaykit.compiler.emit.sessions import SessionRows
 from replaykit.compiler.emit.steps import WorkloadBody, name_steps
 from replaykit.compiler.index.batch import Batch
@@ -32,6 +33,7 @@ from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.sources import ExtractionRule, Link
 from replaykit.correlate.table import CaptureTable
 from replaykit.detect.inner import PLAIN
+from replaykit.fields.node import Placeholder
 from replaykit.sanitize.gate import Gate
 from replaykit.sanitize.scan import FinalScan
 from replaykit.traffic.exchange import UNKNOWN_SIZE
@@ -39,6 +41,7 @@ from replaykit.traffic.profile import records_in
 from replaykit.workload.units import rounded
 
 _SLOT = attrgetter("slot")
+_ALWAYS = (), False  # The conditions of an extractor that has none.
 _MAX_NOTES = 6
 
 # What one part gives a row: the number of its outline, the record that it names, and its cell.
@@ -93,10 +96,7 @@ class TimelineBuilder:
         self._forms: dict[tuple[int, int], int] = {}  # By step and layout.
         self._outlines: dict[_Outline | int, int] = {NO_ITEM: NO_ITEM, _TANGLED: _TANGLED}
         self._slots: list[Slot | None] = [None, None]  # By outline.
-        # For each line that others draw on: its captures, with the cells of their conditions.
-        self._kept: SpillMap[dict[str, dict[str, Any]]] = SpillMap(spill)
-        self._is_kept = np.zeros(len(table) + 1, bool)
-        self._shared: set[int] = set()  # The lines that other sessions draw on.
+        self._kept = KeptValues(len(table), spill)
         self._session = self._total = 0
 
     def add(self, request: Request) -> Placed | None:
@@ -123,7 +123,8 @@ class TimelineBuilder:
                 items = numbered(step.compiler.folded(draft.items))
             layout = step.layout(tuple(map(_SLOT, items)))
         step.layout_rows[layout] += 1
-        cells, records = [], set[int]()
+        cells: list[Cell] = []
+        records: set[int] = set()
         for item in items:
             if not item.steps >> step.number & 1:
                 self._observe(step, item)
@@ -238,10 +239,10 @@ class TimelineBuilder:
         cells = self._cells
         cells.sources, cells.varies = {}, False
         item.cell = encode_cell(decoded := cells.of(item.tree))
-        if item.raw is not None:
+        if item.raw is not None and not _is_escaped_reference(item):
             item.cell = item.cell, encode_cell(cells.of(item.raw))
         item.origins = tuple(cells.sources)
-        if b'"record"' in (item.cell if item.raw is None else item.cell[0]):
+        if b'"record"' in (item.cell[0] if type(item.cell) is tuple else item.cell):
             item.records = [self.rows.record_id(*each) for each in records_in([decoded])]
         return cells.varies
 
@@ -250,23 +251,25 @@ class TimelineBuilder:
         step, extraction = self._numbered[self._step_of_line[link.line]], link.extraction
         if self._is_incident and _picks_from_a_list(extraction):  # The target's list may be empty.
             extraction = replace(extraction, optional=True)
+        if not (extraction.where or extraction.near):
+            name = step.extract(extraction, (extraction.extractor, extraction.optional, _ALWAYS))
+            self._kept.add(link.line, name)
+            return str(step.number), name
         conditions = tuple(key for key, _ in extraction.where), extraction.near is not None
         shape = extraction.extractor, extraction.optional, conditions
-        name = step.extract(extraction, shape)
-        kept = self._kept.get(str(link.line)) or {}
-        if name in kept and (extraction.where or extraction.near):
+        name, kept = step.extract(extraction, shape), self._kept.conditions(link.line)
+        if name in kept:
             # One reply may give several items, each under a condition of its own.
             for attempt in range(len(kept) + 1):
                 name = step.extract(extraction, (shape, attempt) if attempt else shape)
                 if kept.get(name, wanted := self._conditions(name, link)) == wanted:
                     break
         if name not in kept:
-            self._kept.put(str(link.line), kept | {name: self._conditions(name, link)})
-            self._is_kept[link.line] = True
+            self._kept.add(link.line, name, self._conditions(name, link))
         return str(step.number), name
 
     def _share(self, line: int, session: int) -> int:
-        self._shared.add(line)
+        self._kept.shared.add(line)
         return self.sessions.join(self._session, session)
 
     def _conditions(self, name: str, link: Link) -> dict[str, Any]:
@@ -304,7 +307,7 @@ class TimelineBuilder:
         forms = [(names[n], built[self._numbered[n]][1][layout]) for n, layout in self._forms]
         with_users = bool(self.declarations.sections["input"] or self.declarations.kinds)
         body.timeline = {"file": self._sidecar_name} | self.rows.write(
-            self.sidecar, forms, self._extras, with_users, self._scan, self._workers
+            self.sidecar, forms, self._kept.extras, with_users, self._scan, self._workers
         )
         body.skew = self.rows.skew()
         return body
@@ -317,16 +320,13 @@ class TimelineBuilder:
             entry |= {"where": {rule.where[0][0]: slot}} if rule.where else {"near": slot}
         return entry
 
-    def _extras(self, lines: Ints) -> dict[int, Extras]:
-        """What the rows that others draw on have to keep."""
-        found = {}
-        rows = np.flatnonzero(self._is_kept[lines])
-        for row, line in zip(rows.tolist(), lines[rows].tolist(), strict=True):
-            if kept := self._kept.get(str(line)):
-                keep = {"keep": list(kept)} | ({"share": True} if line in self._shared else {})
-                conditions = {name: cell for own in kept.values() for name, cell in own.items()}
-                found[row] = Extras(before_status=members(keep), in_row=members(conditions))
-        return found
+
+def _is_escaped_reference(item: Item) -> bool:
+    """Whether the raw reading is only the decoded one with its section's own filter."""
+    tree, own = item.tree, ("url",) if item.slot[0] == "path" else ("form",)
+    if type(tree) is not tuple or len(tree) != 1 or type(tree[0]) is not Placeholder:
+        return False
+    return not tree[0].filters and item.raw == ((tree[0].source, own),)
 
 
 def _picks_from_a_list(extraction: ExtractionRule) -> bool:

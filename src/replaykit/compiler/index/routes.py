@@ -204,6 +204,8 @@ class Routes:
             self._prune(child, before if is_version else word, is_route_word)
 
     def of(self, origin: str, method: str, path: str) -> Route:
+        if route := self._by_shape.get((origin, method, path)):  # A path with no values.
+            return route
         key = origin, method, shape_of(path)
         if route := self._by_shape.get(key):
             return route

@@ -86,15 +86,20 @@ class Naming:
         self._title: Name | None = None
         self._titled = 0  # The line of the latest form that had a typed text.
 
-    def addressed(self, exchange: Exchange, is_page: bool) -> Iterator[Name]:
+    def addressed(self, exchange: Exchange, is_page: bool) -> list[Name]:
         """The names that this request's address or its reply confirms."""
+        is_waiting = self._posted or self._put or self._written or self._searched or self._title
+        names = list(self._confirmed(exchange, is_page)) if is_waiting else []
+        if exchange.only_reads and exchange.status < 300 and len(self._visited) < _MAX_REMEMBERED:
+            self._visited.update(_with_parents(_path(exchange.target)))
+        return names
+
+    def _confirmed(self, exchange: Exchange, is_page: bool) -> Iterator[Name]:
         path = _path(exchange.target)
         parents, is_read = _with_parents(path), exchange.only_reads
         yield from (self._posted.pop(each) for each in parents if each in self._posted)
         if is_read:
             yield from (self._written.pop(each) for each in parents if each in self._written)
-            if exchange.status < 300 and len(self._visited) < _MAX_REMEMBERED:
-                self._visited.update(parents)
             if is_page and (title := self._title):
                 self._title = None
                 yield from [title] if _shows(exchange.reply_body, title.text) else ()

@@ -101,7 +101,14 @@ class Linker:
             known = memory.choices.get((use.text, address, use.entity))
             if known and known[0] == holders[-1].line:
                 return known[1]
-            if not (settled and (choice := self._as_settled(use, holders, *settled, memory))):
+            is_distinctive = use.strictness is Strictness.DISTINCTIVE
+            if (
+                settled
+                and is_distinctive
+                and (link := self.as_settled(use.text, holders, settled, memory))
+            ):
+                choice = LinkChoice(link, "")
+            else:
                 ranked = self._ranked(use, holders, since, memory, agreement)
                 if earlier and not (ranked and _is_a_new_thing(ranked[0].score)):
                     return LinkChoice(earlier, "")
@@ -117,26 +124,21 @@ class Linker:
             memory.note_link(use.text, use.entity if is_small else None, choice.link)
         return choice
 
-    def _as_settled(
+    def as_settled(
         self,
-        use: RequestValue,
+        text: str,
         holders: list[StoredReply],
-        source: ReplySource,
-        rule: ExtractionRule,
+        settled: tuple[ReplySource, ExtractionRule],
         memory: Memory,
-    ) -> LinkChoice | None:
+    ) -> Link | None:
         """Take the plan's source without a search, if only that reply holds a distinctive value."""
-        received = holders[0]
-        if (
-            use.strictness is not Strictness.DISTINCTIVE
-            or len(holders) > 1
-            or received.shape != source.shape
-        ):
+        (source, rule), received = settled, holders[0]
+        if len(holders) > 1 or received.shape != source.shape:
             return None
-        if set(texts_at(rule.extractor, self._store.get(received))) != {use.text}:
+        if set(texts_at(rule.extractor, self._store.get(received))) != {text}:
             return None
         is_hidden = memory.gate.hides(_described(rule.extractor))
-        return None if is_hidden else LinkChoice(Link(received.line, rule, source), "")
+        return None if is_hidden else Link(received.line, rule, source)
 
     def inside(self, text: str, word: str, memory: Memory) -> Iterator[str]:
         """Whole values of earlier replies that hold `word` and stand inside `text`."""

@@ -24,12 +24,16 @@ _NAMES_A_VALUE = re.compile(r"[:=(>]")
 _SHAPES = (r"\d", r"[0-9a-f]", r"[\w-]", r"[\w.~+/=-]")
 
 
+def word_ends(text: str) -> range:
+    """Where a word that a text begins with could end, by the letters alone."""
+    if not (letters := _LEADING_LETTERS.match(text)) or _HEX_ID.fullmatch(text):
+        return range(0)
+    return range(3, min(letters.end(), len(text) - _LEAST_GLUED) + 1)
+
+
 def after_a_word(text: str) -> list[str]:
     """The rest of a text after each word that it may begin with: `a81f3c` in `rooma81f3c`."""
-    if not (letters := _LEADING_LETTERS.match(text)) or _HEX_ID.fullmatch(text):
-        return []
-    cuts = range(3, min(letters.end(), len(text) - _LEAST_GLUED) + 1)
-    return [text[cut:] for cut in cuts if is_vocabulary(text[:cut])]
+    return [text[cut:] for cut in word_ends(text) if is_vocabulary(text[:cut])]
 
 
 def _quoted(text: str) -> str:

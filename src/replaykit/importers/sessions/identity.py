@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -16,9 +17,11 @@ from replaykit.fields.formats.wrappers import JWT
 from replaykit.fields.http import cookie_pairs
 from replaykit.traffic.exchange import Exchange, Headers, header, to_bytes, to_text
 
+_MAX_ISSUED = 20  # From each search of a reply.
 _MAX_SCANNED = 32 << 10
 _ISSUED_TOKEN = re.compile(rb"""[":='>]([\w.~+/|:-]{16,}={0,2})(?=["&'<\\]|\s*$)""")
 _TOKEN_LABEL = re.compile(r"\A[A-Za-z_]+=(?=[^=])")
+_NAME, _AUTHENTICATES = itemgetter(0), attrgetter("authenticates")
 _FORWARDING = ("x-forwarded-for", "x-real-ip", "cf-connecting-ip", "true-client-ip")
 
 
@@ -37,6 +40,15 @@ class Identity(NamedTuple):
     has_cookies: bool
 
 
+class _Layout(NamedTuple):
+    """The positions of the headers that tell who is asking. Clients send few lists of names."""
+
+    forwarded_for: int | None
+    agent: int | None
+    marking: list[tuple[int, str]]  # Cookies and credentials, with their names in lower case.
+    has_cookies: bool
+
+
 def _bare_token(value: str) -> str:
     """Without `Bearer ` or `Token token=`."""
     return _TOKEN_LABEL.sub("", value.rpartition(" ")[2]).strip('"')
@@ -51,9 +63,7 @@ def _marks(name: str, value: str) -> list[Mark]:
             if (authenticates := field_role(key) is Role.CREDENTIAL and len(text) > 5)
             or is_random(text)
         ]
-    if field_role(name) is Role.CREDENTIAL:
-        return [Mark(name, signer_of(value) or _bare_token(value), True)]
-    return []
+    return [Mark(name, signer_of(value) or _bare_token(value), True)]
 
 
 def agent_alone(headers: Headers) -> str | None:
@@ -67,17 +77,34 @@ def agent_alone(headers: Headers) -> str | None:
     return agent
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
+def _layout(names: tuple[str, ...]) -> _Layout:
+    lower = [name.lower() for name in names]
+    last = {name: position for position, name in enumerate(lower)}
+    return _Layout(
+        next((last[name] for name in _FORWARDING if name in last), None),
+        last.get("user-agent"),
+        [(at, lower[at]) for at, name in enumerate(names) if _marks_a_visitor(name)],
+        "cookie" in last,
+    )
+
+
+def _marks_a_visitor(name: str) -> bool:
+    roles = field_role(name), field_role(name.lower())
+    return name.lower() == "cookie" or Role.CREDENTIAL in roles
+
+
 def identify(headers: Headers) -> Identity:
-    named = [(name.lower(), value) for name, value in headers]
-    values = dict(named)
-    marks = [mark for pair in named for mark in _marks(*pair)]
-    forwarded = next((values[name] for name in _FORWARDING if name in values), "")
+    forwarded, agent, marking, has_cookies = _layout(tuple(map(_NAME, headers)))
+    marks: list[Mark] = []
+    for position, name in marking:
+        marks += _marks(name, headers[position][1])
+    marks.sort(key=_AUTHENTICATES, reverse=True)
     return Identity(
-        forwarded.partition(",")[0].strip(),
-        values.get("user-agent", ""),
-        tuple(sorted(marks, key=lambda mark: not mark.authenticates)),
-        "cookie" in values,
+        "" if forwarded is None else headers[forwarded][1].partition(",")[0].strip(),
+        "" if agent is None else headers[agent][1],
+        tuple(marks),
+        has_cookies,
     )
 
 
@@ -98,18 +125,22 @@ def keyed_by(headers: Headers, name: str) -> str:
 
 def issued_tokens(exchange: Exchange) -> list[str]:
     """Long values in a reply that the visitor may come back with as credentials."""
-    found = [
-        _bare_token(value)
-        for name, value in exchange.reply_headers
-        if field_role(name) is Role.CREDENTIAL and name.lower() != "set-cookie"
-    ]
+    headers, found = exchange.reply_headers, []
+    for position, name in _layout(tuple(map(_NAME, headers))).marking:
+        if name not in ("cookie", "set-cookie"):
+            found.append(_bare_token(headers[position][1]))
     body = exchange.reply_body
     if 300 <= exchange.status < 400:
         body = to_bytes(header(exchange.reply_headers, "location"))
     # Other long values may come first, so the search starts again where a token is named.
-    named = body.find(b"oken", 0, _MAX_SCANNED)
-    for start in {*([0] if exchange.method != "GET" else []), *([named] if named >= 0 else [])}:
-        found += map(to_text, _ISSUED_TOKEN.findall(body, start, _MAX_SCANNED)[:20])
+    starts = [] if exchange.only_reads else [0]
+    if (named := body.find(b"oken", 0, _MAX_SCANNED)) >= 0:
+        starts.append(named)
+    for start in starts:
+        tokens = _ISSUED_TOKEN.findall(body, start, _MAX_SCANNED)
+        found += map(to_text, tokens[:_MAX_ISSUED])
+        if len(tokens) <= _MAX_ISSUED:
+            break
     return found
 
 
