@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 from replaykit.workload.filters import FILTERS, JSON_NUMBER
@@ -26,6 +26,7 @@ _LITERALS: dict[str, tuple[type, ...]] = {
     "json": (str, int, float, bool, type(None)),
 }
 _CELL_REFS = ("input", "target", "seed", "gen", "now", "derive")
+_MOST_LAYOUTS = 10_000
 _Test = Callable[[Any], object]
 
 
@@ -62,10 +63,7 @@ class RowChecker:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._steps = {step.id: step for _, step in workload.steps()}
-        self._needed = {
-            step.id: {name for name, slot in step.row.items() if not slot.optional}
-            for step in self._steps.values()
-        }
+        self._known_layouts: set[tuple[str, ...]] = set()  # A step, and the slots that it fills.
         self._known_refs: set[str] = set()
         self._known_forms: dict[tuple[str, ...], tuple[str, list[tuple[str, _Test]]]] = {}
         self._at_us = self._line = 0
@@ -107,7 +105,7 @@ class RowChecker:
             keys = {f"{name}.{key}" for name, kind in workload.records.items() for key in kind.keys}
             self._forms["got"][1].update({"or": _is_cell, "session": _is_count})
             self._forms["record"] = (
-                {"record": lambda v: _is_text(v) and v in keys, "n": _is_count},
+                {"record": lambda v: type(v) is str and v in keys, "n": _is_count},
                 {
                     "or": _is_cell,
                     "in": _list_of(_is_count),
@@ -119,29 +117,25 @@ class RowChecker:
     def check_order(self, row: Any) -> None:
         if type(row) is not dict:
             raise BadRow("it is not a JSON object")
-        at_us, line = row.get("at_us"), row.get("line")
-        if type(at_us) is not int or type(line) is not int or not _is_count(row.get("session")):
+        at_us, line, session = row.get("at_us"), row.get("line"), row.get("session")
+        if not (type(at_us) is type(line) is type(session) is int and session >= 0):
             raise BadRow('"at_us", "session" and "line" must be whole numbers')
         if at_us < self._at_us or line <= self._line:
             raise BadRow('rows must be sorted by "at_us", and "line" must rise')
         self._at_us, self._line = at_us, line
 
     def check_content(self, row: dict[str, Any]) -> None:
-        if not row.keys() <= _ROW_KEYS:
+        if not _ROW_KEYS.issuperset(row):
             self._check_newer_keys(row)
         name = row.get("step")
         if type(name) is not str or (step := self._steps.get(name)) is None:
             raise BadRow("it names a step that the workload does not list")
-        if not _is_count(row.get("status", 0)) or not _is_count(row.get("user", 0)):
+        status, user = row.get("status", 0), row.get("user", 0)
+        if not (type(status) is type(user) is int and status >= 0 and user >= 0):
             raise BadRow('"status" and "user" must be whole numbers')
-        if "after" in row:
-            after = row["after"]
-            if not (
-                all(map(self._is_earlier, after))
-                if type(after) is list
-                else self._is_earlier(after)
-            ):
-                raise BadRow('"after" must name earlier lines')
+        after = row.get("after", ())
+        if not (0 < after < self._line if type(after) is int else self._are_earlier(after)):
+            raise BadRow('"after" must name earlier lines')
         if "keep" in row and not _list_of(list(step.action.capture).__contains__)(row["keep"]):
             raise BadRow(f'"keep" must list captures of step {step.id}')
         self._check_slots(step, row.get("row", {}))
@@ -162,11 +156,12 @@ class RowChecker:
             raise BadRow('"with" must name an earlier session')
 
     def _check_slots(self, step: Step, cells: Any) -> None:
-        if type(cells) is not dict or not cells.keys() <= step.row.keys():
+        if type(cells) is not dict:
             raise BadRow(f"it fills a slot that step {step.id} does not have")
-        if not self._needed[step.id] <= cells.keys():
-            missing = min(self._needed[step.id] - cells.keys())
-            raise BadRow(f"it leaves slot {missing} of step {step.id} empty")
+        if (layout := (step.id, *cells)) not in self._known_layouts:
+            self._check_layout(step, cells.keys())
+            if len(self._known_layouts) < _MOST_LAYOUTS:
+                self._known_layouts.add(layout)
         for name, cell in cells.items():
             kind = step.row[name].type
             if type(cell) in _LITERALS[kind]:
@@ -175,24 +170,28 @@ class RowChecker:
                 raise BadRow(f"slot {name} of step {step.id} must be of type {kind}")
             self._check_cell(cell, 0)
 
+    def _check_layout(self, step: Step, filled: Set[str]) -> None:
+        if not filled <= step.row.keys():
+            raise BadRow(f"it fills a slot that step {step.id} does not have")
+        if missing := {name for name, slot in step.row.items() if not slot.optional} - filled:
+            raise BadRow(f"it leaves slot {min(missing)} of step {step.id} empty")
+
     def _check_cell(self, cell: Any, depth: int) -> None:
+        """`cell` is a dict or a list."""
         if depth > MAX_DEPTH:
             raise BadRow(f"a cell nests more than {MAX_DEPTH} levels deep")
         if type(cell) is dict:
-            self._check_form(cell)
+            keys = tuple(cell)
+            if (known := self._known_forms.get(keys)) is None:
+                known = self._known_forms[keys] = self._form_with(keys)
+            kind, tests = known
+            for key, test in tests:
+                if not test(cell[key]):
+                    raise BadRow(f'"{key}" in a "{kind}" cell is malformed or not declared')
             cell = inner_cells(cell)
-        for inner in cell if type(cell) is list else ():
-            if type(inner) in (dict, list):
+        for inner in cell:
+            if type(inner) is dict or type(inner) is list:
                 self._check_cell(inner, depth + 1)
-
-    def _check_form(self, cell: dict[str, Any]) -> None:
-        keys = tuple(cell)
-        if (known := self._known_forms.get(keys)) is None:
-            known = self._known_forms[keys] = self._form_with(keys)
-        kind, tests = known
-        for key, test in tests:
-            if not test(cell[key]):
-                raise BadRow(f'"{key}" in a "{kind}" cell is malformed or not declared')
 
     def _form_with(self, keys: tuple[str, ...]) -> tuple[str, list[tuple[str, _Test]]]:
         """The kind of a cell with these keys, and the tests of their values."""
@@ -209,6 +208,9 @@ class RowChecker:
 
     def _is_earlier(self, line: Any) -> bool:
         return type(line) is int and 0 < line < self._line
+
+    def _are_earlier(self, lines: Any) -> bool:
+        return type(lines) in (list, tuple) and all(map(self._is_earlier, lines))
 
     def _is_declared(self, address: Any) -> bool:
         if not _is_text(address):

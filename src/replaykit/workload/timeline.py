@@ -8,10 +8,11 @@ import hashlib
 import itertools
 import json
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
+import msgspec
 import orjson
 
 from replaykit.errors import InputError
@@ -155,10 +156,17 @@ def _chunks(timeline: Timeline, path: Path) -> Iterator[bytes]:
 
 def verify_timeline(workload: Workload) -> None:
     """Refuse a file that is not the one that was reviewed with this workload."""
+    for _ in _verified_chunks(workload):
+        pass
+
+
+def _verified_chunks(workload: Workload) -> Iterator[bytes]:
+    """A stale file is refused after its last chunk."""
     timeline, path = _locate(workload)
     digest = hashlib.sha256()
     for chunk in _chunks(timeline, path):
         digest.update(chunk)
+        yield chunk
     if digest.hexdigest() != timeline.sha256:
         raise InputError(
             "the timeline is stale: it does not match the workload's sha256",
@@ -171,9 +179,24 @@ def read_rows(
     workload: Workload, keep_session: Callable[[int], bool] | None = None
 ) -> Iterator[dict[str, Any]]:
     """Checked rows in file order; with `keep_session`, only those of the sessions that it keeps."""
+    return _checked_rows(workload, _chunks(*_locate(workload)), keep_session)
+
+
+def read_verified_rows(workload: Workload) -> Iterator[dict[str, Any]]:
+    """`verify_timeline` and `read_rows` in one reading. Act on the rows only after the last."""
+    try:
+        yield from _checked_rows(workload, _verified_chunks(workload), None)
+    except InputError:
+        verify_timeline(workload)  # A stale file would explain a bad row.
+        raise
+
+
+def _checked_rows(
+    workload: Workload, chunks: Iterator[bytes], keep_session: Callable[[int], bool] | None
+) -> Iterator[dict[str, Any]]:
     timeline, path = _locate(workload)
     checker = RowChecker(workload)
-    lines = (line for chunk in _chunks(timeline, path) for line in chunk.splitlines())
+    lines = itertools.chain.from_iterable(map(bytes.splitlines, chunks))
     number = 1
     try:
         _check_header(_decode(next(lines, b"{}")), path)
@@ -190,11 +213,38 @@ def read_rows(
         raise InputError(what, str(path), _IMPORT_AGAIN)
 
 
-def reread_rows(workload: Workload) -> Iterator[dict[str, Any]]:
-    """For a timeline that `read_rows` has passed. The digest shows that the rows are the same."""
-    verify_timeline(workload)
-    lines = (line for chunk in _chunks(*_locate(workload)) for line in chunk.splitlines())
-    return map(_decode, itertools.islice(lines, 1, None))
+class _SessionOnly(msgspec.Struct, gc=False):
+    session: int = -1  # The header has none.
+
+
+def lines_with_sessions(workload: Workload) -> Iterator[tuple[int, bytes]]:
+    """Each row's session and its line of JSON, for a timeline that `read_rows` has passed.
+
+    The digest shows that the rows are the same, but only after the last of them.
+    """
+    decode = msgspec.json.Decoder(_SessionOnly).decode_lines
+
+    def paired(chunk: bytes) -> Iterator[tuple[int, bytes]]:
+        lines = chunk.splitlines()
+        try:
+            sessions = [row.session for row in decode(chunk)]
+        except ValueError:  # msgspec refuses the surrogates of raw bytes.
+            try:
+                sessions = [_decode(line).get("session", -1) for line in lines]
+            except (BadRow, AttributeError):
+                sessions = []  # The file has changed, which its digest will show.
+        return zip(sessions, lines, strict=False)
+
+    pairs = itertools.chain.from_iterable(map(paired, _verified_chunks(workload)))
+    return itertools.islice(pairs, 1, None)
+
+
+def decode_rows(lines: Sequence[bytes]) -> list[Any]:
+    """The rows on lines from `lines_with_sessions`."""
+    try:
+        return list(map(orjson.loads, lines))
+    except orjson.JSONDecodeError:
+        return list(map(_decode, lines))
 
 
 def _decode(line: bytes) -> Any:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import collections
 import itertools
-import pickle
-import sqlite3
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -16,15 +14,14 @@ from replaykit.replay.measure.meter import Meter
 from replaykit.replay.plan import Shard
 from replaykit.replay.schedule.pacing import Pacer, has_rate, is_closed_loop
 from replaykit.replay.schedule.player import DEFAULT_CONCURRENCY, Player
+from replaykit.replay.schedule.session_store import SessionStore
 from replaykit.replay.schedule.sharing import SharedValues
 from replaykit.replay.session.executor import FAILED, PASSED, SKIPPED, UNFINISHED, Executor, Outcome
 from replaykit.replay.session.state import Row, Session, logins_named
 from replaykit.workload.model import Workload
-from replaykit.workload.timeline import read_rows, reread_rows
+from replaykit.workload.timeline import read_rows
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
-_ROWS_SORTED_AT_ONCE: Final = 10_000
-_ROWS_PER_PAGE: Final = 64
 _ROWS_PER_TURN: Final = 64  # A reader that is behind still lets replies be read this often.
 _ROWS_AHEAD_IN_A_SESSION: Final = 64
 # With no delays every row is due at once, and nobody wants a connection for each.
@@ -84,39 +81,6 @@ class _Slots:
             self._waiter.set_result(None)
 
 
-class SessionStore:
-    """Rows regrouped by session, in a private temporary file that SQLite removes itself."""
-
-    def __init__(self, rows: Iterable[Row]) -> None:
-        self._db = sqlite3.connect("")
-        self._db.execute("create table pages (session integer, line integer, rows blob)")
-        records = (
-            (page[0]["session"], page[-1]["line"], pickle.dumps(page)) for page in _pages(rows)
-        )
-        self._db.executemany("insert into pages values (?, ?, ?)", records)
-        self._db.execute("create index by_session on pages (session, line)")
-
-    def rows(self, session: int) -> Iterator[Row]:
-        query = "select line, rows from pages where session = ? and line > ? order by line limit 1"
-        line = 0
-        while page := self._db.execute(query, (session, line)).fetchone():
-            line = page[0]
-            yield from pickle.loads(page[1])
-
-
-def _pages(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Runs of one session's rows, with few rows held back at any time."""
-    unread = iter(rows)
-    while True:
-        sessions: defaultdict[int, list[Row]] = defaultdict(list)
-        for row in itertools.islice(unread, _ROWS_SORTED_AT_ONCE):
-            sessions[row["session"]].append(row)
-        if not sessions:
-            return
-        for own in sessions.values():
-            yield from (own[n : n + _ROWS_PER_PAGE] for n in range(0, len(own), _ROWS_PER_PAGE))
-
-
 class TimelinePlayer(Player):
     def __init__(self, executor: Executor, meter: Meter, shard: Shard) -> None:
         workload = executor.values.workload
@@ -124,12 +88,13 @@ class TimelinePlayer(Player):
         super().__init__(executor, meter, shard, workload.timeline.sessions)
         self._length, self._row_count = workload.timeline.length, workload.timeline.rows
         self._steps = {step.model.id: step for step in executor.steps.values()}
-        small = self._row_count <= _ROWS_KEPT_IN_MEMORY
-        self._kept = list(read_rows(workload)) if small else None
-        self._store = None
+        self._kept, self._store = None, None
         if is_closed_loop(self.load):
-            is_checked = self.plan.checked_timeline == workload.timeline.sha256 and not small
-            self._store = SessionStore(reread_rows(workload) if is_checked else self._rows())
+            if self.plan.checked_timeline != workload.timeline.sha256:
+                collections.deque(read_rows(workload), 0)  # This checks them.
+            self._store = SessionStore(workload)
+        elif self._row_count <= _ROWS_KEPT_IN_MEMORY:
+            self._kept = list(read_rows(workload))
         # A rate must hold however slow the target is, wherever nothing depends on the order.
         self._keeps_order = not (has_rate(self.load) and _only_reads(workload))
         unpaced = not (executor.speed or has_rate(self.load))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Final
@@ -46,8 +47,9 @@ class Binder:
                 wanted=len(wants), uses=sum(want.uses for want in wants)
             )
             queues: defaultdict[Shelf, list[Want]] = defaultdict(list)
+            shelves_of = self._shelf_finder(name)
             for want in wants:
-                for shelf in self._shelves_of(name, want):
+                for shelf in shelves_of(want):
                     queues[shelf].append(want)
             if self._workload.records[name].search:
                 await self._bind_terms(name, wants, queues)
@@ -77,6 +79,14 @@ class Binder:
         return list(dict.fromkeys([*usual, *(each for each in spare if each in active)])) or [
             active[0]
         ]
+
+    def _shelf_finder(self, name: str) -> Callable[[Want], AccountsByShelf]:
+        """Where a kind has no parent and is not personal, all of its wants are on one shelf."""
+        if self._workload.records[name].parent or self._catalog.is_personal(name):
+            return functools.partial(self._shelves_of, name)
+        account = self._catalog.accounts[0]
+        shelves = {self._catalog.shelf(name, None, account): [account]}
+        return lambda _: shelves
 
     def _shelves_of(self, name: str, want: Want) -> AccountsByShelf:
         catalog, outer = self._catalog, self._workload.records[name].parent
@@ -110,13 +120,14 @@ class Binder:
         for some in ([*queues][:1], [*queues][1:]):
             await map_concurrently(lambda shelf: picker.stock(shelf, queues[shelf]), some)
         uses_left = sum(want.heat for want in wants)
+        shelves_of = self._shelf_finder(name)
         for want in wants:
-            shelves = self._shelves_of(name, want)
+            shelves = shelves_of(want)
             chosen: dict[Shelf, TargetRecord] = {}
             is_reused = False
             for shelf in shelves:
                 item = None
-                for earlier in list(dict.fromkeys(chosen.values()))[:2]:
+                for earlier in list(dict.fromkeys(chosen.values()))[:2] if chosen else ():
                     if not item and await picker.is_visible(earlier, shelf):
                         item = earlier
                 item = item or await picker.pick(
@@ -149,9 +160,12 @@ class Binder:
         types = self._workload.records[name].keys
         terms = {s: await Terms(self._catalog, s).choose(queue) for s, queue in queues.items()}
         used: set[tuple[Shelf, object]] = set()
+        shelves_of = self._shelf_finder(name)
         for want in wants:
-            shelves = self._shelves_of(name, want)
+            shelves = shelves_of(want)
             values = [(shelf, terms[shelf][want.n]) for shelf in shelves if want.n in terms[shelf]]
+            if not values:
+                continue
             chosen = {
                 shelf: TargetRecord(
                     name, {k: typed(value, t) for k, t in types.items()}, shelf.parent

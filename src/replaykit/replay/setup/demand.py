@@ -13,7 +13,7 @@ from replaykit.replay.setup.state import nameless_person, spare_ordinal
 from replaykit.workload.model import Workload
 from replaykit.workload.rows import inner_cells
 from replaykit.workload.template import Ref, parse_template
-from replaykit.workload.timeline import read_rows, verify_timeline
+from replaykit.workload.timeline import read_verified_rows, verify_timeline
 from replaykit.workload.walk import step_refs
 
 ANYONE: Final = -(1 << 62)  # The person of a chain whose sessions take the accounts in turn.
@@ -66,11 +66,11 @@ class Demand:
             for key in kind.keys
         }
         self._read_steps()
-        if workload.timeline:
+        if workload.timeline and (workload.gens or workload.seeds or workload.version > 1):
+            self._read_rows()
+            self.checked_timeline = workload.timeline.sha256
+        elif workload.timeline:
             verify_timeline(workload)
-            if workload.gens or workload.seeds or workload.version > 1:
-                self._read_rows()
-                self.checked_timeline = workload.timeline.sha256
         self._adopt_orphans()
 
     def refs(self) -> set[Ref]:
@@ -111,7 +111,7 @@ class Demand:
 
     def _read_rows(self) -> None:
         people: dict[int, int] = {}
-        for row in read_rows(self._workload):
+        for row in read_verified_rows(self._workload):
             session = row["session"]
             if (person := people.get(session)) is None:
                 person = people[session] = self._meet(row)
@@ -133,6 +133,8 @@ class Demand:
     def _note_cells(self, cell: Any, row: dict[str, Any], person: int) -> None:
         if type(cell) is dict:
             self._note_cell(cell, row, person)
+            if type(cell.get("or")) is str:
+                return
             cell = inner_cells(cell)
         for inner in cell if type(cell) is list else ():
             if type(inner) is dict or type(inner) is list:
