@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.replay.measure.step_series import buckets_of
+from replaykit.replay.measure.tally import buckets_of
 from replaykit.results.histogram import Histogram, bucket_of
 
 LATENCIES = st.lists(st.floats(0.001, 1e7), min_size=1, max_size=200)

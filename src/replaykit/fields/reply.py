@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
+import msgspec
 import orjson
 import webencodings
 
@@ -50,23 +51,24 @@ class NotFound(Exception):
     """A reply lacks what was asked for. The message holds nothing from the reply."""
 
 
-class Reply:
-    __slots__ = ("_html", "_json", "_parse_html", "_text", "body", "cookies", "headers", "status")
+class Reply(msgspec.Struct, eq=False):
+    """A struct, because replay makes one for most requests, and a struct is made in C."""
 
-    def __init__(
-        self,
-        status: int,
-        headers: Sequence[tuple[str, str]],
-        body: bytes,
-        cookies: Mapping[str, str],
-        parse_html: Callable[[str], LexborHTMLParser] | None = None,
-    ) -> None:
-        """`parse_html` may leave out what the reply's readers are known not to look at."""
-        self._parse_html = parse_html
-        self.status, self.headers, self.body, self.cookies = status, headers, body, cookies
-        self._json: object = _UNREAD
-        self._html: LexborHTMLParser | None = None
-        self._text: str | None = None
+    status: int
+    headers: Sequence[tuple[str, str]]
+    body: bytes
+    cookies: Mapping[str, str]
+    # It may leave out what the reply's readers are known not to look at.
+    parse_html: Callable[[str], LexborHTMLParser] | None = None
+    _json: object = _UNREAD
+    _html: LexborHTMLParser | None = None
+    _text: str | None = None
+
+    __repr__ = object.__repr__  # A struct's own would show captured values.
+
+    @classmethod
+    def of_json(cls, document: object) -> Reply:
+        return cls(200, (), b"", {}, None, document)
 
     def text(self) -> str:
         if self._text is None:
@@ -110,7 +112,7 @@ class Reply:
 
     def html(self) -> LexborHTMLParser:
         if self._html is None:
-            self._html = (self._parse_html or _html_readers()[0])(self.markup())
+            self._html = (self.parse_html or _html_readers()[0])(self.markup())
         return self._html
 
     def xml(self) -> ElementTree.Element:

@@ -77,14 +77,13 @@ def is_empty_result(body: bytes) -> bool | None:
 
 def records_in(cells: Any) -> set[tuple[str, int]]:
     """The kind and the ordinal of each record that a timeline row's cells name."""
-    found, pending = set(), list(cells)
-    while pending:
-        cell = pending.pop()
-        if type(cell) is list:
-            pending += cell
-        elif type(cell) is dict:
+    found: set[tuple[str, int]] = set()
+    for cell in cells:
+        if type(cell) is dict:
             if "record" in cell:
                 found.add((cell["record"].partition(".")[0], cell["n"]))
             else:
-                pending += cell.get("join") or cell.get("object") or ()
+                found |= records_in(cell.get("join") or cell.get("object") or ())
+        elif type(cell) is list:
+            found |= records_in(cell)
     return found

@@ -56,7 +56,7 @@ def command(
     # numpy would start a spinning thread on each core, for algebra that replay never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Start-up makes many objects and no garbage, and the exit need not look for any.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     from replaykit.cli.conclude import check_gate, conclude
     from replaykit.replay.measure.advice import before_run

@@ -20,8 +20,9 @@ from replaykit.replay.drivers.http2 import MultiplexingDriver, readable
 from replaykit.replay.drivers.http2_connection import Stream
 from replaykit.replay.http.expect import accepted_statuses, same_value
 from replaykit.replay.http.head import header_values
-from replaykit.replay.http.reply import ReplyHandler, forgiving, keep_extracted
+from replaykit.replay.http.reply import ReplyHandler
 from replaykit.replay.http.request import Request, RequestTemplate
+from replaykit.replay.session.extracting import compile_keeping, forgiving
 from replaykit.replay.session.probe import Probe, StepFailed, bad_value, mismatch
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
@@ -69,12 +70,12 @@ def metadata_of(request: Request, replaced: set[bytes]) -> list[tuple[bytes, byt
     return [(name, grpc.write_metadata(name, value)) for name, value in kept]
 
 
-def _header(head: bytes, marker: bytes) -> str:
-    return to_text(b"".join(header_values(head, head, marker)[-1:]))
+def _header(head: bytes, name: bytes) -> str:
+    return to_text(b"".join(header_values(head, name)[-1:]).strip())
 
 
 def _replies(stream: Stream | CallReply) -> list[bytes]:
-    encoding = _header(stream.head, b"\ngrpc-encoding:")
+    encoding = _header(stream.head, b"grpc-encoding")
     if not stream.left:
         return grpc.decode(bytes(stream.body), encoding)
     buffer = bytearray(stream.body)  # We may have left in the middle of a message.
@@ -97,19 +98,20 @@ class CallReplyHandler:
     def __init__(self, values: Values, step: Step, action: GrpcAction, jar: str | None) -> None:
         judged = "expect_mismatch" in values.workload.failure.when
         self._expect = expect = action.expect if judged else GrpcExpect(status=("any",))
-        self._step_id, self._deadline = step.id, action.deadline
+        self._deadline = action.deadline
         named = action.capture.items()
         of_metadata = {name: each for name, each in named if isinstance(each, HttpExtraction)}
         self._metadata = ReplyHandler(
             values, step, replace(action.request, capture=of_metadata), jar
         )
-        self._extractions = [
-            (name, forgiving(compile_field_extraction(values, step, each), each))
+        extractors = {
+            name: forgiving(compile_field_extraction(values, step, each), each)
             for name, each in named
             if isinstance(each, FieldExtraction)
-        ]
+        }
+        self._keep = compile_keeping(step.id, extractors)
         self._fields = [(path, node, values.tree(node)) for path, node in expect.fields.items()]
-        self.needs_body = bool(self._extractions or self._fields or expect.messages)
+        self.needs_body = bool(extractors or self._fields or expect.messages)
 
     def handle(
         self, session: Session, probe: Probe, target: bytes, stream: Stream | CallReply
@@ -122,7 +124,7 @@ class CallReplyHandler:
         messages = _replies(stream) if is_grpc else []
         if status == "OK":
             self._check_messages(session, messages)
-        keep_extracted(session, self._step_id, self._extractions, messages)
+        self._keep(messages, session)
 
     def expects_reset(self, probe: Probe, code: int) -> bool:
         """A reset is a broken call, unless the step names the status that it stands for."""
@@ -133,7 +135,7 @@ class CallReplyHandler:
         return is_named
 
     def _check_status(self, session: Session, probe: Probe, head: bytes, left: bool) -> str:
-        code, rules = _header(head, b"\ngrpc-status:"), self._expect.status
+        code, rules = _header(head, b"grpc-status"), self._expect.status
         if not code and probe.status < 400 and not (left and probe.status == 200):
             got = f"HTTP status {probe.status} with no grpc-status"
             raise StepFailed("protocol_error", "download", "a gRPC reply", got)

@@ -19,8 +19,7 @@ from replaykit.protocols.protobuf.driver import compile_tree, encode_message
 from replaykit.replay.drivers.base import Perform
 from replaykit.replay.drivers.http1 import Http1Driver
 from replaykit.replay.drivers.http1_connection import Reading
-from replaykit.replay.http.head import HeadFacts, header_values
-from replaykit.replay.http.reply import decoded_body
+from replaykit.replay.http.head import HeadFacts, decoded_body, header_values
 from replaykit.replay.http.request import RequestTemplate
 from replaykit.replay.session.probe import Probe
 from replaykit.replay.session.state import Session
@@ -32,7 +31,7 @@ _HEADER_NAME: Final = re.compile(rb"\n[^:\n]+:")
 
 def _reply(head: bytes, body: bytes, status: int, is_cut: bool) -> CallReply:
     head = _HEADER_NAME.sub(lambda name: name[0].lower(), head)
-    form = grpc_web.form_of(to_text(b"".join(header_values(head, head, b"\ncontent-type:")[:1])))
+    form = grpc_web.form_of(to_text(b"".join(header_values(head, b"content-type")[:1]).strip()))
     if status != 200 or not form:
         return CallReply(head, b"", b"", False)
     frames, trailers = grpc_web.unwrap(body and decoded_body(head, body), form, is_cut)

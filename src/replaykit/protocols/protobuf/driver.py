@@ -49,16 +49,6 @@ def find_values(messages: Sequence[bytes], path: str) -> list[object]:
         return []
 
 
-class _Candidates(Reply):
-    """Values with their siblings, laid out for the JSON extractor to choose from and refine."""
-
-    def __init__(self, rows: list[dict[str, object]]) -> None:
-        self._rows = rows
-
-    def json(self) -> object:
-        return self._rows
-
-
 def compile_field_extraction(
     values: Values, step: Step, capture: FieldExtraction
 ) -> Callable[[Sequence[bytes], Session], object]:
@@ -76,7 +66,8 @@ def compile_field_extraction(
                 for own in owners(messages, above)
                 for value in values_of(own, last)
             ]
-            return extract(_Candidates(rows), wanted)
+            # The JSON extractor chooses among the values by their siblings, and refines one.
+            return extract(Reply.of_json(rows), wanted)
         except (NotFound, ProtocolError):
             raise NotFound(f"the reply has nothing at {capture.describe()}") from None
 

@@ -35,13 +35,17 @@ Take = Callable[[Reply, Session], object]
 class _Message(Reply):
     """Its JSON may lie in an envelope."""
 
-    def __init__(self, data: bytes) -> None:
-        super().__init__(101, (), data, {})
-        inside = split_envelope(data).payload
-        self._inside = None if inside == data else Reply(101, (), inside, {})
+    inside: Reply | None = None
+
+    @classmethod
+    def of(cls, data: bytes) -> _Message:
+        payload = split_envelope(data).payload
+        return cls(
+            101, (), data, {}, inside=None if payload == data else Reply(101, (), payload, {})
+        )
 
     def json(self) -> object:
-        return self._inside.json() if self._inside else super().json()
+        return self.inside.json() if self.inside else super().json()
 
 
 def _checks(values: Values, rules: HttpExpect | None) -> list[Check]:
@@ -119,7 +123,7 @@ class Wait:
         for received in messages:
             if not self._unanswered:
                 self._capture(received)
-            elif self._is_answer(message := _Message(received.data)):
+            elif self._is_answer(message := _Message.of(received.data)):
                 self._unanswered = False
                 self._use(received)
                 for check in self._answers.checks:
@@ -143,7 +147,7 @@ class Wait:
         return True
 
     def _capture(self, received: Received) -> None:
-        message = _Message(received.data)
+        message = _Message.of(received.data)
         for name, take in [*self._missing.items()]:
             with contextlib.suppress(NotFound):
                 self._session.keep(self._answers.step_id, name, take(message, self._session))

@@ -119,13 +119,11 @@ class Socket(asyncio.Protocol):
         return rest
 
     def _agree(self) -> None:
-        lower = self.head.lower()
         digest = hashlib.sha1(self.key + _ACCEPT_SUFFIX, usedforsecurity=False).digest()
-        if header_values(self.head, lower, b"\nsec-websocket-accept:") != [
-            base64.b64encode(digest)
-        ]:
+        accepts = header_values(self.head, b"sec-websocket-accept")
+        if [each.strip() for each in accepts] != [base64.b64encode(digest)]:
             raise ProtocolError("a wrong Sec-WebSocket-Accept")
-        extensions = b",".join(header_values(lower, lower, b"\nsec-websocket-extensions:"))
+        extensions = b",".join(header_values(self.head, b"sec-websocket-extensions")).lower()
         if b"permessage-deflate" in extensions:
             bits = int(found[1]) if (found := _WINDOW_BITS.search(extensions)) else 15
             self._deflate_bits = bits if 9 <= bits <= 15 else 0  # zlib has no smaller window.

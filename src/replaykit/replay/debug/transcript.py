@@ -13,7 +13,7 @@ from replaykit.fields.reply import Reply
 from replaykit.replay.debug.causes import likely_cause
 from replaykit.replay.debug.masking import MASK, Masker, is_secret_name
 from replaykit.replay.debug.suspects import stored_evidence, suspect_lines, suspects
-from replaykit.replay.http.reply import decoded_body
+from replaykit.replay.http.head import decoded_body
 from replaykit.replay.plan import Plan
 from replaykit.replay.run import prepare, run
 from replaykit.replay.session.executor import PreparedStep

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Protocol
 
-from replaykit.replay.measure.step_series import Floats, StepSlices
+from replaykit.replay.measure.step_series import StepSlices
+from replaykit.replay.measure.tally import Floats
 from replaykit.replay.plan import Plan, Shard
 from replaykit.results.histogram import Histogram
 from replaykit.results.lines import Sample

@@ -30,6 +30,7 @@ _GIVE_UP_AFTER_S: Final = 2.0  # On a target that has never accepted a connectio
 def run_shard(job: ShardJob, channel: ShardChannel, observer: Observer | None = None) -> None:
     """`observer` is told of every step too."""
     raise_file_limit()
+    _keep_freed_memory()
     try:
         run_loop(_run(job, channel, observer))
     except ExceptionGroup as group:
@@ -56,6 +57,14 @@ async def _run(job: ShardJob, channel: ShardChannel, observer: Observer | None) 
         with _quiet_collector():
             await _ShardRun(player, channel).run()
     await asyncio.sleep(0)  # Lets closed transports say so before the loop goes.
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving memory back to the kernel after each reply, only to ask for it again.
+
+    It keeps twice the size of the largest mapped block that it has freed (see mallopt(3)).
+    """
+    bytes(16 << 20)
 
 
 @contextlib.contextmanager

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 
 from replaykit.fields.extract import compile_extractor
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.replay.http.reply import forgiving
+from replaykit.replay.session.extracting import compile_keeping, forgiving
 from replaykit.replay.session.pieces import has_cell
-from replaykit.replay.session.probe import StepFailed, mismatch
+from replaykit.replay.session.probe import mismatch
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.traffic.exchange import to_text
@@ -34,22 +34,14 @@ class Extractions:
     def __init__(
         self, values: Values, step: Step, extractions: Mapping[str, MessageExtraction]
     ) -> None:
-        self._step_id = step.id
-        self._extractors = {
-            name: _compile(values, step, each) for name, each in extractions.items()
-        }
+        self._names = list(extractions)
+        extractors = {name: _compile(values, step, each) for name, each in extractions.items()}
+        self._keep = compile_keeping(step.id, extractors)
 
     def take(self, session: Session, body: Callable[[], bytes]) -> None:
         """`body` is called only if this step, or this row of a timeline, keeps something."""
-        reply = None
-        for name, extract in self._extractors.items():
-            if session.wants(name):
-                reply = reply or Reply(200, (), body(), {})
-                try:
-                    session.keep(self._step_id, name, extract(reply, session))
-                except NotFound as error:
-                    expected = f"a value to capture as {name}"
-                    raise StepFailed("capture_missing", "capture", expected, str(error)) from None
+        if any(map(session.wants, self._names)):
+            self._keep(Reply(200, (), body(), {}), session)
 
 
 def _compile(

@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Final
 
+import msgspec
+
 from replaykit.traffic.exchange import to_bytes, to_text
+from replaykit.wire.compression import decompress_reply
 from replaykit.wire.header_lines import HeaderLines
+
+MAX_DECODED_BYTES: Final = 32 << 20
 
 _FRAMING: Final = ("connection", "content-length", "transfer-encoding", "upgrade")
 _HEADER_LINE: Final = re.compile(rb"([A-Za-z0-9_-]+):.*\r")
@@ -19,8 +23,7 @@ _FIRST_LESSON: Final = 32  # A power of two. Compiling a shape costs as much as 
 _LONGEST_SHAPE: Final = 64  # In lines.
 
 
-@dataclass(slots=True)
-class HeadFacts:
+class HeadFacts(msgspec.Struct, gc=False):
     """What every step needs to know about a head."""
 
     media_type: bytes  # In lower case, without parameters.
@@ -89,19 +92,20 @@ def _pattern_of(head: bytes, has_body: bool) -> bytes | None:
     return b"\n".join((*parts, rb"\r\n" if has_body else rb"\r\n()"))
 
 
-def header_values(head: bytes, lower_head: bytes, marker: bytes) -> list[bytes]:
-    """Every value of one header. `marker` is like b"\\nset-cookie:"."""
-    values = []
-    end = 0
-    while (start := lower_head.find(marker, end)) >= 0:
-        end = head.index(b"\n", start + 1)
-        values.append(head[start + len(marker) : end].strip())
-    return values
+@functools.cache
+def _values_finder(name: bytes) -> Callable[[bytes], list[bytes]]:
+    return re.compile(rb"\n(?i:%b):[ \t]*+([^\r\n]*+)" % re.escape(name)).findall
 
 
-def values_finder(name: bytes) -> Callable[[bytes], list[bytes]]:
-    """A function from a head to every value of one header. A value may end in blanks."""
-    return re.compile(rb"\n(?i:%b):[ \t]*+([^\r\n]*+)" % name).findall
+def header_values(head: bytes, name: bytes) -> list[bytes]:
+    """Every value of one header. A value may end in blanks."""
+    return _values_finder(name)(head)
+
+
+def decoded_body(head: bytes, body: bytes, limit: int = MAX_DECODED_BYTES) -> bytes:
+    """The body without its Content-Encoding. Raises ProtocolError for damage or a bomb."""
+    encodings = b",".join(header_values(head, b"content-encoding"))
+    return decompress_reply(body, to_text(encodings), limit)
 
 
 def all_headers(head: bytes) -> list[tuple[str, str]]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Final, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
 
 from replaykit.fields.extract import compile_extractor
-from replaykit.fields.reply import NotFound, Reply
+from replaykit.fields.reply import Reply
 from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.expect import (
     RedirectCheck,
@@ -20,59 +20,33 @@ from replaykit.replay.http.expect import (
 from replaykit.replay.http.head import (
     HeadFacts,
     all_headers,
+    decoded_body,
     facts_of,
     header_finder,
-    values_finder,
+    header_values,
 )
 from replaykit.replay.http.request import cookie_site
 from replaykit.replay.http.until import pending_check
+from replaykit.replay.session.extracting import compile_keeping, forgiving
 from replaykit.replay.session.pieces import has_cell
-from replaykit.replay.session.probe import NotYet, Probe, StepFailed, mismatch
-from replaykit.replay.session.state import NOTHING, Session
+from replaykit.replay.session.probe import NotYet, Probe, mismatch
+from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values, optional_slot
 from replaykit.traffic.exchange import to_bytes, to_text
-from replaykit.wire.compression import decompress_reply
 from replaykit.workload.filters import as_text
-from replaykit.workload.model import Extraction, Step
+from replaykit.workload.model import Step
 from replaykit.workload.steps.http import HttpAction, HttpExpect, HttpExtraction
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
-MAX_DECODED_BYTES: Final = 32 << 20
+_WITH_CONTENT: Final = frozenset(range(200, 300)) - {204, 205}
 
-_encodings: Final = values_finder(b"content-encoding")
-_locations: Final = values_finder(b"location")
-_server_timings: Final = values_finder(b"server-timing")
-_set_cookies: Final = values_finder(b"set-cookie")
-
-Answer = TypeVar("Answer")
 Extract = Callable[[Reply, Session], object]
-
-
-def decoded_body(head: bytes, body: bytes) -> bytes:
-    """The body without its Content-Encoding. Raises ProtocolError for damage or a bomb."""
-    encodings = _encodings(head)
-    return decompress_reply(body, to_text(b",".join(encodings)), MAX_DECODED_BYTES)
 
 
 def compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
     return forgiving(_compile_extraction(values, step, capture), capture)
-
-
-def forgiving(
-    extract: Callable[[Answer, Session], object], capture: Extraction
-) -> Callable[[Answer, Session], object]:
-    """If the capture is optional, finding nothing is no failure."""
-
-    def extract_if_there(reply: Answer, session: Session) -> object:
-        try:
-            found = extract(reply, session)
-        except NotFound:
-            return NOTHING
-        return NOTHING if found is None else found  # As the cursor of a last page is.
-
-    return extract_if_there if capture.optional else extract
 
 
 def _compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
@@ -105,28 +79,13 @@ def _page_parser(action: HttpAction) -> Callable[[str], LexborHTMLParser] | None
     return Excerpts().parse if all(map(finds_in_excerpt, filter(None, selectors))) else None
 
 
-def keep_extracted(
-    session: Session,
-    step_id: str,
-    extractions: Sequence[tuple[str, Callable[[Answer, Session], object]]],
-    answer: Answer,
-) -> None:
-    for name, extract in extractions:
-        if session.row is None or session.wants(name):
-            try:
-                session.keep(step_id, name, extract(answer, session))
-            except NotFound as error:
-                expected = f"a value to capture as {name}"
-                raise StepFailed("capture_missing", "capture", expected, str(error)) from None
-
-
 class ReplyHandler:
     """`needs_body` says whether the driver must keep the body, or only count it."""
 
     def __init__(self, values: Values, step: Step, action: HttpAction, jar: str | None) -> None:
         judged = "expect_mismatch" in values.workload.failure.when
         expect = action.expect if judged else HttpExpect(status=("any",))
-        self._step_id, self._jar, self._rules = step.id, jar, expect.status
+        self._jar, self._rules = jar, expect.status
         self._site = cookie_site(values, step.service)
         self._statuses = frozenset() if "recorded" in expect.status else self._accepted(0)
         self._redirect = (
@@ -138,21 +97,19 @@ class ReplyHandler:
         self.may_be_silent = bool(action.read_for) and "any" in action.expect.status
         whole = has_content and action.read_for is None
         content = list(content_checks(expect)) if whole else []
-        self._value_checks = list(value_checks(values, expect))
-        self._checks = [*content, *self._value_checks]
-        self._extractions = [
-            (name, compile_extraction(values, step, capture))
-            for name, capture in action.capture.items()
-        ]
+        checks = list(value_checks(values, expect))
+        named = {name: compile_extraction(values, step, e) for name, e in action.capture.items()}
+        # What looks at any reply, and what looks at a successful one with content.
+        self._readers = [*checks, compile_keeping(step.id, named)] if named else checks
+        self._content_readers = [*content, *self._readers]
         extractors = [capture.extractor for capture in action.capture.values()]
         self._is_pending = pending_check(values, step.until) if step.until else None
         self.needs_body = bool(
             content
             or step.until
-            or len(self._value_checks) > len(expect.headers)
+            or len(checks) > len(expect.headers)
             or any(not (source.header or source.cookie) for source in extractors)
         )
-        self._reads_reply = bool(self._checks or self._extractions)
         self._needs_cookies = any(source.cookie for source in extractors)
         self._parse_html = _page_parser(action)
         names = {*expect.headers, *(source.header for source in extractors if source.header)}
@@ -179,10 +136,10 @@ class ReplyHandler:
             jar = session.values.get(self._jar)
             if jar is None:
                 jar = session.values[self._jar] = CookieJar()
-            for line in _set_cookies(head):
+            for line in header_values(head, b"set-cookie"):
                 jar.store(line, target, self._site)
         if facts.has_server_timing:
-            probe.server_timing = b",".join(_server_timings(head))
+            probe.server_timing = b",".join(header_values(head, b"server-timing"))
         if self._is_pending and self._is_pending(
             Reply(status, all_headers(head), body and decoded_body(head, body), {}), session
         ):
@@ -192,23 +149,23 @@ class ReplyHandler:
             if status not in (accepted := self._accepted(recorded)):
                 expected = describe_statuses(self._rules, recorded)
                 raise mismatch(expected, f"status {status}", status_symptom(accepted, status))
-        has_content = 200 <= status < 300 and status != 204 and status != 205
-        if has_content:
-            if self._media_type and facts.media_type != self._media_type:
+        if status in _WITH_CONTENT:
+            if facts.media_type != self._media_type and self._media_type:
                 raise wrong_media_type(self._media_type, facts.media_type)
-        elif self._redirect and 300 <= status < 400 and status != 304:
-            self._redirect(b"".join(_locations(head)[:1]).strip(), target)
-        if not self._reads_reply:
+            readers = self._content_readers
+        else:
+            if self._redirect and 300 <= status < 400 and status != 304:
+                self._redirect(b"".join(header_values(head, b"location")[:1]).strip(), target)
+            readers = self._readers
+        if not readers:
             return
         if facts.is_encoded and body:
             body = decoded_body(head, body)
         headers = self._headers(head) if self._headers else ()
         cookies = self._cookies(session, head, target) if self._needs_cookies else {}
         reply = Reply(status, headers, body, cookies, self._parse_html)
-        for check in self._checks if has_content else self._value_checks:
-            check(reply, session)
-        if self._extractions:
-            keep_extracted(session, self._step_id, self._extractions, reply)
+        for read in readers:
+            read(reply, session)
 
     def _accepted(self, recorded: int) -> frozenset[int]:
         return accepted_statuses(self._rules, recorded)
@@ -217,6 +174,6 @@ class ReplyHandler:
         jar = session.values.get(self._jar)
         if jar is None:  # A service that sends no cookies can still capture one from this reply.
             jar = CookieJar()
-            for line in _set_cookies(head):
+            for line in header_values(head, b"set-cookie"):
                 jar.store(line, target)
         return {to_text(name): to_text(value) for name, value in jar.values(self._site).items()}

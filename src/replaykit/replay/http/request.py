@@ -182,7 +182,7 @@ class RequestTemplate:
         pending: list[Piece] = [b" HTTP/1.1\r\n"]
         for header in headers:
             if header.value is not None:
-                pending.append(self._header_line(header, header.value))
+                pending += self._header_line(header, header.value)
                 continue
             self._append(concat(pending))
             pending = []
@@ -206,14 +206,14 @@ class RequestTemplate:
             self._renders.append((len(self._parts), piece))
         self._parts.append(b"" if callable(piece) else piece)
 
-    def _header_line(self, header: Header, value: Template) -> Piece:
+    def _header_line(self, header: Header, value: Template) -> list[Piece]:
         name = self._values.piece(header.name, header_name)
-        line = concat((name, b": ", self._values.piece(value, header_value), b"\r\n"))
+        line = [name, b": ", *self._values.pieces(value, header_value), b"\r\n"]
         slot = optional_slot(self._step, value)
         # What replay adds on account of the body goes when the body does.
         if not value.line and header.key in ("content-type", "content-encoding"):
             slot = slot or self._body_slot
-        return when_present(Member(line, slot))
+        return [when_present(Member(concat(line), slot))] if slot else line
 
     def _length_line(self, body: bytes) -> bytes:
         return self._length_layout % len(body) if body or self._always_sized else b""

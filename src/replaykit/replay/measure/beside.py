@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replaykit.replay.measure.step_series import Floats, Ints
+from replaykit.replay.measure.tally import Floats, Ints
 from replaykit.results.model import Beside
 
 _MOST_FLIGHTS: Final = 50_000  # For each shard, from the start of the measured window.
@@ -85,7 +85,7 @@ class _Holder:
 
     def __init__(self, name: str, times: Floats) -> None:
         lengths = times[1] - times[0]
-        self.name, self._usual_s = name, float(np.median(lengths))
+        self.name, self._usual_s = name, _quantile(lengths, 0.5)
         # When it is held up itself, as in a pause of the whole target, it shows nothing.
         is_usual = lengths <= 2 * self._usual_s
         self._usual, self._held_up = np.sort(times[:, is_usual]), np.sort(times[:, ~is_usual])
@@ -97,13 +97,13 @@ class _Holder:
             return None
         slow = lengths > quick + np.maximum(quick, _LEAST_DELAY_S)
         crowd = _in_flight(self._usual, sent)
-        at_least = int(np.quantile(crowd, 0.25)) + 1
+        at_least = int(_quantile(crowd, 0.25)) + 1
         beside = crowd >= at_least
         # Many requests behind one slow moment are one piece of evidence.
         moments = len(set(np.searchsorted(self._usual[0], sent[slow & beside]).tolist()))
         if moments < _FEWEST or np.count_nonzero(~beside) < _FEWEST:
             return None
-        usual_s, slow_s = float(np.median(quick)), float(np.median(lengths[slow & beside]))
+        usual_s, slow_s = _quantile(quick, 0.5), _quantile(lengths[slow & beside], 0.5)
         groups = (beside, slow & beside, ~beside, slow & ~beside)
         a, b, c, d = (int(np.count_nonzero(group)) for group in groups)
         pair = Beside(subject.name, self.name, at_least, a, b, c, d, usual_s * 1000, slow_s * 1000)
@@ -111,6 +111,11 @@ class _Holder:
         lasts_long_enough = slow_s - usual_s <= 2 * self._usual_s
         is_clear = doubled and lasts_long_enough and _deviations(pair) >= _LEAST_DEVIATIONS
         return pair if is_clear else None
+
+
+def _quantile(values: Floats | Ints, share: float) -> float:
+    """As `np.quantile`, which would first import all of numpy's masked arrays."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def _in_flight(sorted_times: Floats, moments: Floats) -> Ints:

@@ -15,7 +15,8 @@ from replaykit.replay.clock import now
 from replaykit.replay.distribute.messages import TickPart
 from replaykit.replay.measure.beside import Flights
 from replaykit.replay.measure.replies import add_reply
-from replaykit.replay.measure.step_series import Floats, Ints, StepSlices, buckets_of
+from replaykit.replay.measure.step_series import StepSlices
+from replaykit.replay.measure.tally import Floats, Ints, Tally, buckets_of
 from replaykit.replay.session.executor import Observer, PreparedStep
 from replaykit.replay.session.probe import NOT_AS_MEANT, Lack, Probe, StepFailed
 from replaykit.replay.session.state import Session
@@ -64,8 +65,8 @@ class Meter:
         self._shortfalls: defaultdict[int, Counter[tuple[Lack, int]]] = defaultdict(Counter)
         self.record_uses: Counter[tuple[str, int]] | None = None  # Set it to have them counted.
         self._used: list[tuple[str, int]] = []  # Not yet in `record_uses`.
-        self._buckets: dict[int, int] = {}
-        self._statuses: dict[int, int] = {}
+        self._buckets = Tally()  # By cell, phase and bucket.
+        self._statuses = Tally()  # By cell and status.
         self._totals = np.zeros((3, cells))  # Requests, bytes out, bytes in.
         self._sums = np.zeros(cells * len(_BULK_PHASES))
         self._minima = np.full_like(self._sums, np.inf)
@@ -229,7 +230,7 @@ class Meter:
         )
         for total, weights in zip(self._totals, (None, bytes_out, bytes_in), strict=True):
             total += np.bincount(cells, weights, len(total))
-        _count(self._statuses, (cells * 1000 + status.astype(np.int64))[status > 0])
+        self._statuses.add((cells * 1000 + status.astype(np.int64))[status > 0])
         self.last_sent = max(self.last_sent, float(sent.max()))
         self.flights.add(step, sent, done, self.origin, answered & (due >= self.measured_from))
         if timed.any():
@@ -239,10 +240,7 @@ class Meter:
     def finish(self) -> tuple[Window, Window]:
         """The measured window and the warm-up, without their durations. Call it once."""
         self.flush()
-        histograms: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        for key, count in sorted(self._buckets.items()):
-            histograms[key // BUCKETS][key % BUCKETS] = count
-        for row, buckets in histograms.items():
+        for row, buckets in self._buckets.grouped(BUCKETS):
             cell, position = divmod(row, len(_BULK_PHASES))
             figures = (float(column[row]) for column in (self._sums, self._minima, self._maxima))
             histogram, stats = Histogram(buckets, *figures), self._stats[cell]
@@ -250,8 +248,8 @@ class Meter:
                 stats.phases[phase] = histogram
             else:
                 stats.latency = histogram
-        for key, count in sorted(self._statuses.items()):
-            self._stats[key // 1000].statuses[str(key % 1000)] = count
+        for cell, counts in self._statuses.grouped(1000):
+            self._stats[cell].statuses = {str(status): count for status, count in counts.items()}
         for cell, stats in sorted(self._stats.items()):
             stats.sent, stats.bytes_sent, stats.bytes_received = map(int, self._totals[:, cell])
             window = self.windows[cell % 2]
@@ -271,7 +269,7 @@ class Meter:
     def _add_phases(self, cells: Ints, ms: Floats, present: NDArray[np.bool_]) -> None:
         rows = (cells * len(_BULK_PHASES) + np.arange(len(_BULK_PHASES))[:, None])[present]
         values = ms[present]
-        _count(self._buckets, rows * BUCKETS + buckets_of(values))
+        self._buckets.add(rows * BUCKETS + buckets_of(values))
         np.add.at(self._sums, rows, values)
         np.minimum.at(self._minima, rows, values)
         np.maximum.at(self._maxima, rows, values)
@@ -290,13 +288,6 @@ class Meter:
             tick.throttled += int(np.count_nonzero(status[chosen] == 429))
             tick.bytes_received += int(bytes_in[chosen].sum())
             tick.lag_max_ms = max(tick.lag_max_ms, float(lag[chosen].max()))
-
-
-def _count(counter: dict[int, int], keys: Ints) -> None:
-    distinct, counts = np.unique(keys, return_counts=True)
-    so_far = counter.get
-    for key, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-        counter[key] = so_far(key, 0) + count
 
 
 def add_server_timing(metrics: dict[str, Histogram], header: bytes) -> None:

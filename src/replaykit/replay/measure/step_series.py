@@ -7,47 +7,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-import numpy as np
-from numpy.typing import NDArray
-
-from replaykit.results.histogram import BUCKETS, BUCKETS_PER_E, Histogram, middle_of
+from replaykit.replay.measure.tally import Floats, Ints, Tally, buckets_of
+from replaykit.results.histogram import BUCKETS, Histogram, middle_of
 from replaykit.results.model import TICK_S, Point, StepSeries
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-
 MAX_SLICES: Final = 64
-_MAX_PIECES: Final = 16
-
-
-def buckets_of(ms: Floats) -> Ints:
-    """`histogram.bucket_of` for many values."""
-    buckets = np.floor(np.log(np.maximum(ms * 1000, 0.5)) * BUCKETS_PER_E).astype(np.int64) + 1
-    return np.minimum(np.maximum(buckets, 0), BUCKETS - 1)
 
 
 @dataclass
 class _Slice:
-    pieces: list[tuple[Ints, Ints]] = field(default_factory=list)  # Step and bucket; count.
+    latencies: Tally = field(default_factory=Tally)  # By step and bucket.
     failed: Counter[int] = field(default_factory=Counter)
 
-    def compact(self) -> None:
-        if len(self.pieces) > 1:
-            keys, counts = (np.concatenate(column) for column in zip(*self.pieces, strict=True))
-            distinct, positions = np.unique(keys, return_inverse=True)
-            self.pieces = [(distinct, np.bincount(positions, counts).astype(np.int64))]
-
     def absorb(self, other: _Slice) -> None:
-        self.pieces += other.pieces
+        self.latencies.absorb(other.latencies)
         self.failed += other.failed
-        self.compact()
 
     def histograms(self) -> dict[int, Histogram]:
-        self.compact()
-        by_step: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        for keys, counts in self.pieces:
-            for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-                by_step[key // BUCKETS][key % BUCKETS] = count
         return {
             step: Histogram(
                 buckets,
@@ -55,7 +31,7 @@ class _Slice:
                 middle_of(min(buckets)),
                 middle_of(max(buckets)),
             )
-            for step, buckets in by_step.items()
+            for step, buckets in self.latencies.grouped(BUCKETS)
         }
 
 
@@ -70,16 +46,11 @@ class StepSlices:
         while tick >= self._ticks * MAX_SLICES:
             self._widen()
         if (index := tick // self._ticks) != self._current:
-            self._slices[self._current].compact()
+            self._slices[self._current].latencies.compact()
             self._current = index
 
     def add(self, steps: Ints, latency_ms: Floats) -> None:
-        current = self._slices[self._current]
-        current.pieces.append(
-            np.unique(steps * BUCKETS + buckets_of(latency_ms), return_counts=True)
-        )
-        if len(current.pieces) > _MAX_PIECES:
-            current.compact()
+        self._slices[self._current].latencies.add(steps * BUCKETS + buckets_of(latency_ms))
 
     def add_failure(self, step: int) -> None:
         self._slices[self._current].failed[step] += 1

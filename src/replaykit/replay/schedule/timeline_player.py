@@ -144,6 +144,7 @@ class TimelinePlayer(Player):
         visit, speed = self._visit(session, now()), self.executor.speed
         rows = itertools.chain(self._store.rows(session.index % self.size), [None])
         first_us = None
+        view = session  # For the rows that run alone.
         perform, steps, borrowed = self.executor.perform, self._steps, self.plan.borrowed
         async with asyncio.TaskGroup() as tasks:
             for row, following in itertools.pairwise(rows):
@@ -151,6 +152,7 @@ class TimelinePlayer(Player):
                 if first_us is None:
                     first_us = row["at_us"]
                     self._begin(tasks, visit, row)
+                    view = session.at_row(row)
                 due = visit.started + (row["at_us"] - first_us) / 1e6 / speed if speed else 0.0
                 must_wait = due and due > now() and not self._is_stopped(visit)
                 if visit.outcome is UNFINISHED or (
@@ -178,7 +180,8 @@ class TimelinePlayer(Player):
                 ):
                     await self._play_row(visit, row, visit.awaited_by(row), 0.0, 0.0)
                 else:  # It has nothing to wait for, and nothing to pass on.
-                    visit.outcome = await perform(steps[row["step"]], session.at_row(row))
+                    view.row = row
+                    visit.outcome = await perform(steps[row["step"]], view)
         return visit.outcome
 
     async def play_at_rate(self, tasks: asyncio.TaskGroup, iterations: range, pacer: Pacer) -> None:

@@ -7,7 +7,6 @@ for the step, and the others are counted apart.
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Awaitable, Callable
 
 from replaykit.replay.clock import now
@@ -17,7 +16,7 @@ from replaykit.replay.session.state import Session
 from replaykit.workload.model import Until
 from replaykit.workload.units import format_duration
 
-_FIELDS = [each.name for each in dataclasses.fields(Probe) if each.name != "polls"]
+_FIELDS = [name for name in Probe.__struct_fields__ if name != "polls"]
 
 
 def polling(perform: Perform, until: Until, pause: Callable[[float], Awaitable[bool]]) -> Perform:

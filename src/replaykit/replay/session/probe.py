@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
+import msgspec
+
 NOT_AS_MEANT: Final = "not_as_meant"  # A kind of `StepFailed` that is not the target's failure.
 MAX_SAMPLED_BYTES: Final = 64 << 10
 
@@ -39,8 +41,7 @@ class Polls:
     is_cut_short: bool = False  # The run ended first.
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Probe:
+class Probe(msgspec.Struct, eq=False, gc=False):
     """A driver sets what it knows. Times come from `clock.now`; unset ones are filled in."""
 
     sent: float = 0.0  # Just before the first byte is written.
@@ -62,6 +63,8 @@ class Probe:
     sampled: tuple[bytes, bytes] | None = None  # Its head, and its body up to MAX_SAMPLED_BYTES.
     polls: Polls | None = None
     dialogue: tuple[bytes, bytes] | None = None  # What was sent and what came; only for --debug.
+
+    __repr__ = object.__repr__  # A struct's own would show the dialogue.
 
     def note_resend(self, moment: float) -> None:
         """The first try counts as latency, and is not the generator's lateness."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
+import msgspec
+
 # A line of a timeline, as `workload.timeline.read_rows` gives it.
 Row = Mapping[str, Any]
 
@@ -17,40 +19,39 @@ def logins_named(row: Row) -> Sequence[str]:
     return (names,) if isinstance(names, str) else names
 
 
-class Session:
+def address_of(step_id: str, name: str) -> str:
+    """Where a chain's session holds the value that a step extracted."""
+    return f"got.{step_id}.{name}"
+
+
+class Session(msgspec.Struct, eq=False):
     """`values` is keyed by address ("got.login.token", "gen.key"); setting one overrides it."""
 
-    __slots__ = (
-        "index", "iteration", "iteration_began", "resources", "row", "unbound", "user", "values",
-    )  # fmt: skip
+    index: int  # Unique in the run, across all shards.
+    iteration: int = 0
+    iteration_began: float = 0.0  # Seconds since the epoch; 0 stands for the first use.
+    user: int | None = None
+    values: dict[object, Any] = msgspec.field(default_factory=dict)
+    # What drivers hold for this session, such as its connection. Closed when it ends.
+    resources: dict[object, Any] = msgspec.field(default_factory=dict)
+    row: Row | None = None
+    unbound: str = ""  # The kind of a record whose stand-in the current step has taken.
 
-    def __init__(
-        self, index: int, iteration: int = 0, iteration_began: float = 0.0, user: int | None = None
-    ) -> None:
-        self.index = index  # Unique in the run, across all shards.
-        self.iteration = iteration
-        self.iteration_began = (
-            iteration_began  # Seconds since the epoch; 0 stands for the first use.
-        )
-        self.user = user
-        self.values: dict[object, Any] = {}
-        # What drivers hold for this session, such as its connection. Closed when it ends.
-        self.resources: dict[object, Any] = {}
-        self.row: Row | None = None
-        self.unbound = ""  # The kind of a record whose stand-in the current step has taken.
+    __repr__ = object.__repr__  # A struct's own would show secrets.
 
     def at_row(self, row: Row | None) -> Session:
         """The same session as one timeline row sees it; rows of a session can overlap."""
-        view = Session(self.index, self.iteration, self.iteration_began, self.user)
-        view.values, view.resources, view.row = self.values, self.resources, row
-        return view
+        return Session(
+            self.index, self.iteration, self.iteration_began, self.user, self.values,
+            self.resources, row,
+        )  # fmt: skip
 
     def wants(self, capture: str) -> bool:
         """A timeline row runs only the captures that a later row draws on."""
         return self.row is None or capture in self.row.get("keep", ())
 
     def key_of(self, step_id: str, capture: str) -> object:
-        return f"got.{step_id}.{capture}" if self.row is None else (self.row["line"], capture)
+        return address_of(step_id, capture) if self.row is None else (self.row["line"], capture)
 
     def keep(self, step_id: str, capture: str, value: object) -> None:
         if value is NOTHING:

@@ -91,10 +91,13 @@ class Values:
 
     def piece(self, template: Template, encode: Encode = to_bytes) -> Piece:
         """The template's bytes: literal text as it is, and each value through `encode`."""
-        return concat(
+        return concat(self.pieces(template, encode))
+
+    def pieces(self, template: Template, encode: Encode) -> list[Piece]:
+        return [
             as_bytes(part) if isinstance(part, str) else self.encoded(part, encode)
             for part in template.parts
-        )
+        ]
 
     def encoded(self, ref: Ref, encode: Encode) -> Piece:
         get = self.reference(ref)
@@ -236,10 +239,8 @@ class Values:
 
     def cell(self, cell: Any, session: Session) -> object:
         """The value of a timeline cell."""
-        if isinstance(cell, list):
-            return [self.cell(item, session) for item in cell]
-        if not isinstance(cell, dict):
-            return cell
+        if type(cell) is not dict:
+            return [self.cell(item, session) for item in cell] if type(cell) is list else cell
         if "got" in cell:
             key = (cell["line"], cell["got"])
             return session.values[key] if key in session.values else self._instead(cell, session)

@@ -84,6 +84,8 @@ class Picker:
             self._pools[shelf].given.append(kept)
             return kept
         pool, needs_children = self._pools[shelf], want.n in self._children
+        if not shelf.items and pool.dry_at == self._catalog.reader.left:
+            return None
         tried: list[tuple[float, TargetRecord]] = []
         while item := await self._next(pool, needs_children):
             await self._catalog.complete(item, want.keys, shelf)

@@ -16,9 +16,8 @@ from replaykit.replay.clock import now
 from replaykit.replay.drivers import driver_class
 from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.http.cookies import CookieJar
-from replaykit.replay.http.head import all_headers
+from replaykit.replay.http.head import all_headers, decoded_body
 from replaykit.replay.http.headers import literal
-from replaykit.replay.http.reply import decoded_body
 from replaykit.replay.network import describe_error
 from replaykit.replay.plan import Plan
 from replaykit.replay.session.ceiling import RateCeiling
