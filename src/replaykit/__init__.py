@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from replaykit.version import __version__
 
 if TYPE_CHECKING:
+    from replaykit.analysis.capacity.model import Capacity
     from replaykit.analysis.gates.decision import Decision
     from replaykit.analysis.gates.gate import gate
     from replaykit.analysis.gates.policy import Policy
     from replaykit.analysis.gates.policy_file import load_policy, policy_for
     from replaykit.analysis.history.model import History
     from replaykit.analysis.history.review import load_history
-    from replaykit.analysis.search.capacity import Capacity
     from replaykit.analysis.shrink.model import Shrink
     from replaykit.api import (
         bind_workload,
@@ -86,7 +86,7 @@ _HOMES = {
     "analysis.gates.policy_file": ("load_policy", "policy_for"),
     "analysis.history.model": ("History",),
     "analysis.history.review": ("load_history",),
-    "analysis.search.capacity": ("Capacity",),
+    "analysis.capacity.model": ("Capacity",),
     "analysis.shrink.model": ("Shrink",),
     "api": (
         "bind_workload",

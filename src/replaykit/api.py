@@ -18,8 +18,8 @@ from replaykit.workload.model import Load, Workload
 from replaykit.workload.options import resolve_load
 
 if TYPE_CHECKING:
+    from replaykit.analysis.capacity.model import Capacity
     from replaykit.analysis.gates.policy import Policy
-    from replaykit.analysis.search.capacity import Capacity
     from replaykit.analysis.shrink.model import Shrink
     from replaykit.ci.initialize import Initialized
     from replaykit.compiler.pipeline import ImportOptions
@@ -132,8 +132,8 @@ def find_capacity(
 
     `duration` is that of one trial, in seconds, and the rate of `load` is the first to be tried.
     """
+    from replaykit.analysis.capacity.run import search_capacity
     from replaykit.analysis.gates.policy_file import policy_for
-    from replaykit.analysis.search.capacity import search_capacity
     from replaykit.reports.capacity import save
 
     load = load or Load()

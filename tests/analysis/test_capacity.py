@@ -7,9 +7,9 @@ import random
 import jsonschema
 import pytest
 
-from replaykit.analysis.search import capacity as module
+from replaykit.analysis.capacity import run as module
+from replaykit.analysis.capacity.rates import Bracket, RateOutcome, Rates
 from replaykit.analysis.search.bench import Bench
-from replaykit.analysis.search.rates import Bracket, RateOutcome, Rates
 from replaykit.api import find_capacity
 from replaykit.errors import InputError
 from replaykit.files import schema_path

@@ -7,12 +7,12 @@ import jsonschema
 import pytest
 import yaml
 
+from replaykit.analysis.capacity.model import Capacity
 from replaykit.analysis.gates.decision import Comparison, Decision, load_decision, save_decision
 from replaykit.analysis.gates.gate import compare
 from replaykit.analysis.gates.incidents import INCIDENT, load_incident
 from replaykit.analysis.gates.policy_file import POLICY, load_policy
 from replaykit.analysis.history.model import History
-from replaykit.analysis.search.capacity import Capacity
 from replaykit.analysis.shrink.model import Shrink
 from replaykit.errors import InputError
 from replaykit.files import schema_path

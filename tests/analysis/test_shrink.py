@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from replaykit.analysis.documents import to_json
 from replaykit.analysis.search.bench import Bench
 from replaykit.analysis.search.reduce import reduce
-from replaykit.analysis.shrink.evidence import TrialReading, call
 from replaykit.analysis.shrink.model import CutOutcome
 from replaykit.analysis.shrink.outline import Cut, Outline
+from replaykit.analysis.shrink.votes import TrialReading, decide
 from replaykit.analysis.shrink.writer import Writer
 from replaykit.api import shrink_workload
 from replaykit.errors import InputError
@@ -283,4 +283,4 @@ def test_a_close_call_is_repeated(bad, robust, outcome):
     readings = [
         TrialReading(CutOutcome.BREAKS if n > 50 else CutOutcome.HOLDS, 0, n, 50) for n in bad
     ]
-    assert call(readings, robust=robust) == outcome
+    assert decide(readings, robust=robust) == outcome

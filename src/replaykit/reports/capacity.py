@@ -9,10 +9,10 @@ from typing import Final
 
 from markupsafe import Markup
 
+from replaykit.analysis.capacity.model import KEEPS_UP, Capacity, RateTrial
+from replaykit.analysis.capacity.rates import RateOutcome
 from replaykit.analysis.documents import to_json
 from replaykit.analysis.figures import milliseconds, number, percent, quantity
-from replaykit.analysis.search.capacity import KEEPS_UP, Capacity, RateTrial
-from replaykit.analysis.search.rates import RateOutcome
 from replaykit.files import write_file
 from replaykit.reports.page import render_page
 from replaykit.reports.plots import Axis, Series, chart

@@ -1,4 +1,10 @@
-"""What a run measured. No field holds a secret or a payload, and every field has a default."""
+"""What a run measured. `Result`, at the end, holds all the rest.
+
+No field holds a secret or a payload. Every field has a default, so that older files still open.
+
+A request is *as meant* if it went out with everything that the workload asks for. One that lacked
+a record, a login or a body says nothing about the target, so it is counted apart.
+"""
 
 from __future__ import annotations
 
@@ -40,16 +46,16 @@ class Invalid(StrEnum):
     GENERATOR_LATE = "generator_late"
     GENERATOR_RESOURCES = "generator_resources"  # Out of file descriptors, ports or memory.
     MACHINE_BUSY = "machine_busy"  # The generator had little to do, and got no core to do it on.
-    LOAD_NOT_SENT = "load_not_sent"  # What was sent is sound, but less than was asked for.
+    LOAD_NOT_SENT = "load_not_sent"  # Fewer requests than were asked for; their times hold.
     WORKER_LOST = "worker_lost"
 
 
 class Symptom(StrEnum):
     """What a reply shows that its status does not."""
 
-    SENT_AWAY = "sent_away"  # A redirect in place of the content.
+    SENT_AWAY = "sent_away"  # A redirect, as to a login page, in place of the content.
     OTHER_NODE = "other_node"  # A node of a Redis Cluster does not hold the key.
-    SHOWN_AGAIN = "shown_again"  # A form, another page or GraphQL errors in place of moving on.
+    SHOWN_AGAIN = "shown_again"  # A 2xx that refuses: the form again, or GraphQL errors.
 
 
 class Cause(StrEnum):
@@ -68,11 +74,11 @@ class Reason:
 
 @dataclass
 class Replies:
-    """Estimates from a sample of the 2xx replies. These histograms hold bytes of the body."""
+    """The 2xx replies, estimated from a sample. These histograms count bytes, not milliseconds."""
 
     sizes: Histogram = field(default_factory=Histogram)  # Decompressed.
     sizes_as_sent: Histogram = field(default_factory=Histogram)
-    json: int = 0
+    json: int = 0  # Replies whose body is JSON.
     empty: int = 0  # JSON replies whose lists are all empty.
 
 
@@ -84,7 +90,7 @@ class Stats:
     failed: int = 0
     skipped: int = 0  # Not attempted, since an earlier step of the session failed.
     not_as_meant: int = 0  # Refused or not sent for a `Cause`, and in none of the other figures.
-    resent: int = 0  # Sent once more, since a reused connection closed; once in `sent`.
+    resent: int = 0  # Sent again because a reused connection closed. `sent` counts it once.
     bytes_sent: int = 0
     bytes_received: int = 0
     connects: int = 0
@@ -129,18 +135,20 @@ class Failure:
 
 @dataclass
 class Shortfall:
-    """Requests of one step that were not as meant, for one reason."""
+    """Requests of one step that were not as meant, all because the same thing was missing."""
 
     step: str = ""
     cause: str = ""  # A `Cause`.
-    kind: str = ""  # Of the record that the target lacks.
+    kind: str = ""  # The kind of record that the target lacks.
     follows: bool = False  # They lacked nothing themselves, but depended on a request that did.
-    status: int = 0  # Of the refusal; 0 if they were not sent.
+    status: int = 0  # With which the target refused them; 0 if they were not sent.
     count: int = 0
 
 
 @dataclass
 class Trace:
+    """A slow or failed request, with the id by which the target's own tracing finds it."""
+
     trace_id: str = ""
     step: str = ""
     at_s: float = 0.0
@@ -161,23 +169,23 @@ class Stall:
 
     at_s: float = 0.0
     length_s: float = 0.0
-    lost_s: float = 0.0  # The part inside the window, times the share of sessions that waited.
+    lost_s: float = 0.0  # Its length within the window, times the share of sessions waiting.
     timed_out: bool = False
 
 
 @dataclass
-class Beside:
+class StepOverlap:
     """How often a step's requests were slow with another step in flight, and without it."""
 
     step: str = ""
     other_step: str = ""
     at_least: int = 1  # How many requests of the other step count as in flight.
-    requests_with: int = 0
+    requests_with: int = 0  # "With" and "without" the other step in flight.
     slow_with: int = 0
     requests_without: int = 0
     slow_without: int = 0
-    usual_ms: float = 0.0
-    slow_ms: float = 0.0
+    usual_ms: float = 0.0  # The typical latency of the step.
+    slow_ms: float = 0.0  # The typical latency of its slow requests.
 
 
 @dataclass
@@ -191,11 +199,12 @@ class Window:
     failures: list[Failure] = field(default_factory=list)  # Earliest first.
     traces: list[Trace] = field(default_factory=list)  # The slowest, and some failed ones.
     shortfalls: list[Shortfall] = field(default_factory=list)  # Commonest first.
-    skew: dict[str, Skew] = field(default_factory=dict)  # By kind; of the requests as meant.
+    skew: dict[str, Skew] = field(default_factory=dict)  # Of the requests as meant, by record kind.
     not_sent: int = 0  # Requests that were asked for, and given up when the run had to end.
-    overrun_s: float = 0.0  # Of the duration: how much longer the sending took than was asked.
-    stalls: list[Stall] = field(default_factory=list)  # Only where a wait holds back later load.
-    held_by_ceiling: int = 0  # Requests that waited for the rate ceiling.
+    overrun_s: float = 0.0  # How much of `duration_s` is beyond the duration that was asked for.
+    # Only for loads in which waiting for a reply holds back later requests, as in a closed loop.
+    stalls: list[Stall] = field(default_factory=list)
+    held_by_ceiling: int = 0  # Requests that waited so as not to exceed the highest rate allowed.
 
     @property
     def rate(self) -> float:
@@ -249,7 +258,7 @@ class StepSeries:
 class GeneratorSample:
     at_s: float = 0.0
     cpu: float = 0.0  # Of the busiest worker; 1.0 is one core.
-    memory_mb: float = 0.0  # This and the rest are totals.
+    memory_mb: float = 0.0  # This and the fields below are totals of all workers.
     sent_bytes_per_s: float = 0.0
     received_bytes_per_s: float = 0.0
     sessions: int = 0
@@ -304,13 +313,13 @@ class Context:
 
 @dataclass
 class KindCoverage:
-    """Records of one kind. `bound` includes the `reused`, which share a record of the target."""
+    """How many of the workload's records of one kind set-up found on the target."""
 
     wanted: int = 0
-    bound: int = 0
-    reused: int = 0
+    bound: int = 0  # Includes the reused ones.
+    reused: int = 0  # Bound to a record of the target that another is bound to as well.
     uses: int = 0  # How often the workload names one of the wanted records.
-    bound_uses: int = 0
+    bound_uses: int = 0  # How often it names one of the bound records.
 
 
 @dataclass
@@ -339,7 +348,8 @@ class Result:
     capture: CaptureProfile = field(default_factory=CaptureProfile, kw_only=True)
     target_metrics: list[Metric] = field(default_factory=list)
     step_series: StepSeries = field(default_factory=StepSeries)
-    beside: list[Beside] = field(default_factory=list, kw_only=True)  # The pairs that differ most.
+    # `beside` has the pairs of steps in which one slows the other most.
+    beside: list[StepOverlap] = field(default_factory=list, kw_only=True)
     # Stored beside result.json, and read from there on first use.
     series: Sequence[Tick] = field(default_factory=list, metadata={"stored": False}, repr=False)
 

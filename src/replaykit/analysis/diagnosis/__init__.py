@@ -1,4 +1,22 @@
-"""Why results are slow or flaky: ranked causes, each with its evidence and what to try next."""
+"""Why results are slow or flaky: ranked causes, each with its evidence and what to try next.
+
+`diagnose` only reads stored results. It runs a set of detectors, and each may return a `Cause`:
+
+    limits        the generator, a rate limit or connections, and not the target's own work
+    trends        a cold start, or latency that drifts
+    pauses        stalls that come at a fixed period
+    modes         a step whose requests are either fast or slow
+    interference  a step that is slow while another is in flight
+    across        what only several runs show: the runner, the time of day, a filled cache
+
+Causes are ranked by the milliseconds that each adds to a request. `target_log` lines the target's
+own warnings up with the slow moments. `contrast` sets the fastest run beside the slowest, and
+proposes a gate when no cause explains their difference.
+
+For example, a run's worst latency jumps to 400 ms at 2.1 s, 4.1 s, 6.1 s and 8.1 s, while the
+generator is on time. `pauses` finds the four stalls and their period, and returns `periodic_pause`
+with `period_s` 2.0.
+"""
 
 from __future__ import annotations
 
@@ -90,7 +108,7 @@ def _causes_of(run: DiagnosedRun) -> list[Cause]:
     cold, pause, modes = cold_start(run), periodic_pause(run), bimodal(run)
     jitter, drifting = limits.network_jitter(run), drift(run)
     if pause and modes:
-        # Every Nth request being slow keeps time too, but holds up nobody else.
+        # If every Nth request is slow, that is periodic too, but it holds up no other request.
         alone = pause.figures["requests_per_pause"] < 1.5
         pause, modes = (None, modes) if alone else (pause, None)
     if jitter and modes and jitter.weight > modes.weight / 2:

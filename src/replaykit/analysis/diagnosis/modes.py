@@ -92,7 +92,7 @@ def _two_modes(latency: Histogram) -> _Modes | None:
     low, high = math.log(fast + 1), math.log(slow + 1)
     peak = min(crowd(low, low, high), crowd(high, low, high))
     valley = min(crowd(low + (high - low) * part, low, high) for part in (0.4, 0.5, 0.6, 0.7))
-    # A long tail thins out; a second mode is a crowd of its own.
+    # A long tail only thins out, while a second mode has a peak of its own.
     if peak < 0.6 * rarer or valley + 2 * math.sqrt(valley + 1) > 0.7 * peak or valley > peak / 4:
         return None
     return _Modes(float(fast), float(slow), float(1 - fast_count / total))

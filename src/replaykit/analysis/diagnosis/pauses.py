@@ -1,4 +1,4 @@
-"""Moments in which the target stalled, and `periodic_pause` when they keep time."""
+"""Moments in which the target stalled, and `periodic_pause` when they come at a fixed period."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _stalls_in(run: DiagnosedRun, busy: list[Tick]) -> list[Stall]:
 
 
 def _slow_step_bands(run: DiagnosedRun, threshold: float) -> list[tuple[float, float]]:
-    """The usual latencies of steps that are always slow: at an even rate they keep time too."""
+    """The usual latencies of steps that are always slow: at an even rate they look periodic."""
     quartiles = (s.latency.percentiles(25, 75) for s in run.result.measured.steps.values())
     return [(0.8 * low, 1.25 * high) for low, high in quartiles if 1.25 * high >= threshold]
 

@@ -24,7 +24,7 @@ _SEPARATORS = re.compile("([/?&=])")
 
 @dataclass(frozen=True)
 class ContendedKey:
-    label: str  # For people: it holds no value.
+    label: str  # For messages, so it holds no captured value.
     ref: Ref
     scripts: list[Script]
     written: tuple[object, ...] = ()  # The ids that the workload spells out, if it does.

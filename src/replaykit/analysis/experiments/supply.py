@@ -35,9 +35,8 @@ class Supply:
     records: Sequence[object] = ()  # Given to requests in turn; if empty, each uses its own.
     one_session: bool = False
     repeatable: bool = True  # False once a read has turned out to work only once.
-    spare: list[TrialSession] = field(
-        default_factory=list
-    )  # Sessions that are part of the way there.
+    # Sessions that have already sent some of the earlier steps.
+    spare: list[TrialSession] = field(default_factory=list)
     _kept: dict[int, TrialSession] = field(default_factory=dict, init=False)
 
     @property

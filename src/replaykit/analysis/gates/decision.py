@@ -74,8 +74,8 @@ class Change:
     change: float = 0.0
     tolerance: float = 0.0  # Negative for throughput.
     # Each is [low, high], or empty when the noise is unknown.
-    interval: list[float] = field(default_factory=list)  # 98%, corrected: set against no change.
-    likely: list[float] = field(default_factory=list)  # 90%: set against the tolerance.
+    interval: list[float] = field(default_factory=list)  # 98%, corrected; compared with zero.
+    likely: list[float] = field(default_factory=list)  # 90%; compared with the tolerance.
     more_trials: int = 0  # What would decide it; 0 if decided, or if no practical number would.
     note: str = ""
 

@@ -56,7 +56,7 @@ def check_limits(window: Window, limits: Sequence[Limit], trust: Trust) -> list[
             if covers(limit.scope, scope) and (limit.kind, scope, limit.metric) not in named
         ]
         if any(check.outcome != "no_data" for check in matched):
-            # A pattern sweeps up rare steps too, and the policy did not ask for those by name.
+            # A pattern also matches rare steps, which the policy did not ask for by name.
             matched = [
                 replace(c, outcome="unjudged") if c.outcome == "no_data" else c for c in matched
             ]
@@ -102,7 +102,7 @@ def _check(limit: Limit, stats: Stats, window: Window, trust: Trust) -> Check:
     if limit.kind == "latency":
         check = _check_latency(check, limit, stats.latency)
         if trust is Trust.UNDERLOADED:
-            # The backlog is in the latency, and may be the cap's doing.
+            # The latency includes waiting to be sent, which the concurrency cap may have caused.
             alone = _check_latency(check, limit, stats.phase(Phase.RESPONSE))
             if alone.outcome == "failed":
                 return alone

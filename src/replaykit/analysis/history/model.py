@@ -82,6 +82,6 @@ class GateRecord:
 class History:
     runs: int = 0
     changes: list[LastingChange] = field(default_factory=list)  # Oldest first.
-    left_out: dict[str, int] = field(default_factory=dict)  # Of the trends: runs, by reason.
+    left_out: dict[str, int] = field(default_factory=dict)  # Runs in no trend, by reason.
     groups: list[Group] = field(default_factory=list)  # The most recently run first.
     gate: GateRecord = field(default_factory=GateRecord)

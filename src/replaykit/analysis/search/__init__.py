@@ -1,5 +1,9 @@
-"""Searches that run many trials: for the highest rate that holds, and for the cause of a failure.
+"""What `capacity` and `shrink` share. Both answer a question by running many trials on one target.
 
-`bench` sets a target up once, runs each trial, and lets the target recover. `rates` and `reduce`
-choose the next trial and do no I/O. `capacity`, and the package `shrink`, join them to the gate.
+`bench` sets the target up once, runs each trial, and lets the target rest in between. `rules`
+follows one rule of a gate from trial to trial: its step, its metric, and the requests that count
+against it. `reduce` is delta debugging, made to need few tests.
+
+For example, `reduce("abcdef", lambda kept: "b" in kept and "e" in kept)` gives `["b", "e"]`. In a
+shrink, the letters are endpoints or records, and each test is a trial on the bench.
 """

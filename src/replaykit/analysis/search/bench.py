@@ -28,6 +28,8 @@ class Stopped(Exception):
 
 
 class Bench:
+    """Keeps the logins and bindings from trial to trial, and rests the target in between."""
+
     def __init__(self, workload: Workload, plan: Plan) -> None:
         self.plan = replace(plan, is_open_ended=True, out=None)
         self._workload = workload
@@ -68,8 +70,11 @@ def fatal_reason(result: Result) -> str:
 
 
 def without_pace(workload: Workload, load: Load) -> Load:
-    """The load, ready to be given one rate. A closed loop's size would cap that rate, so it goes
-    up to what the workload allows."""
+    """The load without its stages and bursts, ready to be given one rate.
+
+    The concurrency of a closed loop would cap that rate, so it is raised as far as the workload
+    allows.
+    """
     bound, cap = bound_of(workload, "concurrency"), load.concurrency
     if is_closed_loop(load) and bound is not None:
         most = max(map(float, bound.choices)) if bound.choices else bound.max

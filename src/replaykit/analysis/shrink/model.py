@@ -10,18 +10,23 @@ from replaykit.errors import ExitCode
 
 
 class CutOutcome(StrEnum):
+    """Whether a part of the workload still breaks the rule."""
+
     BREAKS = "breaks"
     HOLDS = "holds"
     REFUSED = "refused"  # The target now refuses requests, so something that they need is gone.
     INVALID = "invalid"
-    TOO_CLOSE = "too_close"  # This and the next are said of a cut, never of one trial.
-    BREAKS_BASELINE = "breaks_baseline"
+    # These two come from several trials, so no single trial has them.
+    TOO_CLOSE = "too_close"  # It breaks the rule by too little to do so reliably.
+    BREAKS_BASELINE = "breaks_baseline"  # The good build breaks it too, so it shows no regression.
 
 
 class StepRole(StrEnum):
-    SUFFERS = "suffers"
+    """Why a step is still in the shrunk workload."""
+
+    SUFFERS = "suffers"  # The victim: the step that is slow, or that fails.
     CAUSE = "cause"  # Without it, the rule holds.
-    PREREQUISITE = "prerequisite"
+    PREREQUISITE = "prerequisite"  # Another step needs its reply or its effect.
     FOR_BASELINE = "for_baseline"  # Without it, the baseline breaks the rule too.
     UNTESTED = "untested"
 
@@ -38,8 +43,8 @@ class Size:
 class KeptStep:
     step: str = ""
     role: str = StepRole.UNTESTED
-    rate_before: float = 0.0  # Both as measured.
-    rate: float = 0.0
+    rate_before: float = 0.0  # Measured with the whole workload.
+    rate: float = 0.0  # Measured with the shrunk one.
 
 
 @dataclass
@@ -60,10 +65,10 @@ class Shrink:
     workload: str = ""
     workload_digest: str = ""
     files: list[str] = field(default_factory=list)  # The workload first.
-    rule: Check = field(default_factory=Check)  # As the whole workload broke it.
-    observed: float = 0.0  # In the workload that was written.
+    rule: Check = field(default_factory=Check)  # With the figures of the whole workload.
+    observed: float = 0.0  # The rule's figure with the workload that was written.
     confirmed: bool = False  # Whether that broke the rule again in a last trial.
-    complete: bool = False  # False if the search was cut short, so that less may do.
+    complete: bool = False  # False if the search was cut short; a smaller one may exist.
     explanation: str = ""
     shared_record: str = ""  # The kind of record that the steps must share for the rule to break.
     before: Size = field(default_factory=Size)

@@ -26,22 +26,24 @@ class OutlinedRequest(NamedTuple):
     step: str  # chain.step
     session: int
     at_s: float
-    weight: int
+    weight: int  # How many times its chain runs in an iteration.
     records: tuple[Record, ...]
     needs: tuple[int, ...]  # The requests whose replies it cannot do without.
 
 
 @dataclass(frozen=True)
 class Cut:
-    kept: frozenset[int]
+    """A part of the workload: a candidate for the result."""
+
+    kept: frozenset[int]  # The numbers of its requests in the `Outline`.
     until_s: float = math.inf  # A timeline ends here, and so keeps its rate with fewer rows.
-    # For a control: these steps use other records, as (from, to).
+    # Only in a control trial: in these steps, each record of `moves` gives way to another ordinal.
     moved_steps: frozenset[str] = frozenset()
     moves: tuple[tuple[Record, int], ...] = ()
 
 
 class Outline:
-    """Requests are numbered in order: by their `line` in a timeline."""
+    """Every request of the workload, numbered in order. A timeline's rows keep their `line`."""
 
     def __init__(self, workload: Workload) -> None:
         steps = {f"{chain.name}.{step.id}": step for chain, step in workload.steps()}
@@ -49,7 +51,7 @@ class Outline:
         requests = _rows(workload) if workload.timeline else _steps(workload)
         self.requests = dict(_after_logins(requests, logins))
         self.writes = {name for name, step in steps.items() if not is_read(step)}
-        # Chains repeat an endpoint with other values. It goes by the name of its first step.
+        # An endpoint is the steps that differ only in their values. It is named after the first.
         firsts: dict[Hashable, str] = {}
         self.endpoints = {
             name: name if workload.timeline else firsts.setdefault(signature(step), name)
@@ -70,7 +72,7 @@ class Outline:
         return frozenset(kept)
 
     def without(self, cut: Cut, endpoints: Collection[str]) -> Cut:
-        """Less those endpoints, and every request that needs one of them."""
+        """The cut without those endpoints, and without every request that needs one of them."""
         kept: set[int] = set()
         for number, request in self.of(cut):
             if self.endpoints[request.step] not in endpoints and kept.issuperset(request.needs):
@@ -117,7 +119,7 @@ class Outline:
 
 
 def has_fallback(cell: dict[str, Any], may_be_absent: bool) -> bool:
-    """Whether a link can do without its source. A literal is a stand-in that no target knows."""
+    """Whether a link works without its source. A literal fallback does not: it is a stand-in."""
     return type(cell.get("or")) is dict or (may_be_absent and cell.get("or", "") is None)
 
 

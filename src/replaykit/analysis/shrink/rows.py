@@ -16,7 +16,7 @@ _REWRITTEN: Final = (*_OPENING, "with", "after", "last", "row")
 
 
 class CutRows:
-    """The figures are known once `read` has run."""
+    """The rows that a cut keeps. The public attributes are filled in as `read` runs."""
 
     def __init__(self, workload: Workload, outline: Outline, cut: Cut) -> None:
         self.sessions: dict[int, int] = {}  # From the old number to the new.
@@ -27,7 +27,8 @@ class CutRows:
         self._moved_kinds = {kind for kind, _ in self._moves}
 
     def read(self, is_played_once: bool) -> Iterator[Row]:
-        """Idle time at either end counts towards the rate only if the timeline is repeated."""
+        """A timeline that is played once loses its idle ends. A repeated one keeps them, and so
+        keeps its rate."""
         assert self._workload.timeline
         kept = self._cut.kept
         last_lines = {request.session: line for line, request in self._outline.of(self._cut)}

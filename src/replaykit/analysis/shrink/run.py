@@ -17,13 +17,19 @@ from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.gate import gate
 from replaykit.analysis.gates.policy import OVERALL, Policy
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason, without_pace
-from replaykit.analysis.shrink.evidence import BrokenRule, choose_rule
+from replaykit.analysis.shrink.broken_rule import BrokenRule, choose_rule
+from replaykit.analysis.shrink.explanation import explain
 from replaykit.analysis.shrink.model import CutOutcome, KeptStep, Shrink, ShrinkTrial, StepRole
 from replaykit.analysis.shrink.outline import Outline
 from replaykit.analysis.shrink.search import Search
 from replaykit.analysis.shrink.trials import OutOfBudget, Trials
-from replaykit.analysis.shrink.words import explain
-from replaykit.analysis.shrink.writer import MARK, Writer, copy_data, data_to_copy, timeline_beside
+from replaykit.analysis.shrink.writer import (
+    SOURCE_KEY,
+    Writer,
+    copy_data,
+    data_to_copy,
+    timeline_beside,
+)
 from replaykit.errors import InputError
 from replaykit.files import write_file
 from replaykit.replay.plan import Plan
@@ -38,7 +44,7 @@ from replaykit.workload.units import counted
 
 BUDGET_S: Final = 480.0
 _FIRST_TRIES: Final = 3
-_NEAR: Final = 0.8  # Of a limit. A first trial that passes by less is repeated.
+_NEAR: Final = 0.8  # A first trial that passes, but is over this share of a limit, is repeated.
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ def shrink(
     force: bool = False,
     on_trial: Callable[[int, ShrinkTrial], None] | None = None,
 ) -> Shrink:
-    """Ctrl-C writes the smallest failing workload so far, as `interrupted`."""
+    """Search, and write the result. Ctrl-C writes the smallest so far, as `interrupted`."""
     if not 0 < budget_s < math.inf:
         raise InputError("--budget must be a time above 0", fix="write it like 10m")
     _check_output(workload, output, fixture, force)
@@ -96,7 +102,7 @@ def _check_output(workload: Workload, output: Path, fixture: Fixture | None, for
     if own & {output.resolve(), timeline_beside(output).resolve()}:
         raise InputError("the output would replace the workload", str(output), "name another file")
     with contextlib.suppress(InputError):
-        force = force or MARK in load_workload(output).source
+        force = force or SOURCE_KEY in load_workload(output).source
     for path in (output, timeline_beside(output), *([_fixture_beside(output)] if fixture else [])):
         if path.exists() and not force:
             raise InputError("the file exists", str(path), "name another, or add --force")
@@ -104,8 +110,11 @@ def _check_output(workload: Workload, output: Path, fixture: Fixture | None, for
     data_to_copy(workload, output.parent)
 
 
-def _steady(workload: Workload, load: Load, result: Result) -> Load | None:
-    """The measured rate, for a load that would send the other steps faster as some are left out."""
+def _held_at_measured_rate(workload: Workload, load: Load, result: Result) -> Load | None:
+    """A closed loop would send the other steps faster as some are cut, so it is given a rate.
+
+    None if the load needs no change. The load itself if the workload allows no such rate.
+    """
     repeats = load.duration or (load.iterations or 1) > 1
     keeps_times = load.speed != 0 and (workload.timeline or not repeats)
     if has_rate(load) or (keeps_times and not is_closed_loop(load)):
@@ -144,22 +153,22 @@ class _Job:
     def run(self, policy: Policy, rule: str | None, scratch: Path) -> None:
         found, (bench, _) = self.found, self._benches
         result, decision = self._first_trial(policy, rule)
-        symptom = BrokenRule(found.rule, policy, result)
+        broken = BrokenRule(found.rule, policy, result)
         trials = Trials(
             self._outline,
             self._writer,
-            symptom,
+            broken,
             self._benches,
             scratch,
             self._deadline,
             self._report,
         )
-        trials.start_from(bench.plan.load, result, symptom.read(result, decision))
+        trials.start_from(bench.plan.load, result, broken.read(result, decision))
         try:
-            self._establish(trials, result, symptom, decision)
+            self._check_the_whole(trials, result, broken, decision)
         except OutOfBudget:
             raise Stopped("inconclusive", "the budget ran out first; raise --budget") from None
-        search = Search(self._workload, self._outline, symptom, trials)
+        search = Search(self._workload, self._outline, broken, trials)
         self._under_way = search, trials
         try:
             search.run(bench.plan.bindings or Bindings())
@@ -174,7 +183,7 @@ class _Job:
         if search.unjudged:
             cuts = counted(len(search.unjudged), "smaller workload")
             found.warnings.append(f"{cuts} could not be judged, since the trials were invalid")
-        if symptom.scope == OVERALL and symptom.metric and self._benches[1] is None:
+        if broken.scope == OVERALL and broken.metric and self._benches[1] is None:
             found.warnings.append(
                 "the rule is about all requests and the mix has changed, so a fixed build may "
                 "break it too; --baseline rules that out"
@@ -210,18 +219,18 @@ class _Job:
             raise Stopped("inconclusive", f"there is nothing to shrink: {_why(held, rule)}")
         raise Stopped("invalid", f"the whole workload could not be judged: {trial.reason}")
 
-    def _establish(
-        self, trials: Trials, result: Result, symptom: BrokenRule, decision: Decision
+    def _check_the_whole(
+        self, trials: Trials, result: Result, broken: BrokenRule, decision: Decision
     ) -> None:
         """Settle the load, and check that the failure is real and the baseline is free of it."""
         whole, load = self._outline.whole, self._benches[0].plan.load
-        if steady := _steady(self._workload, load, result):
+        if steady := _held_at_measured_rate(self._workload, load, result):
             if steady != load:
                 trials.start_from(steady, result, None)
             if steady != load and trials.on_target(whole) is CutOutcome.BREAKS:
                 note = f"the load was held at its measured rate, {number(steady.rate or 0)}/s"
             else:
-                trials.start_from(load, result, symptom.read(result, decision))
+                trials.start_from(load, result, broken.read(result, decision))
                 note = "the load sets no rate, so the steps that are left may be sent faster"
             self.found.warnings.append(note)
         outcome = trials.judge(whole)
@@ -232,7 +241,7 @@ class _Job:
         if outcome is CutOutcome.INVALID:
             raise Stopped("invalid", f"the whole workload could not be judged: {why}")
         if outcome is not CutOutcome.BREAKS:
-            what = f"{symptom.check.rule} broke once, and not in its repeats"
+            what = f"{broken.check.rule} broke once, and not in its repeats"
             raise Stopped("inconclusive", f"{what}; raise the load, or lengthen the run")
 
     def _confirm(self, search: Search, trials: Trials) -> None:
@@ -307,4 +316,4 @@ def _fixture_text(fixture: Fixture, found: Shrink, output: Path) -> str:
         "owner": fixture.owner,
         "workload": output.name,
     }
-    return dump_document(document).partition("\n")[2]  # Less the line that names a schema.
+    return dump_document(document).partition("\n")[2]  # The first line names a workload's schema.

@@ -1,4 +1,4 @@
-"""Trials of cuts: each at its own share of the load, repeated until it can be called, in budget."""
+"""Running cuts. Each gets its share of the load, and is repeated until its outcome is clear."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from replaykit.analysis.gates.limits import scopes_of
 from replaykit.analysis.gates.policy import OVERALL
 from replaykit.analysis.gates.policy_file import policy_for
 from replaykit.analysis.search.bench import Bench, Stopped, fatal_reason
-from replaykit.analysis.shrink.evidence import BrokenRule, TrialReading, call
+from replaykit.analysis.shrink.broken_rule import BrokenRule
 from replaykit.analysis.shrink.model import CutOutcome, ShrinkTrial
 from replaykit.analysis.shrink.outline import Cut, Outline
+from replaykit.analysis.shrink.votes import TrialReading, decide
 from replaykit.analysis.shrink.writer import Writer, Written
 from replaykit.replay.plan import Plan
 from replaykit.replay.schedule.pacing import measured_duration
@@ -31,7 +32,7 @@ _MOST_STRETCH: Final = 10
 
 
 class OutOfBudget(Exception):
-    pass
+    """The next trial would run past the deadline."""
 
 
 class Trials:
@@ -39,7 +40,7 @@ class Trials:
         self,
         outline: Outline,
         writer: Writer,
-        symptom: BrokenRule,
+        broken: BrokenRule,
         benches: tuple[Bench, Bench | None],
         scratch: Path,
         deadline: float,
@@ -48,21 +49,19 @@ class Trials:
         """`benches` are the target and any baseline. Call `start_from` before any trial."""
         self.phase = "whole"
         self.results: dict[Cut, Result] = {}  # Each cut's last valid trial on the target.
-        self._outline, self._writer, self._symptom = outline, writer, symptom
+        self._outline, self._writer, self._rule = outline, writer, broken
         self._benches, self._scratch = benches, scratch
         self._deadline, self._report = deadline, report
         self._readings: defaultdict[tuple[Cut, bool], list[TrialReading]] = defaultdict(list)
         self._counts = outline.counts(outline.whole)
         self._load, self._samples = Load(), 0
-        self._iteration_s = (
-            0.0  # How long the last trial took, for each time that it was stretched.
-        )
+        self._iteration_s = 0.0  # How long the last trial took, divided by its stretch.
 
     def start_from(self, load: Load, result: Result, reading: TrialReading | None) -> None:
-        """The whole workload's load, and a run at it. With no reading, it must be tried anew."""
+        """Set the whole workload's load, and a run at it. With no `reading`, it is run again."""
         whole = self._outline.whole
         self._load, self.results[whole] = load, result
-        self._samples = scopes_of(result.measured)[self._symptom.scope].sent
+        self._samples = scopes_of(result.measured)[self._rule.scope].sent
         self._readings[whole, False] = [reading] if reading else []
         self._iteration_s = result.measured.duration_s + result.warmup.duration_s
 
@@ -81,7 +80,7 @@ class Trials:
     def breaks_again(self, cut: Cut) -> CutOutcome:
         """Fresh trials. If they do not break the rule, they replace the cut's earlier ones."""
         readings: list[TrialReading] = []
-        while not (outcome := call(readings)):
+        while not (outcome := decide(readings)):
             readings.append(self._run(cut, False, reserve=int(self.phase != "confirm")))
             is_first = all(each.outcome is CutOutcome.INVALID for each in readings[:-1])
             if readings[-1].outcome is CutOutcome.BREAKS and is_first:
@@ -94,7 +93,7 @@ class Trials:
         return next(reversed(self._readings[cut, on_baseline]), None)
 
     def observed(self, cut: Cut, outcome: CutOutcome) -> float:
-        """In the last trial of the cut that ended so."""
+        """The rule's figure in the cut's last trial with this outcome."""
         readings = reversed(self._readings[cut, False])
         return next((each.observed for each in readings if each.outcome is outcome), 0.0)
 
@@ -110,22 +109,22 @@ class Trials:
 
     def stretch(self, cut: Cut) -> float:
         """How many times as long the load must run for the rule to have its samples."""
-        scope = self._symptom.scope
+        scope = self._rule.scope
         span = self._outline.until(cut.until_s) if measured_duration(self._load) else None
         among = self._outline.counts(span)[scope] if span else self._counts[scope]
         expected = self._samples * self._outline.counts(cut)[scope] / (among or 1)
         if not expected:
             return math.inf
-        # No cut has to have more than the whole workload had.
-        needed = min(self._symptom.min_samples * _SPARE_SAMPLES, self._samples)
-        return math.ceil(needed / expected - 1e-9) if self._symptom.min_samples > 1 else 1
+        # A cut is never asked for more samples than the whole workload had.
+        needed = min(self._rule.min_samples * _SPARE_SAMPLES, self._samples)
+        return math.ceil(needed / expected - 1e-9) if self._rule.min_samples > 1 else 1
 
     def write(self, cut: Cut, path: Path) -> Written:
         steps = [step for step in self._outline.counts(cut) if step != OVERALL]
-        return self._writer.write(cut, self._load_of(cut), self._symptom.gate(steps), path)
+        return self._writer.write(cut, self._load_of(cut), self._rule.gate(steps), path)
 
     def _load_of(self, cut: Cut) -> Load:
-        """A rate falls with the requests that go, so that those that stay keep their own."""
+        """The rate is lowered by the share of requests that were cut, so the rest keep theirs."""
         load, counts = self._load, self._outline.counts
         share = min(counts(cut)[OVERALL] / counts(self._outline.until(cut.until_s))[OVERALL], 1)
         times = (
@@ -150,11 +149,12 @@ class Trials:
 
     def _settle(self, cut: Cut, on_baseline: bool, robust: bool) -> CutOutcome:
         readings = self._readings[cut, on_baseline]
-        while not (outcome := call(readings, robust=robust)):
+        while not (outcome := decide(readings, robust=robust)):
             readings.append(self._run(cut, on_baseline, reserve=int(self.phase != "whole")))
         return outcome
 
     def _begin(self, trials: float, reserve: int) -> float:
+        """The time now, if the budget has room for this trial and `reserve` more like it."""
         now = time.monotonic()
         if now + self._iteration_s * trials * (1 + reserve) > self._deadline:
             raise OutOfBudget
@@ -165,13 +165,9 @@ class Trials:
         began = self._begin(times, reserve)
         result, written = self._play(cut, on_baseline, None)
         share = 1.0
-        if (
-            self._symptom.scope == OVERALL
-            and self.phase in ("steps", "explain")
-            and not on_baseline
-        ):
+        if self._rule.scope == OVERALL and self.phase in ("steps", "explain") and not on_baseline:
             share = self._outline.counts(cut)[OVERALL] / self._counts[OVERALL]
-        reading = self._symptom.read(result, gate(result, policy_for(written.workload)), share)
+        reading = self._rule.read(result, gate(result, policy_for(written.workload)), share)
         seconds, size = time.monotonic() - began, self._outline.size(cut)
         self._iteration_s = seconds / times
         if reading.outcome is not CutOutcome.INVALID and not on_baseline:
@@ -190,7 +186,9 @@ class Trials:
         else:
             written = self._writer.write(cut, self._load_of(cut), rules, path)
         variant = written.workload
-        result = bench.run(variant.load, variant, lambda plan: _fitted(plan, written))
+        result = bench.run(
+            variant.load, variant, lambda plan: _with_renumbered_sessions(plan, written)
+        )
         reason = fatal_reason(result)
         # Credentials that worked are refused only because the cut lacks a step of the login.
         if reason and (cut == self._outline.whole or not result.measured.total.statuses):
@@ -198,7 +196,7 @@ class Trials:
         return result, written
 
 
-def _fitted(plan: Plan, written: Written) -> Plan:
+def _with_renumbered_sessions(plan: Plan, written: Written) -> Plan:
     """The whole workload's logins and records, for a timeline whose sessions have new numbers."""
     if not written.workload.timeline:
         return plan

@@ -1,4 +1,4 @@
-"""A cut as an ordinary workload: the original's own text, less what was left out."""
+"""A cut as an ordinary workload: the original's own text, without what was left out."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from replaykit.workload.walk import body_files
 
 Document = dict[str, Any]
 
-MARK: Final = "shrunk_from"
+SOURCE_KEY: Final = "shrunk_from"
 _LASTING_HEADERS: Final = "headers_from_here"
 _SECTIONS: Final = {"gen": "gen", "now": "now", "derive": "derive", "record": "records"}
 _REFERENCE: Final = re.compile(r"\b(gen|now|derive|record)\.([\w-]+)")
@@ -54,7 +54,7 @@ class Writer:
         document = {key: value for key, value in self._original.items() if key != "profiles"}
         chains, timeline = document["chains"], document.get("timeline")
         document["name"] = f"{workload.name.removesuffix('-shrunk')}-shrunk"
-        document["source"] = {MARK: workload.path.name, "digest": workload.digest}
+        document["source"] = {SOURCE_KEY: workload.path.name, "digest": workload.digest}
         document |= {"load": _load_document(load), "gate": gate}
         rows, packed = CutRows(workload, self._outline, cut), io.BytesIO()
         if timeline:
@@ -102,7 +102,9 @@ def data_to_copy(workload: Workload, folder: Path) -> dict[Path, Path]:
         if copy.is_file() and source.is_file() and copy.read_bytes() != source.read_bytes():
             what = "the workload needs a data file of this name, and this one differs from it"
             raise InputError(what, str(copy), "write to another folder")
-    return {copy: source for copy, source in sources.items() if source.is_file() > copy.exists()}
+    return {
+        copy: source for copy, source in sources.items() if source.is_file() and not copy.exists()
+    }
 
 
 def copy_data(workload: Workload, folder: Path) -> list[Path]:
@@ -160,7 +162,7 @@ def _cut_chain(chain: Chain, text: Document, counts: Counter[str], cut: Cut) -> 
             written = _moved(written, dict(cut.moves))
         yield _recounted(written, counts[name], counts) if chain.order else written
 
-    items, owed = [], Think()
+    items, carried = [], Think()
     for item, written in zip(chain.items, text["steps"], strict=True):
         if isinstance(item, Parallel):
             pairs = zip(item.steps, written["parallel"], strict=True)
@@ -168,13 +170,13 @@ def _cut_chain(chain: Chain, text: Document, counts: Counter[str], cut: Cut) -> 
             found = [written | {"parallel": members}] if members else []
         else:
             found = [*kept(item, written)]
-        owed = Think(owed.low + item.think.low, owed.high + item.think.high)
+        carried = Think(carried.low + item.think.low, carried.high + item.think.high)
         if found:
-            pause = "..".join(dict.fromkeys(map(format_duration, owed)))
+            pause = "..".join(dict.fromkeys(map(format_duration, carried)))
             paused = {"step": found[0]["step"]} if "step" in found[0] else {}
             paused |= {"think": pause} | found[0] | {"think": pause}
-            items.append(found[0] if owed == item.think else paused)
-            owed = Think()
+            items.append(found[0] if carried == item.think else paused)
+            carried = Think()
     return _recounted(text, 0, counts) | {"steps": items}
 
 

@@ -17,7 +17,8 @@ from replaykit.analysis.statistics.student import critical_t
 FALSE_ALARM = 0.01  # of a whole comparison, however many metrics it judges
 MISS = 0.05  # of passing a change that is over the tolerance
 MOST_TRIALS = 1000
-_PLAIN_GAPS = {2: 4.0, 3: 1.5, 4: 1.25}  # By pairs: a factor that chance hardly ever opens.
+# By the number of pairs: a ratio between the two sides that chance hardly ever gives.
+_PLAIN_GAPS = {2: 4.0, 3: 1.5, 4: 1.25}
 
 Finding = Literal["passed", "failed", "inconclusive"]
 

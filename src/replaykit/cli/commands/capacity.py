@@ -56,9 +56,9 @@ def command(
     """
     from dataclasses import replace
 
+    from replaykit.analysis.capacity.run import search_capacity
     from replaykit.analysis.documents import clear_outputs
     from replaykit.analysis.gates.policy_file import policy_for
-    from replaykit.analysis.search.capacity import search_capacity
     from replaykit.reports import capacity as report
     from replaykit.reports import terminal
     from replaykit.workload.load import load_workload

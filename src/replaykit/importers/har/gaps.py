@@ -1,4 +1,4 @@
-"""Filling in what browsers leave out of a HAR. Each filling is counted as a caveat."""
+"""Filling in what browsers leave out of a HAR. Each guess is counted as a caveat."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The fast path: whole blocks of ordinary combined and ingress-nginx lines in one regex pass.
+"""The fast path: whole blocks of ordinary combined and ingress-nginx lines with one regex.
 
 It gives exactly the rows that `parse_common` and `RowBuilder` would, and leaves them every line
 that is at all unusual. It keeps no state, so any process may read any block.
@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
 
 def read_block(block: str) -> Block | None:
-    """None if the block won't do."""
+    """None if the block has to be read a line at a time."""
     found, width = _LINE.split(block), _LINE.groups + 1
     if len(found) // width != block.count("\n"):
         return None

@@ -1,4 +1,4 @@
-"""The last resort: a line with a time and a quoted request line, or values with telling looks."""
+"""The last resort: a line with a time and a quoted request line, or values known by their form."""
 
 from __future__ import annotations
 

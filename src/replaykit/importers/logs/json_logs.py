@@ -35,10 +35,10 @@ _LINE_KEY = re.compile(r"(?i)(?:.*[._@])?(?:log|message|msg|line|raw|content|tex
 @dataclass(slots=True)
 class JsonEntry:
     values: dict[str, Any]  # By dotted key.
-    fields: Fields  # Those that it has, even if they make no request.
-    format: str  # "" if they make none.
+    fields: Fields  # The fields that were found, even if they are not enough for a request.
+    format: str  # "" if they are not enough for a request.
     mapped: frozenset[str] = frozenset()
-    line_keys: tuple[str, ...] = ()  # Those that may hold a whole log line, the likeliest first.
+    line_keys: tuple[str, ...] = ()  # Keys that may hold a whole log line, the likeliest first.
 
 
 class _Reading(NamedTuple):
@@ -98,7 +98,7 @@ class JsonParser:
             is_edge = kind == "json" or any(key.startswith("x-edge") for key in flat)
             record = w3c_record(cells, cloudfront=is_edge)
             return JsonEntry(flat, record.fields, record.format)
-        keys = frozenset(flat)  # Some writers shuffle them.
+        keys = frozenset(flat)  # Some loggers write the keys in any order.
         reading = self._readings.get(keys) or self._plan(flat)
         plan, steps, line_keys, has_query, utc_fields, header_lists = reading
         fields: Fields = {"query": "?"} if has_query else {}

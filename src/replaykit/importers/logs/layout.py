@@ -30,7 +30,7 @@ _MAX_LINES = 1000
 
 class Layout(NamedTuple):
     best: int  # The standing of the best format in the first lines.
-    duration_unit: str  # Of durations that name none.
+    duration_unit: str  # For durations whose name gives no unit.
     is_document: bool = False
     table: DelimitedTable | None = None
 
@@ -39,7 +39,7 @@ def survey(opening: str, options: ReadOptions) -> Layout:
     """Tries each layout on the file's first lines, and keeps the one that reads most of them."""
     if _DOCUMENT.match(opening) or _is_page_on_one_line(opening, options):
         found: list[tuple[int, LogRecord | None]] = []
-        with contextlib.suppress(DamagedJsonError):  # The opening ends anywhere.
+        with contextlib.suppress(DamagedJsonError):  # The sample may end inside an entry.
             found += document_records(iter([opening]), LineParser(options))
         return _judged(found)._replace(is_document=True)
     lines = list(itertools.islice(io.StringIO(opening, newline="\n"), _MAX_LINES))

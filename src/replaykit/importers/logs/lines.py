@@ -38,7 +38,7 @@ _CADDY_CONSOLE = re.compile(r"([^\t]+)\t\w+\thttp\.log\.access\S*\t[^\t]+\t(?=\{
 class LineParser:
     def __init__(self, options: ReadOptions) -> None:
         wanted = self._wanted = (options.format or "").lower().removeprefix("csv")
-        self.guesses = False  # Whether a line in no known format may be read by its looks.
+        self.guesses = False  # Whether a line in no known format may be read by `guess`.
         self.saw_keys = False
         self.unwrapper = Unwrapper()
         self._w3c = W3cParser()

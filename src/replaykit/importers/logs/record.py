@@ -22,7 +22,8 @@ METHODS = "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS"
 MENTIONS_A_METHOD = re.compile(rf"(?:{METHODS})\b")
 
 GUESSED_FORMAT = "guessed"
-# An app often notes the request that its proxy has logged. Only a file's best kind of line is read.
+# An app often logs the same request as its proxy, in the same file. So formats are ranked, and
+# only the lines of a file's best format are read.
 _STANDING = {"heroku": 3, "logfmt": 1, GUESSED_FORMAT: 0, "": -1}
 
 MAX_PREFIX_CHARS = 2048  # How far into a line its time may stand.

@@ -58,7 +58,7 @@ class RowBuilder:
         self._reading = reading
         self._stats = reading.stats
         self._previous_us = 0
-        self._duration_unit = duration_unit  # Of durations that name none.
+        self._duration_unit = duration_unit  # For durations whose name gives no unit.
         self.clocks: Counter[tuple[int, str]] = Counter()  # By resolution and what is stamped.
 
     def build(self, record: LogRecord, line: int) -> Row | None:
@@ -143,7 +143,7 @@ class RowBuilder:
 
 
 def plain_number(text: str, unit: str = "") -> str:
-    """Consoles and spreadsheets write 1,250 and 0,25. Seconds do not run to thousands."""
+    """Consoles and spreadsheets write 1,250 and 0,25. In seconds, a comma is decimal."""
     if "," not in text:
         return text
     return text.replace(",", "" if unit != "s" and _THOUSANDS.fullmatch(text) else ".")

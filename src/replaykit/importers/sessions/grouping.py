@@ -47,7 +47,7 @@ class _Visit:
     first_us: int
     last_us: int = 0
     name: str = ""  # Who the visitor said they were.
-    agent: str = ""  # Only where nothing else tells visitors apart.
+    agent: str = ""  # Set only if the visit is known by its address and user agent.
     held: dict[tuple[str, str], str] = field(default_factory=dict)  # Marks, by origin and name.
     cookies: frozenset[str] = frozenset()  # The names that replies have set.
     has_jar: bool = False  # It sends cookies back, so a request without any is someone else's.
@@ -56,7 +56,7 @@ class _Visit:
     # A refused form is shown again with a 200, so only the retry that follows gives it away.
     unconfirmed: bool = False
     password_fields: frozenset[str] = frozenset()  # Of the last page that had any.
-    # What it chose for new accounts. Logging in to one of them continues its journey.
+    # Values that it sent with a new password. A later login under one of them is the same visitor.
     chosen: frozenset[str] = frozenset()
 
 
@@ -84,18 +84,18 @@ class SessionGrouper:
     def assign_logged(self, rows: Rows, first_row: int) -> Ints:
         """The same for a batch of a log.
 
-        A request that says what its visitor's last one said stays in that session. So only the
-        first of each such run is looked at.
+        A request with the same identity as its visitor's last one stays in that session. So only
+        the first of each such run is looked at.
         """
         visitors, claims, is_marked = self._visitors(rows)
         order = in_groups(visitors)
-        is_news = np.ones(len(rows), bool)
-        is_news[1:] = (np.diff(visitors[order]) != 0) | (np.diff(claims[order]) != 0)
-        is_news[1:] |= np.diff(rows.start_us[order]) > _IDLE_US
-        is_news |= (logs_in := may_log_in(rows)[order])
-        # A token is known the second time that it is sent, and a login changes what follows.
-        is_news[1:] |= (is_news & (is_marked[order] | logs_in))[:-1]
-        starts = np.flatnonzero(is_news)
+        is_changed = np.ones(len(rows), bool)
+        is_changed[1:] = (np.diff(visitors[order]) != 0) | (np.diff(claims[order]) != 0)
+        is_changed[1:] |= np.diff(rows.start_us[order]) > _IDLE_US
+        is_changed |= (logs_in := may_log_in(rows)[order])
+        # A new token or a login changes what is known, so the next row is looked at too.
+        is_changed[1:] |= (is_changed & (is_marked[order] | logs_in))[:-1]
+        starts = np.flatnonzero(is_changed)
         firsts, lasts = order[starts], order[np.append(starts[1:], len(rows)) - 1]
         in_time = np.argsort(firsts)
         of_runs = np.full(len(starts), NONE)
@@ -108,11 +108,11 @@ class SessionGrouper:
             of_runs[run], visit.last_us = visit.index, max(visit.last_us, last_us)
         self._sweep(int(rows.start_us[-1]))
         sessions = np.empty(len(rows), np.int32)
-        sessions[order] = of_runs[np.cumsum(is_news) - 1]
+        sessions[order] = of_runs[np.cumsum(is_changed) - 1]
         return sessions
 
     def _visitors(self, rows: Rows) -> tuple[Ints, Ints, Mask]:
-        """For each row: whose earlier rows bear on it, all that it says, and if it has a token."""
+        """For each row: a number for its visitor, one for its identity, and if it has a mark."""
         # A Referer says nothing about the visitor, and would make nearly every row differ.
         telling = rows.headers.map(
             lambda each: each[1:] if each and each[0][0] == "Referer" else each

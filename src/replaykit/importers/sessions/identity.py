@@ -50,7 +50,7 @@ class _Layout(NamedTuple):
 
 
 def _bare_token(value: str) -> str:
-    """Without `Bearer ` or `Token token=`."""
+    """The credential without its scheme, such as `Bearer ` or `Token token=`."""
     return _TOKEN_LABEL.sub("", value.rpartition(" ")[2]).strip('"')
 
 

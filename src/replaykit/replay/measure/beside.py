@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replaykit.replay.measure.tally import Floats, Ints
-from replaykit.results.model import Beside
+from replaykit.results.model import StepOverlap
 
 _MOST_FLIGHTS: Final = 50_000  # For each shard, from the start of the measured window.
 _MOST_STEPS: Final = 24
@@ -43,7 +43,7 @@ class Flights:
         return np.concatenate(self._parts, axis=1)
 
 
-def slow_beside(shards: Iterable[Floats], names: Sequence[str]) -> list[Beside]:
+def slow_beside(shards: Iterable[Floats], names: Sequence[str]) -> list[StepOverlap]:
     """The pairs in which one step is clearly slower with the other in flight, clearest first."""
     step, sent, done = np.concatenate([np.empty((3, 0)), *shards], axis=1)
     numbers = step.astype(np.int64)
@@ -90,7 +90,7 @@ class _Holder:
         is_usual = lengths <= 2 * self._usual_s
         self._usual, self._held_up = np.sort(times[:, is_usual]), np.sort(times[:, ~is_usual])
 
-    def effect_on(self, subject: _Subject) -> Beside | None:
+    def effect_on(self, subject: _Subject) -> StepOverlap | None:
         kept = _in_flight(self._held_up, subject.sent) == 0
         sent, lengths, quick = subject.sent[kept], subject.lengths[kept], subject.quick[kept]
         if len(sent) < 2 * _FEWEST:
@@ -106,7 +106,9 @@ class _Holder:
         usual_s, slow_s = _quantile(quick, 0.5), _quantile(lengths[slow & beside], 0.5)
         groups = (beside, slow & beside, ~beside, slow & ~beside)
         a, b, c, d = (int(np.count_nonzero(group)) for group in groups)
-        pair = Beside(subject.name, self.name, at_least, a, b, c, d, usual_s * 1000, slow_s * 1000)
+        pair = StepOverlap(
+            subject.name, self.name, at_least, a, b, c, d, usual_s * 1000, slow_s * 1000
+        )
         doubled = slow[beside].mean() >= 2 * slow[~beside].mean()
         lasts_long_enough = slow_s - usual_s <= 2 * self._usual_s
         is_clear = doubled and lasts_long_enough and _deviations(pair) >= _LEAST_DEVIATIONS
@@ -123,7 +125,7 @@ def _in_flight(sorted_times: Floats, moments: Floats) -> Ints:
     return begun - ended
 
 
-def _deviations(pair: Beside) -> float:
+def _deviations(pair: StepOverlap) -> float:
     """The two-proportion z score of the slow shares."""
     with_, without = pair.requests_with, pair.requests_without
     share = (pair.slow_with + pair.slow_without) / (with_ + without)

@@ -25,7 +25,7 @@ _EITHER = "http|edge|elb|event|network|total|downstream|context|details"
 _ASKED = f"{_EITHER}|request|req|client|cli|cs|c|x|original|orig|full|raw|url|identity"
 _REPLY = "response|resp|res|rsp|reply|sc"
 _ANSWERED = f"{_EITHER}|{_REPLY}"
-# With one of these, a name is about another hop or another thing.
+# A name with one of these words is not about the client's request.
 _ELSEWHERE = re.compile(
     "upstream|backend|origin(?!al)|target|integration|server|dest|dst|local|host|refer|redirect"
     "|parent|ssl|tls|geo|file|edge|cache"
@@ -81,7 +81,7 @@ _NAMES = [
     for field, leading, terms in _TERMS
     for rank, term in enumerate(terms.split())
 ]
-# Under a name that only ends well, a value has to prove itself.
+# If only the end of a key's name matches, its value must have the field's form too.
 _ENDINGS = {
     "status": re.compile("status(?:code)?$"),
     "client": re.compile("(?:ip|ipv4|addr|address)$"),
@@ -117,7 +117,7 @@ LOOKS: dict[str, Check] = {
     "header.Cookie": re.compile(r"[^={]+=").match,
     "reply_size": re.compile(r"\d").match,
 }
-# What gives a field away with no help from a name.
+# Forms of value that identify a field, whatever its key is called.
 TELLS: dict[str, Check] = {
     "request": re.compile(rf"(?:{METHODS}) (?:/|https?://)\S*(?: HTTP/[\d.]+)?\Z").match,
     "method": re.compile(rf"(?:{METHODS})\Z").match,

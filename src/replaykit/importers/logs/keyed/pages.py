@@ -14,7 +14,7 @@ _METHOD = re.compile(rf"(?i)\b(?:{METHODS})\b")
 
 
 def entries_in(page: object, depth: int = MAX_DEPTH) -> Iterator[object]:
-    """The items of each list that tells of requests. Rows get the names of their columns."""
+    """The items of each list that holds requests. Rows get the names of their columns."""
     if isinstance(page, list):
         yield from page if _mentions_a_method(page, MAX_DEPTH) else ()
     elif isinstance(page, dict) and depth:

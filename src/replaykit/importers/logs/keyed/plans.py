@@ -91,11 +91,11 @@ _TRAEFIK_OWN = {"startutc", "startlocal", "clienthost", "clientaddr", "routernam
 
 
 class _Habit(NamedTuple):
-    """What neither a name nor a value shows, for the writers that a key gives away."""
+    """A logger's conventions that no name or value shows. A key of its own identifies it."""
 
     marker: re.Pattern[str]
-    unit: str = ""  # Of a duration that names none.
-    stamped: str = "time"  # What its plain time is.
+    unit: str = ""  # For a duration whose name gives no unit.
+    stamped: str = "time"  # Whether its time is the request's start or its end.
 
 
 _CLOUDFRONT = re.compile("^xedge|^resulttype$")

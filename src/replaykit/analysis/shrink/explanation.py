@@ -1,4 +1,4 @@
-"""What a shrink found, in a sentence or two. Each clause stands on a trial."""
+"""What a shrink found, in a sentence or two. It claims only what a trial showed."""
 
 from __future__ import annotations
 
@@ -14,17 +14,19 @@ from replaykit.results.model import Window
 
 @dataclass
 class Facts:
+    """What the search has learnt. Figures are in the unit of the broken rule."""
+
     check: Check
-    victim: str
-    observed: float = 0.0  # With the steps that are left, before any of their requests went.
-    roles: dict[str, StepRole] = field(
-        default_factory=dict
-    )  # By endpoint; empty until all are known.
+    victim: str  # The step that is slow, or that fails.
+    observed: float = 0.0  # With the steps that are left, before any of their requests were cut.
+    # By endpoint. It is empty until all of them are known.
+    roles: dict[str, StepRole] = field(default_factory=dict)
     without: float = 0.0  # The worst that was observed with any one cause left out.
     is_in_flight: bool = False  # The slow requests were those that overlapped a cause.
-    shared_record: str = ""
+    shared_record: str = ""  # The kind of record that the victim must share with a cause.
     apart: float = 0.0  # What was observed when the victim had records of its own.
-    alone_ms: dict[str, tuple[float, float]] = field(default_factory=dict)  # And with the victim.
+    # Each cause's own latency: without the victim, and with it.
+    alone_ms: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def causes(self) -> list[str]:

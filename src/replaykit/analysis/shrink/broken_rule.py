@@ -1,10 +1,9 @@
-"""What a trial says about one broken rule, and when trials are enough to call it. No I/O."""
+"""The rule that a shrink follows: choosing it, writing it into a cut, and reading a trial by it."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from replaykit.analysis.figures import milliseconds
 from replaykit.analysis.gates.decision import Check, Decision, Unfit
@@ -13,26 +12,16 @@ from replaykit.analysis.gates.limits import scopes_of
 from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, Limit, Policy, covers
 from replaykit.analysis.search.rules import metric_of, offending, scope_of
 from replaykit.analysis.shrink.model import CutOutcome
-from replaykit.analysis.statistics.counts import CLEAR, HALF_ROBUST, ROBUST, excess
+from replaykit.analysis.shrink.votes import TrialReading
 from replaykit.analysis.statistics.noise import delay_from_lag_ms
 from replaykit.errors import InputError
 from replaykit.results.model import Cause, Phase, Result, Window
 from replaykit.workload.syntax.mistakes import suggest
 from replaykit.workload.units import format_duration
 
-_MOST_TRIALS: Final = 3
-_ANSWERS: Final = ("expect_mismatch", "capture_missing", "bad_value")
+_REFUSAL_KINDS: Final = ("expect_mismatch", "capture_missing", "bad_value")
 _SHRINKABLE: Final = ("errors", "failed_sessions", "latency")
 _LASTING_FAULTS: Final = frozenset({*Cause, Unfit.RULE_WITHOUT_DATA, Unfit.NO_DATA})
-
-
-class TrialReading(NamedTuple):
-    outcome: CutOutcome
-    observed: float = 0.0
-    bad: float = 0.0  # Requests that count against the rule, and how many it allows.
-    allowed: float = 0.0
-    reason: str = ""
-    is_final: bool = False  # A repeat would end the same way.
 
 
 def choose_rule(decision: Decision, name: str | None) -> Check | None:
@@ -69,7 +58,7 @@ class BrokenRule:
         self.min_samples = next((limit.min_samples for limit in own), 1)
 
     def gate(self, steps: Sequence[str]) -> dict[str, Any]:
-        """As a workload writes it: the rule, and the error budgets of the steps that are left."""
+        """The `gate` of a cut's workload: this rule, and the error budgets of the steps left."""
         gate: dict[str, Any] = {}
         for limit in self._policy.limits:
             if limit.kind == "failed_sessions":
@@ -89,8 +78,11 @@ class BrokenRule:
         return gate
 
     def read(self, result: Result, decision: Decision, share: float = 1.0) -> TrialReading:
-        """`share` is the part of the rule's requests that was sent. The rest count as good: any
-        rule about all requests can be broken by keeping only those that are slow by nature."""
+        """What a trial says about the rule.
+
+        `share` is the part of the rule's requests that the cut kept. The rest count as good, or
+        any rule about all requests could be broken by keeping only the steps that are always slow.
+        """
         window = result.measured
         check = next((each for each in decision.checks if each.rule == self.check.rule), Check())
         if refused := self._newly_refused(window):
@@ -116,7 +108,8 @@ class BrokenRule:
             if (lag := self._suspect_lag_ms(window, check)) > check.limit:
                 reason += f", but the generator was {milliseconds(lag)} late; use a quieter machine"
                 return TrialReading(CutOutcome.INVALID, check.observed, reason=reason)
-            # A stall breaks a rule with few slow requests, and a starved machine with many.
+            # A stall can break the rule with few slow requests, so count at least one too many.
+            # If the generator lagged, a busy machine may have slowed many, so count no more.
             bad = widened + 1 if lag else max(bad, widened + 1)
             return TrialReading(CutOutcome.BREAKS, check.observed, bad, widened, reason)
         return TrialReading(CutOutcome.HOLDS, check.observed, min(bad, widened), widened, reason)
@@ -137,36 +130,11 @@ class BrokenRule:
         return ""
 
 
-def call(readings: Sequence[TrialReading], *, robust: bool = False) -> CutOutcome | None:
-    """What the trials of one cut say, or None if it needs another.
-
-    With `robust`, a cut must break the rule with room to spare, so that it will break it again.
-    """
-    if readings and readings[-1].is_final:
-        return readings[-1].outcome
-    valid = [each for each in readings if each.outcome is not CutOutcome.INVALID]
-    votes = Counter(each.outcome for each in valid)
-    broke, held = votes[CutOutcome.BREAKS], votes[CutOutcome.HOLDS]
-    margin = excess(sum(each.bad for each in valid), sum(each.allowed for each in valid))
-    if held and not broke and (margin <= -CLEAR or held > 1):
-        return CutOutcome.HOLDS
-    if robust and valid:
-        if not held and margin >= ROBUST:
-            return CutOutcome.BREAKS
-        if held or broke > 1 or margin < HALF_ROBUST:
-            return CutOutcome.TOO_CLOSE
-    elif broke > 1 or (broke and not held and margin >= CLEAR):
-        return CutOutcome.BREAKS
-    elif held > 1:
-        return CutOutcome.TOO_CLOSE  # It broke once, so the rule cannot be said to hold.
-    return CutOutcome.INVALID if len(readings) - len(valid) >= _MOST_TRIALS else None
-
-
 def _refusals(window: Window) -> dict[tuple[str, int], float]:
     """The share of each step that the target turned down, as it does when something is missing."""
     shares: dict[tuple[str, int], float] = {}
     for failure in window.failures:
-        if failure.kind in _ANSWERS and failure.status < 500 and failure.step in window.steps:
+        if failure.kind in _REFUSAL_KINDS and failure.status < 500 and failure.step in window.steps:
             key, sent = (failure.step, failure.status), window.steps[failure.step].sent
             shares[key] = shares.get(key, 0.0) + failure.count / max(sent, 1)
     return shares

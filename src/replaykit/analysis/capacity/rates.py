@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Final
 
 PRECISION: Final = 0.05
-_AGREEING: Final = 2
+_AGREEING: Final = 2  # Trials that confirm an outcome.
 _MOST_INVALID: Final = 3
 
 
@@ -22,14 +22,14 @@ class RateOutcome(StrEnum):
 
 @dataclass(frozen=True)
 class Rates:
-    """Those that may be tried."""
+    """The rates that may be tried: a range, or the workload's list of choices."""
 
     least: float
     most: float = math.inf
     choices: tuple[float, ...] = ()
 
     def near(self, wanted: float, above: float = 0.0, below: float = math.inf) -> float | None:
-        """The one nearest to `wanted` that lies strictly between two others."""
+        """The allowed rate nearest to `wanted`, strictly between `above` and `below`."""
         rounded = min(max(float(f"{wanted:.3g}"), self.least), self.most)
         allowed = (
             rate
@@ -40,10 +40,13 @@ class Rates:
 
 
 class Bracket:
-    """What the trials so far say. An invalid trial can bound the search, but is never a vote."""
+    """The highest rate that held and the lowest that did not, by the votes of their trials.
+
+    Invalid trials can stop the search from going higher, but they are never a vote.
+    """
 
     def __init__(self, rates: Rates, start: float, goal: float = 0.0) -> None:
-        """`goal` is a rate that must end up outside the bracket."""
+        """`goal` is the required rate, which is tried itself if it falls inside the bracket."""
         self._rates, self._start, self._goal = rates, start, goal
         self.seen: defaultdict[float, Counter[RateOutcome]] = defaultdict(Counter)
 
@@ -51,12 +54,12 @@ class Bracket:
         self.seen[rate][outcome] += 1
 
     def standing(self, rate: float) -> RateOutcome | None:
-        """None while its trials are tied, or after a single invalid one."""
+        """What most trials at a rate say. None while they are tied, or after one invalid trial."""
         seen = self.seen[rate]
         if lead := seen[RateOutcome.PASSED] - seen[RateOutcome.FAILED]:
             return RateOutcome.PASSED if lead > 0 else RateOutcome.FAILED
         if seen[RateOutcome.PASSED]:
-            return RateOutcome.INVALID if self._is_spent(rate) else None
+            return RateOutcome.INVALID if self._is_given_up(rate) else None
         if seen[RateOutcome.INVALID] >= _AGREEING:
             return RateOutcome.INVALID
         return RateOutcome.NO_DATA if seen[RateOutcome.NO_DATA] else None
@@ -65,12 +68,12 @@ class Bracket:
         return min((r for r in self.seen if self.standing(r) in outcomes), default=math.inf)
 
     def highest(self, *outcomes: RateOutcome) -> float:
-        """Of the rates under the lowest that failed; 0 if there is none."""
+        """The highest such rate under the lowest that failed; 0 if there is none."""
         failed = self.lowest(RateOutcome.FAILED)
         return max((r for r in self.seen if r < failed and self.standing(r) in outcomes), default=0)
 
     def ends(self) -> tuple[float, float]:
-        """Invalid trials under a rate that passed were bad luck, and bound nothing."""
+        """The low and high end. Invalid trials under a rate that passed are ignored as bad luck."""
         low = self.highest(RateOutcome.PASSED, RateOutcome.NO_DATA)
         stops = (RateOutcome.FAILED, RateOutcome.INVALID)
         above = (r for r in self.seen if r > low and self.standing(r) in stops)
@@ -90,7 +93,7 @@ class Bracket:
         low, high = self.ends()
         if further := self._inside(low, high):
             return further
-        ends = (rate for rate in (high, low) if rate in self.seen and not self._is_spent(rate))
+        ends = (rate for rate in (high, low) if rate in self.seen and not self._is_given_up(rate))
         return next((rate for rate in ends if not self.is_confirmed(rate)), None)
 
     def _inside(self, low: float, high: float) -> float | None:
@@ -106,6 +109,6 @@ class Bracket:
             return None
         return self._rates.near(math.sqrt(low * high), low, high)
 
-    def _is_spent(self, rate: float) -> bool:
+    def _is_given_up(self, rate: float) -> bool:
         seen = self.seen[rate]
         return seen[RateOutcome.INVALID] >= _MOST_INVALID or seen[RateOutcome.NO_DATA] >= _AGREEING
