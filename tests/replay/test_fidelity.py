@@ -10,7 +10,8 @@ import pytest
 
 from replaykit.analysis.gates.gate import gate
 from replaykit.replay.measure.replies import sample_weights
-from replaykit.reports import formats, terminal
+from replaykit.reports import terminal
+from replaykit.reports.run import formats
 from replaykit.results.model import KindCoverage, Setup
 from replaykit.traffic.profile import Skew
 from replaykit.workload.timeline import TimelineWriter

@@ -13,7 +13,7 @@ import pytest
 
 from replaykit.analysis.gates.gate import gate
 from replaykit.analysis.gates.runs import save_judged
-from replaykit.reports import formats
+from replaykit.reports.run import formats
 from replaykit.results.store import load_result
 from tests.replay.test_timeline import interleaved, write_timeline
 from tests.support import record_workloads as records

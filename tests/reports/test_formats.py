@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from replaykit.analysis.gates.gate import compare, gate
 from replaykit.analysis.gates.runs import save_judged
-from replaykit.reports.formats import render
+from replaykit.reports.run.formats import render
 from replaykit.results.lines import SAMPLES_FILE, Sample, header_line, to_lines
 from replaykit.results.model import Result
 from tests.support.programs import replaykit

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from replaykit.analysis.gates.gate import compare, gate
-from replaykit.reports import html
+from replaykit.reports.run import html
 from replaykit.results.model import GeneratorSample, Metric
 from tests.support.programs import QUIET_CHROMIUM, require
 from tests.support.runs import odd_run, trials

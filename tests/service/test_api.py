@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import pytest
 
-from replaykit.service.openapi import description
+from replaykit.service.runner.openapi import description
 from tests.support.programs import free_port
 from tests.support.runner import API_KEY, TOKEN
 

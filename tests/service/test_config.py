@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from replaykit.errors import InputError
 from replaykit.files import schema_path
-from replaykit.service.config import json_schema, load_config
-from replaykit.service.job import job_environment
-from replaykit.service.openapi import read_submission
-from replaykit.service.plan import check_scenarios, plan_run
+from replaykit.service.runner.config import json_schema, load_config
+from replaykit.service.runner.job import job_environment
+from replaykit.service.runner.openapi import read_submission
+from replaykit.service.runner.plan import check_scenarios, plan_run
 from replaykit.service.runs import Refusal, Submission
 from replaykit.workload.units import parse_duration
 from tests.support.programs import ROOT

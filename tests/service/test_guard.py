@@ -5,7 +5,7 @@ import pytest
 
 HASTY_GUARD = """
 import sys
-from replaykit.service import guard
+from replaykit.service.runner import guard
 guard.GRACE_S = 0.2
 sys.exit(guard.main(sys.argv[1:]))
 """

@@ -15,7 +15,7 @@ import pytest
 from aiohttp import web
 from haralyzer import HarEntry
 
-from replaykit.service.recorder_headers import for_client
+from replaykit.service.recorder.headers import for_client
 from replaykit.traffic.exchange import Flag, header
 from tests.support.captures import read_files
 from tests.support.programs import QUIET_CHROMIUM, REPLAYKIT, free_port, replaykit, require, serving

@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 
 from replaykit.errors import InputError
-from replaykit.service.openapi import description
+from replaykit.service.runner.openapi import description
+from replaykit.service.runner.store import BASELINES_KEPT, Store
 from replaykit.service.runs import Artifact, RunOutcome, State, Submission
-from replaykit.service.store import BASELINES_KEPT, Store
 from tests.support.programs import ROOT
 
 FORMATS = ROOT / "fixtures" / "formats"

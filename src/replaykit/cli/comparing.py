@@ -17,7 +17,7 @@ from replaykit.analysis.gates.runs import folder_of, load_runs, runs_in
 from replaykit.cli.conclude import announce
 from replaykit.cli.load_options import RunOptions, new_results_folder
 from replaykit.errors import ExitCode, InputError
-from replaykit.reports import formats, summary
+from replaykit.reports.run import formats, summary
 from replaykit.results.model import Result
 from replaykit.signals import treat_stop_signals_as_ctrl_c
 from replaykit.workload.load import load_workload

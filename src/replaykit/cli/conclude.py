@@ -10,13 +10,14 @@ from replaykit.analysis.gates.gate import gate
 from replaykit.analysis.gates.policy_file import policy_for
 from replaykit.analysis.gates.runs import load_runs, save_judged
 from replaykit.errors import ExitCode, InputError
-from replaykit.reports import formats, terminal
+from replaykit.reports import terminal
+from replaykit.reports.run import formats
 from replaykit.results.model import Result
 from replaykit.workload.model import Workload
 
 
 def check_gate(workload: Workload, policy: Path | None, baseline: Path | None) -> list[Result]:
-    """Refuse a gate that cannot be applied, before any traffic is sent; else give the baseline."""
+    """Refuse a gate that cannot be applied, before any traffic is sent. Returns the baseline."""
     policy_for(workload, policy)
     runs = load_runs([baseline] if baseline else [])
     if any(run.context.workload_digest != workload.digest for run in runs):

@@ -51,7 +51,9 @@ class RunOptions:
     """Each field is a command-line option."""
 
     profile: Annotated[str | None, _option("NAME", "A set of load options in the workload.")] = None
-    iterations: Annotated[int | None, _option("N", "Passes over all sessions (default 1).")] = None
+    iterations: Annotated[int | None, _option("N", "Times to play all sessions (default 1).")] = (
+        None
+    )
     speed: Annotated[float | None, _option("X", "Divide captured delays by X; 0 drops them.")] = (
         None
     )

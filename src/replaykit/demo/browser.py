@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from replaykit.files import write_file
 from replaykit.version import __version__
+from replaykit.wire.har import message, name_values
 
 CREATOR = "replaykit demo"
 HOST = "shop.example"
@@ -69,21 +70,12 @@ def write_har(har: Path, entries: Iterable[dict[str, Any]]) -> None:
     write_file(har, json.dumps({"log": log}, indent=1), mode=0o600)
 
 
-def _pairs(pairs: Any) -> list[dict[str, str]]:
-    return [{"name": name, "value": value} for name, value in pairs]
-
-
-def _har_message(headers: Any, body: str) -> dict[str, Any]:
-    sizes = {"headersSize": -1, "bodySize": len(body.encode())}
-    return {"httpVersion": "HTTP/1.1", "cookies": [], "headers": _pairs(headers), **sizes}
-
-
 def _har_request(method: str, path: str, headers: dict[str, str], body: str) -> dict[str, Any]:
     request = {
         "method": method,
         "url": f"http://{HOST}{path}",
-        "queryString": _pairs(parse_qsl(urlsplit(path).query)),
-        **_har_message(headers.items(), body),
+        "queryString": name_values(parse_qsl(urlsplit(path).query)),
+        **message(headers.items(), len(body.encode())),
     }
     if body:
         request["postData"] = {"mimeType": headers["Content-Type"], "text": body}
@@ -97,5 +89,5 @@ def _har_response(reply: http.client.HTTPResponse, text: str) -> dict[str, Any]:
         "statusText": reply.reason,
         "content": {"size": len(text.encode()), "mimeType": kind, "text": text},
         "redirectURL": reply.headers.get("Location", ""),
-        **_har_message(reply.getheaders(), text),
+        **message(reply.getheaders(), len(text.encode())),
     }

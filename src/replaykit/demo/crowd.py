@@ -22,7 +22,7 @@ _LAST_NAMES = ("Lindqvist", "Okonkwo", "Vasquez", "Brennan", "Halloran", "Takeda
 _STREETS = ("Larkspur Close", "Tanyard Lane", "Quayside Walk", "Wexcombe Road")
 _LATECOMER_EVERY, _BUYER_EVERY = 8, 3
 _THINK_S = (0.1, 0.4)
-_STOCK_CHECKS = (2, 4)
+_STOCK_CHECKS = (2, 4)  # The least and the most that one customer makes.
 
 
 @dataclass(frozen=True)

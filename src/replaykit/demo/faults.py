@@ -15,16 +15,16 @@ from replaykit.demo.store import ShopRefusal
 
 log = logging.getLogger("shop")
 
-QUERY_S = 0.008
-WAREHOUSE_S = 0.04
+QUERY_S = 0.008  # An ordinary query.
+WAREHOUSE_S = 0.04  # A read of the stock.
 SLOW_CHECKOUT_S = 0.12
-SHARED_HOLD_S = 0.02
+SHARED_HOLD_S = 0.02  # How long a checkout holds the shared lock.
 POOL_SIZE = 4
 COLD_FOR_S, COLD_DELAY_S = 2.0, 0.08
 PAUSE_EVERY_S, PAUSE_S = 2.0, 0.25
-DRIFT_PER_S = 0.003
+DRIFT_PER_S = 0.003  # Seconds of delay that each second of age adds.
 MISS_SHARE, MISS_S = 0.3, 0.05
-ALLOWED_PER_S = 40
+ALLOWED_PER_S = 40  # The rate limit. A burst may use a quarter of a second's allowance.
 
 
 class Fault(StrEnum):
@@ -113,7 +113,7 @@ class Faults:
         return await _timed(nullcontext(), seconds)
 
     async def _read_with_retries(self, seconds: float) -> str:
-        """Each rival spoils part of an attempt, which is then made again under the lock."""
+        """Simulate optimistic retries: the more readers wait, the longer each holds the lock."""
         began = time.perf_counter()
         self._rivals += 1
         try:

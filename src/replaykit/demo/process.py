@@ -36,7 +36,7 @@ class RunningShop:
         return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=30)
 
     def state(self) -> dict[str, Any]:
-        """The shop's own account: requests, logins, carts, orders, refused and faults."""
+        """The shop's own counts: requests, logins, carts, orders, refusals and faults."""
         return self._ask("GET", "/_shop/state")
 
     def switch_faults(self, *faults: str) -> None:

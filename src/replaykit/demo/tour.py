@@ -22,8 +22,8 @@ from replaykit.demo.faults import Fault
 from replaykit.demo.process import RunningShop, running_shop
 from replaykit.errors import ExitCode, InputError
 from replaykit.files import write_file
-from replaykit.reports.summary import Table
-from replaykit.reports.terminal import aligned, show
+from replaykit.reports.terminal import show
+from replaykit.reports.text import Table, aligned
 from replaykit.workload.load import load_workload
 
 _CAPTURE, _WORKLOAD, _ACCOUNTS, _GATE, _REPLAY, _BROKEN, _COMPARE = _MADE = (
@@ -81,7 +81,7 @@ def run_tour(folder: Path) -> Path:
 
 
 def _make_room(folder: Path) -> None:
-    """Replace an earlier demo's files, and nobody else's."""
+    """Clear an earlier demo's results. Refuse a folder that has other files of those names."""
     capture = folder / _CAPTURE
     ours = capture.is_file() and CREATOR.encode() in capture.read_bytes()[:200]
     if not ours and (taken := [name for name in _MADE if (folder / name).exists()]):
@@ -176,7 +176,7 @@ def _show_removed(folder: Path, private: list[dict[str, str]]) -> None:
 
 
 def _write_gate(folder: Path) -> str:
-    """Gives the name of the step that it limits."""
+    """Write the policy, and return the name of the step that it limits."""
     for chain, step in load_workload(folder / _WORKLOAD).steps():
         if _STOCK_ROUTE.fullmatch(step.action.summary()):
             name = f"{chain.name}.{step.id}"

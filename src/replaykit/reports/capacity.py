@@ -16,9 +16,8 @@ from replaykit.analysis.figures import milliseconds, number, percent, quantity
 from replaykit.files import write_file
 from replaykit.reports.page import render_page
 from replaykit.reports.plots import Axis, Series, chart
-from replaykit.reports.prose import wrapped
-from replaykit.reports.summary import Table, printable
-from replaykit.reports.terminal import aligned, verdict_label
+from replaykit.reports.terminal import verdict_label
+from replaykit.reports.text import Table, aligned, paragraphs, printable, wrapped
 from replaykit.workload.units import counted
 
 FILES: Final = ("capacity.json", "capacity.html")
@@ -39,7 +38,7 @@ def render(capacity: Capacity, colour: bool = False) -> str:
         [*aligned(_table(capacity))] if capacity.trials else [],
         [wrapped(warning, "note: ") for warning in capacity.warnings],
     ]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return paragraphs(blocks)
 
 
 def save(capacity: Capacity, folder: Path) -> None:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from replaykit.analysis.diagnosis.model import Cause, Contrast, Diagnosis, LogMatch
 from replaykit.analysis.figures import milliseconds, number
-from replaykit.reports.prose import wrapped
-from replaykit.reports.summary import printable
+from replaykit.reports.text import printable, wrapped
 from replaykit.results.codec import encode
 from replaykit.workload.units import counted
 

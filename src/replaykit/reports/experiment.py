@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,12 +13,11 @@ from replaykit.analysis.figures import milliseconds, number
 from replaykit.files import write_file
 from replaykit.reports.page import render_page
 from replaykit.reports.plots import Axis, Series, chart
-from replaykit.reports.prose import wrapped
-from replaykit.reports.summary import NOTHING, Table, printable
-from replaykit.reports.terminal import aligned
+from replaykit.reports.text import NOTHING, Table, aligned, paragraphs, printable, wrapped
 from replaykit.results.codec import encode
 
 VERSION = 1
+FILES = ("experiment.json", "experiment.html")
 _BAR_WIDTH = 24
 _TIMINGS = {"acquire": "acquire_ms", "hold": "hold_ms"}
 _TONES = {"contention": "failed", "none": "passed", "inconclusive": "inconclusive"}
@@ -27,13 +25,6 @@ _SIDES = {
     Kind.HOT_KEY: ("distinct records", "one record"),
     Kind.MIX: ("alone", "beside the other step"),
 }
-
-
-def forget_experiment(folder: Path) -> None:
-    """An earlier finding must not pass for that of an experiment that dies."""
-    for name in ("experiment.json", "experiment.html"):
-        with contextlib.suppress(OSError):  # Saving says what is wrong with the folder.
-            (folder / name).unlink()
 
 
 def save_experiment(experiment: Experiment, folder: Path) -> Path:
@@ -123,7 +114,7 @@ def experiment_text(experiment: Experiment) -> str:
         [wrapped(note, "note: ") for note in _remarks(experiment)],
         [wrapped(experiment.next_step, "Next: ")] if experiment.next_step else [],
     ]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return paragraphs(blocks)
 
 
 def _charts(experiment: Experiment) -> Iterator[Markup]:

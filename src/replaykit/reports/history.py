@@ -17,15 +17,14 @@ from replaykit.analysis.history.trends import LEAST_RUNS
 from replaykit.files import write_file
 from replaykit.reports.page import render_page
 from replaykit.reports.plots import Axis, Series, chart
-from replaykit.reports.prose import wrapped
-from replaykit.reports.summary import NOTHING, Fact, Table, printable
-from replaykit.reports.terminal import aligned
+from replaykit.reports.text import NOTHING, Fact, Table, aligned, paragraphs, printable, wrapped
 from replaykit.workload.units import counted, format_duration
 
 FILES: Final = ("history.json", "history.html")
 _BARS: Final = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH: Final = 30
-_SPARK_SPAN: Final = 0.4  # Of the median, at least, so that noise does not fill the height.
+# A sparkline spans at least this share of its median, so that noise does not fill its height.
+_SPARK_SPAN: Final = 0.4
 _MOST_CHARTS: Final = 6
 _MOST_ENTRIES: Final = 5
 _MOST_MOVED: Final = 3
@@ -50,7 +49,7 @@ def render(history: History) -> str:
         entries = _entries(history.gate)
         blocks.append([*aligned(entries)] if entries.rows else [])
     blocks.append([wrapped(note, "note: ") for note in _notes(history)])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return paragraphs(blocks)
 
 
 def save(history: History, folder: Path) -> None:
@@ -211,7 +210,7 @@ def _gate_facts(record: GateRecord) -> list[Fact]:
 
 
 def _entries(record: GateRecord) -> Table:
-    """The latest few of each kind, what most needs talking about first."""
+    """The latest few events of each kind, the most serious kind first."""
     kinds = {
         "incident after a pass": record.incidents_after_pass,
         "past a failed gate": record.past_failed_gate,

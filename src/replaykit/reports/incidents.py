@@ -9,8 +9,9 @@ from pathlib import Path
 from replaykit.analysis.gates.decision import worst_verdict
 from replaykit.analysis.gates.incidents import IncidentOutcome
 from replaykit.files import write_file
-from replaykit.reports import fidelity, formats, junit, summary, terminal
-from replaykit.reports.summary import Fact, Table, printable
+from replaykit.reports import terminal
+from replaykit.reports.run import fidelity, formats, junit, summary
+from replaykit.reports.text import NOTHING, Fact, Table, aligned, printable
 from replaykit.results.model import Result
 from replaykit.workload.units import counted
 
@@ -19,7 +20,7 @@ def render_table(outcomes: Sequence[IncidentOutcome], colour: bool) -> str:
     verdicts = Counter(decision.verdict for *_, decision in outcomes)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     label = terminal.verdict_label(worst_verdict(verdicts), colour)
-    has_fidelity = any(_as_meant(result) != summary.NOTHING for _, result, _ in outcomes)
+    has_fidelity = any(_as_meant(result) != NOTHING for _, result, _ in outcomes)
     rows = [
         [
             incident.name,
@@ -36,7 +37,7 @@ def render_table(outcomes: Sequence[IncidentOutcome], colour: bool) -> str:
     header = ["incident", "verdict", "requests", "failed", "p95", "p99", "owner", "link"]
     if has_fidelity:
         header.insert(4, "as meant")
-    lines = list(terminal.aligned(Table(header, rows, range(2, len(header) - 2))))
+    lines = list(aligned(Table(header, rows, range(2, len(header) - 2))))
     for incident, result, decision in outcomes:
         said = [*(() if decision.passed else decision.reasons), *summary.notes(result, decision)]
         said += (
@@ -50,7 +51,7 @@ def render_table(outcomes: Sequence[IncidentOutcome], colour: bool) -> str:
 
 
 def _as_meant(result: Result) -> str:
-    return next((fact.value for fact in summary.as_meant(result)), summary.NOTHING)
+    return next((fact.value for fact in summary.as_meant(result)), NOTHING)
 
 
 def write_reports(outcomes: Sequence[IncidentOutcome], folder: Path) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from replaykit.reports.summary import printable
+from replaykit.reports.text import printable
 from replaykit.version import __version__
 
 

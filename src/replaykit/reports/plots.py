@@ -11,7 +11,7 @@ from typing import Final
 from markupsafe import Markup
 
 from replaykit.analysis.figures import number
-from replaykit.reports.summary import printable
+from replaykit.reports.text import printable
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 22, 10, 24
 COLOURS: Final = ("blue", "orange", "teal", "purple", "grey")
@@ -34,7 +34,7 @@ class Axis:
 
 
 class Scale:
-    """Values to pixels, with round ticks."""
+    """Maps values to pixels. If `snug`, it ends at the data, and otherwise at round ticks."""
 
     def __init__(
         self, axis: Axis, values: Sequence[float], pixels: tuple[float, float], snug: bool

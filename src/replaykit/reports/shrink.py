@@ -6,9 +6,8 @@ from dataclasses import asdict
 
 from replaykit.analysis.figures import number, quantity
 from replaykit.analysis.shrink.model import Shrink, ShrinkTrial
-from replaykit.reports.prose import wrapped
-from replaykit.reports.summary import Table, printable
-from replaykit.reports.terminal import aligned, verdict_label
+from replaykit.reports.terminal import verdict_label
+from replaykit.reports.text import Table, aligned, paragraphs, printable, wrapped
 from replaykit.workload.units import counted
 
 FILE = "shrink.json"
@@ -31,7 +30,7 @@ def render(shrink: Shrink, colour: bool = False) -> str:
         written = [*(f"wrote {printable(file)}" for file in shrink.files), effort]
         blocks += [[*aligned(_steps(shrink))], [*aligned(_sizes(shrink))], written]
     blocks.append([wrapped(warning, "note: ") for warning in shrink.warnings])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return paragraphs(blocks)
 
 
 def _steps(shrink: Shrink) -> Table:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from replaykit.analysis.gates.decision import Decision
-from replaykit.reports import fidelity, summary
-from replaykit.reports.summary import Table, printable
+from replaykit.reports.run import fidelity, summary
+from replaykit.reports.text import Table, aligned, printable
 from replaykit.results.model import Failure, Result
 
 _COLOURS: Final = {"passed": "32", "failed": "31"}
@@ -47,17 +47,6 @@ def render(result: Result, decision: Decision, colour: bool = False) -> str:
     return (
         f"{verdict_label(decision.verdict, colour)}  {printable(summary.title(result))}\n{body}\n"
     )
-
-
-def aligned(table: Table) -> Iterator[str]:
-    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows) if row]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            cell.rjust(widths[column]) if column in table.numeric else cell.ljust(widths[column])
-            for column, cell in enumerate(row)
-        )
-        yield "  ".join(cells).rstrip()
 
 
 def _with_rows(table: Table) -> Iterator[str]:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 Document = dict[str, Any]
 
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
-_CALLERS_STATUSES = {400, 409, 413, 422}
+_CALLERS_STATUSES = {400, 409, 413, 422}  # The submission is at fault, so these end in exit code 2.
 _MAX_REPLY_BYTES = 1 << 20
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
 _RUN_KEYS = {"id", "state", "runs_ahead", "reasons", "artifacts", "progress", "lease_s"}
@@ -55,7 +55,7 @@ def runner_url(text: str) -> URL:
 
 
 def _proxy_for(url: URL) -> URL | None:
-    """As curl chooses it. aiohttp's `trust_env` would also take credentials from .netrc."""
+    """The proxy that curl would use. aiohttp's `trust_env` would also read .netrc."""
     settings = urllib.request.getproxies_environment()
     named = settings.get(url.scheme)
     if not named or _is_exempt(url, settings.get("no", "")):
@@ -140,7 +140,7 @@ class RunnerClient:
         read: Callable[[aiohttp.ClientResponse], Awaitable[T]],
         **options: Any,
     ) -> T:
-        """Every call of the API may be repeated safely."""
+        """Make one call, and retry transient failures. Every call of the API is safe to repeat."""
         started = time.monotonic()
         attempts = itertools.count()
         while True:

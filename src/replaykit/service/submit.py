@@ -22,7 +22,7 @@ RUN_FILE = "run.json"
 
 _POLL_S = 0.5
 _SAY_EVERY_S = 10
-_WIND_DOWN_S = 45
+_WIND_DOWN_S = 45  # After a signal, how long to wait for the cancelled run's artifacts.
 
 
 class Follower:
@@ -127,7 +127,10 @@ def _recorded_run(out: Path) -> Document | None:
 
 
 def _clear_earlier_run(out: Path) -> None:
-    """An earlier run's report must not pass for this one's. Fails early if `out` is unusable."""
+    """Delete an earlier run's files, so that none is taken for this run's.
+
+    This also fails early if `out` cannot be written.
+    """
     earlier = _recorded_run(out)
     names = [artifact["name"] for artifact in earlier["artifacts"]] if earlier else []
     write_file(out / RUN_FILE, "")

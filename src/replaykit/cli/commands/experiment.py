@@ -26,7 +26,7 @@ _NOT_OFFERED = (
 
 
 def _default(workload: Workload, option: str) -> float:
-    """Ours, within the workload's bounds; the workload's own where it allows no other."""
+    """The default rate or duration, moved within the workload's bounds if need be."""
     from replaykit.workload.options import bound_of
 
     bound, usual = bound_of(workload, option), _DEFAULTS[option]
@@ -38,7 +38,7 @@ def _default(workload: Workload, option: str) -> float:
 
 
 def _overlap(workload: Workload, kind: Kind, given: int | None) -> int:
-    """A mix releases that many of each of its two steps."""
+    """How many requests to release at once. A mix releases that many of each of its two steps."""
     from replaykit.workload.options import bound_of
 
     steps, bound = 2 if kind is Kind.MIX else 1, bound_of(workload, "concurrency")
@@ -106,10 +106,11 @@ def command(
     Example:
       replaykit experiment ladder checkout.yaml --target https://staging.example --step place_order
     """
+    from replaykit.analysis.documents import clear_outputs
     from replaykit.analysis.experiments.design import Question
     from replaykit.analysis.experiments.keys import parse_records
     from replaykit.analysis.experiments.run import run_experiment
-    from replaykit.reports.experiment import experiment_text, forget_experiment, save_experiment
+    from replaykit.reports.experiment import FILES, experiment_text, save_experiment
     from replaykit.reports.terminal import show
     from replaykit.workload.load import load_workload
 
@@ -138,7 +139,7 @@ def command(
         records=parse_records(records) if records else (),
     )
     folder = out or new_results_folder(f"{workload.name}-{kind}")
-    forget_experiment(folder)
+    clear_outputs(folder, FILES)
     treat_stop_signals_as_ctrl_c()
     experiment, exit_code = run_experiment(
         workload, plan, question, lambda line: print(line, file=sys.stderr)

@@ -31,7 +31,7 @@ def command(
     Example:
       replaykit record --upstream http://localhost:3000 -o checkout.har
     """
-    from replaykit.service.recorder import record
+    from replaykit.service.recorder.proxy import record
 
     def announce(address: str) -> None:
         print(f"Recording to {output}. Open {address} and press Ctrl-C when done.", flush=True)

@@ -59,7 +59,8 @@ def command(
       replaykit report runs/today --format html -o report.html
     """
     from replaykit.analysis.gates.runs import folder_of, load_judged, stored_files
-    from replaykit.reports import formats, terminal
+    from replaykit.reports import terminal
+    from replaykit.reports.run import formats
 
     if all_ and (format_ or output):
         raise InputError("--all chooses its own formats and files", fix="drop --format and -o")

@@ -31,10 +31,10 @@ def command(
     """
     import asyncio
 
-    from replaykit.service.config import load_config
-    from replaykit.service.plan import check_scenarios
-    from replaykit.service.runner import open_runner
-    from replaykit.service.server import serve, tls_context
+    from replaykit.service.runner.config import load_config
+    from replaykit.service.runner.plan import check_scenarios
+    from replaykit.service.runner.queue import open_runner
+    from replaykit.service.runner.server import serve, tls_context
     from replaykit.service.tokens import Tokens, read_tokens
 
     settings = load_config(config)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -16,6 +15,7 @@ from replaykit.reports.export.addresses import client_address
 from replaykit.reports.export.schedule import REPLY_US
 from replaykit.reports.export.traffic import Exported, SessionEnd, Traffic
 from replaykit.version import __version__
+from replaykit.wire.har import message, name_values, request_text, response_text
 
 Pairs = Iterable[tuple[bytes, bytes]]
 
@@ -80,11 +80,10 @@ def _request(exported: Exported) -> dict[str, Any]:
         "method": method,
         "url": exported.target.origin + path,
         **_message(headers, cookies, body),
-        "queryString": [{"name": name, "value": value} for name, value in query],
+        "queryString": name_values(query),
     }
     if body:
-        # HAR gives only replies an encoding; a member of one's own starts with an underscore.
-        request["postData"] = _content(headers, body, "_encoding")
+        request["postData"] = _media_type(headers) | request_text(body)
     return request
 
 
@@ -95,35 +94,26 @@ def _response(exported: Exported) -> dict[str, Any]:
         "status": status,
         "statusText": exported.response.reason,
         **_message(headers, cookies, body),
-        "content": {"size": len(body), **_content(headers, body, "encoding")},
+        "content": {"size": len(body), **_media_type(headers), **response_text(body)},
         "redirectURL": _text(b"".join(_all(headers, b"location"))),
     }
 
 
 def _message(headers: Pairs, cookies: Iterable[bytes], body: bytes) -> dict[str, Any]:
-    return {
-        "httpVersion": "HTTP/1.1",
-        "headers": _listed(headers),
-        "cookies": _listed(cookie.strip().partition(b"=")[::2] for cookie in cookies),
-        "headersSize": -1,
-        "bodySize": len(body),
-    }
+    pairs = (cookie.strip().partition(b"=")[::2] for cookie in cookies)
+    return message(_decoded(headers), len(body), _decoded(pairs))
 
 
-def _content(headers: Pairs, body: bytes, encoding_key: str) -> dict[str, str]:
-    content = {"mimeType": _text(b"".join(_all(headers, b"content-type")[:1]))}
-    try:
-        return content | {"text": body.decode()}
-    except UnicodeDecodeError:
-        return content | {"text": base64.b64encode(body).decode(), encoding_key: "base64"}
+def _media_type(headers: Pairs) -> dict[str, str]:
+    return {"mimeType": _text(b"".join(_all(headers, b"content-type")[:1]))}
+
+
+def _decoded(pairs: Pairs) -> list[tuple[str, str]]:
+    return [(_text(name), _text(value)) for name, value in pairs]
 
 
 def _all(headers: Pairs, lower_name: bytes) -> list[bytes]:
     return [value for name, value in headers if name.lower() == lower_name]
-
-
-def _listed(pairs: Pairs) -> list[dict[str, str]]:
-    return [{"name": _text(name), "value": _text(value)} for name, value in pairs]
 
 
 def _text(data: bytes) -> str:

@@ -66,7 +66,7 @@ class _Connection:
         return bytes(Ether(src=_MACS[side], dst=_MACS[1 - side]) / packet / segment / Raw(data))
 
 
-class _Capture:
+class _PcapWriter:
     """Frames wait in a heap until no later request can come before them."""
 
     def __init__(self, file: BinaryIO, hosts: list[str]) -> None:
@@ -116,7 +116,7 @@ class _Capture:
 
 
 def write_pcap(traffic: Traffic, file: BinaryIO) -> None:
-    capture = _Capture(file, [target.host for target in traffic.targets.values()])
+    capture = _PcapWriter(file, [target.host for target in traffic.targets.values()])
     for event in traffic:
         if isinstance(event, SessionEnd):
             capture.end_session(event)

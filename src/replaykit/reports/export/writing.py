@@ -13,6 +13,7 @@ from replaykit.reports.export.har import write_har
 from replaykit.reports.export.traffic import Traffic
 from replaykit.workload.model import Workload
 from replaykit.workload.tables import data_path
+from replaykit.workload.units import counted
 
 
 def export(workload: Workload, form: str, output: Path) -> Traffic:
@@ -54,8 +55,8 @@ def _omissions(traffic: Traffic) -> list[str]:
 
 
 def summary_lines(traffic: Traffic, output: Path) -> list[str]:
-    requests = f"{traffic.requests:,} request{'s' * (traffic.requests != 1)}"
-    sessions = f"{traffic.sessions:,} session{'s' * (traffic.sessions != 1)}"
+    requests = counted(traffic.requests, "request")
+    sessions = counted(traffic.sessions, "session")
     return [
         f"Wrote {output}: {requests} in {sessions}.",
         "Hosts, inputs and captured values are placeholders; replies are made from expectations.",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from replaykit.analysis.diagnosis import diagnose
 from replaykit.analysis.figures import milliseconds, number
 from replaykit.analysis.gates.decision import Change, Comparison, Decision
-from replaykit.reports import charts, fidelity, strips, summary
 from replaykit.reports.page import render_page
-from replaykit.reports.summary import Table
+from replaykit.reports.run import charts, fidelity, strips, summary
+from replaykit.reports.text import Table
 from replaykit.results.model import Cause, Phase, Result, Window
 
 _PHASES = {
@@ -27,7 +27,8 @@ _PHASES = {
 
 def render(result: Result, decision: Decision) -> str:
     comparison = decision.comparison or Comparison()
-    # Trials joined end to end have seams that would pass for pauses or cold starts.
+    # Several trials are joined end to end. Their seams would look like pauses or cold starts, so
+    # they are not diagnosed.
     pooled = sum(trial.side == "candidate" for trial in comparison.trials) > 1
     timeline = charts.TimeSlices(result, mark_warmup=not pooled)
     changes = summary.worst_first(comparison)
@@ -134,7 +135,7 @@ def _failures(window: Window) -> Table:
 
 
 def _checks(decision: Decision) -> Table:
-    """The comparison's table already has a row for each of its plain checks."""
+    """The gate's checks, less those that the comparison's table already shows."""
     plain = [
         "passed",
         "unjudged",

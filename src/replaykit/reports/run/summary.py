@@ -3,46 +3,20 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from replaykit.analysis.figures import milliseconds, number, percent, quantity, signed
 from replaykit.analysis.gates.decision import Change, Comparison, Decision
 from replaykit.analysis.gates.fidelity import explain
 from replaykit.analysis.gates.limits import scopes_of, throughput
 from replaykit.analysis.gates.policy import OVERALL
+from replaykit.reports.text import NOTHING, Fact, Table
 from replaykit.results.fidelity import share_as_meant
 from replaykit.results.model import Failure, Phase, Result, Stats
 from replaykit.traffic.profile import StepProfile
 from replaykit.workload.units import counted
 
-# Controls, line and direction marks, and what neither UTF-8 nor XML can hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-NOTHING = "-"
-_MOST_LACKS = 3
-
-
-class Fact(NamedTuple):
-    label: str
-    value: str
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.value} ({self.detail})" if self.detail else self.value
-
-
-@dataclass
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    numeric: range = field(default_factory=lambda: range(0))  # the columns to align right
-
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal or break a file."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+_MOST_LACKS = 3  # Notes on what the workload lacked.
 
 
 def title(result: Result) -> str:
@@ -50,7 +24,7 @@ def title(result: Result) -> str:
 
 
 def facts(result: Result, decision: Decision) -> list[Fact]:
-    """The lead of each report."""
+    """The headline figures, with which each report begins."""
     window, total = result.measured, result.measured.total
     p50, p95, p99 = latencies(total, 50, 95, 99)
     budget = decision.error_budget
@@ -223,7 +197,10 @@ def _change_row(change: Change) -> list[str]:
 
 
 def as_meant(result: Result) -> Iterator[Fact]:
-    """Rounded down, and left out for a workload that came from no capture and lacked nothing."""
+    """The share of requests that were sent with all their values, rounded down.
+
+    There is none for a workload that came from no capture and lacked nothing.
+    """
     total = result.measured.total
     meant = total.sent + total.not_as_meant
     if total.not_as_meant or (meant and result.capture.total.count):

@@ -16,17 +16,17 @@ from pathlib import Path
 from typing import Any
 
 from replaykit.errors import InputError
-from replaykit.service import artifacts
-from replaykit.service.config import Config
-from replaykit.service.job import Job
-from replaykit.service.plan import plan_run
+from replaykit.service.runner import artifacts
+from replaykit.service.runner.config import Config
+from replaykit.service.runner.job import Job
+from replaykit.service.runner.plan import plan_run
+from replaykit.service.runner.store import StorageFailed, Store
 from replaykit.service.runs import EXIT_CODES, Artifact, Refusal, Run, RunOutcome, State, Submission
-from replaykit.service.store import StorageFailed, Store
 
 log = logging.getLogger("replaykit.runner")
 
-_TICK_S = 0.2
-_LEAST_FREE_BYTES = 256 << 10
+_TICK_S = 0.2  # How often leases are checked.
+_LEAST_FREE_BYTES = 256 << 10  # With less free space, an invalid run is blamed on the disk.
 _CUT_OFF = RunOutcome(State.INVALID, ("the runner stopped during the run",))
 _CANCELLED = RunOutcome(State.CANCELLED, ("a caller cancelled the run",))
 _ABANDONED = RunOutcome(State.CANCELLED, ("the lease ended: nobody was following the run",))
@@ -64,7 +64,8 @@ class Runner:
         self.config, self.store = config, store
         self._data, self._generator_lock = data, generator_lock
         self._jobs: dict[str, Job] = {}  # At most one.
-        self._leases: dict[str, float] = {}  # Every unfinished run, in the order of the queue.
+        # When each unfinished run's lease ends, in the order of the queue.
+        self._leases: dict[str, float] = {}
         self._closing = False
         self._wake = asyncio.Event()
         for run in (*store.in_state(State.RUNNING), *store.in_state(State.QUEUED)):
@@ -91,7 +92,7 @@ class Runner:
         raise Refusal(404, "not_found", "there is no such run", "list the runs with GET /v1/runs")
 
     def follow(self, run_id: str) -> Run:
-        """The run, for somebody who is waiting for it."""
+        """Get a run, and renew its lease."""
         if run_id in self._leases:
             self._lease(run_id)
         return self.get(run_id)
@@ -148,6 +149,7 @@ class Runner:
         self._leases[run_id] = time.monotonic() + self.config.limits.lease
 
     def _repeat(self, submission: Submission, key: str | None) -> Run | None:
+        """The run that this idempotency key started, if any."""
         run = self.store.with_key(key) if key else None
         if run and run.submission != submission:
             raise Refusal(
@@ -165,6 +167,7 @@ class Runner:
                 self.cancel(run_id, _ABANDONED)
 
     async def _recover(self) -> None:
+        """Close the runs that the last runner left running, once their processes have ended."""
         # Jobs inherit this lock, so it is free only once the last runner's load has ended.
         if not _try_lock(self._generator_lock):
             log.info("waiting for the processes of an earlier run to end")
@@ -173,7 +176,7 @@ class Runner:
                     return
                 await asyncio.sleep(_TICK_S)
         for run in self.store.in_state(State.RUNNING):
-            # Whatever verdict its files hold, it is not this run's.
+            # Its files may hold a verdict on only a part of the run.
             shutil.rmtree(self.folder(run.id), ignore_errors=True)
             self._finish(run.id, _CUT_OFF)
 
@@ -200,7 +203,8 @@ class Runner:
                 outcome.state == State.INVALID
                 and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
             ):
-                # Its log could not say so, and its files would keep every later run out.
+                # A full disk left no room to log the cause. The handler below frees the space for
+                # later runs.
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             if removed := artifacts.trim(folder, max_bytes):
                 notes.append(f"removed to fit limits.run_mb: {', '.join(removed)}")
@@ -229,7 +233,8 @@ class Runner:
         try:
             self.store.finish(run_id, outcome, files)
         except StorageFailed as failure:
-            # A verdict that a restart would forget is none. Its files may be what fills the disk.
+            # A verdict that could not be stored would be lost on a restart, so the run is invalid.
+            # Its files go, since they may be what fills the disk.
             shutil.rmtree(self.folder(run_id), ignore_errors=True)
             state = State.CANCELLED if outcome.state == State.CANCELLED else State.INVALID
             outcome = RunOutcome(state, (failure.message,))

@@ -10,7 +10,8 @@ import orjson
 
 from replaykit.analysis.gates.decision import Decision, to_document
 from replaykit.files import replacing
-from replaykit.reports import fidelity, junit, markdown, spreadsheets, summary, terminal
+from replaykit.reports import terminal
+from replaykit.reports.run import fidelity, junit, markdown, spreadsheets, summary
 from replaykit.results import store
 from replaykit.results.lines import SAMPLES_FILE, read_samples
 from replaykit.results.model import Result
@@ -30,7 +31,7 @@ def render(name: str, result: Result, decision: Decision, folder: Path) -> Itera
     if name == "jtl":
         return spreadsheets.jtl_lines(result, read_samples(folder))
     if name == "html":
-        from replaykit.reports import html
+        from replaykit.reports.run import html
 
         return [html.render(result, decision)]
     renderers = {
@@ -57,7 +58,7 @@ def write_all(result: Result, decision: Decision, folder: Path) -> list[Path]:
 
 
 def refresh(result: Result, decision: Decision, folder: Path) -> None:
-    """Reports that the folder holds already must not go on showing an earlier verdict."""
+    """Rewrite the reports that the folder already has, so that none shows an earlier verdict."""
     for name, file_name in FILE_NAMES.items():
         if not (path := folder / file_name).is_file():
             continue

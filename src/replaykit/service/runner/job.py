@@ -18,8 +18,8 @@ import orjson
 from replaykit.errors import ExitCode
 from replaykit.results.lines import SERIES_FILE
 from replaykit.results.store import RESULT_FILE
-from replaykit.service.artifacts import folder_bytes
-from replaykit.service.plan import JobPlan
+from replaykit.service.runner.artifacts import folder_bytes
+from replaykit.service.runner.plan import JobPlan
 from replaykit.service.runs import EXIT_CODES, RunOutcome, State
 from replaykit.workload.units import format_duration
 
@@ -54,7 +54,10 @@ class Job:
         return {"elapsed_s": elapsed_s, "requests": self._requests, "failed": self._failed}
 
     def stop(self, outcome: RunOutcome) -> None:
-        """End the load, and the run with this outcome. Too late once `replay` has exited."""
+        """End the load, and give the run this outcome.
+
+        It has no effect once `replay` has exited.
+        """
         self._stopped = self._stopped or outcome
         if self._replay and self._replay.stdin:
             self._replay.stdin.close()
@@ -83,7 +86,7 @@ class Job:
     ) -> asyncio.subprocess.Process:
         with (self._folder / LOG_FILE).open("ab") as log:
             return await asyncio.create_subprocess_exec(
-                *(*_PYTHON, "replaykit.service.guard", *_PYTHON, "replaykit", *arguments),
+                *(*_PYTHON, "replaykit.service.runner.guard", *_PYTHON, "replaykit", *arguments),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -139,7 +142,7 @@ class Job:
 
 
 async def _wait(process: asyncio.subprocess.Process) -> int:
-    """However the wait ends, nothing of the process's group is left."""
+    """Wait for a process, and then kill what is left of its group, however the wait ended."""
     try:
         return await process.wait()
     finally:

@@ -14,8 +14,8 @@ from aiohttp import web
 from yarl import URL
 
 from replaykit.errors import InputError
-from replaykit.service.api import build_app
-from replaykit.service.runner import Runner, log
+from replaykit.service.runner.api import build_app
+from replaykit.service.runner.queue import Runner, log
 from replaykit.service.tokens import Tokens
 from replaykit.signals import stop_signals
 

@@ -1,4 +1,4 @@
-"""`replaykit record`: a reverse proxy on loopback that writes what passes through it."""
+"""Listens for the browser's connections until a signal comes."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from pathlib import Path
 
 from replaykit.errors import InputError
 from replaykit.importers.request_parts import split_url
-from replaykit.service.recorder_har import MAX_BODY_BYTES, HarWriter, Recording
-from replaykit.service.recorder_relay import Relay, Upstream
+from replaykit.service.recorder.har import MAX_BODY_BYTES, HarWriter, Recording
+from replaykit.service.recorder.relay import Relay, Upstream
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)

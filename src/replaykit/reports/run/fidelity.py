@@ -1,4 +1,4 @@
-"""The replay beside its capture, as the tables and lines that every report shares."""
+"""Compares the replay's traffic with the capture's, as tables and lines for every report."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Final, NamedTuple
 
 from replaykit.analysis.figures import milliseconds, number, percent
-from replaykit.reports.summary import NOTHING, Table
+from replaykit.reports.text import NOTHING, Table
 from replaykit.results import fidelity
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import KindCoverage, Result, Stats
 from replaykit.traffic.profile import HOTTEST, Skew, StepProfile
 from replaykit.workload.units import counted
 
-_MOST_KINDS: Final = 3
-_MANY_PEOPLE_AN_ACCOUNT: Final = 2
+_MOST_KINDS: Final = 3  # Of record, whose skew is shown.
+_MANY_PEOPLE_AN_ACCOUNT: Final = 2  # From this ratio up, the report warns that accounts are shared.
 
 
 class Pair(NamedTuple):
@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     replay: float | None
 
 
-class StepLikeness(NamedTuple):
+class StepFidelity(NamedTuple):
     share: Pair
     succeeded: Pair  # The share of replies that are 2xx.
     empty: Pair
@@ -66,7 +66,7 @@ def _overview(result: Result) -> Iterator[tuple[str, str, str]]:
         yield "latency", _spread(latency, "ms"), _spread(_percentiles(window.total.latency), "ms")
 
 
-def by_step(result: Result) -> dict[str, StepLikeness]:
+def by_step(result: Result) -> dict[str, StepFidelity]:
     """Every step of either side, the capture's busiest first."""
     if not result.capture.total.count:
         return {}
@@ -77,7 +77,7 @@ def by_step(result: Result) -> dict[str, StepLikeness]:
         then, now = result.capture.steps.get(name, StepProfile()), window.steps.get(name, Stats())
         classes = fidelity.status_classes(window, name) if name in window.steps else {}
         latency = _percentiles(now.latency)
-        found[name] = StepLikeness(
+        found[name] = StepFidelity(
             Pair(then.count / result.capture.total.count, _ratio(sent[name], sent.total())),
             Pair(*(_ratio(c.get("2xx", 0), sum(c.values())) for c in (then.statuses, classes))),
             Pair(
@@ -136,7 +136,7 @@ def _coverage(kind: str, coverage: KindCoverage) -> str:
 
 
 def _overall_empty(result: Result) -> Pair:
-    """Among the steps that found nothing at least once on either side."""
+    """The share of empty results, among the steps that had any on either side."""
     then_empty = then_json = now_empty = now_json = 0
     for name, then in result.capture.steps.items():
         now = result.measured.steps.get(name, Stats()).replies
@@ -161,7 +161,7 @@ def _ratio(part: int, whole: int) -> float | None:
 
 
 def _whole(fraction: float) -> str:
-    """Tenths of a point only near the ends, where they matter."""
+    """A whole percentage, with tenths only under 10% and over 99%."""
     return percent(round(fraction, 2 if 0.1 <= fraction <= 0.99 else 3))
 
 

@@ -67,7 +67,7 @@ def _interval(change: Change, across: Scale) -> Markup:
 
 
 def _worsening(change: Change, amount: float) -> float:
-    """An amount in tolerances; ratios are on a log scale."""
+    """How much worse an amount is, in multiples of the tolerance. Ratios are on a log scale."""
     if change.metric == "errors":
         return amount / max(change.tolerance, 1e-4)
     logarithm, allowed = (math.log1p(max(value, -0.999)) for value in (amount, change.tolerance))

@@ -9,10 +9,11 @@ from replaykit.traffic.exchange import Headers
 
 _URL_ORIGIN = re.compile(r"(?i)(?:(https?):)?//([^/?#\s]+)")
 _LOOPBACK = re.compile(r"(?i)(?:(?:[\w-]+\.)*localhost|127\.0\.0\.1|\[::1\])(?::\d+)?")
+# In these, the upstream's origin becomes the proxy's.
 _TO_LOCAL = ("location", "content-location", "access-control-allow-origin")
 # These would send the browser to HTTPS or HTTP/3, past the proxy.
 _NOT_FOR_LOCAL = ("strict-transport-security", "alt-svc")
-# With compression left unoffered, WebSocket messages can be recorded as they pass.
+# Not offering compression lets WebSocket messages be recorded as they pass.
 _NOT_FOR_UPSTREAM = ("host", "sec-websocket-extensions", "http2-settings", "proxy-connection")
 
 

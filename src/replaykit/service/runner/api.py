@@ -14,9 +14,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from replaykit.service.config import Environment
-from replaykit.service.openapi import bad_request, description, read_submission
-from replaykit.service.runner import Runner
+from replaykit.service.runner.config import Environment
+from replaykit.service.runner.openapi import bad_request, description, read_submission
+from replaykit.service.runner.queue import Runner
 from replaykit.service.runs import IDEMPOTENCY_KEY, KEY_RULE, Refusal, Run, State
 from replaykit.service.tokens import Tokens
 
@@ -84,7 +84,7 @@ def _refuse(refusal: Refusal, headers: dict[str, str]) -> web.Response:
     return web.json_response(body, status=refusal.status, headers=headers)
 
 
-def _offer(environment: Environment) -> dict[str, object]:
+def _choices_in(environment: Environment) -> dict[str, object]:
     most = environment.ceilings
     ceilings = {"rate": most.rate, "concurrency": most.concurrency, "duration_s": most.duration}
     return {"regions": environment.regions, "ceilings": ceilings}
@@ -96,7 +96,10 @@ def _run_id(request: web.Request) -> str:
 
 
 def _notice_silent_peer(request: web.Request, within_s: float) -> None:
-    """Otherwise a vanished machine's stream would hold its lease until TCP gives up."""
+    """Make writes fail soon if the caller's machine vanishes.
+
+    Otherwise its event stream would go on renewing the lease until TCP gave up.
+    """
     connection = request.get_extra_info("socket")
     if connection and (option := getattr(socket, "TCP_USER_TIMEOUT", None)):
         with contextlib.suppress(OSError):
@@ -122,7 +125,7 @@ class _Api:
     async def scenarios(self, _: web.Request) -> web.Response:
         config = self._runner.config
         choices = [
-            {"scenario": scenario, "environment": name, **_offer(config.environments[name])}
+            {"scenario": scenario, "environment": name, **_choices_in(config.environments[name])}
             for scenario in config.scenarios
             for name in config.environments_of(scenario)
         ]

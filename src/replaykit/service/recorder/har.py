@@ -20,9 +20,11 @@ from replaykit.traffic.exchange import Headers, header
 from replaykit.version import __version__
 from replaykit.wire.compression import decompress
 from replaykit.wire.errors import ProtocolError
+from replaykit.wire.har import message, name_values, request_text, response_text
 
 MAX_BODY_BYTES = 32 << 20  # More than this passes through unrecorded.
 
+# Counted for each message, so that many tiny ones reach the limit too.
 _MESSAGE_OVERHEAD_BYTES = 256
 _CLOSING = b"\n]}}\n"
 
@@ -99,6 +101,8 @@ class Recording:
 
 
 class HarWriter:
+    """Writes each entry over the closing brackets, and then closes the JSON again."""
+
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
         self.entries = 0
@@ -151,17 +155,6 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _listed(pairs: Headers) -> list[dict[str, str]]:
-    return [{"name": name, "value": value} for name, value in pairs]
-
-
-def _stored(data: bytes, encoding_key: str) -> dict[str, str]:
-    try:
-        return {"text": data.decode()}
-    except UnicodeDecodeError:
-        return {"text": _base64(data), encoding_key: "base64"}
-
-
 def _entry(recording: Recording) -> dict[str, Any]:
     now = time.time()
     answered = recording.answered or now
@@ -184,23 +177,13 @@ def _entry(recording: Recording) -> dict[str, Any]:
     return entry
 
 
-def _message(headers: Headers, body: RecordedBody) -> dict[str, Any]:
-    return {
-        "httpVersion": "HTTP/1.1",
-        "headers": _listed(headers),
-        "cookies": [],
-        "headersSize": -1,
-        "bodySize": body.size,
-    }
-
-
 def _request(recording: Recording) -> dict[str, Any]:
     body, query = recording.body, parse_qsl(recording.url.partition("?")[2], True)
     request: dict[str, Any] = {"method": recording.method, "url": recording.url}
-    request |= _message(recording.headers, body) | {"queryString": _listed(tuple(query))}
+    request |= message(recording.headers, body.size) | {"queryString": name_values(query)}
     if body.ended and 0 < body.size <= MAX_BODY_BYTES:
         content_type = {"mimeType": header(recording.headers, "content-type")}
-        return request | {"postData": content_type | _stored(bytes(body.data), "_encoding")}
+        return request | {"postData": content_type | request_text(bytes(body.data))}
     return request
 
 
@@ -211,11 +194,11 @@ def _response(recording: Recording) -> dict[str, Any]:
     if body.size <= MAX_BODY_BYTES and (body.ended or "event-stream" in content_type):
         with contextlib.suppress(ProtocolError):
             data = decompress(bytes(body.data), header(headers, "content-encoding"))
-            content |= {"size": len(data)} | _stored(data, "encoding")
+            content |= {"size": len(data)} | response_text(data)
     return {
         "status": recording.status,
         "statusText": recording.reason,
-        **_message(headers, body),
+        **message(headers, body.size),
         "content": content,
         "redirectURL": header(headers, "location"),
         "_error": recording.error or None,

@@ -1,4 +1,4 @@
-"""A submission and the configuration to the arguments of `replay`, or to a refusal."""
+"""Turns a submission into the arguments of `replay`, within the configured ceilings."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from replaykit.analysis.gates.policy_file import policy_for
 from replaykit.errors import InputError
 from replaykit.replay.inputs import INPUT_PREFIX, input_names, unmet_inputs
 from replaykit.replay.targets import resolve_targets
-from replaykit.service.config import Ceilings, Config, Environment
+from replaykit.service.runner.config import Ceilings, Config, Environment
 from replaykit.service.runs import Refusal, Submission
 from replaykit.workload.load import load_workload
 from replaykit.workload.model import Load, Workload
@@ -30,16 +30,18 @@ _BASELINES_NEEDED = 3
 class JobPlan:
     folder: Path
     arguments: tuple[str, ...]
-    variables: Mapping[str, str] = field(repr=False)  # What may be secret is never an argument.
+    # The job's environment. Secrets go here, since arguments are visible to all.
+    variables: Mapping[str, str] = field(repr=False)
     time_limit_s: float
-    conditions: str
+    conditions: str  # A digest of all that must be equal for two runs to be compared.
     regression: Regression | None
 
     def choose_baselines(self, alike: Sequence[str]) -> tuple[Sequence[str], list[str]]:
         """The baselines to compare with, and what to tell the caller if there are too few."""
         if self.regression is None:
             return (), []
-        # With fewer, the noise between runs is unknown, and no run could pass to be marked.
+        # With fewer baselines the noise between runs is unknown. Every comparison would be
+        # inconclusive, so no run could ever pass and become a baseline.
         needed = _BASELINES_NEEDED if self.regression.run_noise is None else 1
         if len(alike) >= needed:
             return alike, []
@@ -50,7 +52,7 @@ class JobPlan:
 
 
 def check_scenarios(config: Config) -> list[str]:
-    """Fails on any scenario that could not run as configured; else a line for each choice."""
+    """Raise for any scenario that could not run as configured. Returns a line for each choice."""
     choices = []
     for name, scenario in config.scenarios.items():
         for environment in config.environments_of(name):
@@ -109,7 +111,8 @@ def _plan(config: Config, submission: Submission) -> JobPlan:
         "cluster": environment.cluster,
         "environment": submission.environment,
         "commit": submission.commit,
-        # A closed loop and a capture's own pace cannot be checked beforehand.
+        # The rate of a closed loop or of a capture's pace is unknown until it runs, so `replay`
+        # enforces the ceilings too.
         "rate-ceiling": environment.ceilings.rate,
         "concurrency-ceiling": environment.ceilings.concurrency,
         **{name: format_option(name, value) for name, value in chosen(overrides).items()},
@@ -201,7 +204,7 @@ def _choose_load(
 
 
 def _session_cap(workload: Workload, load: Load, ceilings: Ceilings) -> int:
-    """An open loop piles up sessions when the target stalls, so it needs the ceiling as a cap."""
+    """The concurrency to cap an open loop at, since it piles up sessions if the target stalls."""
     bound = bound_of(workload, "concurrency")
     exclusive = [name for name, seed in workload.seeds.items() if seed.use == "exclusive"]
     rows = [len(read_seed(workload, name, load.dataset)) for name in exclusive]

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Final
 
 from replaykit.analysis.gates.decision import Decision
-from replaykit.reports import fidelity, summary
-from replaykit.reports.summary import Table, printable
+from replaykit.reports.run import fidelity, summary
+from replaykit.reports.text import Table, printable
 from replaykit.results.model import Result
 
 _MARKS: Final = {"passed": "✅", "failed": "❌"}

@@ -16,7 +16,7 @@ from replaykit.reports.plots import COLOURS, Axis, Series, chart, round_step
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import TICK_S, Metric, Result, Tick
 
-_MOST_POINTS: Final = 150
+_MOST_POINTS: Final = 150  # In one series.
 _MOST_METRICS: Final = 6
 _SMALL: Final = (520, 130)
 _SECONDS: Final = Axis(lambda at: f"{number(at)} s")
@@ -33,7 +33,8 @@ class TimeSlices:
         ticks = list(result.series)
         self.result = result
         self.warmup = result.warmup.duration_s if mark_warmup else 0
-        # A slice with only a request or two would draw the arrivals and not the rate.
+        # A slice should hold about ten requests, or the chart shows single arrivals and not the
+        # rate.
         for_requests = len(ticks) * 10 / max(sum(tick.requests for tick in ticks), 1)
         width = round(
             round_step(max(1, len(ticks) / _MOST_POINTS, min(for_requests, len(ticks) / 20)))
@@ -185,6 +186,7 @@ def _thinned(points: Sequence[tuple[float, float]]) -> Points:
 
 
 def _levels(metric: Metric) -> list[tuple[float, float]]:
+    """A gauge's values, or a counter's rate."""
     if metric.kind != "counter":
         return metric.points
     return [
@@ -195,6 +197,7 @@ def _levels(metric: Metric) -> list[tuple[float, float]]:
 
 
 def _movement(values: Sequence[float]) -> float:
+    """How much a series varies, as a share of its largest value."""
     return (max(values) - min(values)) / max(map(abs, values)) if any(values) else -1
 
 
@@ -215,7 +218,7 @@ def _bins(latency: Histogram, low: float, growth: float) -> Points:
 
 
 def _tail(latency: Histogram) -> Points:
-    """(one request in how many is slower, latency), as deep as the samples go."""
+    """Points (N, latency) such that one request in N is slower, as far as the samples go."""
     depth = min(max(latency.count, 2), 10_000)
     rarities = [depth ** (n / 80) for n in range(81)]
     values = latency.percentiles(*(100 - 100 / rarity for rarity in rarities))

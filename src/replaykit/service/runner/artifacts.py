@@ -1,4 +1,4 @@
-"""A run's folder: measured while the run goes on, then sealed."""
+"""A run's files: kept within their limit, and then flushed to disk and digested."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def trim(folder: Path, max_bytes: int) -> list[str]:
 
 
 def seal(folder: Path) -> list[Artifact]:
-    """Flush the files to disk before the database calls them whole, and take their digests."""
+    """Flush the files to disk and take their digests, before the database lists them."""
     artifacts = []
     for path in _files(folder):
         with path.open("rb") as file:

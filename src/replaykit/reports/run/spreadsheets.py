@@ -10,7 +10,8 @@ from typing import Final
 
 from replaykit.analysis.gates.decision import Change, Decision
 from replaykit.analysis.gates.limits import scopes_of, throughput
-from replaykit.reports import fidelity, summary
+from replaykit.reports.run import fidelity, summary
+from replaykit.reports.text import printable
 from replaykit.results.lines import Sample
 from replaykit.results.model import Result
 
@@ -18,7 +19,7 @@ _LATENCIES: Final = ("p50", "p95", "p99", "p90", "min", "mean", "max")
 _COMPARED: Final = ("p50", "p95", "p99", "throughput", "errors")
 _CHANGE_COLUMNS: Final = ("baseline", "change", "change_low", "change_high", "outcome")
 _BESIDE_COLUMNS: Final = tuple(
-    f"{side}_{figure}" for figure in fidelity.StepLikeness._fields for side in fidelity.Pair._fields
+    f"{side}_{figure}" for figure in fidelity.StepFidelity._fields for side in fidelity.Pair._fields
 )
 _JTL_COLUMNS: Final = (
     "timeStamp", "elapsed", "label", "responseCode", "responseMessage", "threadName", "dataType",
@@ -103,7 +104,7 @@ def _jtl_row(sample: Sample, origin_s: float, sessions: int) -> list[object]:
     ]
 
 
-def _beside_cells(step: fidelity.StepLikeness | None) -> list[float | None]:
+def _beside_cells(step: fidelity.StepFidelity | None) -> list[float | None]:
     return [figure for pair in step for figure in pair] if step else [None] * len(_BESIDE_COLUMNS)
 
 
@@ -128,6 +129,6 @@ def _cell(value: object) -> object:
         return round(value, 6)
     if isinstance(value, str):
         # A spreadsheet would run these as formulas.
-        text = summary.printable(value)
+        text = printable(value)
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
     return value

@@ -17,14 +17,15 @@ from urllib.parse import urlsplit
 import h11
 
 from replaykit.importers.request_parts import origin_of
-from replaykit.service.recorder_har import RecordedBody, Recording, WebSocketLog
-from replaykit.service.recorder_headers import for_client, for_upstream, is_loopback
+from replaykit.service.recorder.har import RecordedBody, Recording, WebSocketLog
+from replaykit.service.recorder.headers import for_client, for_upstream, is_loopback
 from replaykit.traffic.exchange import Headers, header, to_bytes, to_text
 
 _MAX_HEAD_BYTES = 256 << 10
 _READ_BYTES = 64 << 10
 _CONNECT_TIMEOUT_S = 15
-# A server may close an idle connection just as it is reused, and nothing is ever sent twice.
+# A connection that was idle for longer is not reused. The server might close it just then, and a
+# request is never sent twice.
 _MAX_IDLE_S = 1
 _BROKEN = (OSError, h11.ProtocolError)
 
@@ -94,7 +95,7 @@ class Relay:
                 400, "this is a reverse proxy: open its address, do not set it as one"
             )
             return
-        if not is_loopback(host):  # Or any site could reach the upstream by rebinding its name.
+        if not is_loopback(host):  # Otherwise any site could reach the upstream by DNS rebinding.
             await self._refuse(421, "use this proxy as localhost or 127.0.0.1, with no other Host")
             return
         local, origin = origin_of("http", host), self._upstream.origin

@@ -7,8 +7,9 @@ from typing import Final
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from replaykit.analysis.gates.decision import Decision
-from replaykit.reports import fidelity, summary, terminal
-from replaykit.reports.summary import printable
+from replaykit.reports import terminal
+from replaykit.reports.run import fidelity, summary
+from replaykit.reports.text import Fact, printable
 from replaykit.results.model import Result
 
 # A failure is the target's. An error means that the run could not tell.
@@ -29,15 +30,13 @@ def render(result: Result, decision: Decision) -> str:
     return document([suite(summary.title(result), result, decision)])
 
 
-def suite(
-    name: str, result: Result, decision: Decision, about: Iterable[summary.Fact] = ()
-) -> Element:
+def suite(name: str, result: Result, decision: Decision, about: Iterable[Fact] = ()) -> Element:
     element = Element("testsuite", name=printable(name), time=f"{result.measured.duration_s:.3f}")
     properties = SubElement(element, "properties")
-    verdict = summary.Fact("Verdict", decision.verdict)
+    verdict = Fact("Verdict", decision.verdict)
     context = summary.context_facts(result, decision)
     beside = (
-        summary.Fact(name.capitalize(), replay, f"capture: {capture}")
+        Fact(name.capitalize(), replay, f"capture: {capture}")
         for name, capture, replay in fidelity.overview(result).rows
     )
     for fact in (verdict, *summary.facts(result, decision), *beside, *about, *context):
