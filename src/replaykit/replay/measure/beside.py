@@ -13,11 +13,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-<<<<<<< Updated upstream
 from replaykit.replay.measure.tally import Floats, Ints
-=======
-from replaykit.replay.measure.step_series import Floats, Ints
->>>>>>> Stashed changes
 from replaykit.results.model import StepOverlap
 
 _MOST_FLIGHTS: Final = 50_000  # For each shard, from the start of the measured window.
