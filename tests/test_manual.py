@@ -217,3 +217,8 @@ def test_the_options_that_the_manual_names_exist():
     prose = "".join(text for name, text in TEXTS.items() if name != "benchmarks.md")
     named = set(re.findall(rf"`(?:(?:{'|'.join(COMMANDS)}) )?(--[a-z-]+)", prose))
     assert named - options - of_other_programs == {"--help"}
+
+
+def test_the_manual_stays_short():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    assert sum(len(page.read_text().split()) for page in pages) <= 29_000
