@@ -145,6 +145,7 @@ class Correlator:
         memory = self._memory
         if is_last:
             self._sessions.pop(memory.number, None)
+            self._store.drop(memory.index.latest)
         if is_last or memory is self._stateless:
             return set()
         cookies = dict(set_cookies(exchange.reply_headers))

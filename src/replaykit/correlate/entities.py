@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from replaykit.detect.field_words import PEOPLE
 from replaykit.detect.names import Role, field_role, name_words, singular
-from replaykit.detect.words import is_name, is_scrambled, is_vocabulary
+from replaykit.detect.words import is_name, is_scrambled, is_technical, is_vocabulary
 from replaykit.fields.node import is_identifier
 
 # Singular nouns. It is empty if the names say nothing, and may hold two if they leave a choice.
@@ -139,7 +139,7 @@ def may_refer_to(use: Entity, offered: Entity) -> bool:
 @lru_cache(maxsize=8192)
 def is_safe_name(name: str) -> bool:
     """Whether a name from a reply is the app's own, and so may be written into an extractor."""
-    if is_vocabulary(name):
+    if is_technical(name) or is_vocabulary(name):
         return True
     if len(name) > 64 or re.search(r"\d{4}|[^\w\[\].:$-]", name) or is_scrambled(name, False):
         return False

@@ -67,6 +67,12 @@ class ReplyStore:
             self._size -= len(reply.body) + _REPLY_OVERHEAD
             oldest.handle = oldest.handle or self._spill.put((reply.headers, reply.body))
 
+    def drop(self, replies: list[StoredReply]) -> None:
+        """Forget the replies of a session that has ended."""
+        for received in replies:
+            if reply := self._held.pop(received, None):
+                self._size -= len(reply.body) + _REPLY_OVERHEAD
+
     def get(self, received: StoredReply) -> Reply:
         if reply := self._held.get(received):
             self._held.move_to_end(received)
@@ -93,8 +99,10 @@ _UNSEARCHED_HEADERS = PLAIN_HEADERS - {"set-cookie"}
 class ReplyIndex:
     def __init__(self) -> None:
         self._by_word: dict[bytes, list[StoredReply]] = {}
+        self.latest: list[StoredReply] = []  # These may still be in memory.
 
     def add(self, received: StoredReply, words: set[bytes]) -> None:
+        self.latest = [*self.latest[-_REMEMBERED:], received]
         for word in words:
             holders = self._by_word.setdefault(word, [])
             holders.append(received)

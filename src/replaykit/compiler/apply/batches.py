@@ -36,7 +36,7 @@ from replaykit.compiler.emit.inline import InlineBuilder
 from replaykit.compiler.emit.rows import Cell
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline import NO_ITEM, Entry, Placed, TimelineBuilder
-from replaykit.compiler.index.batch import Batch, PartColumn, Visit
+from replaykit.compiler.index.batch import Batch, PartColumn, Split, Visit
 from replaykit.compiler.index.counting import Index
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
@@ -64,8 +64,9 @@ class Applier:
             if logged:
                 logged.apply(batch)
             else:
-                for visit in batch.visits():
-                    self.send(visit)
+                for run in batch.runs(self.index.capture.routes):
+                    for request in [self._rewrite(*each) for each in run]:
+                        self._add(request)
             if isinstance(builder, TimelineBuilder):
                 builder.rows.end_batch()
             table.release()
@@ -73,12 +74,20 @@ class Applier:
 
     def send(self, visit: Visit) -> tuple[Request, Placed | None] | None:
         """Rewrite one request by itself, and add it to the workload unless it is left out."""
-        if not (request := self.rewriting.rewrite(visit)):
-            return None
-        self.set_up.see(request)
-        self.journal.add(request)
-        is_load = request.line > self.index.table.example_rows
-        return request, self.builder.add(request) if is_load else None
+        split = visit[4].split(visit[3], self.index.capture.routes)
+        request = self._rewrite(visit, split)
+        return (request, self._add(request)) if request else None
+
+    def _rewrite(self, visit: Visit, split: Split) -> Request | None:
+        if request := self.rewriting.rewrite(visit, split):
+            self.set_up.see(request)
+            self.journal.add(request)
+        return request
+
+    def _add(self, request: Request | None) -> Placed | None:
+        if request and request.line > self.index.table.example_rows:
+            return self.builder.add(request)
+        return None
 
 
 class _Column(NamedTuple):

@@ -8,9 +8,8 @@ from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journal import JournalingRewriter
 from replaykit.compiler.apply.known_parts import KnownParts
 from replaykit.compiler.draft import Draft, Item
-from replaykit.compiler.index.batch import Visit
+from replaykit.compiler.index.batch import Split, Visit
 from replaykit.compiler.index.counting import Index
-from replaykit.compiler.index.routes import Route
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.protocol import ProtocolCompiler
@@ -49,12 +48,12 @@ class ApplyStage:
         is_alone = not (self._index.table.has_replies or self.rewriter.directions.is_active)
         return is_alone and self._plan.is_incident
 
-    def rewrite(self, visit: Visit) -> Request | None:
+    def rewrite(self, visit: Visit, split: Split) -> Request | None:
         """Call it in order, for the examples first. One that cannot be sent is counted instead."""
         line, session, is_last, exchange, compiler = visit
         rewriter, table, accounts = self.rewriter, self._index.table, self._plan.accounts
         planned, correlator = rewriter.planned, rewriter.correlator
-        route, items = self._rewrite(line, session, exchange, compiler)
+        route, items = split[0], self._rewrite(visit, split[1])
         if not self._plan.is_incident and (heading := correlator.heading()):
             items.append(Item(("heading", "heading", 0), heading))
         draft = compiler.draft(exchange, route, items, rewriter.inline)
@@ -81,24 +80,23 @@ class ApplyStage:
         """Rewrite some lines only to see what becomes of their values."""
         rewriter, table, last = self.rewriter, self._index.table, max(lines, default=0)
         rewriter.votes = votes
-        for line, session, is_last, exchange, compiler in self._index.capture:
+        for visit in self._index.capture:
+            line, session, is_last, exchange, compiler = visit
             if line > last:
                 return
             if line in lines and compiler.has_records:
                 votes.begin(line, session, table.shape(line))
-                self._rewrite(line, session, exchange, compiler)
+                self._rewrite(visit, compiler.split(exchange, self._index.capture.routes)[1])
                 votes.end(set(rewriter.correlator.depends), exchange)
                 self._finish(session, is_last, exchange, compiler)
                 yield line, exchange
 
-    def _rewrite(
-        self, line: int, session: int, exchange: Exchange, compiler: ProtocolCompiler
-    ) -> tuple[Route, list[Item]]:
-        route, parts = compiler.split(exchange, self._index.capture.routes)
+    def _rewrite(self, visit: Visit, parts: list[Part]) -> list[Item]:
+        line, session, _, exchange, compiler = visit
         self.begin(line, session, exchange)
         if not exchange.flags & Flag.FROM_LOG:
-            return route, self._known.items(parts, compiler, session, exchange.status == 401)
-        return route, [item for part in parts for item in self.logged_items(part, compiler)]
+            return self._known.items(parts, compiler, session, exchange.status == 401)
+        return [item for part in parts for item in self.logged_items(part, compiler)]
 
     def begin(self, line: int, session: int, exchange: Exchange) -> None:
         """Make it the request at hand."""

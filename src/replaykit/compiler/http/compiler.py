@@ -116,10 +116,9 @@ class Http(ProtocolCompiler):
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         if route.segments == OTHER:
             items = _with_whole_path(exchange.target.partition("?")[0], items)
-        for item in items:
-            if item.slot[0] == "odd_query" or (
-                inline and item.verbatim and item.slot[0] == "query"
-            ):
+        for item in items if "?" in exchange.target else ():
+            section = item.slot[0]
+            if section == "odd_query" or (inline and item.verbatim and section == "query"):
                 items = _with_whole_query(items)
                 break
         outcome = self._outcomes.of(exchange)
@@ -129,17 +128,19 @@ class Http(ProtocolCompiler):
             outcome = RecordedOutcome({"status": "any"})
         if not (exchange.body or exchange.flags & _SPECIAL_FLAGS or empty_query):
             return Draft(route, _PLAIN, items, outcome)
-        form = next((item.tree for item in items if item.slot == FORM_SLOT), None)
-        items = [item for item in items if item.slot != FORM_SLOT]
+        form = None
+        if FORM_SLOT in (slots := [item.slot for item in items]):
+            at = slots.index(FORM_SLOT)
+            form, items = items[at].tree, items[:at] + items[at + 1 :]
         if form and form.kind == "multipart":
             items = self._without_boundary(exchange, route, items)
         encoding = sole_compression(header(exchange.headers, "content-encoding"))
-        seconds = min(_MAX_STREAM_SECONDS, max(1, exchange.duration_us // 1_000_000))
+        is_endless, seconds = exchange.flags & Flag.ENDLESS, exchange.duration_us // 1_000_000
         variant = Variant(
             form,
             encoding if form else "",
             bool(exchange.flags & Flag.BODY_MISSING and not form),
-            seconds if exchange.flags & Flag.ENDLESS else 0,
+            min(_MAX_STREAM_SECONDS, max(1, seconds)) if is_endless else 0,
             empty_query,
         )
         return Draft(route, variant, items, outcome)

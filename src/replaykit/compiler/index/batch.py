@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from replaykit.bulk.columns import Coded, Ints, Mask, distinct, groups, ints, picked
-from replaykit.compiler.index.routes import OTHER, Routes
+from replaykit.compiler.index.routes import OTHER, Route, Routes
 from replaykit.compiler.index.targets import Lists, Targets
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.table import Shape
@@ -20,7 +20,9 @@ from replaykit.traffic.rows import Rows
 
 # An exchange's line, its session, whether it ends that session, the exchange and its compiler.
 Visit = tuple[int, int, bool, Exchange, ProtocolCompiler]
+Split = tuple[Route, list[Part]]  # What the compiler splits the exchange into.
 
+_RUN = 256
 _LEAST_ROWS = 4  # A shorter column costs more than its rows do one by one.
 _MAX_HEADERS = 1000  # So that a position fits in 32 bits.
 _PARTS_OF_A_HEADER = 20  # Bits.
@@ -62,6 +64,17 @@ class Batch:
             self.lines[some].tolist(), self.sessions[some].tolist(), self.is_last[some].tolist(),
             exchanges, map(self.compiler_of, exchanges), strict=True,
         )  # fmt: skip
+
+    def runs(self, routes: Routes) -> Iterator[list[tuple[Visit, Split]]]:
+        """All the visits with their parts, some hundreds at a time.
+
+        Python does one small job for many requests about twice as fast as it does many jobs for
+        each in turn, since the code stays in the processor's caches. So a stage takes each of its
+        jobs through a whole run.
+        """
+        visits = self.visits()
+        while run := list(islice(visits, _RUN)):
+            yield [(visit, visit[4].split(visit[3], routes)) for visit in run]
 
     def columns(
         self, numbers: Ints, shapes: Sequence[Shape], routes: Routes, apart: Mask | None = None

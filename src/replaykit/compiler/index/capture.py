@@ -137,18 +137,16 @@ class Capture:
             if targets and not (drops_some or (sample < 1 and may_log_in(rows).any())):
                 found = self._group_logged(rows, targets, sessions, sample)
             else:
-                found = ints(self._group_each(rows, sessions, sample, observe_reply))
+                exchanges = list(rows)
+                found = ints(self._group_each(exchanges, sessions, sample))
+                self._note_each(exchanges, found, observe_reply)
             self._note_lines(found, is_load=first_line > self.example_rows)
             notes = self._spill.put_object((found.astype(np.int32), targets and targets.pickled))
             self._grouped.append(_Grouped(handle, notes, first_line))
             yield self.lines
 
     def _group_each(
-        self,
-        rows: Rows,
-        sessions: SessionGrouper,
-        sample: float,
-        observe_reply: Callable[[Exchange], None],
+        self, rows: list[Exchange], sessions: SessionGrouper, sample: float
     ) -> Iterator[int]:
         stats, line = self._stats, self.lines
         for exchange in rows:
@@ -162,12 +160,18 @@ class Capture:
             if session >= 0 and sample < 1 and is_load and not _is_sampled(session, sample):
                 stats.left_out["not_sampled"] += 1
                 session = _LEFT_OUT
-            if session >= 0:
-                line += 1
-                self._note(exchange, self._compilers.of(exchange), session)
-                if (exchange.reply_body or exchange.reply_headers) and self._is_news(exchange):
-                    observe_reply(exchange)
+            line += session >= 0
             yield session
+
+    def _note_each(
+        self, rows: list[Exchange], sessions: Ints, observe_reply: Callable[[Exchange], None]
+    ) -> None:
+        kept = [each for each in zip(rows, sessions.tolist(), strict=True) if each[1] >= 0]
+        for exchange, session in kept:
+            self._note(exchange, self._compilers.of(exchange), session)
+        for exchange, _ in kept:
+            if (exchange.reply_body or exchange.reply_headers) and self._is_news(exchange):
+                observe_reply(exchange)
 
     def _is_news(self, exchange: Exchange) -> bool:
         """False for a JSON reply that has the words of an earlier one, to the same query."""

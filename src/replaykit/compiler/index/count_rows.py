@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.index.batch import Visit
+from replaykit.compiler.index.batch import Split, Visit
 from replaykit.compiler.index.count_columns import (
     MADE_UP_ANYWHERE,
     MentionList,
     Seen,
 )
-from replaykit.compiler.index.routes import OTHER, Routes
+from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache, TokenCache
 from replaykit.correlate.generated.recognise import Write
@@ -49,24 +49,27 @@ class RowCounter:
     def __init__(
         self,
         table: CaptureTable,
-        routes: Routes,
         shapes: Shapes,
         requests: RequestIndex,
         sanitizer: Sanitizer,
         seeds: SeedMaps,
     ) -> None:
-        self._table, self._routes, self._shapes = table, routes, shapes
+        self._table, self._shapes = table, shapes
         self._requests, self._sanitizer, self._seeds = requests, sanitizer, seeds
         self._cache: PartCache[Seen] = PartCache()
         self._tokens: TokenCache[_TokenField] = TokenCache()
         self._last_headers: dict[int, int] = {}
 
     def count(
-        self, row: int, visit: Visit, mentions: MentionList, shape: Shape | None = None
+        self,
+        row: int,
+        visit: Visit,
+        split: Split,
+        mentions: MentionList,
+        shape: Shape | None = None,
     ) -> int:
         """Returns the number of its shape."""
-        (line, session, _, exchange, compiler), requests = visit, self._requests
-        route, parts = compiler.split(exchange, self._routes)
+        (line, session, _, exchange, _), (route, parts), requests = visit, split, self._requests
         shape = shape or self._shapes.of(route, exchange, session)
         has_replies = not exchange.flags & Flag.FROM_LOG
         if has_replies and exchange.protocol == "http":

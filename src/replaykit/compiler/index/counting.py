@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -58,7 +59,6 @@ class Index:
         by_column = ColumnCounter(self._sanitizer, self.capture.lines)
         by_row = RowCounter(
             self.table,
-            self.capture.routes,
             self._shapes,
             self.requests,
             self._sanitizer,
@@ -69,8 +69,8 @@ class Index:
             if batch.targets:
                 shapes = self._count_logged(batch, by_column, by_row, mentions)
             else:
-                visits = enumerate(batch.visits())
-                shapes = ints([by_row.count(row, visit, mentions) for row, visit in visits])
+                rows = enumerate(chain.from_iterable(batch.runs(self.capture.routes)))
+                shapes = ints([by_row.count(row, *each, mentions) for row, each in rows])
             self.table.add(batch.rows, shapes, batch.sessions, mentions.in_order())
             for session in batch.sessions[batch.is_last].tolist():
                 by_row.close(session)
@@ -92,7 +92,8 @@ class Index:
 
         by_column.count(batch, columns, np.asarray(table.people)[batch.sessions], see, mentions)
         for row, visit in zip(np.flatnonzero(loose).tolist(), batch.visits(loose), strict=True):
-            by_row.count(row, visit, mentions, table.shapes[shapes[row]])
+            split = visit[4].split(visit[3], routes)
+            by_row.count(row, visit, split, mentions, table.shapes[shapes[row]])
         return shapes
 
     def read_replies(self) -> Iterator[int]:
