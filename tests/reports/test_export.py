@@ -159,8 +159,7 @@ def test_an_export_imports_to_the_same_steps_links_and_inputs(form, tmp_path):
     def outline(workload):
         steps = [step.action for _, step in workload.steps()]
         links = [{ref.address for each in s.sent() for ref in each.value.refs} for s in steps]
-        # An export cannot show a form whose fields the workload does not hold.
-        links = [{a for a in each if not re.search(r"^gen\.|\.form$", a)} for each in links]
+        links = [{a for a in each if not a.startswith("gen.")} for each in links]
         return [(step.summary(), step.expect.status) for step in steps], links
 
     shop = load_workload(SHOP)

@@ -15,6 +15,7 @@ from replaykit.fields.extract import Extractor
 from replaykit.fields.jsonpath import Selector, simple_selectors
 from replaykit.workload.model import Workload
 from replaykit.workload.rows import inner_cells
+from replaykit.workload.steps.http import HttpAction
 from replaykit.workload.timeline import read_rows
 from replaykit.workload.walk import fields
 
@@ -45,14 +46,18 @@ def used_as_numbers(workload: Workload) -> set[str]:
     return names
 
 
-def submitted_extractions(workload: Workload) -> set[str]:
-    """The names of the captures that some step sends back whole."""
-    names: set[str] = set()
+def submitted_extractions(workload: Workload) -> dict[tuple[str, str], HttpAction]:
+    """By step and name, each extracted value that is sent back whole, with the request for it."""
+    senders: dict[tuple[str, str], HttpAction] = {}
     for _, step in workload.steps():
-        for ref in submit.refs if (submit := getattr(step.action, "submit", None)) else ():
-            sources = step.row[ref.names[0]].sources if ref.source == "row" else (ref.address,)
-            names.update(source.rpartition(".")[2] for source in sources)
-    return names
+        action = step.action
+        if isinstance(action, HttpAction) and action.submit:
+            for ref in action.submit.refs:
+                sources = step.row[ref.names[0]].sources if ref.source == "row" else (ref.address,)
+                for source in sources:
+                    giver, _, name = source.removeprefix("got.").rpartition(".")
+                    senders.setdefault((giver, name), action)
+    return senders
 
 
 def _converted(cells: Iterable[Any], to_number: bool) -> Iterator[str]:

@@ -10,16 +10,19 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, Final, NamedTuple
 
-from replaykit.fields.extract import Extractor
+from replaykit.fields.extract import Extractor, compile_extractor
 from replaykit.fields.jsonpath import select
 from replaykit.fields.node import Number
+from replaykit.fields.reply import NotFound, Reply
 from replaykit.replay.http.expect import accepted_statuses
 from replaykit.reports.export.placeholders import embed, put, selectors_of
 from replaykit.traffic.exchange import to_bytes
-from replaykit.workload.steps.http import HttpExpect
+from replaykit.workload.steps.http import HttpAction, HttpExpect
+from replaykit.workload.template import Template
 
 _ELEMENT: Final = re.compile(r'([a-z][a-z0-9-]*)((?:\[[\w:-]+(?:="[^"\\]*")?\])*)')
 _ATTRIBUTE: Final = re.compile(r'\[([\w:-]+)(?:="([^"\\]*)")?\]')
+_CONDITION: Final = re.compile(r'\[([\w:-]+)[*^$]?="([^"\\]*)"\]')
 _XML_PATH: Final = re.compile(r"[./]*[A-Za-z_][\w-]*(?:/[A-Za-z_][\w-]*)*")
 _VOID_TAGS: Final = ("input", "meta", "link", "img")
 
@@ -58,6 +61,7 @@ class ReplyDraft:
         self._cookies: dict[str, str] = {}
         self._json: Any = None
         self._html: list[str] = []
+        self._forms: list[str] = []
         self._text: list[str] = []
         if expect.redirect and 300 <= status < 400 and status != 304:
             self._headers["location"] = expect.redirect[0].replace("*", "x")
@@ -83,14 +87,27 @@ class ReplyDraft:
             raise ValueError("the reply has no room for it")
         elif how.json:
             self._offer_json(embed(value, how), how.json, siblings)
-        elif how.form:  # The workload does not hold its fields, so it has none.
-            self._html.append("")
         else:
             self._offer_text(str(embed(value, how)), how)
 
+    def offer_form(self, how: Extractor, token: str, sender: HttpAction | None) -> object:
+        """Add a form for `sender` to submit, and return what `how` reads. Raises ValueError.
+
+        The workload does not hold the form's hidden fields, so one with `token` stands for them.
+        """
+        if self._json is not None or not self._has_body:
+            raise ValueError("the reply has no room for it")
+        markup = _form(how.form or "", token, sender)
+        try:
+            controls = compile_extractor(how)(Reply(self._status, (), to_bytes(markup), {}))
+        except NotFound:
+            raise ValueError("the selector is not a plain one") from None
+        self._forms.append(markup)
+        return controls
+
     def _offer_json(self, value: object, path: str, siblings: Mapping[str, object]) -> None:
         selectors = selectors_of(path)
-        if self._html:
+        if self._html or self._forms:
             raise ValueError("the body is a page")
         self._json = put(self._json, selectors, value, replace=False)
         if siblings and isinstance(owner := select(self._json, selectors[:-1])[-1], dict):
@@ -128,15 +145,16 @@ class ReplyDraft:
 
     def _body(self) -> tuple[str, bytes]:
         stated = self._expect.content_type or ""
-        if not self._html and not self._text:
+        if not (self._html or self._forms or self._text):
             self._add_outline()
             if self._json is None and ("json" in stated or not self._expect.graphql_errors):
                 self._json = {}
         if self._json is not None:
             return stated or "application/json", json.dumps(self._json, default=_number).encode()
         text = "\n".join((*self._html, *self._text))
-        if self._html:
-            return stated or "text/html", to_bytes(f"<!doctype html>\n<form>\n{text}\n</form>\n")
+        if self._html or self._forms:
+            page = ["<!doctype html>", *self._forms, *[f"<form>\n{text}\n</form>"] * bool(text)]
+            return stated or "text/html", to_bytes("\n".join(page) + "\n")
         return stated or ("text/plain" if text else ""), to_bytes(text)
 
     def _add_outline(self) -> None:
@@ -158,6 +176,28 @@ def _outlined(holder: Any, selectors: tuple[Any, ...]) -> Any:
         return [_outlined(item, rest) for item in (holder if isinstance(holder, list) else [None])]
     inner = next(iter(select(holder, (first,))), None)
     return put(holder, (first,), _outlined(inner, rest))
+
+
+def _form(selector: str, token: str, sender: HttpAction | None) -> str:
+    """Markup for the selectors that import writes: by id, class, attribute or a control's name."""
+    own, _, inside = selector.partition(":has(")
+    attributes = dict(_CONDITION.findall(own))
+    for mark, word in re.findall(r"([#.])([\w-]+)", _CONDITION.sub("", own)):
+        attributes["id" if mark == "#" else "class"] = word
+    names = [value for name, value in _CONDITION.findall(inside) if name == "name"]
+    if sender:
+        names += (str(name) for name in _field_names(sender) if not name.refs)
+        if not sender.path.refs:
+            attributes.setdefault("action", str(sender.path))
+    written = "".join(f' {name}="{html.escape(value)}"' for name, value in attributes.items())
+    hidden = f'<input type="hidden" name="placeholder" value="{html.escape(token)}">'
+    # A box that is not ticked gives the form the name, and adds nothing to what is sent.
+    boxes = (f'<input type="checkbox" name="{html.escape(name)}">' for name in dict.fromkeys(names))
+    return f'<form method="post"{written}>{hidden}{"".join(boxes)}</form>'
+
+
+def _field_names(action: HttpAction) -> list[Template]:
+    return [*(name for name, _ in action.form or ()), *(p.name for p in action.multipart or ())]
 
 
 def _element(

@@ -181,6 +181,11 @@ class Traffic:
             for key, template in capture.where.items()
             if has_cell(session, optional_slot(step, template))
         }
+        if capture.extractor.form:
+            token, sender = named(name, next(self._numbers)), self._submitted.get((step.id, name))
+            with contextlib.suppress(ValueError):
+                session.keep(step.id, name, draft.offer_form(capture.extractor, token, sender))
+            return
         for value in self._candidates(name, capture):
             with contextlib.suppress(ValueError):
                 draft.offer(value, capture.extractor, siblings)
@@ -191,7 +196,7 @@ class Traffic:
         """The values that could stand for one capture, best first."""
         if getattr(getattr(capture, "extractor", None), "form", None):
             return [[]]
-        if name in self._submitted:
+        if any(name == submitted for _, submitted in self._submitted):
             return [{}]
         number = next(self._numbers)
         kind = getattr(getattr(capture, "extractor", capture), "type", "any")
