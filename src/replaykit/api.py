@@ -105,13 +105,15 @@ def init_workload(
 ) -> Initialized:
     """Measure a healthy target, add what the workload's file lacks for CI, and write the job.
 
-    `load` may set the `rate`, `duration` and `speed` of the runs.
+    `load` may set the `rate`, `duration` and `speed` of the runs. The job gets `tls` too.
     """
-    from replaykit.ci.initialize import initialize
+    from replaykit.ci.initialize import initialize, job_options
 
     found = resolve_targets(workload, [targets] if isinstance(targets, str) else targets)
     plan = make_plan(workload, resolve_load(workload, None, load), found, inputs, accounts)
-    return initialize(workload, replace(plan, tls=tls or plan.tls), load or Load(), ci, runs)
+    plan = replace(plan, tls=tls or plan.tls)
+    options = job_options(workload, vars(plan.tls))
+    return initialize(workload, plan, load or Load(), ci, runs, options)
 
 
 def find_capacity(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from replaykit import InputError, Load, gate, init_workload, load_workload, policy_for
+from replaykit import InputError, Load, Tls, gate, init_workload, load_workload, policy_for
 from replaykit.analysis.gates.policy_file import POLICY
 from replaykit.ci import measure, proposal
 from replaykit.results.histogram import Histogram
@@ -68,6 +68,14 @@ def test_init_adds_what_is_missing_and_then_nothing(shop, path, tmp_path, monkey
     assert not any(shop.inputs["password"].encode() in content for content in written.values())
     again = init_workload(workload, shop.url, inputs=shop.inputs)
     assert (again.added, again.runs, files(tmp_path)) == ([], (), written)
+
+
+def test_the_job_trusts_the_target_as_the_runs_did(path, tmp_path):
+    path.write_text(path.read_text() + SETTLED)
+    tls = Tls(ca=tmp_path / "keys" / "ca.pem", insecure=True)
+    inputs = {"username": "a", "password": "b"}
+    done = init_workload(load_workload(path), "https://127.0.0.1:1", inputs=inputs, tls=tls)
+    assert "--ca=keys/ca.pem --insecure" in done.workflow.read_text()
 
 
 def _punctual(result):

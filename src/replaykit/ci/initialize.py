@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
@@ -13,7 +14,7 @@ from replaykit.analysis.gates.decision import Decision
 from replaykit.analysis.gates.policy_file import policy_for
 from replaykit.ci import proposal
 from replaykit.ci.measure import Measured, Unhealthy, measure
-from replaykit.ci.workflow import workflow_for
+from replaykit.ci.workflow import project_root, workflow_for
 from replaykit.errors import InputError
 from replaykit.files import read_text, replacing, saved_like
 from replaykit.merge.values import woven
@@ -87,6 +88,18 @@ def initialize(
     if ("gate",) in new and any(("profiles", name) not in new for name in _PROFILES):
         to_do.append("check that your own profiles send enough requests for the gate to judge")
     return Initialized(added, kept, workflow.path, to_do, measured.runs if measured else ())
+
+
+def job_options(workload: Workload, given: Mapping[str, object]) -> list[str]:
+    """Options of `replay`, given by name, as a job that runs in the project's root passes them."""
+    words, root = [], project_root(workload.path)
+    for name, values in given.items():
+        option = f"--{name.replace('_', '-')}"
+        for value in filter(None, values if isinstance(values, list) else [values]):
+            if isinstance(value, Path):
+                value = Path(os.path.relpath(value, root)).as_posix()
+            words.append(option if value is True else f"{option}={value}")
+    return words
 
 
 def _measured_places() -> list[Place]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -22,18 +21,6 @@ _FOR_THE_JOB = (
     "host", "sni", "http_version", "ca", "cert", "key", "insecure", "allow_captured_host",
     "no_setup", "bindings",
 )  # fmt: skip
-
-
-def _job_options(options: RunOptions, root: Path) -> list[str]:
-    words = []
-    for name in _FOR_THE_JOB:
-        given, option = getattr(options, name), f"--{name.replace('_', '-')}"
-        for value in filter(None, given if isinstance(given, list) else [given]):
-            text = (
-                Path(os.path.relpath(value, root)).as_posix() if isinstance(value, Path) else value
-            )
-            words.append(option if value is True else f"{option}={text}")
-    return words
 
 
 @with_run_options(without=_NOT_FOR_INIT)
@@ -56,15 +43,15 @@ def command(
     Example:
       replaykit init workloads/checkout.yaml --target https://staging.example --ci github
     """
-    from replaykit.ci.initialize import initialize
-    from replaykit.ci.workflow import project_root
+    from replaykit.ci.initialize import initialize, job_options
     from replaykit.cli.conclude import announce
     from replaykit.workload.load import load_workload
 
     workload = load_workload(path)
+    for_the_job = job_options(workload, {name: getattr(options, name) for name in _FOR_THE_JOB})
     done = initialize(
         workload, options.plan(workload, target), options.overrides(), ci, runs,
-        _job_options(options, project_root(path)), lambda line: print(line, file=sys.stderr),
+        for_the_job, lambda line: print(line, file=sys.stderr),
     )  # fmt: skip
     if done.failure:
         exit_code = announce(done.runs[-1], done.failure, None)
