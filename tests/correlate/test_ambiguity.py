@@ -125,8 +125,27 @@ def test_a_guess_is_noted_and_counted(folder):
 
     result = record(folder, journey)
     notes = [note for step in steps(result) for note in step.get("notes", ())]
-    assert notes == ["the link in path.2 is a guess: it is chosen by its position"]
+    assert notes == ["the source of segment 2 of the path is a guess: it is chosen by its position"]
     assert result.account.caveats["link_guessed"] == 1
+
+
+@pytest.mark.parametrize(("number", "is_constant"), [(1, True), (4, False)])
+def test_a_number_that_links_to_different_things_share_needs_no_landmark(
+    number, is_constant, folder
+):
+    def page(name):
+        return f'<html><ul><li><a href="/edit?title={name}&amp;fresh={number}">{name}</a></ul>'
+
+    def journey(app):
+        app("GET /", answer=page("Welcome"))
+        app("POST /drafts", data={"title": "Quillfeather"}, answer=page("Quillfeather"), status=201)
+        app(f"GET /edit?title=Quillfeather&fresh={number}")
+
+    written = steps(record(folder, journey))
+    extractors = [
+        step["capture"]["fresh"] for step in written if "fresh" in step.get("capture", ())
+    ]
+    assert ["near" in each for each in extractors] == ([] if is_constant else [False])
 
 
 def test_an_id_keeps_its_meaning_when_a_later_list_has_it_elsewhere(replays):

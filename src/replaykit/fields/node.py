@@ -34,6 +34,23 @@ class Escape(NamedTuple):
 VERBATIM = Escape(str)  # No escaping.
 
 
+_SECTIONS = {
+    "query": "query parameter", "form": "form field", "multipart": "form field",
+    "json": "JSON field", "header": "header", "cookie": "cookie",
+}  # fmt: skip
+
+
+def in_words(address: str) -> str:
+    """An address for someone who has the step before them, such as "segment 3 of the path"."""
+    outer, is_inside, _ = address.partition(">")
+    section, _, name = outer.partition(".")
+    if section == "path" and name.isdigit():
+        place = f"segment {name} of the path"
+    else:
+        place = f"the {_SECTIONS[section]} {name}" if section in _SECTIONS and name else outer
+    return f"a part of {place}" if is_inside else place
+
+
 class Node:
     """A decoded value. `start` and `end` are its span in the text of the node that holds it."""
 

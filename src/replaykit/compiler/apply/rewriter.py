@@ -30,7 +30,7 @@ from replaykit.detect.names import Role
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.graphql_text import ENUM
 from replaykit.fields.formats.json_text import member_of
-from replaykit.fields.node import Form, Node, Placeholder, Value, join, splice
+from replaykit.fields.node import Form, Node, Placeholder, Value, in_words, join, splice
 from replaykit.fields.tree import children
 from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import Evidence
@@ -53,7 +53,7 @@ _FILE_FORMATS = {
     b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"%PDF": "pdf",
 }  # fmt: skip
 _SIGNATURE = "cannot be recomputed, so a stand-in is sent; staging has to skip this check"
-_FIXED_ID = "may be an id; no reply gave it, so the same number is sent in every pass"
+_FIXED_ID = "may be an id; no reply gave it, so the same number is sent every time"
 _UNISSUED = "was in no captured reply, so a made-up one is sent"
 
 
@@ -383,4 +383,4 @@ class Rewriter:
 
     def _note(self, caveat: str, node: Node, sentence: str) -> None:
         self._caveats[caveat] += 1
-        self.notes.append(f"{self._sanitizer.label(node.address)} {sentence}")
+        self.notes.append(f"{in_words(self._sanitizer.label(node.address))} {sentence}")

@@ -16,6 +16,7 @@ from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request
 from replaykit.correlate.votes import Votes
 from replaykit.fields.http import Part
+from replaykit.fields.node import in_words
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.stats import ImportStats
 
@@ -134,7 +135,7 @@ class ApplyStage:
 
     def _annotate(self, draft: Draft, is_counted: bool) -> None:
         guesses = [
-            f"the link in {self._label(address)} is a guess: {choice.doubt}"
+            f"the source of {in_words(self._label(address))} is a guess: {choice.doubt}"
             for address, choice in self.rewriter.correlator.doubts
         ]
         self._stats.caveats["link_guessed"] += len(guesses) * is_counted

@@ -76,6 +76,7 @@ class Candidate:
     item: Any = None  # The member of a JSON list that it lies in, at any depth.
     is_segment: bool = False  # Of a URL's path, so that its name is made up from the route.
     url: str = ""  # The URL that it is a parameter of.
+    is_common: bool = False  # Links to other things have it too, and its page has no other.
 
 
 class Wanted(NamedTuple):

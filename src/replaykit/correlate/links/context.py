@@ -7,10 +7,12 @@ called.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any
+from urllib.parse import unquote_plus
 
 from replaykit.fields.formats.urls import decode_pair
 from replaykit.fields.reply import NotFound, Reply
@@ -54,6 +56,14 @@ class RequestContext:
             return list(islice(_objects_in(Reply(0, (), self._body, {}).json()), _MAX_OBJECTS))
         except NotFound:
             return []
+
+
+def lead_to_different_things(url: str, other: str, is_data: Callable[[str], bool]) -> bool:
+    """Whether two URLs differ in one segment or parameter, which names a thing and no action."""
+    ours, theirs = (re.split(r"[/?&=]", each.partition("#")[0]) for each in (url, other))
+    differing = [pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1]]
+    is_one = len(ours) == len(theirs) and len(differing) == 1
+    return is_one and any(is_data(unquote_plus(part)) for part in differing[0])
 
 
 def _objects_in(document: object) -> Iterator[dict[str, Any]]:

@@ -172,6 +172,11 @@ def repeats_request(match: Match) -> bool:
     )
 
 
+def is_a_switch(match: Match) -> bool:
+    """It is the 1 of `preview=1`, which the links to every such thing have."""
+    return match.candidate.is_common and match.use.text == "1"
+
+
 def header_to_header(match: Match) -> bool:
     """A header sends back a header, as If-Match does ETag."""
     return match.use.in_header and match.candidate.location is ReplyLocation.HEADER

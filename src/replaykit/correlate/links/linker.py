@@ -7,12 +7,14 @@ one into a rule that replay can run.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from replaykit.correlate.entities import same_entity
 from replaykit.correlate.links import features
 from replaykit.correlate.links.candidates import Candidate, ReplySearch, Wanted
+from replaykit.correlate.links.context import lead_to_different_things
 from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder, texts_at
 from replaykit.correlate.links.features import Match
 from replaykit.correlate.links.request_values import SECRET_ROLES, RequestValue, Strictness
@@ -175,7 +177,10 @@ class Linker:
         for received in _search_order(use, column, holders):
             if since is not None and received.line <= since:
                 continue
-            for candidate in self._candidates(received, wanted, memory):
+            candidates = self._candidates(received, wanted, memory)
+            if column is ValueClass.NUMBER and not use.is_id:
+                candidates = self._with_common_marked(candidates, received, holders, wanted, memory)
+            for candidate in candidates:
                 if (agreed := agreement(received, candidate)) is None:
                     continue
                 match = Match(use, received, candidate, agreed, context)
@@ -188,6 +193,33 @@ class Linker:
         matches = ((match._replace(rivals=rivals), score) for match, score in found)
         scored = [_Scored(match, with_preference(score, match, column)) for match, score in matches]
         return sorted(scored, key=lambda each: each.score.rank, reverse=True)
+
+    def _with_common_marked(
+        self,
+        candidates: list[Candidate],
+        received: StoredReply,
+        holders: list[StoredReply],
+        wanted: Wanted,
+        memory: Memory,
+    ) -> list[Candidate]:
+        """A number that links to different things all have picks none of them out of a list."""
+        reply = self._store.get(received)
+        only = [
+            each
+            for each in candidates
+            if each.url and each.name == wanted.name and memory.request.follows(each.url)
+            if set(texts_at(each.extractor, reply)) == {each.text}
+        ]
+        others = (
+            each.url
+            for holder in holders[-_MAX_TRIED:]
+            for each in self._candidates(holder, wanted, memory)
+            if each.url and each.name == wanted.name
+        )
+        if only and any(lead_to_different_things(only[0].url, o, memory.is_data) for o in others):
+            marked = (replace(each, in_list=False, is_common=True) for each in only)
+            return [*marked, *(each for each in candidates if each not in only)]
+        return candidates
 
     def _choose(
         self, use: RequestValue, ranked: list[_Scored], memory: Memory

@@ -54,6 +54,7 @@ EVIDENCE: dict[Feature, tuple[float, ...]] = {
     f.names_new_thing:    (  0,    0,     0,      0,    0,    0,  80),
     f.other_route:        (  0,    0,    -5,      0,    0,    0,   0),
     f.cut_from_text:      (  0,    0,   -10,      0,    0,  -50,   0),
+    f.is_a_switch:        (  0,    0,  -200,      0,    0,    0,   0),
     f.repeats_request:    (  0,    0,  -200,      0,    0,    0,   0),
 }
 PREFERENCE: dict[Feature, tuple[float, ...]] = {
