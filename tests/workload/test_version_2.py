@@ -19,11 +19,23 @@ FORMATS = ROOT / "fixtures/formats"
 TEXT = (FORMATS / "workload-v2.yaml").read_text()
 
 
-def test_the_examples_keep_their_digest_and_fit_the_schemas():
-    workload = parse_workload(dump_document(yaml.safe_load(TEXT)), Path("w.yaml"))
-    assert workload.digest == load_workload(FORMATS / "workload-v2.yaml").digest
-    assert workload.digest.startswith("bd62b7f3c4a478fd")
-    jsonschema.validate(yaml.safe_load(TEXT), json.loads(schema_text()))
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("v2", "bd62b7f3c4a478fd"),
+        ("v2-browser", "475a1baa2e0a33e3"),
+        ("v2-timeline", "9585327b07fc63bf"),
+    ],
+)
+def test_the_examples_keep_their_digest_and_fit_the_schema(name, digest):
+    path = FORMATS / f"workload-{name}.yaml"
+    document = yaml.safe_load(path.read_text())
+    assert load_workload(path).digest.startswith(digest)
+    assert parse_workload(dump_document(document), path).digest.startswith(digest)
+    jsonschema.validate(document, json.loads(schema_text()))
+
+
+def test_the_examples_rows_fit_their_schema():
     rows = list(read_rows(load_workload(FORMATS / "workload-v2-timeline.yaml")))
     assert len(rows) == 4
     for row in rows:
