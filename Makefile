@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint examples clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/replaykit demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+examples: $(VENV)/.dev
+	$(BIN)/python -m workloads.remake
 
 clean:
 	rm -rf $(VENV) build dist replaykit-demo replaykit-results

@@ -15,14 +15,15 @@ chains:
         capture: {access_token: {field: access_token(1), secret: true}}
 
       - step: create_order
+        think: 4ms
         grpc: shop.v1.Orders/CreateOrder
         headers: {authorization: Bearer <<got.login.access_token>>}
         message:
           email(1): <<gen.email>>
-          full_name(2): Andrea Griffin
+          full_name(2): Ainara Eleanor
           address(3):
-            street(1): 8491 Smith Good May. 417
-            city(2): Caccianemico Dibiasi
+            street(1): 4010 Roman Diaz Paz. 940
+            city(2): Hermenegildo Leblanc
           request_id(4): <<gen.request_id>>
         compress: gzip
         deadline: 20s
@@ -32,6 +33,7 @@ chains:
       - step: add_items
         notes:
           - its messages are sent at once, not at their captured times
+        think: 3ms
         grpc: shop.v1.Orders/AddItems
         headers: {authorization: Bearer <<got.login.access_token>>}
         messages:
@@ -50,6 +52,7 @@ chains:
       - step: reprice
         notes:
           - its messages are sent at once, not at their captured times
+        think: 2ms
         grpc: shop.v1.Orders/Reprice
         headers: {authorization: Bearer <<got.login.access_token>>}
         messages:
@@ -72,7 +75,7 @@ chains:
         headers: {authorization: Bearer <<got.login.access_token>>}
         message:
           receipt(1): <<got.create_order.receipt>>
-          card_number(2): "4000002321998534"
+          card_number(2): "4000000518387875"
           signature(3) bytes: <<gen.filler|hex>>
         deadline: 20s
         expect: {status: OK}
@@ -86,7 +89,6 @@ chains:
         expect: {status: OK}
 
       - step: get_order
-        think: 2ms
         grpc: shop.v1.Orders/GetOrder
         headers: {authorization: Bearer <<got.login.access_token>>}
         message: {}
@@ -96,24 +98,21 @@ chains:
 input: {username: {}, password: {secret: true}}
 
 gen:
-  email: {kind: email, like: bumubumosudiruru@example.com, unique: across_runs}
+  email: {kind: email, like: nivinonihoneveli@example.org, unique: across_runs}
   request_id: {kind: uuid, unique: across_runs}
   filler: {kind: filler, size: 114, format: binary, unique: never}
 
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:43955
+    captured_from: http://127.0.0.1:46389
     headers:
       grpc-accept-encoding: identity, deflate, gzip
       user-agent: grpc-python/1.86.1 grpc-c/59.0.0 (linux; chttp2)
 
-source:
-  formats: [pcap]
-  seen: 7
-  kept: 7
-  caveats: {grpc_stream_sent_at_once: 2, unreadable_value_became_filler: 1}
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m}
-  review: grpc.review.json
-  profile: grpc.capture.json
+source: {
+  formats: [pcap], seen: 7, kept: 7, caveats: {grpc_stream_sent_at_once: 2, unreadable_value_became_filler: 1},
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m},
+  review: grpc.review.json,
+  profile: grpc.capture.json}

@@ -11,40 +11,38 @@ chains:
         capture: {token: {json: $.token, secret: true}}
 
       - step: create_order
-        think: 27ms
+        think: 51ms
         http: POST /orders
         headers: {authorization: Bearer <<got.log_in.token>>, idempotency-key: <<gen.idempotency_key>>}
         expect: {status: 201, content_type: application/json, json: {$.state: confirmed}, outline: [$.id, $.state]}
 
       - step: update_profile
-        think: 24ms
+        think: 85ms
         http: PUT /profiles/<<gen.profiles>>
         headers: {content-type: application/json, accept: application/json}
         json:
           email: <<gen.email>>
-          full_name: Puccio Grisoni
-          card: "4000008298539680"
+          full_name: Tonino Desiree
+          card: "4000000929489336"
         json_style: [spaced]
         expect: {status: 201}
 
 gen:
   idempotency_key: {kind: uuid, unique: across_runs}
   profiles: {kind: uuid, unique: across_runs}
-  email: {kind: email, like: pefivafizilifira@example.com, unique: across_runs}
+  email: {kind: email, like: mafirinebulokapi@example.net, unique: across_runs}
 
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:53599
+    captured_from: http://127.0.0.1:43059
     http_version: "2"
     headers: {user-agent: shopper/0.0, accept: "*/*"}
     header_order: [Host, user-agent, accept, Cookie, authorization, idempotency-key, content-type]
 
-source:
-  formats: [pcap]
-  seen: 3
-  kept: 3
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m}
-  review: http2.review.json
-  profile: http2.capture.json
+source: {
+  formats: [pcap], seen: 3, kept: 3,
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m},
+  review: http2.review.json,
+  profile: http2.capture.json}

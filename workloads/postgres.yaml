@@ -12,23 +12,24 @@ chains:
       - step: insert_customers
         notes:
           - sql.avatar could not be read, so filler is sent
-        think: 4ms
+        think: 9ms
         sql: >-
           INSERT INTO customers (email, full_name, phone, born, tags, profile, avatar) VALUES ($1,
           $2, $3, $4, $5, $6, $7) RETURNING id
         params:
           email: <<gen.email>>
-          full_name: Hidalgo X'Agazzi
+          full_name: Guarana U'Holden
           phone: <<gen.phone>>
-          born: "1984-01-08"
-          tags: '{"Hidalgo X''Agazzi","new"}'
-          profile: '{"card": "4000 0075 4618 9389"}'
+          born: "1983-07-26"
+          tags: '{"Guarana U''Holden","new"}'
+          profile: '{"card": "4000 0052 9990 7676"}'
           avatar: \x<<gen.filler|hex>>
         types: [unknown, unknown, text, date, "text[]", jsonb, bytea]
         expect: {error: none}
         capture: {id: {json: $.row.id, type: int}}
 
       - step: prepare_insert_orders
+        think: 3ms
         sql: INSERT INTO orders (reference, customer_id, total) VALUES ($1, $2, $3) RETURNING id
         types: [uuid, int4, numeric]
         statement: _pg3_0
@@ -36,7 +37,7 @@ chains:
         expect: {error: none}
 
       - step: insert_orders
-        think: 6ms
+        think: 2ms
         sql: INSERT INTO orders (reference, customer_id, total) VALUES ($1, $2, $3) RETURNING id
         params: {reference: <<gen.reference>>, customer_id: <<got.insert_customers.id>>, total: 19.90}
         types: [uuid, int4, numeric]
@@ -46,7 +47,7 @@ chains:
 
       - step: update_orders
         sql: >-
-          UPDATE orders SET status = 'paid', note = 'Boyd Richard F''Hannah' WHERE id =
+          UPDATE orders SET status = 'paid', note = 'Bull Giorgio J''Renato' WHERE id =
           '<<got.insert_orders.id>>'
         expect: {error: none}
 
@@ -59,19 +60,22 @@ chains:
         expect: {error: none}
 
       - step: select_customers
-        sql: SELECT to_char(born, 'YYYY') FROM customers WHERE id IN (1197, 4562) LIMIT 20
+        sql: SELECT to_char(born, 'YYYY') FROM customers WHERE id IN (3988, 6275) LIMIT 20
         expect: {error: none}
 
       - step: copy_contacts
+        think: 3ms
         sql: COPY contacts (full_name, email) FROM STDIN
-        copy: "Hidalgo X'Agazzi\t<<gen.email_2>>\n"
+        copy: "Guarana U'Holden\t<<gen.email_2>>\n"
         expect: {error: none}
 
       - step: commit_2
+        think: 2ms
         sql: COMMIT
         expect: {error: none}
 
       - step: begin_3
+        think: 5ms
         sql: BEGIN
         expect: {error: none}
 
@@ -93,27 +97,23 @@ input:
   database: {optional: true, about: unless the target's URL gives it}
 
 gen:
-  email: {kind: email, like: 7fallaci.denise@example.net, unique: across_runs}
-  phone: {kind: phone, like: +1 414 555 0120, unique: across_runs}
+  email: {kind: email, like: 7kaitlin.pinedo@example.org, unique: across_runs}
+  phone: {kind: phone, like: +1 201 555 0194, unique: across_runs}
   filler: {kind: filler, size: 320, format: text, unique: never}
   reference: {kind: uuid, unique: across_runs}
-  email_2: {kind: email, like: becerra.burgos@example.net, unique: across_runs}
+  email_2: {kind: email, like: ruffini.lloret@example.org, unique: across_runs}
 
 services:
   postgres:
     protocol: postgres
-    captured_from: postgres://127.0.0.1:58471
+    captured_from: postgres://127.0.0.1:58113
     username: <<input.username>>
     password: <<input.password>>
     database: <<input.database>>
 
-source:
-  formats: [pcap]
-  seen: 15
-  kept: 14
-  left_out: {login_that_replay_makes_anew: 1}
-  caveats: {sql_comment_removed: 1, unreadable_value_became_filler: 1}
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [connection], idle: 30m}
-  review: postgres.review.json
-  profile: postgres.capture.json
+source: {
+  formats: [pcap], seen: 15, kept: 14, left_out: {login_that_replay_makes_anew: 1}, caveats: {sql_comment_removed: 1, unreadable_value_became_filler: 1},
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [connection], idle: 30m},
+  review: postgres.review.json,
+  profile: postgres.capture.json}

@@ -9,13 +9,10 @@ chains:
         redis: [AUTH]
         expect: {error: none}
 
-      - step: client_setinfo
-        redis: [CLIENT, SETINFO, LIB-NAME, redis-py]
-        expect: {error: [none, ERR]}
-
-      - step: client_setinfo_2
-        think: 3ms
-        redis: [CLIENT, SETINFO, LIB-VER, 8.2.1]
+      - step: pipeline_client
+        redis:
+          - [CLIENT, SETINFO, LIB-NAME, redis-py]
+          - [CLIENT, SETINFO, LIB-VER, 8.2.1]
         expect: {error: [none, ERR]}
 
       - step: incrby_order_next_id
@@ -26,8 +23,8 @@ chains:
       - step: transaction_hset_rpush
         redis:
           - [MULTI]
-          - [HSET, "order:<<got.incrby_order_next_id.value>>", email, <<gen.email>>, full_name, Pacelli H'Casale, phone, <<gen.phone>>, status, open]
-          - [RPUSH, "orders:open", '{"order_id": <<got.incrby_order_next_id.value|number>>, "card": "4000 0055 0072 0512"}']
+          - [HSET, "order:<<got.incrby_order_next_id.value>>", email, <<gen.email>>, full_name, Tristan C'Barber, phone, <<gen.phone>>, status, open]
+          - [RPUSH, "orders:open", '{"order_id": <<got.incrby_order_next_id.value|number>>, "card": "4000 0031 7770 9686"}']
           - [EXEC]
         expect: {error: none}
 
@@ -36,12 +33,11 @@ chains:
         expect: {error: none}
 
       - step: set_user
-        think: 4ms
-        redis: [SET, "user:coppola:cart", Take per Instead S'Leader]
+        redis: [SET, "user:leonard:cart", Rich out Natural R'Number]
         expect: {error: none}
 
       - step: mget_product
-        redis: [MGET, "product:6719"]
+        redis: [MGET, "product:4866"]
         expect: {error: none}
 
       - step: get_order
@@ -51,22 +47,19 @@ chains:
 input: {password: {secret: true, optional: true, about: unless the target's URL gives it}}
 
 gen:
-  email: {kind: email, like: viviana.ismael@example.com, unique: across_runs}
-  phone: {kind: phone, like: +1 202 555 0192, unique: across_runs}
+  email: {kind: email, like: fabiola.morgan@example.org, unique: across_runs}
+  phone: {kind: phone, like: +1 603 555 0192, unique: across_runs}
   session: {kind: uuid, unique: across_runs}
 
 services:
   redis:
     protocol: redis
-    captured_from: redis://127.0.0.1:36065
+    captured_from: redis://127.0.0.1:47447
     password: <<input.password>>
 
-source:
-  formats: [pcap]
-  seen: 9
-  kept: 9
-  caveats: {commands_joined_to_a_pipeline: 3}
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [connection], idle: 30m}
-  review: redis.review.json
-  profile: redis.capture.json
+source: {
+  formats: [pcap], seen: 8, kept: 8, caveats: {commands_joined_to_a_pipeline: 4},
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [connection], idle: 30m},
+  review: redis.review.json,
+  profile: redis.capture.json}

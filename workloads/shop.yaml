@@ -33,7 +33,7 @@ chains:
 
       - step: get_product
         notes:
-          - "the link in path.3 is a guess: it is chosen by its position"
+          - "the source of segment 3 of the path is a guess: it is chosen by its position"
         think: 100ms
         http: GET /api/products/<<got.list_products.id>>
         expect: {status: 200, content_type: application/json, outline: [$.id, $.slug, $.name, $.price_cents]}
@@ -54,14 +54,13 @@ chains:
         json:
           cart_id: <<got.create_cart.id>>
           receipt_email: <<gen.receipt_email>>
-          recipient: Kari Schiavone
+          recipient: Troy Garibaldi
           phone: <<gen.phone>>
-          street: 79 Dionisio Close
+          street: 68 Candelas Close
         expect: {status: 201, content_type: application/json, json: {$.state: confirmed}, outline: [$.id, $.state, $.receipt_email, $.total_cents]}
         capture: {id: {json: $.id, type: int}}
 
       - step: get_order
-        think: 5ms
         http: GET /api/orders/<<got.create_order.id>>
         expect: {status: 200, content_type: application/json, outline: [$.id, $.state, $.receipt_email, $.total_cents]}
 
@@ -69,8 +68,8 @@ input: {username: {}, password: {secret: true}}
 
 gen:
   idempotency_key: {kind: uuid, unique: across_runs}
-  receipt_email: {kind: email, like: sanz.nathaniel@example.org, unique: across_runs}
-  phone: {kind: phone, like: +44 29 2018 0247, unique: across_runs}
+  receipt_email: {kind: email, like: mays.fernandez@example.org, unique: across_runs}
+  phone: {kind: phone, like: +44 11 8496 0969, unique: across_runs}
 
 services:
   shop:
@@ -78,13 +77,9 @@ services:
     captured_from: http://shop.example
     headers: {User-Agent: Mozilla/5.0}
 
-source:
-  formats: [har]
-  seen: 10
-  kept: 9
-  left_out: {static_asset: 1}
-  caveats: {link_guessed: 1}
-  clock: {resolution: 1ms, logged_at: start}
-  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m}
-  review: shop.review.json
-  profile: shop.capture.json
+source: {
+  formats: [har], seen: 10, kept: 9, left_out: {static_asset: 1}, caveats: {link_guessed: 1},
+  clock: {resolution: 1ms, logged_at: start},
+  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m},
+  review: shop.review.json,
+  profile: shop.capture.json}

@@ -22,23 +22,21 @@ chains:
 
       - step: note_2
         send:
-          - {text: NOTE <<got.open.ticket>> Bermejo D'Blanco}
+          - {text: NOTE <<got.open.ticket>> Escobar R'Carney}
         expect: {replies: 1, starts_with: OK}
 
 gen:
-  note: {kind: email, like: ariadna.seddio@example.org, unique: across_runs}
+  note: {kind: email, like: hensley.nelson@example.com, unique: across_runs}
 
 services:
   tcp:
     protocol: tcp
-    captured_from: tcp://127.0.0.1:37513
+    captured_from: tcp://127.0.0.1:49845
     framing: {delimiter: "\r\n"}
 
-source:
-  formats: [pcap]
-  seen: 4
-  kept: 4
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [connection], idle: 30m}
-  review: tcp.review.json
-  profile: tcp.capture.json
+source: {
+  formats: [pcap], seen: 4, kept: 4,
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [connection], idle: 30m},
+  review: tcp.review.json,
+  profile: tcp.capture.json}

@@ -21,28 +21,25 @@ chains:
     start: 0s
     steps:
       - step: lookup_aaaa
-        dns: service-forget.customers.shop.example
+        dns: nothing-people.customers.shop.example
         type: AAAA
         edns: 1232
         expect: {rcode: [NOERROR, NXDOMAIN]}
 
 gen:
-  email: {kind: email, like: calgari.golino@example.org, unique: across_runs}
+  email: {kind: email, like: samanta.altera@example.com, unique: across_runs}
   filler: {kind: filler, size: 19, format: binary, unique: never}
 
 services:
   udp:
     protocol: udp
-    captured_from: udp://127.0.0.1:33705
+    captured_from: udp://127.0.0.1:48105
 
-source:
-  formats: [pcap]
-  seen: 3
-  kept: 3
-  caveats: {unreadable_value_became_filler: 1}
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 2, people: 1, by: [connection], idle: 30m}
-  warnings:
-    - Bytes that could not be read became filler of the same size, which a real server may refuse. If they hold nothing private, keep the field udp.bytes in a --policy.
-  review: udp.review.json
-  profile: udp.capture.json
+source: {
+  formats: [pcap], seen: 3, kept: 3, caveats: {unreadable_value_became_filler: 1},
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 2, people: 1, by: [connection], idle: 30m},
+  warnings: [
+    "Bytes that could not be read became filler of the same size, which a real server may refuse. If they hold nothing private, keep the field udp.bytes in a --policy."],
+  review: udp.review.json,
+  profile: udp.capture.json}

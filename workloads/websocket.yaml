@@ -7,7 +7,7 @@ chains:
     steps:
       - step: log_in
         http: POST /login
-        headers: {Accept: "*/*", Accept-Encoding: "gzip, deflate, br", User-Agent: Python/3.11 aiohttp/3.14.5}
+        headers: {Accept: "*/*", Accept-Encoding: "gzip, deflate, br, zstd", User-Agent: Python/3.11 aiohttp/3.14.5}
         json:
           username: <<input.username>>
           password: <<input.password>>
@@ -16,7 +16,7 @@ chains:
         capture: {ticket: {json: $.ticket}}
 
       - step: open_chat
-        think: 7ms
+        think: 6ms
         ws_open: /chat
         socket: main
         query: {ticket: <<got.log_in.ticket>>}
@@ -24,30 +24,29 @@ chains:
         headers:
           Sec-WebSocket-Extensions: permessage-deflate; client_max_window_bits
           Accept: "*/*"
-          Accept-Encoding: gzip, deflate, br
+          Accept-Encoding: gzip, deflate, br, zstd
           User-Agent: Python/3.11 aiohttp/3.14.5
         expect: {status: 101}
 
       - step: listen
+        think: 5ms
         ws: main
         wait_for: {json: {$.type: welcome}}
         capture: {connection_token: {json: $.connection_token, secret: true, where: {type: welcome}}}
 
       - step: send_create_room
-        think: 3ms
         ws: main
         json:
           type: create_room
           connection_token: <<got.listen.connection_token>>
           owner:
             email: <<gen.email>>
-            full_name: Manuel Encarna
+            full_name: Forbes Michele
         json_style: [spaced]
         wait_for: {json: {$.type: room_created}}
         capture: {id: {json: $.room.id, type: int}}
 
       - step: send_typing
-        think: 3ms
         ws: main
         json:
           type: typing
@@ -60,7 +59,7 @@ chains:
           type: post
           room_id: <<got.send_create_room.id>>
           request_id: <<gen.request_id>>
-          text: Four ok of 3712 Style Town Bar. 115, Kasobudalubu Someone
+          text: Walk us if 5752 Money Then Box. 250, Dezinizatusi Through
         json_style: [spaced]
         wait_for: {json: {$.request_id: <<gen.request_id>>}}
         expect: {json: {$.type: posted}, not_contains: '"error"'}
@@ -78,7 +77,7 @@ chains:
           type: post
           room_id: <<got.send_create_room.id>>
           request_id: <<gen.request_id_2>>
-          text: Nina 4000003818227734
+          text: Flor 4000009096581817
         json_style: [spaced]
         wait_for: {json: {$.request_id: <<gen.request_id_2>>}}
         expect: {json: {$.type: posted}, not_contains: '"error"'}
@@ -86,7 +85,6 @@ chains:
       - step: send
         notes:
           - body could not be read, so filler is sent
-        think: 2ms
         ws: main
         text: <<gen.filler>>
         binary: true
@@ -99,7 +97,7 @@ chains:
 input: {username: {}, password: {secret: true}}
 
 gen:
-  email: {kind: email, like: garatavemediminu@example.com, unique: across_runs}
+  email: {kind: email, like: vovamitazonadadi@example.com, unique: across_runs}
   request_id: {kind: uuid, unique: across_runs}
   request_id_2: {kind: uuid, unique: across_runs}
   filler: {kind: filler, size: 218, format: jpeg, unique: never}
@@ -107,16 +105,13 @@ gen:
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:39789
+    captured_from: http://127.0.0.1:34173
 
-source:
-  formats: [pcap]
-  seen: 10
-  kept: 10
-  caveats: {framing_not_understood: 1, unreadable_value_became_filler: 1}
-  clock: {resolution: 1us, logged_at: start}
-  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m}
-  warnings:
-    - Some socket messages have a framing that import does not understand. They are replaced like any other value, so the target will probably refuse them. If they hold nothing private, keep them with a --policy; otherwise write those steps by hand.
-  review: websocket.review.json
-  profile: websocket.capture.json
+source: {
+  formats: [pcap], seen: 10, kept: 10, caveats: {framing_not_understood: 1, unreadable_value_became_filler: 1},
+  clock: {resolution: 1us, logged_at: start},
+  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m},
+  warnings: [
+    "Some socket messages have a framing that import does not understand. They are replaced like any other value, so the target will probably refuse them. If they hold nothing private, keep them with a --policy; otherwise write those steps by hand."],
+  review: websocket.review.json,
+  profile: websocket.capture.json}

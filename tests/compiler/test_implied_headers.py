@@ -8,8 +8,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from replaykit import InputError
+from replaykit import ImportOptions, InputError, import_captures
 from replaykit.workload.load import parse_workload
+from tests.support.captures import har
 from tests.support.importing import call, document, imported, sent, steps
 from tests.support.raw_server import reply
 
@@ -133,6 +134,53 @@ def test_any_visit_is_sent_as_it_was_captured(moves, lower_case, has_token):
         result = imported(Path(folder), browser.entries)
         # Another User-Agent or token may begin another session, which is played after this one.
         assert sorted(on_the_wire(result, **inputs_of(result))) == sorted(browser.requests)
+
+
+def visit(moves):
+    browser = Browser()
+    browser.address("/")
+    for move, target, changes in moves:
+        getattr(browser, move)(target, changes)
+    return browser
+
+
+def updated(folder, browser):
+    (capture := folder / "capture").write_text(har(*browser.entries))
+    return import_captures([capture], folder / "w.yaml", ImportOptions(update=True))
+
+
+@settings(max_examples=10, deadline=None, derandomize=True, phases=[Phase.generate])
+@given(st.lists(_MOVES, min_size=4, max_size=8), st.integers(0, 3))
+def test_an_updated_visit_is_sent_as_it_was_captured_and_then_stays(moves, new):
+    with tempfile.TemporaryDirectory() as name:
+        updated(folder := Path(name), visit(moves[:new] + moves[new + 1 :]))
+        result = updated(folder, browser := visit(moves))
+        text = result.workload.path.read_text()
+        assert updated(folder, browser).workload.path.read_text() == text
+        if not result.merged.gone:
+            assert sorted(on_the_wire(result, **inputs_of(result))) == sorted(browser.requests)
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        ("read", "/api/news", {"Accept-Language": None}),  # Every other step has it.
+        ("read", "/api/news", {"Accept": "application/json"}),  # Now most scripts do.
+        ("read", "/api/news", {"Authorization": TOKEN}),  # Now it would pay to write it once.
+    ],
+)
+def test_one_more_request_moves_no_other_steps_headers(new, tmp_path):
+    moves = [
+        ("click", "/cart", {}),
+        ("click", "/help", {}),
+        ("read", "/api/cart", {"Authorization": TOKEN}),
+        ("read", "/api/orders", {"Authorization": TOKEN, "Accept": "application/json"}),
+    ]
+    before = updated(tmp_path, visit(moves)).workload.path.read_text().splitlines()
+    result = updated(tmp_path, browser := visit([*moves, new]))
+    after = iter(result.workload.path.read_text().splitlines())
+    assert all(line in after for line in before if "kept: " not in line)
+    assert on_the_wire(result, **inputs_of(result)) == browser.requests
 
 
 def test_the_referer_is_the_address_that_replay_really_opened(tmp_path):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from replaykit import ImportOptions, InputError, import_captures, load_workload, try_import
 from replaykit.merge.base import load_base
+from replaykit.merge.losses import edits_in
 from replaykit.workload.review.lint import lint_workload
 from tests.support.captures import combined, har
 from tests.support.importing import call, sent
@@ -370,3 +371,8 @@ def test_force_says_what_it_would_lose_and_what_it_lost(project):
         assert done.returncode == code and "CHF" not in said
         for edit in "4 comments", "gate", "profiles", "allow", "json.currency", "name open_a_cart":
             assert edit in said
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("workloads/*.yaml")), ids=lambda path: path.stem)
+def test_each_example_is_as_its_base_says(path):
+    assert edits_in(path.read_text(), load_base(path.with_suffix(".base.json"))) == []

@@ -1,11 +1,78 @@
 # yaml-language-server: $schema=../../schemas/workload.schema.json
-replaykit: 1
+replaykit: 2
 name: checkout
 
-services:
-  shop:
-    protocol: http
-    allow: ["http://127.0.0.1:*"]
+chains:
+  - chain: checkout
+    steps:
+      - step: get_login
+        http: GET /login
+        expect: {status: 200, content_type: text/html}
+        capture: {form: {form: 'form:has([name="username"])', secret: true}}
+
+      - step: log_in
+        think: 110ms
+        http: POST /login
+        submit: <<got.get_login.form>>
+        form: {username: <<input.username>>, password: <<input.password>>}
+        expect: {status: 303, redirect: /account}
+
+      - step: get_account
+        http: GET /account
+        expect: {status: 200, content_type: text/html, not_contains: type="password"}
+
+      - step: create_token
+        http: POST /api/tokens
+        expect: {status: 201, content_type: application/json, outline: [$.access_token]}
+        capture: {access_token: {json: $.access_token, secret: true}}
+
+      - step: list_products
+        http: GET /api/products
+        expect: {status: 200, content_type: application/json, outline: [$.products, $.has_more]}
+        capture: {id: {json: "$.products[*].id", pick: 16, type: int}}
+
+      - step: get_product
+        notes:
+          - "the source of segment 3 of the path is a guess: it is chosen by its position"
+        think: 100ms
+        http: GET /api/products/<<got.list_products.id>>
+        expect: {status: 200, content_type: application/json, outline: [$.id, $.slug, $.name, $.price_cents]}
+
+      - step: create_cart
+        http: POST /api/carts
+        headers_from_here: {Authorization: Bearer <<got.create_token.access_token>>}
+        json:
+          product_id: <<got.list_products.id>>
+          quantity: 2
+        expect: {status: 201, content_type: application/json, outline: [$.id, $.product_id, $.quantity]}
+        capture: {id: {json: $.id, type: int}}
+
+      # The step that the incident made slow.
+      - step: place_order
+        think: 100ms
+        http: POST /api/orders
+        headers: {Idempotency-Key: <<gen.idempotency_key>>}
+        json:
+          cart_id: <<got.create_cart.id>>
+          receipt_email: <<gen.receipt_email>>
+          recipient: Riba Interiano
+          phone: <<gen.phone>>
+          street: 98 Tiburcio Close
+        expect: {status: 201, content_type: application/json, json: {$.state: confirmed}, outline: [$.id, $.state, $.receipt_email, $.total_cents]}
+        capture: {id: {json: $.id, type: int}}
+
+      - step: get_order
+        http: GET /api/orders/<<got.place_order.id>>
+        expect: {status: 200, content_type: application/json, outline: [$.id, $.state, $.receipt_email, $.total_cents]}
+
+input: {username: {}, password: {secret: true}}
+
+gen:
+  idempotency_key: {kind: uuid, unique: across_runs}
+  receipt_email: {kind: email, like: olmo.frederick@example.com, unique: across_runs}
+  phone: {kind: phone, like: +44 11 8496 0520, unique: across_runs}
+
+load: {speed: 0}
 
 profiles:
   incident: {iterations: 30, concurrency: 3}
@@ -18,75 +85,16 @@ overridable:
   duration: {max: 10m}
   warmup: {max: 1m}
 
-input:
-  username: {secret: false}
-  password: {secret: true}
+services:
+  shop:
+    protocol: http
+    allow: ["http://127.0.0.1:*"]
+    captured_from: http://shop.example
+    headers: {User-Agent: Mozilla/5.0}
 
-gen:
-  order_key: {kind: uuid, unique: across_runs}
-  email: {kind: email, domain: example.test, unique: across_runs}
-  product: {kind: int, min: 1, max: 200, unique: never}
-
-chains:
-  - chain: checkout
-    service: shop
-    steps:
-      - step: login_page
-        http: GET /login
-        expect: {status: 200}
-        capture:
-          csrf: {html_input: csrf_token, secret: true}
-
-      - step: login
-        http: POST /login
-        form:
-          csrf_token: <<got.login_page.csrf>>
-          username: <<input.username>>
-          password: <<input.password>>
-        expect: {status: 303, redirect: /account}
-
-      - step: token
-        http: POST /api/tokens
-        expect: {status: 201}
-        capture:
-          value: {json: $.access_token, type: string, secret: true}
-
-      - step: product
-        http: GET /api/products/<<gen.product>>
-        expect: {status: 200}
-
-      - step: new_cart
-        http: POST /api/carts
-        headers:
-          Authorization: Bearer <<got.token.value>>
-        json:
-          product_id: <<gen.product>>
-          quantity: 2
-        expect: {status: 201}
-        capture:
-          id: {json: $.id, type: int}
-
-      - step: place_order
-        http: POST /api/orders
-        headers:
-          Authorization: Bearer <<got.token.value>>
-          Idempotency-Key: <<gen.order_key>>
-        json:
-          cart_id: <<got.new_cart.id>>
-          receipt_email: <<gen.email>>
-          recipient: Test Customer
-        expect:
-          status: 201
-          json:
-            $.state: confirmed
-        capture:
-          id: {json: $.id, type: int}
-
-      - step: receipt
-        http: GET /api/orders/<<got.place_order.id>>
-        headers:
-          Authorization: Bearer <<got.token.value>>
-        expect:
-          status: 200
-          json:
-            $.receipt_email: <<gen.email>>
+source: {
+  formats: [har], seen: 10, kept: 9, left_out: {static_asset: 1}, caveats: {link_guessed: 1},
+  clock: {resolution: 1ms, logged_at: start},
+  sessions: {count: 1, people: 1, by: [client and user agent, cookies and tokens], idle: 30m},
+  review: checkout.review.json,
+  profile: checkout.capture.json}

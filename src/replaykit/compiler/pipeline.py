@@ -42,6 +42,7 @@ from replaykit.importers.filters import Selection
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from replaykit.importers.sources import read_in_batches
+from replaykit.merge.base import load_base
 from replaykit.merge.outcome import Merged
 from replaykit.sanitize.decide.keep_rules import KeepRules
 from replaykit.sanitize.policy import Policy, load_privacy_policy
@@ -291,7 +292,7 @@ class _Import:
         source["profile"] = output.profile.name
         document = workload_document(
             output.workload.stem, source, self._capture, services, self._seeds.document(), sections,
-            builder.declarations, body,
+            builder.declarations, body, load_base(output.base) if self._options.update else None,
         )  # fmt: skip
         text = dump_document(document)
         for word in self._capture.routes.common:

@@ -14,6 +14,8 @@ from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.detect.words import is_technical
 from replaykit.importers.hosts import host_of
+from replaykit.merge.fingerprints import Prints
+from replaykit.merge.layout import LAYOUT, layouts_in
 from replaykit.traffic.stats import ImportStats
 from replaykit.workload.captured_hosts import MAX_HOSTS, fingerprints
 from replaykit.workload.model import FORMAT_VERSION, Failure
@@ -78,10 +80,13 @@ def workload_document(
     set_up: Document,
     declarations: Declarations,
     body: WorkloadBody,
+    base: Prints | None,
 ) -> Document:
+    """`base` is that of the workload that this one will be merged into."""
     entries: dict[str, Document] = {}
+    layouts = layouts_in(base, services.values())
     for origin, service in services.items():
-        entry = entries[service] = {"protocol": capture.protocols[origin]}
+        entry = entries[service] = {"protocol": capture.protocols[origin], LAYOUT: layouts[service]}
         if origin:
             entry["captured_from"] = capture.captured_from.get(origin, origin)
         if members := capture.members.get(origin):
@@ -94,12 +99,17 @@ def workload_document(
         compiler.finish_service(entries[service], steps)
         prefix = f"{service}_" if len(entries) > 1 else ""
         declarations.sections["input"] |= compiler.login(entries[service], prefix)
-    for chain in body.chains:
-        write_once(chain, entries)
+    for number, chain in enumerate(body.chains):
+        write_once(chain, number, entries)
         if len(entries) == 1:
             del chain["service"]
-    for step in (step for steps in body.steps.values() for step in steps):
-        tidy(step)
+    for entry in entries.values():
+        del entry[LAYOUT]
+    for (service, _), steps in body.steps.items():
+        for step in steps:
+            if step.get("json_style") == entries[service].get("json_style", []):
+                del step["json_style"]
+            tidy(step)
     declared = declarations.sections
     for entry in declared["input"].values():
         if entry.get("secret") is False:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from replaykit.compiler.draft import Document
+from replaykit.merge.layout import LAYOUT
 from replaykit.workload.browsing import FETCH_METADATA
 from replaykit.workload.template import parse_template
 
@@ -15,8 +16,11 @@ _SUPPLIED = ("referer", "origin", "content-type", *map(str.lower, FETCH_METADATA
 _LAST_KEYS = ("headers", "cookies", "row", "steps")
 
 
-def write_once(chain: Document, services: Mapping[str, Document]) -> None:
-    """What each step sends stays the same, and so does the order of its headers."""
+def write_once(chain: Document, number: int, services: Mapping[str, Document]) -> None:
+    """What each step sends stays the same, and so does the order of its headers.
+
+    `number` is the position of the chain.
+    """
     steps = [step for entry in chain["steps"] for step in entry.get("parallel", [entry])]
     plain = [step for step in steps if "http" in step and step.get("header_set") != "none"]
     service_of = {id(step): services[step.get("service", chain["service"])] for step in plain}
@@ -29,7 +33,8 @@ def write_once(chain: Document, services: Mapping[str, Document]) -> None:
     chain |= {key: chain.pop(key) for key in _LAST_KEYS if key in chain}
     if "order" not in chain:
         for service in services.values():
-            _carry_headers([step for step in plain if service_of[id(step)] is service], service)
+            own = [step for step in plain if service_of[id(step)] is service]
+            _carry_headers(own, service, number)
 
 
 def _below(step: Document, service: Document, name: str) -> str | None:
@@ -57,8 +62,8 @@ def _keeps_order(moved: list[str], own: list[str]) -> bool:
     return [name for name in dict.fromkeys([*moved, *own]) if name in own] == own
 
 
-def _carry_headers(steps: list[Document], service: Document) -> None:
-    """Each run of one value is written where it begins, if that saves lines."""
+def _carry_headers(steps: list[Document], service: Document, chain: int) -> None:
+    """Each run of one value is written where it begins, if that saves lines or was so before."""
     orders = [list(step["headers"]) for step in steps]
     moved: list[str] = []
     for name in list(_movable(steps, [service])):
@@ -66,10 +71,13 @@ def _carry_headers(steps: list[Document], service: Document) -> None:
         if "header_order" not in service and (moved or not is_ordered):
             continue
         uses = [n for n, step in enumerate(steps) if step["headers"].get(name) is not None]
-        runs = groupby(uses, key=lambda n: steps[n]["headers"][name])
-        for value, run in [(value, list(run)) for value, run in runs]:
+        grouped = groupby(uses, key=lambda n: steps[n]["headers"][name])
+        runs = [(value, list(run)) for value, run in grouped]
+        earlier = service[LAYOUT].runs.get((chain, name), ())
+        for position, (value, run) in enumerate(runs):
             span, after = range(run[0], run[-1] + 1), steps[run[-1] + 1 : run[-1] + 2]
-            if 1 + len(span) - len(run) + len(after) >= len(run):
+            saves_lines = 1 + len(span) - len(run) + len(after) < len(run)
+            if not (earlier[position] if len(earlier) == len(runs) else saves_lines):
                 continue
             moved.append(name)
             for n in span:

@@ -25,9 +25,7 @@ from replaykit.traffic.profile import Skew
 _BEFORE_REQUEST = ("step", "service", "notes", "share", "count", "think")
 _AFTER_REQUEST = ("socket", "query", "by", "from", "header_set", "headers_from_here")
 _LAST = ("row", "until", "expect", "capture", "pages")
-_OPTIONAL = frozenset(
-    {"notes", "query", "headers", "cookies", "json_style", "row", "capture", "read_only"}
-)
+_OPTIONAL = frozenset({"notes", "query", "headers", "cookies", "row", "capture", "read_only"})
 
 
 @dataclass(slots=True, eq=False)

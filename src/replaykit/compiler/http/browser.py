@@ -9,6 +9,7 @@ from operator import eq
 from typing import NamedTuple
 
 from replaykit.compiler.draft import Document, Item
+from replaykit.merge.layout import Layout
 from replaykit.traffic.exchange import Exchange, header
 from replaykit.workload.browsing import FETCH_METADATA, KINDS, Tab, origin_of
 
@@ -96,7 +97,7 @@ class Visits:
 
 
 def share_by_kind(
-    steps: list[Document], wanted: list[Named], shared: Named
+    steps: list[Document], wanted: list[Named], shared: Named, layout: Layout
 ) -> tuple[Document, list[Named]]:
     """The `browser` section, and the headers that each step has once `shared` and it apply.
 
@@ -106,7 +107,8 @@ def share_by_kind(
         if "by" not in step:  # A step of set-up, which stands alone.
             step["by"] = "click" if is_navigation(step["headers"]) else "script"
             step["kinds"] = Tab().visit(step["by"], step["http"].partition(" ")[0], "").kinds
-    has_metadata = sum("sec-fetch-mode" in each for each in wanted) * 2 > len(steps)
+    senders = sum("sec-fetch-mode" in each for each in wanted)
+    has_metadata = layout.is_chosen("sec_fetch", senders, len(steps) - senders)
     section: Document = {"sec_fetch": True} if has_metadata else {}
     spelling = {key: name for each in wanted for key, (name, _) in each.items()}
     given = [dict(shared) for _ in steps]
@@ -121,14 +123,16 @@ def share_by_kind(
         known = {key: pair[0] for n in voters for key, pair in (given[n] | wanted[n]).items()}
         for key, name in known.items():
             sent = [wanted[n].get(key, (name, None)) for n in voters]
-            pair, count = Counter(sent).most_common(1)[0]
-            if count > sum(map(eq, sent, (given[n].get(key, (name, None)) for n in voters))):
+            votes = {each: n * layout.weight(kind, *each) for each, n in Counter(sent).items()}
+            pair = max(votes, key=votes.__getitem__)
+            against = sum(map(eq, sent, (given[n].get(key, (name, None)) for n in voters)))
+            if votes[pair] > against * layout.weight_against(kind, key):
                 layer[key] = pair
         for n in members:
             given[n] |= layer
         section |= {kind: dict(layer.values())} if layer else {}
-    causes = Counter(step["by"] for step in steps)
-    usual = "script" if causes["script"] * 2 > len(steps) else "click"
+    scripts = sum(step["by"] == "script" for step in steps)
+    usual = "script" if layout.is_chosen("by", scripts, len(steps) - scripts) else "click"
     for step in steps:
         if step["by"] == usual:
             del step["by"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -226,11 +227,10 @@ class Http(ProtocolCompiler):
         share_headers(service, steps)
         for step in steps:
             expect_echoes(step)
-        styles = [step["json_style"] for step in steps if "json_style" in step]
-        if len(styles) > 1 and all(style == styles[0] for style in styles) and styles[0]:
-            service["json_style"] = styles[0]
-            for step in steps:
-                step.pop("json_style", None)
+        styles = Counter(tuple(step["json_style"]) for step in steps if "json_style" in step)
+        usual, count = (*styles.most_common(1), ((), 0))[0]
+        if usual and count > max(1, styles.total() / 2):
+            service.setdefault("json_style", list(usual))
 
 
 class CarriedRequests(Http):

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.orders import common_order
 from replaykit.compiler.http.browser import IMPLIED, Named, Pair, share_by_kind
+from replaykit.merge.layout import LAYOUT, Layout
 
 Written = tuple[str, str | None]  # None removes a header.
 
@@ -41,20 +42,23 @@ def share_headers(service: Document, steps: list[Document]) -> None:
     captured = [_names(step["headers"]) for step in steps]
     spellings = {name.lower(): name for step in steps for name, _ in step["headers"]}
     own = [_written_headers(step) for step in steps]
-    shared = _majority(own)
-    rests = [[pair for pair in pairs if pair not in shared] for pairs in own]
-    browser = None
+    layout: Layout = service.get(LAYOUT, Layout())
+    shared = _majority(own, layout)
+    browser, given = None, [_named(shared)] * len(steps)
     if any("kinds" in step for step in steps):
         shared = [pair for pair in shared if not _BY_KIND.match(pair[0])]
-        browser, rests = _by_kind(steps, own, shared)
-    sets = _header_sets(steps, rests)
+        wanted = [_named(p for p in _shareable(each) if p[0].lower() != "origin") for each in own]
+        browser, given = share_by_kind(steps, wanted, _named(shared), layout)
+    rests = list(map(_rest, steps, own, given))
+    sets = _header_sets(steps, rests, layout)
     in_order = browser is None
     for step, rest, names in zip(steps, rests, captured, strict=True):
         chosen = next((name for name, pairs in sets.items() if pairs == _shareable(rest)), None)
         if chosen:
             step["header_set"] = chosen
         step["headers"] = dict(pair for pair in rest if pair not in sets.get(chosen or "", ()))
-        sent = _names([*shared, *sets.get(chosen or "", ()), *step["headers"].items()])
+        layers = _named([*shared, *sets.get(chosen or "", ()), *step["headers"].items()])
+        sent = [name for name, (_, value) in layers.items() if value is not None]
         in_order = in_order and list(dict.fromkeys([*sent, *names])) == names
         step["headers"] |= step.pop("no_headers", {})
     if shared:
@@ -67,28 +71,21 @@ def share_headers(service: Document, steps: list[Document]) -> None:
         service["header_order"] = ["Host", *(spellings[name] for name in common_order(captured))]
 
 
-def _by_kind(
-    steps: list[Document], own: list[list[Written]], shared: list[Written]
-) -> tuple[Document, list[list[Written]]]:
-    """A browser's section, and what each step must still say."""
+def _named(pairs: Iterable[Written]) -> Named:
+    return {pair[0].lower(): pair for pair in pairs}
 
-    def named(pairs: Iterable[Written]) -> Named:
-        return {pair[0].lower(): pair for pair in pairs}
 
-    wanted = [named(p for p in _shareable(pairs) if p[0].lower() != "origin") for pairs in own]
-    section, given = share_by_kind(steps, wanted, named(shared))
-    rests = []
-    for step, pairs, has in zip(steps, own, given, strict=True):
-        del step["kinds"]
-        captured = named(step["headers"])
-        rest = [pair for pair in pairs if pair != has.get(pair[0].lower())]
-        for key, (name, value) in has.items():
-            if key not in captured and value is not None:
-                rest.append((name, None))
-            elif key in captured and key not in _names(pairs):
-                rest.append(captured[key])  # Its body's usual type, where its kind has another.
-        rests.append(rest)
-    return section, rests
+def _rest(step: Document, pairs: list[Written], given: Named) -> list[Written]:
+    """What a step must still say, if its service gives it these headers."""
+    step.pop("kinds", None)
+    captured = _named(step["headers"])
+    rest = [pair for pair in pairs if pair != given.get(pair[0].lower())]
+    for key, (name, value) in given.items():
+        if key not in captured and value is not None:
+            rest.append((name, None))
+        elif key in captured and key not in _names(pairs):
+            rest.append(captured[key])  # Its body's usual type, where it is given another.
+    return rest
 
 
 def own_headers(steps: list[Document]) -> None:
@@ -117,24 +114,34 @@ def _shareable(pairs: list[Written]) -> tuple[Written, ...]:
     return tuple(filter(_can_share, pairs))
 
 
-def _majority(steps: list[list[Written]]) -> list[Written]:
-    """The most common value of each header that every step sends."""
+def _majority(steps: list[list[Written]], layout: Layout) -> list[Written]:
+    """The most common value of each header that every step sends, or that was shared before."""
     counts = Counter(pair for pairs in steps for pair in _shareable(pairs))
     senders = Counter(name for pairs in steps for name, _ in pairs)
     chosen: dict[str, Written] = {}
-    for pair, count in counts.most_common():
-        if senders[pair[0]] == len(steps) and count > 1:
-            chosen.setdefault(pair[0], pair)
-    return [chosen[name] for name, _ in (steps[0] if steps else ()) if name in chosen]
+    for pair in sorted(counts, key=lambda each: -counts[each] * layout.weight("headers", *each)):
+        name = pair[0]
+        if layout.has("headers", name):
+            is_shared = senders[name] * 2 > len(steps)
+        else:
+            is_shared = senders[name] == len(steps) and counts[pair] > 1
+        if is_shared:
+            chosen.setdefault(name, pair)
+    fullest = max(steps, key=lambda pairs: sum(name in chosen for name, _ in pairs), default=[])
+    return [chosen[name] for name in dict(fullest) | chosen if name in chosen]
 
 
 def _header_sets(
-    steps: list[Document], rests: list[list[Written]]
+    steps: list[Document], rests: list[list[Written]], layout: Layout
 ) -> dict[str, tuple[Written, ...]]:
     counts = Counter(map(_shareable, rests))
     sets: dict[str, tuple[Written, ...]] = {}
     for step, pairs in zip(steps, map(_shareable, rests), strict=True):
-        if len(pairs) > 1 and counts[pairs] > 1 and pairs not in sets.values():
+        if (
+            len(pairs) > 1
+            and layout.earns_a_set(pairs, counts[pairs])
+            and pairs not in sets.values()
+        ):
             base = _set_name(step, {name.lower(): value or "" for name, value in pairs})
             taken = sum(name.rstrip("_0123456789") == base for name in sets)
             sets[f"{base}_{taken + 1}" if taken else base] = pairs

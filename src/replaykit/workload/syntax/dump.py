@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from replaykit.fields.node import Number
@@ -30,6 +31,7 @@ _LISTING_KEYS = frozenset({
     "source", "services", "profiles", "overridable", "seed", "datasets", "gen", "now",
     "derive", "gate", "timeline", "logins", "records", "stand_ins",
 })  # fmt: skip
+_COUNTS = ("formats", "seen", "kept", "left_out", "caveats")
 _INNER_LISTINGS = ("stand_ins",)
 _SPACED_LISTS = frozenset({"chains", "steps"})
 _SECTIONS_WITH_STEPS = ("services", "chains", "logins", "records")
@@ -52,8 +54,22 @@ def dump_document(document: Mapping[str, Any]) -> str:
     for key, value in document.items():
         if len(lines) > 1 and _is_collection(value):
             lines.append("")
-        lines.extend(_entry(key, value, 0, (key,)))
+        has_counts = key == "source" and isinstance(value, Mapping) and "kept" in value
+        lines.extend(_source(value) if has_counts else _entry(key, value, 0, (key,)))
     return "\n".join(lines) + "\n"
+
+
+def _source(section: Mapping[str, Any]) -> list[str]:
+    """Each capture has other counts. In braces they can share a line, so an update changes one."""
+    lines: list[str] = []
+    for (previous, _), (key, value) in pairwise([("", None), *section.items()]):
+        if previous in _COUNTS and key in _COUNTS:
+            lines[-1] += f", {_flow({key: value})[1:-1]}"
+        elif key == "warnings" and isinstance(value, list):
+            lines.append("warnings: [" + ",".join(f"\n    {_flow(each)}" for each in value) + "]")
+        else:
+            lines.append(_flow({key: value})[1:-1])
+    return ["source: {", "  " + ",\n  ".join(lines) + "}"]
 
 
 def _is_collection(value: Any) -> bool:

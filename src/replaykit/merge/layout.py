@@ -1,0 +1,127 @@
+"""Where the last import wrote each header, so that the next one writes it in the same place.
+
+Import writes a header once if most steps send it. Without a memory, one more request could tip
+that vote, and move the header from the service to every step or back. Either way the same bytes
+are sent, so the earlier choice wins any vote that is at all close.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from replaykit.merge.fingerprints import Fingerprint, Printer, Prints
+from replaykit.merge.symbols import flattened, name_of, symbol_in, token
+from replaykit.workload.browsing import KINDS
+from replaykit.workload.syntax.editing import Document
+
+# The key under which a service's entry holds its layout while its steps are being written.
+LAYOUT: Final = "earlier_layout"
+# How much more a vote for the earlier choice counts. One vote still beats two against it.
+_ADVANTAGE: Final = 2.5
+
+_Digests = Mapping[str, str]  # Of headers' values, by the name in lower case.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Of one service. The default is that of a first import, which favours nothing."""
+
+    exists: bool = False
+    # "headers" for the service's own, and each kind of request under `browser`.
+    groups: Mapping[str, _Digests] = field(default_factory=dict)
+    settings: _Digests = field(default_factory=dict)  # `by` and `sec_fetch`, under `browser`.
+    sets: tuple[_Digests, ...] = ()
+    # By chain and header: for each run of one value, whether it was under `headers_from_here`.
+    runs: Mapping[tuple[int, str], list[bool]] = field(default_factory=dict)
+
+    def has(self, group: str, name: str) -> bool:
+        return name.lower() in self.groups.get(group, {})
+
+    def weight(self, group: str, name: str, value: str | None) -> float:
+        """Of a vote for writing this header in this group."""
+        return _ADVANTAGE if self.groups.get(group, {}).get(name.lower()) == _digest(value) else 1
+
+    def weight_against(self, group: str, name: str) -> float:
+        """Of a vote for leaving this header out of this group."""
+        return _ADVANTAGE if self.exists and not self.has(group, name) else 1
+
+    def is_chosen(self, setting: str, votes_for: int, votes_against: int) -> bool:
+        if setting in self.settings:
+            return votes_for * _ADVANTAGE > votes_against
+        return votes_for > votes_against * (_ADVANTAGE if self.exists else 1)
+
+    def earns_a_set(self, pairs: Iterable[tuple[str, str | None]], users: int) -> bool:
+        """Whether headers that so many steps send together are written as a named set."""
+        own = {name.lower(): _digest(value) for name, value in pairs}
+        is_known = not self.exists or any(own.keys() == each.keys() for each in self.sets)
+        return own in self.sets or users > (1 if is_known else _ADVANTAGE)
+
+
+def layouts_in(base: Prints | None, services: Iterable[str]) -> dict[str, Layout]:
+    """For each of a new import's services."""
+    names, earlier = list(services), base.document.get("services", {}) if base else {}
+    found = {name_of(symbol_in(key)): _layout(base, key) for key in earlier if base}
+    if len(found) == len(names) == 1:  # The user may have renamed it.
+        return dict(zip(names, found.values(), strict=True))
+    return {name: found.get(name, Layout()) for name in names}
+
+
+def _layout(base: Prints, service: str) -> Layout:
+    entry = base.document["services"][service]
+    browser = entry.get("browser", {})
+    groups = {"headers": entry.get("headers")} | {kind: browser.get(kind) for kind in KINDS}
+    return Layout(
+        exists=True,
+        groups={name: _digests(group) for name, group in groups.items()},
+        settings=_digests(browser),
+        sets=tuple(map(_digests, entry.get("header_sets", {}).values())),
+        runs={
+            (number, name): runs
+            for number, chain in enumerate(base.document["chains"])
+            for name, runs in _runs(_steps_for(service, chain, base)).items()
+        },
+    )
+
+
+def _steps_for(service: str, chain: Document, base: Prints) -> list[Document]:
+    return [
+        step
+        for step in flattened(chain["steps"])
+        if service in (step.get("service") or chain.get("service") or service)
+        and token(symbol_in(step["step"])) not in base.gone
+    ]
+
+
+def _runs(steps: list[Document]) -> dict[str, list[bool]]:
+    runs: dict[str, list[bool]] = {}
+    latest: dict[str, str] = {}
+    carried: set[str] = set()
+    for step in steps:
+        for name, value in step.get("headers_from_here", {}).items():
+            latest[name] = value
+            if _is_null(value):
+                carried.discard(name)
+            else:
+                carried.add(name)
+                runs.setdefault(name, []).append(True)
+        own = step.get("headers")
+        for name, value in own.items() if isinstance(own, dict) else ():
+            if name not in carried and not _is_null(value) and latest.get(name) != value:
+                latest[name] = value
+                runs.setdefault(name, []).append(False)
+    return runs
+
+
+def _is_null(printed: str) -> bool:
+    return Fingerprint.parse(printed).exact == _digest(None)
+
+
+def _digest(value: str | None) -> str:
+    return Fingerprint.parse(Printer().of(value, ("name",))).exact
+
+
+def _digests(printed: Any) -> _Digests:
+    members = printed.items() if isinstance(printed, dict) else ()
+    return {name.lower(): Fingerprint.parse(v).exact for name, v in members if isinstance(v, str)}
