@@ -29,9 +29,9 @@ class Layout:
     """Of one service. The default is that of a first import, which favours nothing."""
 
     exists: bool = False
-    # "headers" for the service's own, and each kind of request under `browser`.
+    # By where they stand: "headers" and "browser" in the service, each kind of request under
+    # `browser`, and "chain headers" and "chain cookies" in a timeline's chain.
     groups: Mapping[str, _Digests] = field(default_factory=dict)
-    settings: _Digests = field(default_factory=dict)  # `by` and `sec_fetch`, under `browser`.
     sets: tuple[_Digests, ...] = ()
     # By chain and header: for each run of one value, whether it was under `headers_from_here`.
     runs: Mapping[tuple[int, str], list[bool]] = field(default_factory=dict)
@@ -47,10 +47,10 @@ class Layout:
         """Of a vote for leaving this header out of this group."""
         return _ADVANTAGE if self.exists and not self.has(group, name) else 1
 
-    def is_chosen(self, setting: str, votes_for: int, votes_against: int) -> bool:
-        if setting in self.settings:
-            return votes_for * _ADVANTAGE > votes_against
-        return votes_for > votes_against * (_ADVANTAGE if self.exists else 1)
+    def is_chosen(self, group: str, name: str, votes_for: int, votes_against: int) -> bool:
+        """Whether to write this name in this group, whatever its value."""
+        weight = _ADVANTAGE if self.has(group, name) else 1
+        return votes_for * weight > votes_against * self.weight_against(group, name)
 
     def earns_a_set(self, pairs: Iterable[tuple[str, str | None]], users: int) -> bool:
         """Whether headers that so many steps send together are written as a named set."""
@@ -72,10 +72,13 @@ def _layout(base: Prints, service: str) -> Layout:
     entry = base.document["services"][service]
     browser = entry.get("browser", {})
     groups = {"headers": entry.get("headers")} | {kind: browser.get(kind) for kind in KINDS}
+    groups["browser"] = {key: browser[key] for key in browser if key not in KINDS}
+    groups |= {
+        f"chain {key}": base.document["chains"][0].get(key) for key in ("headers", "cookies")
+    }
     return Layout(
         exists=True,
         groups={name: _digests(group) for name, group in groups.items()},
-        settings=_digests(browser),
         sets=tuple(map(_digests, entry.get("header_sets", {}).values())),
         runs={
             (number, name): runs

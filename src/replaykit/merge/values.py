@@ -76,6 +76,8 @@ class ValueMerger:
         is_new_check = inner[:1] == ("expect",) and (ours is ABSENT or inner in _SETS)
         if not self.has_base and (place[0] in _SETTINGS or is_new_check):
             return Kept(ours, self._printed(theirs, place))
+        if _is_share(place) and isinstance(theirs, dict) and self.is_unedited(base, ours):
+            return self._whole(place, base, ours, theirs)  # They have to add up.
         sides = [side for side in (base, ours, theirs) if side is not ABSENT]
         if all(isinstance(side, dict) for side in sides):
             if ABSENT not in (ours, theirs):
@@ -321,6 +323,8 @@ def _is_share(place: Place) -> bool:
 
 def _is_near(ours: Any, theirs: Any) -> bool:
     """One more request moves every share of a timeline a little."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return ours.keys() == theirs.keys() and all(_is_near(ours[k], theirs[k]) for k in ours)
     try:
         old, new = (float(side.removesuffix("%")) for side in (ours, theirs))
     except (AttributeError, ValueError):

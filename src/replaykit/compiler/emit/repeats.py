@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from replaykit.compiler.draft import Document
-from replaykit.merge.layout import LAYOUT
+from replaykit.merge.layout import LAYOUT, Layout
 from replaykit.workload.browsing import FETCH_METADATA
 from replaykit.workload.template import parse_template
 
@@ -27,9 +27,10 @@ def write_once(chain: Document, number: int, services: Mapping[str, Document]) -
     for step in plain:
         step.setdefault("headers", {})
     if len(plain) == len(steps) > 1:
-        _move_cookies(chain, steps)
+        layout = services[chain["service"]][LAYOUT]
+        _move_cookies(chain, steps, layout)
         if "order" in chain:
-            _move_slot_headers(chain, steps, service_of)
+            _move_slot_headers(chain, steps, service_of, layout)
     chain |= {key: chain.pop(key) for key in _LAST_KEYS if key in chain}
     if "order" not in chain:
         for service in services.values():
@@ -91,13 +92,13 @@ def _carry_headers(steps: list[Document], service: Document, chain: int) -> None
 
 
 def _move_slot_headers(
-    chain: Document, steps: list[Document], service_of: Mapping[int, Document]
+    chain: Document, steps: list[Document], service_of: Mapping[int, Document], layout: Layout
 ) -> None:
     """In a timeline: the headers that most steps fill from a slot of one name."""
     orders = [list(s["headers"]) for s in steps if "header_order" not in service_of[id(s)]]
     for name in list(_movable(steps, list(service_of.values()))):
         moved = [*chain.get("headers", {}), name]
-        value, users = _most_common(steps, "headers", name)
+        value, users = _most_common(steps, "headers", name, layout)
         if all(_keeps_order(moved, own) for own in orders) and _move_slot(
             chain, steps, users, value
         ):
@@ -110,11 +111,11 @@ def _move_slot_headers(
                     del step["headers"][name]
 
 
-def _move_cookies(chain: Document, steps: list[Document]) -> None:
+def _move_cookies(chain: Document, steps: list[Document], layout: Layout) -> None:
     if not all(isinstance(step.get("cookies", {}), dict) for step in steps):
         return
     for name in dict.fromkeys(name for step in steps for name in step.get("cookies", {})):
-        value, users = _most_common(steps, "cookies", name)
+        value, users = _most_common(steps, "cookies", name, layout)
         senders = [step for step in steps if name in step.get("cookies", {})]
         if "<<got." in value or any(next(iter(step["cookies"])) != name for step in senders):
             return  # The chain's cookies go first, and before any reply.
@@ -128,11 +129,13 @@ def _move_cookies(chain: Document, steps: list[Document]) -> None:
             return
 
 
-def _most_common(steps: list[Document], section: str, name: str) -> tuple[str, list[Document]]:
+def _most_common(
+    steps: list[Document], section: str, name: str, layout: Layout
+) -> tuple[str, list[Document]]:
     """The usual value of a header or cookie, and the steps that send it; none unless most do."""
     values = [step.get(section, {}).get(name) for step in steps]
-    value, count = Counter(values).most_common(1)[0]
-    if not isinstance(value, str) or count * 2 <= len(steps):
+    value, count = (*Counter(filter(None, values)).most_common(1), ("", 0))[0]
+    if not layout.is_chosen(f"chain {section}", name, count, len(steps) - count):
         return "", []
     return value, [step for step, own in zip(steps, values, strict=True) if own == value]
 

@@ -178,7 +178,9 @@ class SetUp:
             sections = Counter(item.slot[0] for item in items)
             is_public = shows and is_stranger
             rank = not is_public, -len(inputs), not shows, sections["query"], len(items)
-            ranked.append((rank, request, items))
+            # Among equals the headers decide, so that another capture gives the same step.
+            headers = [i.tree for i in items if i.slot[0] == "header" and type(i.tree) is str]
+            ranked.append(((rank, headers), request, items))
         return min(ranked, key=lambda each: each[0])[1:] if ranked else None
 
     def _general(

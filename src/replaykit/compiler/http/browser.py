@@ -108,7 +108,7 @@ def share_by_kind(
             step["by"] = "click" if is_navigation(step["headers"]) else "script"
             step["kinds"] = Tab().visit(step["by"], step["http"].partition(" ")[0], "").kinds
     senders = sum("sec-fetch-mode" in each for each in wanted)
-    has_metadata = layout.is_chosen("sec_fetch", senders, len(steps) - senders)
+    has_metadata = layout.is_chosen("browser", "sec_fetch", senders, len(steps) - senders)
     section: Document = {"sec_fetch": True} if has_metadata else {}
     spelling = {key: name for each in wanted for key, (name, _) in each.items()}
     given = [dict(shared) for _ in steps]
@@ -132,7 +132,9 @@ def share_by_kind(
             given[n] |= layer
         section |= {kind: dict(layer.values())} if layer else {}
     scripts = sum(step["by"] == "script" for step in steps)
-    usual = "script" if layout.is_chosen("by", scripts, len(steps) - scripts) else "click"
+    usual = (
+        "script" if layout.is_chosen("browser", "by", scripts, len(steps) - scripts) else "click"
+    )
     for step in steps:
         if step["by"] == usual:
             del step["by"]
