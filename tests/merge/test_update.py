@@ -335,6 +335,20 @@ def test_a_timeline_keeps_its_rows_until_the_capture_changes(tmp_path):
     assert [e for e in lint_workload(load_workload(project.path)) if e.level == "error"] == []
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "advice"),
+    [(journey(), log(), "--sample"), (log(), journey(), "longer")],
+    ids=["chains", "timeline"],
+)
+def test_a_capture_of_the_other_form_is_refused_with_advice(first, second, advice, tmp_path):
+    project = Project(tmp_path)
+    project.update(first)
+    before = project.files()
+    with pytest.raises(InputError, match=f"(?s)20 sessions and 300 requests.*{advice}.*another -o"):
+        project.update(second)
+    assert project.files() == before
+
+
 def test_nothing_is_written_when_the_result_would_not_load(tmp_path):
     project = Project(tmp_path)
     project.update(log())

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from replaykit.fields.node import Number
 from replaykit.workload.syntax.dump import dump_document
+from replaykit.workload.syntax.legend import with_legend
 from replaykit.workload.syntax.nodes import parse_nodes
 from replaykit.workload.syntax.values import read_plain
 
@@ -106,4 +107,6 @@ def test_a_long_query_takes_several_lines(query, style):
 
 def test_layout_is_that_of_the_shipped_example():
     stored = (Path(__file__).parents[2] / "workloads/shop.yaml").read_text()
-    assert dump_document(yaml.safe_load(stored)) == stored.replace("../schemas/", "")
+    assert with_legend(dump_document(yaml.safe_load(stored)), False) == stored.replace(
+        "../schemas/", ""
+    )

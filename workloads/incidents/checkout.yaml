@@ -1,4 +1,6 @@
 # yaml-language-server: $schema=../../schemas/workload.schema.json
+# A chain is one visitor's requests, in order. Names and texts are made-up stand-ins.
+# In brackets, got is from an earlier reply, gen is made anew, input is given to replay.
 replaykit: 2
 name: checkout
 

@@ -11,6 +11,7 @@ from replaykit.merge.symbols import flattened, name_of, symbol_in, token, with_s
 from replaykit.merge.update import under_names_of
 from replaykit.workload.syntax.dump import SCHEMA_HINT
 from replaykit.workload.syntax.editing import Place, comments_in, lists_steps, read_document
+from replaykit.workload.syntax.legend import LEGEND_LINES
 from replaykit.workload.units import counted
 
 _NEVER_IMPORTED = ("gate", "profiles", "datasets")
@@ -19,7 +20,7 @@ _NEVER_IMPORTED = ("gate", "profiles", "datasets")
 def edits_in(text: str, base: Prints | None) -> list[str]:
     """The text must be a valid workload."""
     ours = Printer().prints(with_symbols(read_document(text)))
-    own = (SCHEMA_HINT.partition("=")[0], CONFLICT, GONE)
+    own = (SCHEMA_HINT.partition("=")[0], CONFLICT, GONE, *LEGEND_LINES)
     comments = sum(not comment.startswith(own) for comment in comments_in(text))
     found = [counted(comments, "comment")] if comments else []
     if base is None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from replaykit.compiler.emit.inline import MAX_SESSIONS, MAX_STEPS
 from replaykit.compiler.emit.output import Output
 from replaykit.errors import InputError
 from replaykit.files import read_text, saved_like
@@ -23,6 +24,7 @@ from replaykit.sanitize.review import Review, load_review
 from replaykit.workload.load import MAX_WORKLOAD_BYTES, parse_workload
 from replaykit.workload.model import Workload
 from replaykit.workload.syntax.editing import Document, read_document
+from replaykit.workload.syntax.legend import with_legend
 from replaykit.workload.timeline import TimelineWriter, read_rows, verify_timeline
 
 _EDITS_NAMED = 12
@@ -74,15 +76,17 @@ def listed(names: Collection[str]) -> str:
 
 
 def deliver(product: Product, output: Output, update: bool) -> Delivered:
-    workload, exists = parse_workload(product.text, output.workload), output.workload.exists()
-    if exists and update:
+    if (exists := output.workload.exists()) and update:
+        workload = parse_workload(product.text, output.workload)
         with tempfile.TemporaryDirectory(
             dir=product.timeline and product.timeline.parent
         ) as folder:
             return _merge(product, workload, output, Path(folder))
     lost = _edits(output) if exists else ()
     base = first_base(product.text, product.stand_ins)
-    output.write(product.text.encode(), product.report, product.profile, base, product.timeline)
+    text = with_legend(product.text, is_timeline=bool(product.timeline))
+    workload = parse_workload(text, output.workload)
+    output.write(text.encode(), product.report, product.profile, base, product.timeline)
     if not product.timeline:
         output.timeline.unlink(missing_ok=True)
     return Delivered(workload, lost=lost)
@@ -108,12 +112,7 @@ def _merge(product: Product, new: Workload, output: Output, scratch: Path) -> De
     path = output.workload
     old = parse_workload(text := _text_of(path), path)
     if bool(old.timeline) != bool(new.timeline):
-        forms = ("chains", "a timeline")[:: 1 if new.timeline else -1]
-        raise InputError(
-            "the workload has {}, and this capture is of a size that makes {}".format(*forms),
-            str(path),
-            "import it under another name; or select a like part of it with --include or --since",
-        )
+        raise _other_form(path, is_timeline=bool(old.timeline))
     review = _old_review(output)
     withdrawn = _kept(review) - _kept(product.review)
     update = Update(text, load_base(output.base), product.text, product.stand_ins, withdrawn)
@@ -139,6 +138,21 @@ def _merge(product: Product, new: Workload, output: Output, scratch: Path) -> De
     cleared = ClearedRows(rows) if rows else None
     output.write(content, report, profile, base, cleared, keeps_old_rows)
     return Delivered(workload, merged)
+
+
+def _other_form(path: Path, is_timeline: bool) -> InputError:
+    limits = f"{MAX_SESSIONS} sessions and {MAX_STEPS} requests"
+    if is_timeline:
+        what = f"the workload is a timeline, but a capture within {limits} makes chains"
+        fix = "give a longer capture, or the earlier one too"
+    else:
+        what = f"the workload has chains, but a capture beyond {limits} makes a timeline"
+        fix = "select a smaller part of it with --sample, --since, --until or --include"
+    return InputError(
+        f"{what}; nothing was written",
+        str(path),
+        f"{fix}; or make a second workload with another -o",
+    )
 
 
 def _old_review(output: Output) -> Review | None:
