@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 
 ACCOUNTS, PAGE, ROWS_IN_A_SESSION = 200, 10, 20
 MOST_SECONDS, MOST_MEGABYTES = 30, 400

@@ -13,7 +13,7 @@ from replaykit.analysis.experiments.run import run_experiment
 from replaykit.cli.load_options import RunOptions
 from replaykit.errors import InputError
 from replaykit.workload.load import load_workload
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 from tests.support.programs import free_port
 from tests.support.raw_server import raw_server, reply
 from tests.support.shop import CHECKOUT, PRODUCT, running_shop

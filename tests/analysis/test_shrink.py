@@ -26,7 +26,7 @@ from replaykit.results.merge import merge_stats
 from replaykit.results.model import Failure, Reason, Result, Stats, Window
 from replaykit.workload.load import load_workload
 from replaykit.workload.model import Load
-from replaykit.workload.timeline import TimelineWriter, read_rows
+from replaykit.workload.timeline.file import TimelineWriter, read_rows
 from tests.support.programs import ROOT
 
 TARGET, BASELINE = "http://127.0.0.1:1", "http://127.0.0.1:2"

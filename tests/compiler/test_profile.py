@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replaykit import import_captures
-from replaykit.compiler.emit.profile import Tally, profile_text
+from replaykit.compiler.emit.explain.profile import Tally, profile_text
 from replaykit.errors import InputError
 from replaykit.files import schema_path
 from replaykit.results.capture import load_profile, profile_of

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from replaykit import InputError, Selection
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.captures import NOON_US, combined
 from tests.support.importing import call, document, imported
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replaykit.compiler.emit.precedence import Precedence
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.captures import combined
 from tests.support.importing import call, imported, sent, steps
 from tests.support.raw_server import reply

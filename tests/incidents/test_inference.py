@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from replaykit import InputError, Selection
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.captures import combined, har
 from tests.support.importing import call, document, imported
 from tests.support.theatre import Words, record

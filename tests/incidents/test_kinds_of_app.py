@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.captures import combined, har
 from tests.support.importing import call, document, imported, sent
 from tests.support.raw_server import reply

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.importing import imported
 
 MAP = "action: map, file: shows.csv"

@@ -14,7 +14,7 @@ from replaykit.reports import terminal
 from replaykit.reports.run import formats
 from replaykit.results.model import KindCoverage, Setup
 from replaykit.traffic.profile import Skew
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 from tests.support.captures import combined
 from tests.support.importing import call, imported, sent
 from tests.support.nginx import running_nginx

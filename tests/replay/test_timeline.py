@@ -5,7 +5,7 @@ import time
 import pytest
 
 from replaykit.replay.schedule import timeline_player
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 from tests.support.raw_server import play, raw_server, reply, write_workload
 
 STEPS = """

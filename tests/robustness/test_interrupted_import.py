@@ -9,7 +9,7 @@ import time
 import pytest
 
 from replaykit.workload.load import load_workload
-from replaykit.workload.timeline import verify_timeline
+from replaykit.workload.timeline.file import verify_timeline
 from tests.support.captures import combined
 from tests.support.limited import limited
 from tests.support.programs import REPLAYKIT, replaykit

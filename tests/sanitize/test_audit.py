@@ -10,7 +10,7 @@ from replaykit.detect.names import field_role
 from replaykit.sanitize.lint.audit import audit_workload
 from replaykit.sanitize.standins.table import StandIns
 from replaykit.workload.load import load_workload
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 
 HEAD = """\
 replaykit: 1

@@ -6,7 +6,7 @@ import yaml
 
 from replaykit.workload.load import load_workload
 from replaykit.workload.syntax.dump import dump_document
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 
 BEARER = {"Authorization": "Bearer <<input.token>>"}
 TOKEN_LOGIN = yaml.safe_load("""

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from replaykit.workload.filters import FILTERS
-from replaykit.workload.grammar import schema_text
+from replaykit.workload.grammar.document import schema_text
 from replaykit.workload.load import parse_workload
 from replaykit.workload.syntax.dump import dump_document
 from tests.support.programs import ROOT

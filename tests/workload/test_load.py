@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from replaykit.errors import InputError
 from replaykit.files import schema_path
 from replaykit.workload import walk
-from replaykit.workload.grammar import schema_text
+from replaykit.workload.grammar.document import schema_text
 from replaykit.workload.load import load_workload, parse_workload
 from replaykit.workload.model import Think
 from replaykit.workload.syntax.nodes import MAX_DEPTH

@@ -12,7 +12,7 @@ from replaykit.fields.node import Number
 from replaykit.files import schema_path
 from replaykit.workload.load import load_workload
 from replaykit.workload.review.lint import lint_workload
-from replaykit.workload.timeline import TimelineWriter, read_rows, verify_timeline
+from replaykit.workload.timeline.file import TimelineWriter, read_rows, verify_timeline
 from tests.support.workload_samples import TIMELINE, edited
 
 VALIDATOR = jsonschema.Draft202012Validator(json.loads(schema_path("timeline").read_text()))

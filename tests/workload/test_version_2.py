@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from replaykit.errors import InputError
-from replaykit.workload.grammar import schema_text
+from replaykit.workload.grammar.document import schema_text
 from replaykit.workload.load import load_workload, parse_workload
 from replaykit.workload.syntax.dump import dump_document
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from tests.support.programs import ROOT
 from tests.support.record_workloads import TOKEN_LOGIN, cell, product_kind, write_timeline
 

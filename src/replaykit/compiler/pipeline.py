@@ -21,15 +21,15 @@ from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.emit import inline
-from replaykit.compiler.emit.advice import advise, advise_on_set_up, nothing_kept
 from replaykit.compiler.emit.bodies import supply_bodies
 from replaykit.compiler.emit.delivery import Product, check_output, deliver
 from replaykit.compiler.emit.document import service_names, source_section, workload_document
-from replaykit.compiler.emit.evidence import Explainer
+from replaykit.compiler.emit.explain.advice import advise, advise_on_set_up, nothing_kept
+from replaykit.compiler.emit.explain.evidence import Explainer
+from replaykit.compiler.emit.explain.profile import profile_text
 from replaykit.compiler.emit.output import Output
-from replaykit.compiler.emit.profile import profile_text
 from replaykit.compiler.emit.setup import SetUp
-from replaykit.compiler.emit.timeline import TimelineBuilder
+from replaykit.compiler.emit.timeline.builder import TimelineBuilder
 from replaykit.compiler.index.capture import Capture
 from replaykit.compiler.index.counting import Index
 from replaykit.compiler.index.examples import read_examples

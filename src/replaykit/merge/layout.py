@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from replaykit.merge.fingerprints import Fingerprint, Printer, Prints
 from replaykit.merge.symbols import flattened, name_of, symbol_in, token
-from replaykit.workload.browsing import KINDS
+from replaykit.workload.implied.browsing import KINDS
 from replaykit.workload.syntax.editing import Document
 
 # The key under which a service's entry holds its layout while its steps are being written.

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from replaykit.compiler.emit.evidence import Explainer, action_of, is_aside
+from replaykit.compiler.emit.explain.evidence import Explainer, action_of, is_aside
 from replaykit.correlate.entities import is_safe_name
 from replaykit.detect.names import Role
 from replaykit.fields.extractor import as_text

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
-from replaykit.compiler.emit.evidence import action_of, is_aside
+from replaykit.compiler.emit.explain.evidence import action_of, is_aside
 from replaykit.compiler.pipeline import Workings
 from replaykit.correlate.sources import Link
 from replaykit.detect.inner import kind_of

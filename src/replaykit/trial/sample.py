@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Final
 
 from replaykit.workload.model import Workload
-from replaykit.workload.timeline import TimelineWriter, read_rows
+from replaykit.workload.timeline.file import TimelineWriter, read_rows
 
 MAX_ROWS: Final = 1000
 _ROWS_OF_A_STEP: Final = 3

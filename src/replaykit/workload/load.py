@@ -11,10 +11,10 @@ from pathlib import Path
 
 from replaykit.errors import InputError
 from replaykit.files import read_text
+from replaykit.workload.checks.references import link
 from replaykit.workload.digest import digest_of
-from replaykit.workload.grammar import WORKLOAD
+from replaykit.workload.grammar.document import WORKLOAD
 from replaykit.workload.model import FORMAT_VERSION, Workload
-from replaykit.workload.references import link
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node, parse_nodes
 

@@ -16,7 +16,7 @@ from replaykit.workload.model import Chain, Step, Workload
 from replaykit.workload.steps.http import HttpAction
 from replaykit.workload.syntax.mistakes import suggest
 from replaykit.workload.template import Template
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 
 _MOST_SCRIPTS = 512
 _ROWS_READ = 200_000

@@ -13,8 +13,8 @@ from replaykit.analysis.gates.policy import OVERALL
 from replaykit.analysis.shrink.model import Size
 from replaykit.errors import InputError
 from replaykit.workload.model import Workload
-from replaykit.workload.rows import inner_cells
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
+from replaykit.workload.timeline.rows import inner_cells
 from replaykit.workload.walk import step_refs
 
 MAX_ROWS: Final = 1_000_000

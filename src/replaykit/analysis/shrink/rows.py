@@ -9,7 +9,7 @@ from typing import Any, Final
 from replaykit.analysis.shrink.outline import Cut, Outline, cells_in, has_fallback
 from replaykit.replay.session.state import Row
 from replaykit.workload.model import Workload
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 
 _OPENING: Final = ("user", "login", "own_login")
 _REWRITTEN: Final = (*_OPENING, "with", "after", "last", "row")

@@ -22,7 +22,7 @@ from replaykit.workload.options import chosen
 from replaykit.workload.syntax.dump import dump_document
 from replaykit.workload.syntax.nodes import Node, parse_nodes
 from replaykit.workload.tables import data_path
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 from replaykit.workload.units import format_duration, format_percent
 from replaykit.workload.walk import body_files
 

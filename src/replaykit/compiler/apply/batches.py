@@ -33,9 +33,9 @@ from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.plain_values import PlainValues
 from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.emit.inline import InlineBuilder
-from replaykit.compiler.emit.rows import Cell
 from replaykit.compiler.emit.setup import SetUp
-from replaykit.compiler.emit.timeline import NO_ITEM, Entry, Placed, TimelineBuilder
+from replaykit.compiler.emit.timeline.builder import NO_ITEM, Entry, Placed, TimelineBuilder
+from replaykit.compiler.emit.timeline.rows import Cell
 from replaykit.compiler.index.batch import Batch, PartColumn, Split, Visit
 from replaykit.compiler.index.counting import Index
 from replaykit.compiler.part_cache import ColumnCache

@@ -13,7 +13,7 @@ import numpy as np
 from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Slot
-from replaykit.compiler.emit.timeline import NOTHING, Entry, TimelineBuilder
+from replaykit.compiler.emit.timeline.builder import NOTHING, Entry, TimelineBuilder
 from replaykit.compiler.index.batch import PartColumn, PartPlace
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.records.model import RecordKey

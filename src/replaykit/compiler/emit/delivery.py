@@ -25,7 +25,7 @@ from replaykit.workload.load import MAX_WORKLOAD_BYTES, parse_workload
 from replaykit.workload.model import Workload
 from replaykit.workload.syntax.editing import Document, read_document
 from replaykit.workload.syntax.legend import with_legend
-from replaykit.workload.timeline import TimelineWriter, read_rows, verify_timeline
+from replaykit.workload.timeline.file import TimelineWriter, read_rows, verify_timeline
 
 _EDITS_NAMED = 12
 _STEP_KEY = re.compile(r'"([a-z0-9_.]+)":')

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from replaykit.compiler.draft import Document
 from replaykit.merge.layout import LAYOUT, Layout
-from replaykit.workload.browsing import FETCH_METADATA
+from replaykit.workload.implied.browsing import FETCH_METADATA
 from replaykit.workload.template import parse_template
 
 # Replay or `browser` supplies these when a step is silent, so silence cannot be spelled out.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from replaykit.compiler.draft import Document, Item
 from replaykit.merge.layout import Layout
 from replaykit.traffic.exchange import Exchange, header
-from replaykit.workload.browsing import FETCH_METADATA, KINDS, Tab, origin_of
+from replaykit.workload.implied.browsing import FETCH_METADATA, KINDS, Tab, origin_of
 
 # Stands for a header's value that the loader works out. No real value holds a NUL.
 IMPLIED = "\0"

@@ -10,7 +10,7 @@ from typing import Final
 
 from replaykit.replay.session.state import Row
 from replaykit.workload.model import Workload
-from replaykit.workload.timeline import decode_rows, lines_with_sessions
+from replaykit.workload.timeline.file import decode_rows, lines_with_sessions
 
 _ROWS_SORTED_AT_ONCE: Final = 20_000
 _ROWS_PER_PAGE: Final = 64

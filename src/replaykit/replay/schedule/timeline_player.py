@@ -19,7 +19,7 @@ from replaykit.replay.schedule.sharing import SharedValues
 from replaykit.replay.session.executor import FAILED, PASSED, SKIPPED, UNFINISHED, Executor, Outcome
 from replaykit.replay.session.state import Row, Session, logins_named
 from replaykit.workload.model import Workload
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
 _ROWS_PER_TURN: Final = 64  # A reader that is behind still lets replies be read this often.

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 import msgspec
 
-# A line of a timeline, as `workload.timeline.read_rows` gives it.
+# A line of a timeline, as `workload.timeline.file.read_rows` gives it.
 Row = Mapping[str, Any]
 
 NOTHING: Final = object()  # What an optional capture gives when it finds nothing.

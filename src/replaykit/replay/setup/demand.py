@@ -11,9 +11,9 @@ from typing import Any, Final
 
 from replaykit.replay.setup.state import nameless_person, spare_ordinal
 from replaykit.workload.model import Workload
-from replaykit.workload.rows import inner_cells
 from replaykit.workload.template import Ref, parse_template
-from replaykit.workload.timeline import read_verified_rows, verify_timeline
+from replaykit.workload.timeline.file import read_verified_rows, verify_timeline
+from replaykit.workload.timeline.rows import inner_cells
 from replaykit.workload.walk import step_refs
 
 ANYONE: Final = -(1 << 62)  # The person of a chain whose sessions take the accounts in turn.

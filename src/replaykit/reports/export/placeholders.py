@@ -14,9 +14,9 @@ from urllib.parse import quote, urlencode
 from replaykit.fields.extract import Extractor
 from replaykit.fields.jsonpath import Selector, simple_selectors
 from replaykit.workload.model import Workload
-from replaykit.workload.rows import inner_cells
 from replaykit.workload.steps.http import HttpAction
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
+from replaykit.workload.timeline.rows import inner_cells
 from replaykit.workload.walk import fields
 
 FIRST_NUMBER: Final = 900_000_001

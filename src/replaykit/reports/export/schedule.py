@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from replaykit.replay.schedule.chain_player import one_iteration
 from replaykit.replay.session.state import Session
 from replaykit.workload.model import Chain, Parallel, Step, Think, Workload
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 
 REPLY_US: Final = 1000  # A workload does not record how long replies took.
 

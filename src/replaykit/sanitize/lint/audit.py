@@ -21,7 +21,7 @@ from replaykit.workload import walk
 from replaykit.workload.model import Field, Workload
 from replaykit.workload.review.lint import Finding
 from replaykit.workload.tables import data_path
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 
 _SECRET_FIX = "declare it under input: and pass it with --var; if it was ever committed, revoke it"
 _PERSONAL_FIX = "use made-up data (example.com, a 555-01xx phone, a test card), or a gen: value"

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 from replaykit.errors import InputError
 from replaykit.workload import walk
 from replaykit.workload.model import Step, Workload
-from replaykit.workload.rows import inner_cells
 from replaykit.workload.tables import data_path, read_records, read_seed
-from replaykit.workload.timeline import read_rows, verify_timeline
+from replaykit.workload.timeline.file import read_rows, verify_timeline
+from replaykit.workload.timeline.rows import inner_cells
 
 
 class Finding(NamedTuple):

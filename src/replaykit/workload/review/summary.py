@@ -11,7 +11,7 @@ from replaykit.workload import walk
 from replaykit.workload.model import Chain, Parallel, Step, Think, Workload
 from replaykit.workload.options import OPTIONS, bound_of, describe_bound, describe_load
 from replaykit.workload.template import Ref, Template
-from replaykit.workload.timeline import read_rows
+from replaykit.workload.timeline.file import read_rows
 from replaykit.workload.units import format_duration
 
 SUMMARY_VERSION = 1

@@ -10,7 +10,7 @@ from typing import Any
 
 from replaykit.fields.extract import DECODERS, Extractor, compile_extractor
 from replaykit.fields.jsonpath import compile_json_path
-from replaykit.workload.browsing import CAUSES, KINDS
+from replaykit.workload.implied.browsing import CAUSES, KINDS
 from replaykit.workload.model import (
     Action,
     Chain,

@@ -8,7 +8,7 @@ from typing import Any
 
 from replaykit.compiler.draft import Tree
 from replaykit.compiler.emit.declarations import Declarations
-from replaykit.compiler.emit.rows import encode_cell
+from replaykit.compiler.emit.timeline.rows import encode_cell
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.sources import (
     ClockRef,

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Callable
 from urllib.parse import quote_plus
 
-from replaykit.workload.browsing import FETCH_METADATA, Tab
 from replaykit.workload.filters import as_bytes
+from replaykit.workload.implied.browsing import FETCH_METADATA, Tab
 from replaykit.workload.model import Chain, Headers, Parallel, Step, Workload
 from replaykit.workload.steps.http import HttpAction, HttpService
 from replaykit.workload.syntax.mistakes import Mistake

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from replaykit.compiler.draft import Document, Item, RecordedOutcome, Slot
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.orders import common_order, follows
-from replaykit.compiler.emit.rows import Reading, SlotPlan
 from replaykit.compiler.emit.steps import Step
+from replaykit.compiler.emit.timeline.rows import Reading, SlotPlan
 from replaykit.correlate.entities import slug
 from replaykit.detect.names import singular
 from replaykit.fields.node import Number

@@ -8,7 +8,7 @@ import numpy as np
 
 from replaykit.bulk.columns import Ints
 from replaykit.bulk.spill import Spill, SpillMap
-from replaykit.compiler.emit.rows import Extras, members
+from replaykit.compiler.emit.timeline.rows import Extras, members
 
 # For an extractor with `where` or `near`: the row's slots that hold what it has to match.
 Conditions = dict[str, Any]

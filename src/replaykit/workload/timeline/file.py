@@ -18,8 +18,8 @@ import orjson
 from replaykit.errors import InputError
 from replaykit.fields.node import Number
 from replaykit.workload.model import Timeline, Workload
-from replaykit.workload.rows import BadRow, RowChecker
 from replaykit.workload.tables import data_path
+from replaykit.workload.timeline.rows import BadRow, RowChecker
 
 TIMELINE_VERSION = 2
 MAX_ROW_BYTES = 32 << 20

@@ -17,14 +17,14 @@ from replaykit.bulk.columns import NONE, Coded, Ints, Mask, distinct, groups, in
 from replaykit.bulk.spill import Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document, Item, Slot, numbered
-from replaykit.compiler.emit.cells import Cells
-from replaykit.compiler.emit.columns import Column, TimelineStep, is_digits, type_of
 from replaykit.compiler.emit.declarations import Declarations
-from replaykit.compiler.emit.kept import KeptValues
-from replaykit.compiler.emit.row_store import Added, RowStore
-from replaykit.compiler.emit.rows import Cell, encode_cell
 from replaykit.compiler.emit.sessions import SessionRows
 from replaykit.compiler.emit.steps import WorkloadBody, name_steps
+from replaykit.compiler.emit.timeline.cells import Cells
+from replaykit.compiler.emit.timeline.columns import Column, TimelineStep, is_digits, type_of
+from replaykit.compiler.emit.timeline.kept import KeptValues
+from replaykit.compiler.emit.timeline.row_store import Added, RowStore
+from replaykit.compiler.emit.timeline.rows import Cell, encode_cell
 from replaykit.compiler.index.batch import Batch
 from replaykit.compiler.index.polling import PollCondition
 from replaykit.compiler.plan import Plan

@@ -17,8 +17,9 @@ from replaykit.protocols.registry import (
 )
 from replaykit.workload import model
 from replaykit.workload.filters import FILTERS
+from replaykit.workload.grammar.setup import LOGIN, LOGIN_NAMES, RECORD_KIND, SETUP_STEP
+from replaykit.workload.grammar.until import UNTIL
 from replaykit.workload.options import LOAD, OVERRIDABLE
-from replaykit.workload.setup_grammar import LOGIN, LOGIN_NAMES, RECORD_KIND, SETUP_STEP
 from replaykit.workload.steps.kind import StepKind
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import Node
@@ -55,7 +56,6 @@ from replaykit.workload.syntax.values import (
     THINK,
     read_plain,
 )
-from replaykit.workload.until_grammar import UNTIL
 
 MAX_FILLER_BYTES = 1 << 30
 FILLER_FORMATS = ("text", "binary", "png", "jpeg", "gif", "pdf")
@@ -332,7 +332,3 @@ def schema_text() -> str:
         "$defs": {**DEFINITIONS, "step": step, "setup_step": SETUP_STEP.schema()},
     }
     return json.dumps(schema, indent=2) + "\n"
-
-
-if __name__ == "__main__":
-    print(schema_text(), end="")

@@ -14,7 +14,8 @@ from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document
 from replaykit.compiler.emit.precedence import Precedence, end_us
-from replaykit.compiler.emit.rows import (
+from replaykit.compiler.emit.sessions import SessionRows
+from replaykit.compiler.emit.timeline.rows import (
     Cell,
     Extras,
     Page,
@@ -24,11 +25,10 @@ from replaykit.compiler.emit.rows import (
     render,
     texts_in,
 )
-from replaykit.compiler.emit.sessions import SessionRows
 from replaykit.compiler.request import Request
 from replaykit.sanitize.scan import FinalScan
 from replaykit.traffic.profile import Skew
-from replaykit.workload.timeline import TimelineWriter
+from replaykit.workload.timeline.file import TimelineWriter
 from replaykit.workload.units import format_duration
 
 _CHARACTERS_SCANNED_AT_ONCE = 1 << 18

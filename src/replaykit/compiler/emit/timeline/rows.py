@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import Ints, groups, objects
-from replaykit.workload.timeline import Deflated, deflate, encode_row
+from replaykit.workload.timeline.file import Deflated, deflate, encode_row
 
 # A cell as JSON. In a section that replay percent-encodes it has two readings, decoded and raw.
 # The raw one is not stored if it is the same text, or a reference with the section's own filter.

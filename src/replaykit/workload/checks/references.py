@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from replaykit.workload import walk
+from replaykit.workload.checks.setup import check_setup, check_version
 from replaykit.workload.filters import FILTERS
-from replaykit.workload.implied import spelled_out
+from replaykit.workload.implied.headers import spelled_out
 from replaykit.workload.model import (
     Chain,
     Derive,
@@ -20,7 +21,6 @@ from replaykit.workload.model import (
     Think,
     Workload,
 )
-from replaykit.workload.setup_checks import check_setup, check_version
 from replaykit.workload.syntax.mistakes import Mistake, closest, suggest
 from replaykit.workload.template import SOURCES, Ref
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Set
 from typing import Any
 
+from replaykit.workload.checks.references import check_declared
 from replaykit.workload.filters import FILTERS, JSON_NUMBER
-from replaykit.workload.grammar import FILLER_FORMATS, MAX_FILLER_BYTES, NOW_FORMAT
+from replaykit.workload.grammar.document import FILLER_FORMATS, MAX_FILLER_BYTES, NOW_FORMAT
 from replaykit.workload.model import Step, Workload
-from replaykit.workload.references import check_declared
 from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import MAX_DEPTH
 from replaykit.workload.template import Ref
