@@ -1,10 +1,10 @@
 """A full disk or a kill leaves the earlier workload, or none; never half of one."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -69,7 +69,8 @@ def test_a_kill_while_reading_writes_nothing_and_its_spill_does_not_last(folders
         assert spill.stat().st_mode & 0o777 == 0o700
         while process.poll() is None:
             process.send_signal(how)
-            time.sleep(1)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(1)
     assert contents(out) == {}
     assert os.path.exists(spill) == (how == signal.SIGKILL)
     assert replaykit("import", log, "-o", out / "w.yaml", env=env).returncode == 0

@@ -10,11 +10,9 @@ CPU_SECONDS = 30  # Unlike the clock, this does not depend on how busy the machi
 
 def limited(*args, file_bytes=resource.RLIM_INFINITY, env=None):
     """Past the CPU limit the process dies; past the memory limit it reports a bug."""
-
-    def set_limits():
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
-
-    quiet = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-    return replaykit(*args, env=quiet | (env or {}), preexec_fn=set_limits)
+    limits = [
+        (resource.RLIMIT_AS, MEMORY_BYTES),
+        (resource.RLIMIT_CPU, CPU_SECONDS),
+        (resource.RLIMIT_FSIZE, file_bytes),
+    ]
+    return replaykit(*args, env=env, limits=limits)

@@ -22,6 +22,7 @@ QUIET_CHROMIUM = [
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
     "--no-first-run", "--disable-quic",
 ]  # fmt: skip
+_FORKS_TAKE = {"cwd", "input", "limits"}
 _READ_AT_START = re.compile(r"(PYTHON|LC_|LD_|MALLOC_)\w+|LANG|TZ")
 
 
@@ -39,7 +40,7 @@ def replaykit(*args, env=None, timeout=150, cold=False, **options):
     of `subprocess.run` needs a new interpreter.
     """
     words, env = list(map(str, args)), env or {}
-    cold = cold or options.keys() - {"cwd", "input"} or any(map(_READ_AT_START.fullmatch, env))
+    cold = cold or options.keys() - _FORKS_TAKE or any(map(_READ_AT_START.fullmatch, env))
     options |= {"env": {**os.environ, **env}, "timeout": timeout}
     if cold:
         return subprocess.run([*REPLAYKIT, *words], capture_output=True, text=True, **options)

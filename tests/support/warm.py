@@ -13,6 +13,7 @@ import importlib
 import json
 import os
 import pkgutil
+import resource
 import runpy
 import signal
 import socket
@@ -29,8 +30,8 @@ _LINE_WITH_UNKNOWN_WORDS = (
 )
 
 
-def run_forked(command, *, env, timeout, cwd=None, input=""):
-    """Like `subprocess.run` with captured text. `command` starts with the program's name."""
+def run_forked(command, *, env, timeout, cwd=None, input="", limits=()):
+    """Like `subprocess.run` with captured text. `limits` are pairs of a resource and its cap."""
     ours, theirs = socket.socketpair()
     with (
         ours,
@@ -38,7 +39,8 @@ def run_forked(command, *, env, timeout, cwd=None, input=""):
         tempfile.TemporaryFile("w+") as stdout,
         tempfile.TemporaryFile("w+") as stderr,
     ):
-        request = {"argv": command, "env": env, "cwd": os.path.abspath(cwd or "."), "input": input}
+        cwd = os.path.abspath(cwd or ".")
+        request = {"argv": command, "env": env, "cwd": cwd, "input": input, "limits": limits}
         with theirs:
             descriptors = [each.fileno() for each in (theirs, stdout, stderr)]
             socket.send_fds(_server(), [b"!"], descriptors)
@@ -64,7 +66,8 @@ def _server():
             [sys.executable, "-P", __file__],
             stdin=theirs,
             stdout=subprocess.DEVNULL,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # A fork keeps no threads.
+            # A fork keeps no threads, and each arena would count towards a cap on memory.
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"},
         )
     atexit.register(process.wait)
     atexit.register(ours.close)
@@ -131,6 +134,9 @@ def _supervise(client, stdout, stderr):
     os.environ.update(request["env"])
     tempfile.tempdir = None
     sys.argv = request["argv"]
+    sys.dont_write_bytecode = True  # A cap on file size would leave half of it.
+    for kind, cap in request["limits"]:
+        resource.setrlimit(kind, (cap, cap))
 
 
 def _run_command():
