@@ -70,7 +70,7 @@ def _protobuf(data):
 CODECS = (
     lambda data: [resp.decode(message) for message in resp.Splitter().feed(data)],
     lambda data: [resp.decode_command(message) for message in resp.Splitter(True).feed(data)],
-    lambda data: list(websocket.Decoder().feed(data)),
+    lambda data: list(websocket.Decoder(from_client=False).feed(data)),
     lambda data: postgres.decode(data, from_client=True),
     lambda data: grpc.decode(data, "gzip"),
     lambda data: sql_statement.read_statement(to_text(data)),

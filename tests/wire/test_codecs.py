@@ -99,7 +99,7 @@ def test_we_read_wsproto_fragments(messages, size):
     client, wire = other_implementation(client=True), b""
     for data in messages:
         wire += client.send_data(data[:3], fin=False) + client.ping() + client.send_data(data[3:])
-    assert in_pieces(websocket.Decoder(), wire, size) == [
+    assert in_pieces(websocket.Decoder(from_client=True), wire, size) == [
         message for data in messages for message in ((Opcode.PING, b""), (Opcode.BINARY, data))
     ]
 
@@ -108,7 +108,7 @@ def test_we_read_wsproto_fragments(messages, size):
 def test_websocket_limit(bits):
     wire = websocket.encode(Opcode.BINARY, bytes(5000), deflate_bits=bits)
     with pytest.raises(ProtocolError, match="over 1000"):
-        list(websocket.Decoder(limit=1000).feed(wire))
+        list(websocket.Decoder(from_client=False, limit=1000).feed(wire))
 
 
 @given(st.binary() | st.text("*$%|+:,-0129\r\n").map(str.encode))
@@ -122,7 +122,7 @@ def test_damage_is_only_ever_a_protocol_error(data):
         postgres.decode_columns,
         postgres.decode_startup,
         postgres.Bind.decode,
-        lambda data: list(websocket.Decoder().feed(data)),
+        lambda data: list(websocket.Decoder(from_client=False).feed(data)),
     ):
         with contextlib.suppress(ProtocolError):
             decode(data)
@@ -137,7 +137,10 @@ def test_final_deflate_blocks_end_neither_the_message_nor_the_window(ending):
     text = b"the same words again "
     payloads = [final_block(text, b" ") + final_block(text, text), final_block(text, text * 2)]
     wire = b"".join(b"\xc1%c%b" % (len(each + ending), each + ending) for each in payloads)
-    assert [message.data for message in websocket.Decoder().feed(wire)] == [text * 2, text]
+    assert [message.data for message in websocket.Decoder(from_client=False).feed(wire)] == [
+        text * 2,
+        text,
+    ]
 
 
 @pytest.mark.parametrize("minor", [0, 2, 9999])

@@ -39,7 +39,7 @@ class Socket(asyncio.Protocol):
     def __init__(self, open_sockets: set[Socket], splits_batches: bool = False) -> None:
         self._splits_batches = splits_batches
         self._open_sockets = open_sockets
-        self._decoder = Decoder()
+        self._decoder = Decoder(from_client=False)
         self._changed = asyncio.Event()
         self._pending = b""
         self._deflate_bits = self._unread_bytes = 0

@@ -14,7 +14,7 @@ class WebSocketReader(ProtocolReader):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         # By whether the client sends. A direction is absent from lost bytes to the next frame.
-        self._decoders = {True: Decoder(), False: Decoder()}
+        self._decoders = {True: Decoder(from_client=True), False: Decoder(from_client=False)}
         self._undecodable: set[bool] = set()
         self._began = (0, 0)
         self._turn: Turn | None = None
@@ -27,7 +27,7 @@ class WebSocketReader(ProtocolReader):
         if from_client not in self._decoders:
             if from_client in self._undecodable or not looks_like_frames(data, from_client):
                 return
-            self._decoders[from_client] = Decoder()
+            self._decoders[from_client] = Decoder(from_client)
         decoder = self._decoders[from_client]
         if from_client and decoder.is_idle:
             self._began = now

@@ -1,31 +1,27 @@
-"""WebSocket frames and messages, with permessage-deflate."""
+"""WebSocket messages, with permessage-deflate. wsproto parses the frames.
+
+Its own deflate extension sets no limit on what a message inflates to, and must be told what the
+two ends agreed, so the inflating is done here.
+"""
 
 from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import NamedTuple
+
+from wsproto.extensions import Extension
+from wsproto.frame_protocol import Frame, FrameDecoder, Opcode, ParseFailed, RsvBits
 
 from replaykit.wire.errors import ProtocolError
 
+__all__ = ["Decoder", "Message", "Opcode", "encode", "looks_like_frames"]
+
 MAX_MESSAGE = 32 << 20
-_FINAL, _COMPRESSED, _RESERVED, _MASKED = 0x80, 0x40, 0x30, 0x80
+_FINAL, _COMPRESSED, _MASKED = 0x80, 0x40, 0x80
 _DEFLATE_TAIL = b"\0\0\xff\xff"
 _WINDOW = 1 << zlib.MAX_WBITS
 _MAX_FINAL_BLOCKS = 256  # In one message.
-
-
-class Opcode(IntEnum):
-    CONTINUATION = 0
-    TEXT = 1
-    BINARY = 2
-    CLOSE = 8
-    PING = 9
-    PONG = 10
-
-
-_OPCODES = {opcode.value: opcode for opcode in Opcode}
 
 
 class Message(NamedTuple):
@@ -33,14 +29,30 @@ class Message(NamedTuple):
     data: bytes
 
 
+class _CompressionBit(Extension):
+    """Lets a message be marked as compressed, and notes whether the latest one is."""
+
+    is_set = False
+
+    def offer(self) -> bool:
+        return False
+
+    def frame_inbound_header(
+        self, proto: object, opcode: Opcode, rsv: RsvBits, payload_length: int
+    ) -> RsvBits:
+        if opcode in (Opcode.TEXT, Opcode.BINARY):
+            self.is_set = rsv.rsv1
+        return RsvBits(True, False, False)
+
+
 class Decoder:
     """One direction of a connection. Control frames come out as messages too."""
 
-    def __init__(self, limit: int = MAX_MESSAGE) -> None:
+    def __init__(self, from_client: bool, limit: int = MAX_MESSAGE) -> None:
         self._limit = limit
-        self._buffer = bytearray()
+        self._compression = _CompressionBit()
+        self._frames = FrameDecoder(not from_client, [self._compression])
         self._opcode: Opcode | None = None
-        self._compressed = False
         self._payload = bytearray()
         # Keeping the largest window is right whichever parameters were agreed.
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
@@ -49,44 +61,27 @@ class Decoder:
 
     @property
     def is_idle(self) -> bool:
-        return not self._buffer and self._opcode is None
+        return self._opcode is None and _is_between_frames(self._frames)
 
     def feed(self, data: bytes) -> Iterator[Message]:
-        self._buffer += data
-        while frame := self._take_frame():
-            first, payload = frame
-            opcode = _OPCODES[first & 0x0F]
-            if opcode >= Opcode.CLOSE:
-                yield Message(opcode, payload)
+        self._frames.receive_bytes(data)
+        while frame := _next_frame(self._frames):
+            assert isinstance(frame.payload, bytes)
+            if frame.opcode.iscontrol():
+                yield Message(frame.opcode, frame.payload)
                 continue
-            if (opcode == Opcode.CONTINUATION) == (self._opcode is None):
+            if (frame.opcode == Opcode.CONTINUATION) == (self._opcode is None):
                 raise ProtocolError("WebSocket fragments are out of order")
-            if self._opcode is None:
-                self._opcode, self._compressed = opcode, bool(first & _COMPRESSED)
-            self._payload += payload
-            if first & _FINAL:
-                opcode, payload = self._opcode, bytes(self._payload)
-                self._opcode = None
+            opcode = self._opcode = self._opcode or frame.opcode
+            self._payload += frame.payload
+            if len(self._payload) > self._limit:
+                raise ProtocolError(f"a WebSocket message is over {self._limit} bytes")
+            if frame.frame_finished and frame.message_finished:
+                payload, self._opcode = bytes(self._payload), None
                 self._payload.clear()
-                yield Message(opcode, self._inflate(payload) if self._compressed else payload)
-
-    def _take_frame(self) -> tuple[int, bytes] | None:
-        buffer = self._buffer
-        if len(buffer) < 2:
-            return None
-        first, masked = buffer[0], buffer[1] & _MASKED
-        if first & _RESERVED or first & 0x0F not in _OPCODES:
-            raise ProtocolError("a WebSocket frame is of an unknown kind")
-        start, size = _extent(buffer, 0)
-        if len(buffer) >= start and len(self._payload) + size > self._limit:
-            raise ProtocolError(f"a WebSocket message is over {self._limit} bytes")
-        if len(buffer) < start + size:
-            return None
-        payload = bytes(buffer[start : start + size])
-        if masked:
-            payload = _masked(payload, bytes(buffer[start - 4 : start]))
-        del buffer[: start + size]
-        return first, payload
+                yield Message(
+                    opcode, self._inflate(payload) if self._compression.is_set else payload
+                )
 
     def _inflate(self, payload: bytes) -> bytes:
         """zlib stops at a final block, but the message and the window go on (RFC 7692, 7.2)."""
@@ -128,23 +123,27 @@ def encode(opcode: Opcode, data: bytes, mask: bytes = b"", deflate_bits: int = 0
 
 def looks_like_frames(data: bytes, from_client: bool) -> bool:
     """Whether bytes from the middle of a connection are a run of whole, unfragmented messages."""
-    position = 0
-    while position + 2 <= len(data):
-        if data[position] not in b"\x81\x82\xc1\xc2\x88\x89\x8a":
-            return False
-        if bool(data[position + 1] & _MASKED) != from_client:
-            return False
-        position = sum(_extent(data, position))
-    return position == len(data) > 0
+    frames = FrameDecoder(not from_client, [_CompressionBit()])
+    frames.receive_bytes(data)
+    try:
+        while frame := _next_frame(frames):
+            if frame.opcode == Opcode.CONTINUATION or not frame.message_finished:
+                return False
+    except ProtocolError:
+        return False
+    return bool(data) and _is_between_frames(frames)
 
 
-def _extent(data: bytes | bytearray, position: int) -> tuple[int, int]:
-    """Where the payload of the frame at `position` starts, and its size."""
-    second = data[position + 1]
-    width = {126: 2, 127: 8}.get(second & 0x7F, 0)
-    start = position + 2 + width
-    size = int.from_bytes(data[position + 2 : start]) if width else second & 0x7F
-    return start + (4 if second & _MASKED else 0), size
+def _next_frame(frames: FrameDecoder) -> Frame | None:
+    """As much of a frame as has come; the rest follows as continuations."""
+    try:
+        return frames.process_buffer()
+    except ParseFailed as error:
+        raise ProtocolError(f"a WebSocket frame is not valid ({error})") from None
+
+
+def _is_between_frames(frames: FrameDecoder) -> bool:
+    return frames.header is None and not len(frames.buffer)
 
 
 def _masked(data: bytes, mask: bytes) -> bytes:
