@@ -5,9 +5,10 @@ import json
 import pytest
 
 from replaykit.correlate.entities import entity_of, is_id_name, route_entity
+from replaykit.correlate.links.features import EVIDENCE, PREFERENCE, ValueClass
 from replaykit.correlate.links.linker import Linker
 from replaykit.correlate.links.request_values import RequestValue, Strictness
-from replaykit.correlate.links.scores import EVIDENCE, LINK, PREFERENCE, ValueClass
+from replaykit.correlate.links.scores import LINK
 from replaykit.correlate.memory import Memory
 from replaykit.correlate.replies import StoredReply
 from replaykit.detect.names import Role

@@ -1,6 +1,6 @@
 """The features of a match between a request's value and a place in a reply.
 
-Each is a function from a `Match` to a strength between 0 and 1. `scores.py` has their weights.
+Each is a function from a `Match` to a strength between 0 and 1. Its weights are at the end.
 The heavy ones compare an app's nouns only with each other, so they hold whatever it calls its
 things. Only `related_words` knows what some nouns mean, and it is light.
 """
@@ -8,7 +8,8 @@ things. Only `related_words` knows what some nouns mean, and it is light.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from replaykit.correlate.entities import may_refer_to, same_entity
@@ -285,3 +286,61 @@ def own_url(match: Match) -> bool:
 def public_number(match: Match) -> bool:
     """Between such twins, it is the one not called `id`, which apps add to use in paths."""
     return name_words(match.candidate.name)[-1:] != ("id",) and has_twins(match)
+
+
+# The weights. A match earns the one in its column, times the feature's strength.
+
+
+class ValueClass(IntEnum):
+    """The columns of the tables. What counts as evidence depends on what the value is like."""
+
+    ID = 0  # Distinctive, and names one thing for good: a UUID, a long number.
+    TOKEN = 1  # Distinctive, and only its latest issue is any good.
+    NUMBER = 2  # A small id.
+    VERSION = 3  # A small number that any write may change.
+    SHORT = 4  # Any other short value: a price, a date.
+    WORDS = 5  # A text that someone may have typed.
+    NAME = 6  # Ordinary words, which may be the name of a thing just made.
+
+
+Feature = Callable[[Match], float]
+
+# fmt: off
+EVIDENCE: dict[Feature, tuple[float, ...]] = {
+    #                     ID TOKEN NUMBER VERSION SHORT WORDS NAME
+    sessions_agree:     ( 20,    5,    45,      5,   50,   20,  20),
+    unlikely_by_chance: (100,  100,    14,      0,    0,    0,   0),
+    same_place:         (  2,    0,    50,      0,    0,    0,   0),
+    same_context:       (  0,    0,    50,      0,    0,    0,   0),
+    fills_a_null:       (  0,    0,    36,      0,    0,    0,   0),
+    same_name:          (  2,    6,     0,     30,   80,   50,   0),
+    same_last_word:     (  0,    0,     0,     50,    0,    0,   0),
+    both_ids:           (  0,    0,    30,      0,    0,    0,   0),
+    from_a_write:       (  0,    0,    10,      0,    0,    0,   0),
+    created:            (  0,    0,     4,      0,    0,    0,   0),
+    related_words:      (  0,    0,     5,      0,    0,    0,   0),
+    offered_choice:     (  0,    0,    10,      0,    0,    0,   0),
+    header_to_header:   (  0,    0,     0,     80,    0,    0,   0),
+    whole_field:        (  0,    0,     0,      0,    0,   50,   0),
+    names_new_thing:    (  0,    0,     0,      0,    0,    0,  80),
+    other_route:        (  0,    0,    -5,      0,    0,    0,   0),
+    cut_from_text:      (  0,    0,   -10,      0,    0,  -50,   0),
+    is_a_switch:        (  0,    0,  -200,      0,    0,    0,   0),
+    repeats_request:    (  0,    0,  -200,      0,    0,    0,   0),
+}
+PREFERENCE: dict[Feature, tuple[float, ...]] = {
+    #                     ID TOKEN NUMBER VERSION SHORT WORDS NAME
+    stands_alone:       ( 50,  100,     8,    100,    0,   60,   0),
+    latest:             (  1,   60,     3,     60,   60,    3,   0),
+    first_issue:        (  2,    0,     0,      0,    0,    0,  20),
+    sturdy_location:    ( 45,    4,     2,      4,    4,    0,   4),
+    whole_value:        (  2,    0,   0.5,      0,    0,    0,   0),
+    from_a_write:       (  0,    0,     4,      0,    0,    0,   0),
+    same_control:       (  0,    0,     4,      0,    0,    0,   0),
+    same_last_word:     (  0,    0,     1,      0,    0,    0,   0),
+    cookie_to_header:   (  0,   12,     0,      0,    0,    0,   0),
+    naming_field:       (  0,    0,     0,      0,    0,    0,   1),
+    own_url:            (  0,    0,    15,      0,    0,    0,   0),
+    public_number:      (  0,    0,     5,      0,    0,    0,   0),
+}
+# fmt: on

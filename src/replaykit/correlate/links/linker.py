@@ -16,12 +16,11 @@ from replaykit.correlate.links import features
 from replaykit.correlate.links.candidates import Candidate, ReplySearch, Wanted
 from replaykit.correlate.links.context import lead_to_different_things
 from replaykit.correlate.links.extraction_rules import ExtractionRuleBuilder, texts_at
-from replaykit.correlate.links.features import Match
+from replaykit.correlate.links.features import Match, ValueClass
 from replaykit.correlate.links.request_values import SECRET_ROLES, RequestValue, Strictness
 from replaykit.correlate.links.scores import (
     GUESS,
     Score,
-    ValueClass,
     is_conclusive,
     value_class,
     weigh,

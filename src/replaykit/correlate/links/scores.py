@@ -11,68 +11,12 @@ unless other sessions agree, and neither is `rating: 7`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from enum import IntEnum
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from replaykit.correlate.links import features as f
-from replaykit.correlate.links.features import Match
+from replaykit.correlate.links.features import EVIDENCE, PREFERENCE, Feature, Match, ValueClass
 from replaykit.correlate.links.request_values import RequestValue, Strictness
-
-
-class ValueClass(IntEnum):
-    """The columns of the tables. What counts as evidence depends on what the value is like."""
-
-    ID = 0  # Distinctive, and names one thing for good: a UUID, a long number.
-    TOKEN = 1  # Distinctive, and only its latest issue is any good.
-    NUMBER = 2  # A small id.
-    VERSION = 3  # A small number that any write may change.
-    SHORT = 4  # Any other short value: a price, a date.
-    WORDS = 5  # A text that someone may have typed.
-    NAME = 6  # Ordinary words, which may be the name of a thing just made.
-
-
-Feature = Callable[[Match], float]
-
-# fmt: off
-EVIDENCE: dict[Feature, tuple[float, ...]] = {
-    #                       ID TOKEN NUMBER VERSION SHORT WORDS NAME
-    f.sessions_agree:     ( 20,    5,    45,      5,   50,   20,  20),
-    f.unlikely_by_chance: (100,  100,    14,      0,    0,    0,   0),
-    f.same_place:         (  2,    0,    50,      0,    0,    0,   0),
-    f.same_context:       (  0,    0,    50,      0,    0,    0,   0),
-    f.fills_a_null:       (  0,    0,    36,      0,    0,    0,   0),
-    f.same_name:          (  2,    6,     0,     30,   80,   50,   0),
-    f.same_last_word:     (  0,    0,     0,     50,    0,    0,   0),
-    f.both_ids:           (  0,    0,    30,      0,    0,    0,   0),
-    f.from_a_write:       (  0,    0,    10,      0,    0,    0,   0),
-    f.created:            (  0,    0,     4,      0,    0,    0,   0),
-    f.related_words:      (  0,    0,     5,      0,    0,    0,   0),
-    f.offered_choice:     (  0,    0,    10,      0,    0,    0,   0),
-    f.header_to_header:   (  0,    0,     0,     80,    0,    0,   0),
-    f.whole_field:        (  0,    0,     0,      0,    0,   50,   0),
-    f.names_new_thing:    (  0,    0,     0,      0,    0,    0,  80),
-    f.other_route:        (  0,    0,    -5,      0,    0,    0,   0),
-    f.cut_from_text:      (  0,    0,   -10,      0,    0,  -50,   0),
-    f.is_a_switch:        (  0,    0,  -200,      0,    0,    0,   0),
-    f.repeats_request:    (  0,    0,  -200,      0,    0,    0,   0),
-}
-PREFERENCE: dict[Feature, tuple[float, ...]] = {
-    #                       ID TOKEN NUMBER VERSION SHORT WORDS NAME
-    f.stands_alone:       ( 50,  100,     8,    100,    0,   60,   0),
-    f.latest:             (  1,   60,     3,     60,   60,    3,   0),
-    f.first_issue:        (  2,    0,     0,      0,    0,    0,  20),
-    f.sturdy_location:    ( 45,    4,     2,      4,    4,    0,   4),
-    f.whole_value:        (  2,    0,   0.5,      0,    0,    0,   0),
-    f.from_a_write:       (  0,    0,     4,      0,    0,    0,   0),
-    f.same_control:       (  0,    0,     4,      0,    0,    0,   0),
-    f.same_last_word:     (  0,    0,     1,      0,    0,    0,   0),
-    f.cookie_to_header:   (  0,   12,     0,      0,    0,    0,   0),
-    f.naming_field:       (  0,    0,     0,      0,    0,    0,   1),
-    f.own_url:            (  0,    0,    15,      0,    0,    0,   0),
-    f.public_number:      (  0,    0,     5,      0,    0,    0,   0),
-}
-# fmt: on
 
 GUESS = 45  # With this much evidence the link is made, and a note says that it is a guess.
 LINK = 50
