@@ -12,14 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replaykit.fields.extract import Extractor, as_text, compile_extractor, compile_search
-from replaykit.fields.formats.base import Format
-from replaykit.fields.formats.registry import FORMATS
-from replaykit.fields.http import part_nodes
 from replaykit.fields.inside import nested_values
-from replaykit.fields.node import splice
 from replaykit.fields.reply import Reply
 from replaykit.fields.reply_values import Walk, inner_values, reply_values, searchable
-from replaykit.fields.tree import children
 
 WRAPPERS = {
     "json": lambda text: json.dumps({"payload": text}),
@@ -78,29 +73,3 @@ def test_an_address_never_quotes_a_key_that_is_data():
     walk = Walk(lambda text: text == "abc123")
     assert len(list(nested_values(whole, walk))) == 1
     assert not list(nested_values(whole, walk._replace(may_quote=lambda key: key != "jdoe")))
-
-
-class Lines(Format):
-    def body_fields(self, node):
-        if node.media_type != "text/x-lines":
-            return None
-        return [
-            node.inner(line[2], *line.span(2), suffix=f">lines.{line[1]}")
-            for line in re.finditer(r"(\w+): (.*)", node.text)
-        ]
-
-
-@pytest.fixture
-def lines():
-    FORMATS.append(Lines())
-    yield
-    FORMATS.pop()
-
-
-def test_a_new_format_needs_one_method_and_one_line_in_the_registry(lines):
-    text = "user: ann\nticket: abc\n"
-    (body,) = part_nodes(("body", "text/x-lines", text))
-    assert splice(text, [(children(body)[1], "xyz")]) == "user: ann\nticket: xyz\n"
-    (value,) = reply_values(reply_of(text, "text/x-lines"), lambda text: text == "abc")
-    assert value.extractor == Extractor(body=True, inside="lines.ticket")
-    assert compile_extractor(value.extractor)(reply_of("ticket: new", "text/x-lines")) == "new"

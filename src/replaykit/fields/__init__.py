@@ -23,5 +23,5 @@ in another reply: an `Extractor`, which is what a workload writes under `capture
 - `extract` runs an extractor. Import checks each one on the captured reply with the code that
   replay will use.
 
-The modules for SQL, Redis and protobuf read those protocols' messages into the same tree.
+The compilers in `protocols/` read other protocols' messages into the same tree.
 """

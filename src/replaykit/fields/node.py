@@ -82,12 +82,26 @@ class Node:
         self.member = -1  # Where its name starts, if the two can be removed together.
 
     def inner(
-        self, text: str, start: int, end: int, escape: Escape = VERBATIM, suffix: str = ""
+        self,
+        text: str,
+        start: int,
+        end: int,
+        escape: Escape = VERBATIM,
+        suffix: str = "",
+        name: str = "",
     ) -> Node:
-        """A value inside this one that goes by the same name."""
+        """A value inside this one. It goes by the same name, unless it is given its own."""
         address = self.address + suffix
         return Node(
-            text, address, self.name, self.parent, Form.TEXT, start, end, escape, self.depth + 1
+            text,
+            address,
+            name or self.name,
+            self.parent,
+            Form.TEXT,
+            start,
+            end,
+            escape,
+            self.depth + 1,
         )
 
     def within(self, codec: str) -> str:

@@ -1,20 +1,13 @@
 """One module for each format that a body or a value can have.
 
-A format is a subclass of `base.Format`, listed in `registry.FORMATS`. It has to do one thing: open
-a text into the values in it, each with its span and the way to write another value there. This
-would add bodies of `name: value` lines:
+A format is a subclass of `base.Format` in a module of this folder, where `registry.py` finds it.
+It has to do one thing: open a text into the values in it, each with its span and the way to write
+another value there. docs/architecture.md has a whole example, for bodies of `name: value` lines.
+Its `body_fields` opens `ticket: abc` into one node, with the address `body>lines.ticket`.
 
-    class Lines(Format):
-        def body_fields(self, node):
-            if node.media_type != "text/x-lines":
-                return None
-            return [
-                node.inner(line[2], *line.span(2), suffix=f">lines.{line[1]}")
-                for line in re.finditer(r"(\\w+): (.*)", node.text)
-            ]
-
-With that and a line in the registry, requests in the format are sanitized and spliced, and values
-in replies are linked: `{body: true, inside: "lines.ticket"}` runs the same method at replay.
+With that, requests in the format are sanitized and spliced, and values in replies are linked:
+`{body: true, inside: "lines.ticket"}` runs the same method at replay. Text outside the nodes is
+written as it was captured, so a format must decline a text that it cannot read whole.
 
 A format may do more, where there is a faster way or a notation that users already know:
 

@@ -1,8 +1,16 @@
-"""Every format, in the order in which they are tried. The first that opens a text wins."""
+"""Every format, in the order in which they are tried. The first that opens a text wins.
+
+A new module in this folder is found by itself, and is tried first. List a format here only if it
+has to be tried after another.
+"""
 
 from __future__ import annotations
 
+import pkgutil
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from importlib import import_module
+from pathlib import Path
 
 from replaykit.fields.formats.base import Format
 from replaykit.fields.formats.content_lines import ContentLines
@@ -23,7 +31,7 @@ from replaykit.fields.formats.urls import Pairs, Url
 from replaykit.fields.formats.wrappers import Base64, DataUrl, Gzip, Jwt, PercentEncoded
 from replaykit.fields.formats.xml_text import Xml
 
-FORMATS: list[Format] = [
+_IN_ORDER: list[Format] = [
     HeaderValue(),
     Multipart(),
     Protobuf(),
@@ -48,6 +56,19 @@ FORMATS: list[Format] = [
     Csv(),
     PercentEncoded(),
 ]
+
+
+def _unlisted() -> Iterator[Format]:
+    known = {Format.__module__, __name__, *(type(each).__module__ for each in _IN_ORDER)}
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}."):
+        if not module.ispkg and module.name not in known:
+            for each in vars(import_module(module.name)).values():
+                is_format = isinstance(each, type) and issubclass(each, Format)
+                if is_format and each.__module__ == module.name:
+                    yield each()
+
+
+FORMATS: list[Format] = [*_unlisted(), *_IN_ORDER]
 
 
 @cache
