@@ -16,5 +16,6 @@ for the older ones. The timeline shows one step, `GET /orders/<<row.id>>`, with 
 The stages read the capture in batches. A log's batch is taken in columns, with one decision for
 each distinct value: `index/batch.py` makes the columns, and `apply/batches.py` says how.
 
-A protocol takes part through its `ProtocolCompiler`.
+A protocol takes part through its `ProtocolCompiler` (`protocol.py`), which `compilers.py` finds in
+the registry. `http/` is HTTP's, and `messages.py` is the base for request and reply protocols.
 """

@@ -1,4 +1,4 @@
-"""What Redis, PostgreSQL, TCP and UDP share: a message is a fixed shape with values in it.
+"""The compiler for a protocol whose messages are a fixed shape with values in them.
 
 A compiler's `prepare` reads each message once and stores it, as a `Shaped`, in the exchange.
 Messages of one shape share a timeline step, so the YAML grows only with distinct shapes.
@@ -36,7 +36,9 @@ _PLAIN_INTEGER: Final = re.compile(r"0|-?[1-9][0-9]{0,15}")
 class Shaped(NamedTuple):
     verb: str
     subject: str  # The table or kind of key that it is about.
-    shape: str  # The step's own keys and `expect` as JSON, with a mark for each value.
+    # The step's own keys and `expect` as JSON. It is written as it stands, without sanitizing, so
+    # it must have a MARK for each captured value.
+    shape: str
     values: Sequence[Part]
 
     def stored_in(self, exchange: Exchange, reads: bool, reply: bytes = b"") -> Exchange:
@@ -47,12 +49,18 @@ class Shaped(NamedTuple):
 
 
 def value_part(kind: str, address: str, name: str, text: str, parent: str = "") -> Part:
-    """kind: text, number, key, bytes, KEPT, or one of the compiler's own."""
+    """The value for one MARK.
+
+    `kind` is text, number, key, bytes, KEPT, or one of the compiler's own. `address` is what a
+    policy calls the field. `name` says what the value is for, as a JSON member's name would.
+    """
     return f"{kind} {address}", f"{parent}{MARK}{name}", text
 
 
-def expected_errors(codes: Sequence[str], may_pass: Callable[[str], object]) -> Document:
-    """A recorded error is expected again, unless load or older data caused it."""
+def expected_errors(
+    codes: Sequence[str], may_pass: Callable[[str], object] = lambda code: False
+) -> Document:
+    """A recorded error is expected again, unless load or older data can cause it (`may_pass`)."""
     accepted = sorted(set(codes))
     if all(map(may_pass, accepted)):
         accepted.insert(0, NO_ERROR)
@@ -79,6 +87,8 @@ def _outcome(shape: str) -> RecordedOutcome:
 
 
 class MessageCompiler(ProtocolCompiler):
+    """A subclass has to write only `prepare`, which yields `Shaped(...).stored_in(exchange)`."""
+
     def __init__(self, context: CompilerContext) -> None:
         super().__init__(context)
         self._routes: dict[tuple[str, str, str], Route] = {}

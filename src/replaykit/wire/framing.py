@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final, Literal
 
@@ -55,3 +56,19 @@ class Framing:
         message = bytes(buffer[start : start + size])
         del buffer[: start + size + trailer]
         return message
+
+
+class FramedStream:
+    """One direction of a connection, cut into messages as its bytes come."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing, self._buffer = framing, bytearray()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._buffer
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        self._buffer += data
+        while (message := self._framing.take(self._buffer)) is not None:
+            yield message

@@ -195,7 +195,10 @@ class Extraction(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class Action(Located):
-    """What one step sends, expects and captures. Each protocol has a subclass."""
+    """What one step sends, expects and captures. Each protocol has a subclass.
+
+    A subclass must write `summary`, `sent` and `expectations`.
+    """
 
     capture: Mapping[str, Extraction] = field(default_factory=dict)
 
@@ -208,7 +211,7 @@ class Action(Located):
 
         An empty protocol stands for that of its service.
         """
-        raise NotImplementedError
+        return "messages", ""
 
     def message_count(self, times: int) -> int:
         """The requests or messages that go out when the step is performed this often."""
@@ -224,7 +227,7 @@ class Action(Located):
 
     def expected(self) -> Iterator[Field]:
         """Every value that a reply is compared with."""
-        raise NotImplementedError
+        return iter(())
 
     def expectations(self) -> list[str]:
         """What a reply must be like, a phrase each."""

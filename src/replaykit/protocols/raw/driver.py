@@ -29,18 +29,12 @@ _DNS_OVER_TCP: Final = Framing(length_prefix="u16be")
 class _Stream(Channel):
     def __init__(self) -> None:
         super().__init__()
-        self._buffer = bytearray()
         self.has_leftovers = False
 
     def forget(self) -> None:
         """Drop what is left of earlier replies."""
-        self._buffer.clear()
+        self._unframed.clear()
         self.take_unread()
-
-    async def receive(self, framing: Framing, probe: Probe) -> bytes:
-        while (message := framing.take(self._buffer)) is None:
-            self._buffer += await self.read(probe)
-        return message
 
 
 class _Datagrams(_Stream, asyncio.DatagramProtocol):

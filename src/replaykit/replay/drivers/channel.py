@@ -12,6 +12,7 @@ from replaykit.replay.drivers.base import Driver, Perform
 from replaykit.replay.session.probe import Probe, StepSkipped
 from replaykit.replay.session.state import Session
 from replaykit.replay.session.values import Values
+from replaykit.wire.framing import Framing
 from replaykit.workload.filters import as_text
 from replaykit.workload.steps.messages import LoginService
 from replaykit.workload.template import Template
@@ -28,6 +29,7 @@ class Channel(asyncio.Protocol):
         self.is_clean = False  # Nothing that a session did could affect the next one.
         self._unread: list[bytes] = []
         self._unread_size = 0
+        self._unframed = bytearray()  # Read already, and not yet a whole message.
         self._arrived = self._deadline = 0.0
         self._error: Exception | None = None
         self._loop = asyncio.get_running_loop()
@@ -78,6 +80,12 @@ class Channel(asyncio.Protocol):
         probe.bytes_received += len(data)
         return data
 
+    async def receive(self, framing: Framing, probe: Probe) -> bytes:
+        """The next whole message, without its framing."""
+        while (message := framing.take(self._unframed)) is None:
+            self._unframed += await self.read(probe)
+        return message
+
     def take_unread(self) -> bytes:
         data = b"".join(self._unread)
         if self._unread_size > _MAX_UNREAD and self.is_open:
@@ -88,7 +96,7 @@ class Channel(asyncio.Protocol):
 
     @property
     def is_reusable(self) -> bool:
-        return self.is_open and self.is_clean and not self._unread
+        return self.is_open and self.is_clean and not (self._unread or self._unframed)
 
     def close(self) -> None:
         """End in good order, after what has been written."""
