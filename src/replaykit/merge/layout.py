@@ -33,6 +33,7 @@ class Layout:
     # `browser`, and "chain headers" and "chain cookies" in a timeline's chain.
     groups: Mapping[str, _Digests] = field(default_factory=dict)
     sets: tuple[_Digests, ...] = ()
+    order: tuple[str, ...] = ()  # Digests of the names in `header_order`.
     # By chain and header: for each run of one value, whether it was under `headers_from_here`.
     runs: Mapping[tuple[int, str], list[bool]] = field(default_factory=dict)
 
@@ -51,6 +52,11 @@ class Layout:
         """Whether to write this name in this group, whatever its value."""
         weight = _ADVANTAGE if self.has(group, name) else 1
         return votes_for * weight > votes_against * self.weight_against(group, name)
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that `header_order` had, as it had them."""
+        known = {_digest(name): name for name in names}
+        return [known[each] for each in self.order if each in known]
 
     def earns_a_set(self, pairs: Iterable[tuple[str, str | None]], users: int) -> bool:
         """Whether headers that so many steps send together are written as a named set."""
@@ -80,6 +86,7 @@ def _layout(base: Prints, service: str) -> Layout:
         exists=True,
         groups={name: _digests(group) for name, group in groups.items()},
         sets=tuple(map(_digests, entry.get("header_sets", {}).values())),
+        order=tuple(Fingerprint.parse(name).exact for name in entry.get("header_order", ())),
         runs={
             (number, name): runs
             for number, chain in enumerate(base.document["chains"])

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from replaykit.compiler.draft import Document
-from replaykit.compiler.emit.orders import common_order
+from replaykit.compiler.emit.orders import common_order, follows
 from replaykit.compiler.http.browser import IMPLIED, Named, Pair, share_by_kind
 from replaykit.merge.layout import LAYOUT, Layout
 
@@ -68,7 +68,15 @@ def share_headers(service: Document, steps: list[Document]) -> None:
     if sets:
         service["header_sets"] = {name: dict(pairs) for name, pairs in sets.items()}
     if not in_order:
-        service["header_order"] = ["Host", *(spellings[name] for name in common_order(captured))]
+        service["header_order"] = ["Host", *_order(captured, spellings, layout)]
+
+
+def _order(captured: list[list[str]], spellings: dict[str, str], layout: Layout) -> list[str]:
+    """Many orders may fit the capture. The earlier one stays if it fits as many steps."""
+    new = common_order(captured)
+    old = [name.lower() for name in layout.in_order(spellings.values())]
+    fits = all(follows(names, old) for names in captured if follows(names, new))
+    return [spellings[name] for name in (old if fits and len(old) == len(new) else new)]
 
 
 def _named(pairs: Iterable[Written]) -> Named:
