@@ -17,7 +17,7 @@ from replaykit.ci.measure import Measured, Unhealthy, measure
 from replaykit.ci.workflow import project_root, workflow_for
 from replaykit.errors import InputError
 from replaykit.files import read_text, replacing, saved_like
-from replaykit.merge.values import woven
+from replaykit.merge.values import interleaved
 from replaykit.replay.plan import Plan
 from replaykit.results.model import Result
 from replaykit.workload.load import MAX_WORKLOAD_BYTES, parse_workload
@@ -137,7 +137,9 @@ def _with_sections(text: str, document: Document, new: dict[Place, proposal.Sect
             parent = parent.setdefault(each, {})
         parent[key] = section.value
         if key == "allow":
-            entry = {name: parent[name] for name in woven(list(parent)[:-1], ["protocol", key])}
+            entry = {
+                name: parent[name] for name in interleaved(list(parent)[:-1], ["protocol", key])
+            }
             document["services"][above[1]] = entry
         for inner, reason in section.reasons.items():
             lines = textwrap.wrap(reason, _COMMENT_WIDTH)

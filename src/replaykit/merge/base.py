@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from replaykit.errors import InputError
 from replaykit.files import read_text, schema_path
-from replaykit.merge.fingerprints import Prints
+from replaykit.merge.fingerprints import Fingerprinted
 from replaykit.merge.matching import leaves
 from replaykit.merge.symbols import definitions, owners, steps_of, token
 from replaykit.workload.syntax.editing import lists_steps
@@ -18,8 +18,8 @@ _MARKER: Final = "replaykit_base"
 _MAX_BYTES: Final = 256 << 20
 
 
-def base_text(prints: Prints) -> str:
-    return _lines({_MARKER: VERSION, **vars(prints)}, (), "") + "\n"
+def base_text(side: Fingerprinted) -> str:
+    return _lines({_MARKER: VERSION, **vars(side)}, (), "") + "\n"
 
 
 def _lines(value: Any, place: tuple[Any, ...], margin: str) -> str:
@@ -39,7 +39,7 @@ def _lines(value: Any, place: tuple[Any, ...], margin: str) -> str:
     return brackets[0] + "\n" + ",\n".join(lines) + f"\n{margin}{brackets[1]}"
 
 
-def load_base(path: Path) -> Prints | None:
+def load_base(path: Path) -> Fingerprinted | None:
     """None if there is no such file, as beside a version 1 workload."""
     if not path.exists():
         return None
@@ -50,13 +50,13 @@ def load_base(path: Path) -> Prints | None:
         if stored[_MARKER] > VERSION:
             raise InputError("the base is of a newer version", str(path), "upgrade replaykit")
         jsonschema.validate(stored, json.loads(schema_path("base").read_text("utf-8")))
-        prints = Prints(**{key: value for key, value in stored.items() if key != _MARKER})
+        side = Fingerprinted(**{key: value for key, value in stored.items() if key != _MARKER})
         # Walking it now finds what the schema cannot say.
-        definitions(prints.document)
-        list(leaves(prints.document))
-        steps = (step for owner in owners(prints.document).values() for step in steps_of(owner))
-        prints.steps = {token(step): prints.steps[token(step)] for step in steps}
-        return prints
+        definitions(side.document)
+        list(leaves(side.document))
+        steps = (step for owner in owners(side.document).values() for step in steps_of(owner))
+        side.steps = {token(step): side.steps[token(step)] for step in steps}
+        return side
     except (
         ValueError, LookupError, TypeError, AttributeError, RecursionError,
         jsonschema.ValidationError,

@@ -42,8 +42,8 @@ class Fingerprint(NamedTuple):
 
 
 @dataclass
-class Prints:
-    """All that is known of one side of a merge, when its values are not."""
+class Fingerprinted:
+    """One side of a merge, with a fingerprint in place of each value."""
 
     document: Document
     # By token: the name that import gave the step, without its number, then its route.
@@ -56,6 +56,12 @@ class Prints:
 def digest(text: str, length: int = _LENGTH) -> str:
     data = hashlib.blake2s(text.encode(errors="surrogatepass"), digest_size=length).digest()
     return "".join(_LETTERS[byte % len(_LETTERS)] for byte in data)
+
+
+def fingerprint_of(value: Any) -> Fingerprint:
+    """Of one scalar as it is, without regard to stand-ins."""
+    text = f"{type(value).__name__} {without_symbols(str(value))}"
+    return Fingerprint(digest(text), "", SYMBOL.findall(str(value)))
 
 
 def in_step(place: Place) -> Place:
@@ -72,18 +78,18 @@ def without_symbols(text: str) -> str:
     return SYMBOL.sub("<<>>", text) if "<<@" in text else text
 
 
-class Printer:
+class Fingerprinter:
     def __init__(self, masks: Masks | None = None) -> None:
         self.masks, self._is_imported = masks or Masks(), masks is not None
-        self.stand_in_keys: set[str] = set()  # Those that it has met.
+        self.stand_in_keys: set[str] = set()  # The keys so far that hold a stand-in.
 
-    def prints(self, document: Document) -> Prints:
+    def of_document(self, document: Document) -> Fingerprinted:
         steps = {
             token(symbol): " ".join([re.sub(r"_\d+$", "", name_of(symbol)), *self._route(step)])
             for owner in owners(document).values()
             for symbol, step in steps_of(owner).items()
         }
-        return Prints(self.of(document, ()), steps, stand_in_keys=sorted(self.stand_in_keys))
+        return Fingerprinted(self.of(document, ()), steps, stand_in_keys=sorted(self.stand_in_keys))
 
     def of(self, value: Any, place: Place) -> Any:
         if isinstance(value, dict):

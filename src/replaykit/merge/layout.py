@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from replaykit.merge.fingerprints import Fingerprint, Printer, Prints
+from replaykit.merge.fingerprints import Fingerprint, Fingerprinted, fingerprint_of
 from replaykit.merge.symbols import flattened, name_of, symbol_in, token
 from replaykit.workload.implied.browsing import KINDS
 from replaykit.workload.syntax.editing import Document
@@ -65,7 +65,7 @@ class Layout:
         return own in self.sets or users > (1 if is_known else _ADVANTAGE)
 
 
-def layouts_in(base: Prints | None, services: Iterable[str]) -> dict[str, Layout]:
+def layouts_in(base: Fingerprinted | None, services: Iterable[str]) -> dict[str, Layout]:
     """For each of a new import's services."""
     names, earlier = list(services), base.document.get("services", {}) if base else {}
     found = {name_of(symbol_in(key)): _layout(base, key) for key in earlier if base}
@@ -74,7 +74,7 @@ def layouts_in(base: Prints | None, services: Iterable[str]) -> dict[str, Layout
     return {name: found.get(name, Layout()) for name in names}
 
 
-def _layout(base: Prints, service: str) -> Layout:
+def _layout(base: Fingerprinted, service: str) -> Layout:
     entry = base.document["services"][service]
     browser = entry.get("browser", {})
     groups = {"headers": entry.get("headers")} | {kind: browser.get(kind) for kind in KINDS}
@@ -95,7 +95,7 @@ def _layout(base: Prints, service: str) -> Layout:
     )
 
 
-def _steps_for(service: str, chain: Document, base: Prints) -> list[Document]:
+def _steps_for(service: str, chain: Document, base: Fingerprinted) -> list[Document]:
     return [
         step
         for step in flattened(chain["steps"])
@@ -124,14 +124,14 @@ def _runs(steps: list[Document]) -> dict[str, list[bool]]:
     return runs
 
 
-def _is_null(printed: str) -> bool:
-    return Fingerprint.parse(printed).exact == _digest(None)
+def _is_null(fingerprints: str) -> bool:
+    return Fingerprint.parse(fingerprints).exact == _digest(None)
 
 
 def _digest(value: str | None) -> str:
-    return Fingerprint.parse(Printer().of(value, ("name",))).exact
+    return fingerprint_of(value).exact
 
 
-def _digests(printed: Any) -> _Digests:
-    members = printed.items() if isinstance(printed, dict) else ()
+def _digests(fingerprints: Any) -> _Digests:
+    members = fingerprints.items() if isinstance(fingerprints, dict) else ()
     return {name.lower(): Fingerprint.parse(v).exact for name, v in members if isinstance(v, str)}

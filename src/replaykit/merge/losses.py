@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from replaykit.merge.fingerprints import Fingerprint, Printer, Prints
+from replaykit.merge.fingerprints import Fingerprint, Fingerprinted, Fingerprinter
 from replaykit.merge.outcome import CONFLICT, GONE, label
 from replaykit.merge.symbols import flattened, name_of, symbol_in, token, with_symbols
 from replaykit.merge.update import under_names_of
@@ -17,9 +17,9 @@ from replaykit.workload.units import counted
 _NEVER_IMPORTED = ("gate", "profiles", "datasets")
 
 
-def edits_in(text: str, base: Prints | None) -> list[str]:
+def edits_in(text: str, base: Fingerprinted | None) -> list[str]:
     """The text must be a valid workload."""
-    ours = Printer().prints(with_symbols(read_document(text)))
+    ours = Fingerprinter().of_document(with_symbols(read_document(text)))
     own = (SCHEMA_HINT.partition("=")[0], CONFLICT, GONE, *LEGEND_LINES)
     comments = sum(not comment.startswith(own) for comment in comments_in(text))
     found = [counted(comments, "comment")] if comments else []

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from replaykit.merge.fingerprints import OWN_STEP_KEYS, Fingerprint, Prints, without_symbols
+from replaykit.merge.fingerprints import OWN_STEP_KEYS, Fingerprint, Fingerprinted, without_symbols
 from replaykit.merge.masks import ANY
 from replaykit.merge.symbols import definitions, name_of, owners, parent_of, steps_of, token
 from replaykit.workload.syntax.editing import Document, Place
@@ -27,7 +27,9 @@ _SHARED_ROUTES = 0.25
 _METHODS = ("get_", "post_", "put_", "patch_", "delete_")
 
 
-def match(source: Prints, target: Prints, is_edit: bool = False, is_masked: bool = False) -> Names:
+def match(
+    source: Fingerprinted, target: Fingerprinted, is_edit: bool = False, is_masked: bool = False
+) -> Names:
     """The target's symbol for each of the source's that it has too.
 
     With `is_edit`, the target is the source after a person's edits, so an equal name settles it.
@@ -118,7 +120,9 @@ def _in_order(
 
 
 class _Matcher:
-    def __init__(self, source: Prints, target: Prints, is_edit: bool, is_masked: bool) -> None:
+    def __init__(
+        self, source: Fingerprinted, target: Fingerprinted, is_edit: bool, is_masked: bool
+    ) -> None:
         self._source, self._target = source, target
         self._is_edit, self._is_masked = is_edit, is_masked
         self._names: Names = {}
@@ -155,8 +159,8 @@ class _Matcher:
     def _shared_routes(self, ours: Document, theirs: Document) -> float:
         sides = (self._source, ours), (self._target, theirs)
         left, right = (
-            Counter(prints.steps[token(step)].partition(" ")[2] for step in steps_of(owner))
-            for prints, owner in sides
+            Counter(side.steps[token(step)].partition(" ")[2] for step in steps_of(owner))
+            for side, owner in sides
         )
         shared = (left & right).total()
         loosely = sum(any(_route_score(a, b) for b in right) for a in left)

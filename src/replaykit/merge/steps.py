@@ -4,34 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
-from replaykit.merge.fingerprints import Printer, Prints
+from replaykit.merge.fingerprints import Fingerprinted, Fingerprinter
 from replaykit.merge.masks import Masks
 from replaykit.merge.outcome import GONE, label, named
 from replaykit.merge.symbols import flattened, name_of, symbol_in, token, used
-from replaykit.merge.values import ABSENT, Kept, Needs, ValueMerger, woven
+from replaykit.merge.values import ABSENT, MergedValue, Requirements, ValueMerger, interleaved
 from replaykit.workload.syntax.editing import Document, Place, lists_steps
 
-# The tokens of steps that start together, and the group that holds them, if there is one.
-_Entry = tuple[list[str], Document | None]
+
+class _Entry(NamedTuple):
+    """One item of a list of steps: a step, or a parallel group."""
+
+    tokens: list[str]
+    group: Document | None
 
 
 class Merger(ValueMerger):
-    def __init__(self, printer: Printer, base: Prints | None, needs: Needs, withdrawn: Masks):
-        super().__init__(printer, base, needs, withdrawn)
-        self.is_ordered = True  # A timeline's steps are not: its rows are.
+    def __init__(
+        self,
+        fingerprinter: Fingerprinter,
+        base: Fingerprinted | None,
+        needs: Requirements,
+        withdrawn: Masks,
+    ):
+        super().__init__(fingerprinter, base, needs, withdrawn)
+        self.is_ordered = True  # False in a timeline, where the rows give the order.
         self._was_gone = set(base.gone if base else ())
         self.gone: list[str] = []
         self.returned: list[Place] = []
 
-    def merge(self, place: Place, base: Any, ours: Any, theirs: Any) -> Kept:
+    def merge(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         if place == ("chains",):
             sides = [_by_name(side, "chain") for side in (base, ours, theirs)]
             merged = self._merge_named(place, *sides)
-            return Kept(
-                _present(merged[key].value for key in woven(sides[1], sides[2])),
-                _present(merged[key].base for key in woven(sides[2], sides[0])),
+            return MergedValue(
+                _present(merged[key].value for key in interleaved(sides[1], sides[2])),
+                _present(merged[key].base for key in interleaved(sides[2], sides[0])),
             )
         if lists_steps(place) and ABSENT not in (ours, theirs):
             return self._steps(place, [] if base is ABSENT else base, ours, theirs)
@@ -39,19 +49,19 @@ class Merger(ValueMerger):
 
     def _merge_named(
         self, place: Place, base: Document, ours: Document, theirs: Document
-    ) -> dict[str, Kept]:
+    ) -> dict[str, MergedValue]:
         return {
             key: self._named(
                 (*place, key), *(side.get(key, ABSENT) for side in (base, ours, theirs))
             )
-            for key in woven(woven(theirs, ours), base)
+            for key in interleaved(interleaved(theirs, ours), base)
         }
 
-    def _named(self, place: Place, base: Any, ours: Any, theirs: Any) -> Kept:
+    def _named(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         key = str(place[-1])
         if theirs is ABSENT:
             if ours is ABSENT or (base is ABSENT and self.has_base):
-                return Kept(ours, ABSENT)
+                return MergedValue(ours, ABSENT)
             return self._mark_gone(place, base, ours)
         if ours is ABSENT:
             if base is ABSENT:
@@ -59,8 +69,8 @@ class Merger(ValueMerger):
             if self._has_other_request(place, base, theirs):
                 what = f"{name_of(symbol_in(key))} is not here, and has changed in the capture"
                 self.mark(place, what)
-                return Kept(ABSENT, self.printer.of(theirs, place))
-            return Kept(ABSENT, base)
+                return MergedValue(ABSENT, self.fingerprinter.of(theirs, place))
+            return MergedValue(ABSENT, base)
         if key in self._was_gone:
             self.returned.append(named(place))
         return self.mapping(place, base, ours, theirs)
@@ -72,18 +82,18 @@ class Merger(ValueMerger):
             for key in keys
         )
 
-    def _mark_gone(self, place: Place, base: Any, ours: Document) -> Kept:
+    def _mark_gone(self, place: Place, base: Any, ours: Document) -> MergedValue:
         self.gone.append(str(place[-1]))
         if place[-1] not in self._was_gone:
             self.outcome.gone.append(label(place))
             self.comments.setdefault(named(place), []).append(GONE)
-        base = Printer().of(ours, place) if base is ABSENT else base
+        base = Fingerprinter().of(ours, place) if base is ABSENT else base
         # No row of a timeline sends it any more.
-        return Kept(
+        return MergedValue(
             *({k: side[k] for k in side if k not in ("count", "share")} for side in (ours, base))
         )
 
-    def _steps(self, place: Place, *sides: list[Document]) -> Kept:
+    def _steps(self, place: Place, *sides: list[Document]) -> MergedValue:
         base, ours, theirs = (_by_name(flattened(side), "step") for side in sides)
         was, mine, now = map(_entries, sides)
         merged = self._merge_named(place, base, ours, theirs)
@@ -94,10 +104,10 @@ class Merger(ValueMerger):
         bases = {key: kept.base for key, kept in merged.items() if kept.base is not ABSENT}
         if not self.is_ordered or not _crossed(was, now):
             now, was = was, now  # The same order, so the base keeps its own.
-        now = [(keys, group and {}) for keys, group in now]
-        _insert(now, [(keys, group and {}) for keys, group in was], bases)
-        _insert(now, [([key], None) for key in ours], bases)
-        return Kept(_written(mine, values), _written(now, bases))
+        now = [_Entry(keys, group and {}) for keys, group in now]
+        _insert(now, [_Entry(keys, group and {}) for keys, group in was], bases)
+        _insert(now, [_Entry([key], None) for key in ours], bases)
+        return MergedValue(_written(mine, values), _written(now, bases))
 
     def _reordered(
         self, place: Place, was: list[_Entry], mine: list[_Entry], now: list[_Entry]
@@ -127,7 +137,7 @@ def _present(values: Iterable[Any]) -> list[Any]:
 
 def _entries(steps: list[Document]) -> list[_Entry]:
     return [
-        (list(_by_name(flattened([each]), "step")), each if "parallel" in each else None)
+        _Entry(list(_by_name(flattened([each]), "step")), each if "parallel" in each else None)
         for each in steps
     ]
 
@@ -154,11 +164,11 @@ def _insert(entries: list[_Entry], source: list[_Entry], steps: Document) -> Non
         if new := [key for key in keys if key in steps and key not in positions]:
             needed = {token(symbol) for key in new for symbol in used(steps[key])}
             ready = max((positions[key] for key in needed if key in positions), default=-1)
-            if mates and entries[mates[0]][1] is not None and mates[0] > ready:
-                entries[mates[0]][0].extend(new)
+            if mates and entries[mates[0]].group is not None and mates[0] > ready:
+                entries[mates[0]].tokens.extend(new)
             else:
                 after = max([*mates, ready, positions.get(previous, -1)])
-                entries.insert(after + 1, (new, group if len(new) > 1 else None))
+                entries.insert(after + 1, _Entry(new, group if len(new) > 1 else None))
             positions = _positions(entries)
         previous = max(
             (k for k in keys if k in positions), key=positions.__getitem__, default=previous

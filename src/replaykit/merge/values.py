@@ -9,8 +9,9 @@ from replaykit.fields.node import Number
 from replaykit.merge.fingerprints import (
     OWN_STEP_KEYS,
     Fingerprint,
-    Printer,
-    Prints,
+    Fingerprinted,
+    Fingerprinter,
+    fingerprint_of,
     in_step,
     is_sample,
     without_symbols,
@@ -23,26 +24,26 @@ from replaykit.workload.syntax.editing import Document, Place
 
 ABSENT: Final[Any] = object()
 _BODIES: Final = ("json", "form", "multipart", "text", "body_file", "body_missing")
-# An empty one is not written.
+# Import leaves these keys out when they are empty.
 _FIELD_LISTS: Final = ("headers", "headers_from_here", "query", "form", "cookies")
 _SETS: Final = (("notes",), ("expect", "outline"), ("without",))
 # Each recording has other delays. The file's stay.
 _PACES: Final = (("read_for",), ("until", "every"), ("until", "within"))
-# Where no base can tell, import's figures are import's and these sections are the user's.
+# Without a base, the new import wins in the first of these, and the file in the second.
 _FIGURES: Final = ("replaykit", "source", "timeline")
 _SETTINGS: Final = ("name", "load", "overridable", "failure")
 _SHARE_DRIFT: Final = 0.1
 
 
-class Kept(NamedTuple):
+class MergedValue(NamedTuple):
     """What the file gets, and what the next update has for its base."""
 
     value: Any
     base: Any
 
 
-class Needs(NamedTuple):
-    """What an earlier round of the merge found out."""
+class Requirements(NamedTuple):
+    """What a round of the merge must respect, for its result to load. Earlier rounds find it."""
 
     symbols: Collection[str]  # They are used, so their definitions stay or come back.
     removed_steps: Collection[str]  # What is new cannot use these.
@@ -51,20 +52,24 @@ class Needs(NamedTuple):
 
 class ValueMerger:
     def __init__(
-        self, printer: Printer, base: Prints | None, needs: Needs, withdrawn: Masks
+        self,
+        fingerprinter: Fingerprinter,
+        base: Fingerprinted | None,
+        needs: Requirements,
+        withdrawn: Masks,
     ) -> None:
         self._withdrawn = withdrawn
-        self.printer, self.needs, self.has_base = printer, needs, base is not None
+        self.fingerprinter, self.needs, self.has_base = fingerprinter, needs, base is not None
         self._stand_in_keys = set(base.stand_in_keys if base else ())
-        self._plain = Printer()
+        self._plain = Fingerprinter()
         self.outcome = Merged(had_base=self.has_base)
         self.comments: dict[Place, list[str]] = {}
         self.counterparts: set[tuple[str, str]] = set()
 
-    def merge(self, place: Place, base: Any, ours: Any, theirs: Any) -> Kept:
+    def merge(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         inner = in_step(place)
         if _is_delay(place) or (inner in _PACES and ABSENT not in (ours, theirs)):
-            return Kept(ours, base)
+            return MergedValue(ours, base)
         if not self.has_base and base is ABSENT and ours is not ABSENT:
             if (
                 place[0] in _FIGURES
@@ -75,7 +80,7 @@ class ValueMerger:
         # The user may have removed an expectation, or changed the value that it would look for.
         is_new_check = inner[:1] == ("expect",) and (ours is ABSENT or inner in _SETS)
         if not self.has_base and (place[0] in _SETTINGS or is_new_check):
-            return Kept(ours, self._printed(theirs, place))
+            return MergedValue(ours, self._fingerprints(theirs, place))
         if _is_share(place) and isinstance(theirs, dict) and self.is_unedited(base, ours):
             return self._whole(place, base, ours, theirs)  # They have to add up.
         sides = [side for side in (base, ours, theirs) if side is not ABSENT]
@@ -84,8 +89,10 @@ class ValueMerger:
                 return self.mapping(place, base, ours, theirs)
             if _lists_entries(place, sides):
                 filled: list[Any] = [{} if s is ABSENT else s for s in (base, ours, theirs)]
-                value, printed = self.mapping(place, *filled)
-                return Kept(value or (ours if ours == {} else ABSENT), printed or ABSENT)
+                value, fingerprints = self.mapping(place, *filled)
+                return MergedValue(
+                    value or (ours if ours == {} else ABSENT), fingerprints or ABSENT
+                )
         if all(isinstance(side, list) for side in sides):
             if inner in _SETS:
                 return self._set(place, base, ours, theirs)
@@ -93,26 +100,30 @@ class ValueMerger:
                 bases = [ABSENT] * len(ours) if base is ABSENT else base
                 items = enumerate(zip(bases, ours, theirs, strict=True))
                 merged = [self.merge((*place, position), *item) for position, item in items]
-                return Kept([each.value for each in merged], [each.base for each in merged])
+                return MergedValue([each.value for each in merged], [each.base for each in merged])
         return self._whole(place, base, ours, theirs)
 
-    def mapping(self, place: Place, base: Any, ours: Document, theirs: Document) -> Kept:
+    def mapping(self, place: Place, base: Any, ours: Document, theirs: Document) -> MergedValue:
         base = {} if base is ABSENT else base
         theirs = self._under_old_keys(place, base if self.has_base else ours, theirs)
         order = list(ours)
         if in_step(place)[:1] in [(key,) for key in (*_BODIES, *_FIELD_LISTS)]:
             order = self._field_order(place, base, ours, theirs)
-        value, printed = {}, {}
-        for key in woven(woven(order, theirs), base):
+        value, fingerprints = {}, {}
+        for key in interleaved(interleaved(order, theirs), base):
             sides = [side.get(key, ABSENT) for side in (base, ours, theirs)]
             if self._is_second_body((*place, key), base, ours, theirs):
                 kept = self.conflict((*place, key), ABSENT, theirs[key])
             else:
                 kept = self.merge((*place, key), *sides)
-            value[key], printed[key] = kept
-        return Kept(
+            value[key], fingerprints[key] = kept
+        return MergedValue(
             {key: item for key, item in value.items() if item is not ABSENT},
-            {key: printed[key] for key in woven(theirs, base) if printed[key] is not ABSENT},
+            {
+                key: fingerprints[key]
+                for key in interleaved(theirs, base)
+                if fingerprints[key] is not ABSENT
+            },
         )
 
     def _field_order(self, place: Place, base: Document, ours: Document, theirs: Document) -> Any:
@@ -124,7 +135,7 @@ class ValueMerger:
         if mine != was or now == was:
             return list(ours)
         self.outcome.changed.append(f"the order of {label(place)}")
-        return woven(now, ours)
+        return interleaved(now, ours)
 
     def _is_second_body(self, place: Place, base: Any, ours: Document, theirs: Document) -> bool:
         key = str(place[-1])
@@ -133,30 +144,30 @@ class ValueMerger:
         others = (each for each in _BODIES if each in ours and each not in theirs)
         return any(not self.is_unedited(base.get(each, ABSENT), ours[each]) for each in others)
 
-    def _whole(self, place: Place, base: Any, ours: Any, theirs: Any) -> Kept:
+    def _whole(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         is_needed = _is_definition(place[-1]) and symbol_in(str(place[-1])) in self.needs.symbols
         if is_needed and theirs is ABSENT:
-            return Kept(ours, base)
+            return MergedValue(ours, base)
         if is_needed and ours is ABSENT:
             return self.take(place, ours, theirs)
         is_unedited = self.is_unedited(base, ours)
         if self.is_unchanged(place, base, theirs):
             if is_unedited and isinstance(ours, str) and ours != theirs:
-                self.counterparts.update(self.printer.masks.counterparts(theirs, ours))
-            return Kept(ours, base)
+                self.counterparts.update(self.fingerprinter.masks.counterparts(theirs, ours))
+            return MergedValue(ours, base)
         if is_unedited:
             if _is_share(place) and _is_near(ours, theirs):
-                return Kept(ours, base)
+                return MergedValue(ours, base)
             return self.take(place, ours, theirs)
         if self._agree(ours, theirs, loosely=base is ABSENT) or (
             base is ABSENT and is_sample(place)
         ):
             if isinstance(ours, str) and ours != theirs:
-                self.counterparts.update(self.printer.masks.counterparts(theirs, ours))
-            return Kept(ours, self._printed(theirs, place))
+                self.counterparts.update(self.fingerprinter.masks.counterparts(theirs, ours))
+            return MergedValue(ours, self._fingerprints(theirs, place))
         return self.conflict(place, ours, theirs)
 
-    def _set(self, place: Place, base: Any, ours: Any, theirs: Any) -> Kept:
+    def _set(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         was, mine, now = (list[Any]() if side is ABSENT else side for side in (base, ours, theirs))
         old = {Fingerprint.parse(each).exact for each in was}
 
@@ -164,25 +175,25 @@ class ValueMerger:
             return Fingerprint.parse(self._plain.of(item, place)).exact in old
 
         if self.is_unchanged(place, base, theirs):
-            return Kept(ours, base)
+            return MergedValue(ours, base)
         stays = [item for item in mine if item in now or not is_old(item)]
-        value = woven(stays, [item for item in now if item in mine or not is_old(item)])
+        value = interleaved(stays, [item for item in now if item in mine or not is_old(item)])
         if value != mine:
             self.outcome.changed.append(label(place))
-        return Kept(value or ABSENT, self._printed(theirs, place))
+        return MergedValue(value or ABSENT, self._fingerprints(theirs, place))
 
-    def take(self, place: Place, ours: Any, theirs: Any) -> Kept:
+    def take(self, place: Place, ours: Any, theirs: Any) -> MergedValue:
         if theirs is ABSENT:
             self.outcome.removed.append(label(place))
-            return Kept(ABSENT, ABSENT)
+            return MergedValue(ABSENT, ABSENT)
         if removed := sorted(used(theirs) & {*self.needs.removed_steps}):
             why = f", which needs the step {name_of(removed[0])} that is not here"
             return self.conflict(place, ours, theirs, why)
         (self.outcome.added if ours is ABSENT else self.outcome.changed).append(label(place))
         theirs = self.with_old_stand_ins(theirs, place)
-        return Kept(theirs, self.printer.of(theirs, place))
+        return MergedValue(theirs, self.fingerprinter.of(theirs, place))
 
-    def conflict(self, place: Place, ours: Any, theirs: Any, why: str = "") -> Kept:
+    def conflict(self, place: Place, ours: Any, theirs: Any, why: str = "") -> MergedValue:
         """The file's side stays, and the capture's is written above it."""
         name = dump_inline(str(named(place)[-1]))
         if theirs is ABSENT:
@@ -191,7 +202,7 @@ class ValueMerger:
             value = dump_inline(with_names(self.with_old_stand_ins(theirs, place)))
             what = f"the capture now has {name}: {value}{why}"
         self.mark(place, what)
-        return Kept(ours, self._printed(theirs, place))
+        return MergedValue(ours, self._fingerprints(theirs, place))
 
     def mark(self, place: Place, what: str) -> None:
         self.outcome.conflicts.append(label(place))
@@ -210,7 +221,7 @@ class ValueMerger:
             return [self.with_old_stand_ins(item, (*place, n)) for n, item in enumerate(value)]
         if not (isinstance(value, str) and (inner or "stand_ins" in place)):
             return value
-        swapped = self.printer.masks.swapped(value, self.needs.stand_ins)
+        swapped = self.fingerprinter.masks.swapped(value, self.needs.stand_ins)
         if isinstance(value, Number):
             return Number(swapped) if swapped.isdigit() and swapped[0] != "0" else value
         return swapped
@@ -224,7 +235,7 @@ class ValueMerger:
             return len(base) == len(ours) and all(map(self.is_unedited, base, ours))
         if not isinstance(base, str) or ours is ABSENT or isinstance(ours, dict | list):
             return base is ours
-        was, now = Fingerprint.parse(base), Fingerprint.parse(self._plain.of(ours, ("name",)))
+        was, now = Fingerprint.parse(base), fingerprint_of(ours)
         return (was.exact, was.symbols) == (now.exact, now.symbols)
 
     def is_unchanged(self, place: Place, base: Any, theirs: Any) -> bool:
@@ -243,7 +254,9 @@ class ValueMerger:
             return len(base) == len(theirs) and all(same)
         if not isinstance(base, str) or theirs is ABSENT or isinstance(theirs, dict | list):
             return base is theirs
-        return Fingerprint.parse(base).is_like(Fingerprint.parse(self.printer.of(theirs, place)))
+        return Fingerprint.parse(base).is_like(
+            Fingerprint.parse(self.fingerprinter.of(theirs, place))
+        )
 
     def _agree(self, ours: Any, theirs: Any, loosely: bool) -> bool:
         """`loosely`, any text agrees with a stand-in, unless it is known to be a captured value."""
@@ -253,12 +266,12 @@ class ValueMerger:
             return True
         if not (loosely and isinstance(ours, str) and isinstance(theirs, str)):
             return False
-        is_alike = self.printer.masks.fits(without_symbols(theirs), without_symbols(ours))
+        is_alike = self.fingerprinter.masks.fits(without_symbols(theirs), without_symbols(ours))
         return is_alike and used(theirs) <= used(ours) and not self._withdrawn.masked(ours)
 
     def _under_old_keys(self, place: Place, old: Document, theirs: Document) -> Document:
         """Keys can be stand-ins too. They are paired in their order."""
-        new_keys = [key for key in theirs if self.printer.is_stand_in_key(key, place)]
+        new_keys = [key for key in theirs if self.fingerprinter.is_stand_in_key(key, place)]
         if self.has_base:
             new_keys = [key for key in new_keys if key not in old or key in self._stand_in_keys]
             old_keys = [key for key in old if key in self._stand_in_keys]
@@ -270,11 +283,11 @@ class ValueMerger:
             return theirs
         return {pairs.get(key, key): item for key, item in theirs.items()}
 
-    def _printed(self, theirs: Any, place: Place) -> Any:
-        return ABSENT if theirs is ABSENT else self.printer.of(theirs, place)
+    def _fingerprints(self, theirs: Any, place: Place) -> Any:
+        return ABSENT if theirs is ABSENT else self.fingerprinter.of(theirs, place)
 
 
-def woven(order: Iterable[Any], other: Iterable[Any]) -> list[Any]:
+def interleaved(order: Iterable[Any], other: Iterable[Any]) -> list[Any]:
     """`order`, with each item that only `other` has after the one that precedes it there."""
     items = list(order)
     known, following = set(items), dict[Any, list[Any]]()

@@ -216,7 +216,7 @@ def _check_override(workload: Workload, name: str, value: Any) -> None:
 
 
 def _amounts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Stages are no way round the bounds on rate, concurrency and duration."""
+    """The bounds on rate, concurrency and duration apply to stages too."""
     if name != "stages":
         yield name, value
         return

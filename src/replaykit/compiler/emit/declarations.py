@@ -1,4 +1,4 @@
-"""Holes as references in templates, and the top-level entries that those references need."""
+"""Placeholders as references in templates, and the top-level entries that those need."""
 
 from __future__ import annotations
 

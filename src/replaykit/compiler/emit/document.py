@@ -14,7 +14,7 @@ from replaykit.correlate.entities import slug
 from replaykit.detect.values import is_ip
 from replaykit.detect.words import is_technical
 from replaykit.importers.hosts import host_of
-from replaykit.merge.fingerprints import Prints
+from replaykit.merge.fingerprints import Fingerprinted
 from replaykit.merge.layout import LAYOUT, layouts_in
 from replaykit.traffic.stats import ImportStats
 from replaykit.workload.captured_hosts import MAX_HOSTS, fingerprints
@@ -80,7 +80,7 @@ def workload_document(
     set_up: Document,
     declarations: Declarations,
     body: WorkloadBody,
-    base: Prints | None,
+    base: Fingerprinted | None,
 ) -> Document:
     """`base` is that of the workload that this one will be merged into."""
     entries: dict[str, Document] = {}

@@ -11,7 +11,7 @@ from replaykit.merge.layout import LAYOUT, Layout
 from replaykit.workload.implied.browsing import FETCH_METADATA
 from replaykit.workload.template import parse_template
 
-# Replay or `browser` supplies these when a step is silent, so silence cannot be spelled out.
+# Replay or `browser` supplies these when a step is silent, so they stay on their steps.
 _SUPPLIED = ("referer", "origin", "content-type", *map(str.lower, FETCH_METADATA["page"]))
 _LAST_KEYS = ("headers", "cookies", "row", "steps")
 
@@ -38,7 +38,7 @@ def write_once(chain: Document, number: int, services: Mapping[str, Document]) -
             _carry_headers(own, service, number)
 
 
-def _below(step: Document, service: Document, name: str) -> str | None:
+def _inherited(step: Document, service: Document, name: str) -> str | None:
     """What a step sends under a name that it does not mention."""
     named = service.get("header_sets", {}).get(step.get("header_set"), {})
     value: str | None = (service.get("headers", {}) | named).get(name)
@@ -85,7 +85,7 @@ def _carry_headers(steps: list[Document], service: Document, chain: int) -> None
                 if n in run:
                     del steps[n]["headers"][name]
                 else:
-                    steps[n]["headers"].setdefault(name, _below(steps[n], service, name))
+                    steps[n]["headers"].setdefault(name, _inherited(steps[n], service, name))
             steps[run[0]].setdefault("headers_from_here", {})[name] = value
             for step in after:
                 step.setdefault("headers_from_here", {})[name] = None
@@ -105,7 +105,7 @@ def _move_slot_headers(
             chain.setdefault("headers", {})[name] = value
             for step in steps:
                 if (
-                    step["headers"].setdefault(name, _below(step, service_of[id(step)], name))
+                    step["headers"].setdefault(name, _inherited(step, service_of[id(step)], name))
                     == value
                 ):
                     del step["headers"][name]

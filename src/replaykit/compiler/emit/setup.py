@@ -164,7 +164,7 @@ class SetUp:
     def _plainest(
         self, kind: RecordKind, listing: Listing, is_list: bool
     ) -> tuple[Request, list[Item]] | None:
-        """What a stranger was shown, every account will be. Failing that, a logged-in read."""
+        """The captured read that is likeliest to work for any account: a public one, if any."""
         ranked = []
         columns = listing.columns.values()
         for request in self._reads[listing.shape]:
@@ -189,7 +189,7 @@ class SetUp:
         """A request's items, for any record and any account, and without its filters."""
 
         def in_its_kind(key: RecordKey) -> RecordKey:
-            """The reads of a person's own records take those, and the others' take none."""
+            """The key of the account's own records if `kind` lies in those, or else of anyone's."""
             key = self._plan.records.keys[key.fields[0]]
             return key.own if key.own and kind.lies_in(key.own.kind) else key
 

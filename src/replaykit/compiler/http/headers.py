@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from replaykit.compiler.draft import Document
-from replaykit.compiler.emit.orders import common_order, follows
+from replaykit.compiler.emit.field_order import common_order, follows
 from replaykit.compiler.http.browser import IMPLIED, Named, Pair, share_by_kind
 from replaykit.merge.layout import LAYOUT, Layout
 

@@ -119,7 +119,7 @@ class _Session:
         return self._carried[step.service]
 
     def _with_slots(self, step: Step) -> Step:
-        """A step has those of its chain's slots that it sends."""
+        """Add to a step the slots that its chain declares and that it sends."""
         chain = self._chain
         sent = (*step.action.inherited(self._services[step.service], chain), *step.action.sent())
         used = {ref.names[0] for field in sent for ref in field.value.refs if ref.source == "row"}

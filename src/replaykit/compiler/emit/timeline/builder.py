@@ -285,7 +285,7 @@ class TimelineBuilder:
         # Steps that share a name are numbered by what they are, and not by when they were seen.
         ranked = sorted(built, key=lambda step: (step.route.label, str(step.variant)))
         name_steps(
-            (step, step.compiler.name_words(built[step][0], step.route, step.variant))
+            (step, step.compiler.name_words(built[step].document, step.route, step.variant))
             for step in ranked
         )
         names = [step.name for step in self._numbered]
@@ -303,8 +303,8 @@ class TimelineBuilder:
             if is_reordered:
                 self._caveats["endpoints_with_field_orders_merged"] += 1
         busiest = sorted(built, key=lambda step: (-step.count, step.name))
-        chain |= {"order": "timeline", "steps": [built[step][0] for step in busiest]}
-        forms = [(names[n], built[self._numbered[n]][1][layout]) for n, layout in self._forms]
+        chain |= {"order": "timeline", "steps": [built[step].document for step in busiest]}
+        forms = [(names[n], built[self._numbered[n]].plans[layout]) for n, layout in self._forms]
         with_users = bool(self.declarations.sections["input"] or self.declarations.kinds)
         body.timeline = {"file": self._sidecar_name} | self.rows.write(
             self.sidecar, forms, self._kept.extras, with_users, self._scan, self._workers

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from replaykit.compiler.draft import Document, Item, RecordedOutcome, Slot
 from replaykit.compiler.emit.declarations import Declarations, Names
-from replaykit.compiler.emit.orders import common_order, follows
+from replaykit.compiler.emit.field_order import common_order, follows
 from replaykit.compiler.emit.steps import Step
 from replaykit.compiler.emit.timeline.rows import Reading, SlotPlan
 from replaykit.correlate.entities import slug
@@ -71,6 +72,12 @@ class Column:
         return Reading.RAW_PATH if self.first.slot[0] == "path" else Reading.RAW_PAIR
 
 
+class StepTemplate(NamedTuple):
+    document: Document  # The step's action, and its `row`.
+    plans: list[SlotPlan]  # For each layout, which of its cells fill which slots.
+    is_reordered: bool  # Whether some requests had their fields in another order.
+
+
 @dataclass(slots=True, eq=False)
 class TimelineStep(Step):
     number: int = 0
@@ -91,8 +98,7 @@ class TimelineStep(Step):
                 return True
         return len(self.layouts) >= _MAX_LAYOUTS and slots not in self.layouts
 
-    def document(self, declarations: Declarations) -> tuple[Document, list[SlotPlan], bool]:
-        """The step's action and `row`; a plan for each layout; whether some order was lost."""
+    def document(self, declarations: Declarations) -> StepTemplate:
         order = common_order(self.layouts)
         always = set(order).intersection(*self.layouts)
         names, row, fields = Names(), {}, []
@@ -117,7 +123,7 @@ class TimelineStep(Step):
             for layout in self.layouts
         ]
         reordered = not all(follows(layout, order) for layout in self.layouts)
-        return (
+        return StepTemplate(
             self.compiler.action(self.route, self.variant, fields) | {"row": row},
             plans,
             reordered,

@@ -1,4 +1,4 @@
-"""One order that agrees with several sequences, as far as any can."""
+"""One order for a step's fields or headers that fits all its requests, as far as any can."""
 
 from __future__ import annotations
 
