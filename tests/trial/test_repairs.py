@@ -20,7 +20,7 @@ from replaykit import (
     replay_workload,
     try_import,
 )
-from replaykit.cli.import_summary import trial_lines
+from replaykit.cli.import_summary import summary
 from replaykit.reports.terminal import render
 from replaykit.trial import loop
 from tests.support.captures import combined, har
@@ -545,7 +545,7 @@ def test_no_attempt_sends_or_writes_a_hidden_value_even_if_the_target_asks_for_i
     written = "".join(path.read_text() for path in tmp_path.glob("w.*"))
     assert WORD in wire  # So repairs were tried.
     assert not tried.ran
-    everything = "\n".join([wire, written, *trial_lines(tried)]).lower()
+    everything = "\n".join([wire, written, summary(tried.imported, tried).text]).lower()
     assert [name for name, text in hidden.items() if text.lower() in everything] == []
 
 

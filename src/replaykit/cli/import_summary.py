@@ -13,6 +13,7 @@ from replaykit.compiler.emit.delivery import listed
 from replaykit.compiler.pipeline import Imported, Progress
 from replaykit.merge.outcome import Merged
 from replaykit.protocols.registry import protocol_named
+from replaykit.sanitize.outlet import Cleared
 from replaykit.sanitize.review import review_lines
 from replaykit.workload.model import Workload
 from replaykit.workload.review.summary_text import printable
@@ -62,7 +63,19 @@ def _update_lines(merged: Merged, workload: Workload) -> list[str]:
     return [*lines, *(f"conflict: {where}: settle it, and delete the comment" for where in marks)]
 
 
-def summary_lines(imported: Imported) -> list[str]:
+def show(message: Cleared) -> None:
+    print(message.text)
+
+
+def summary(imported: Imported, tried: Tried | None = None) -> Cleared:
+    """It may repeat the names of files, which the user typed."""
+    assert imported.outlet
+    lines = [*_import_lines(imported), *(["", *_trial_lines(tried)] if tried else [])]
+    typed = [*imported.account.files, str(imported.workload.path)]
+    return imported.outlet.mask("\n".join(lines), typed)
+
+
+def _import_lines(imported: Imported) -> list[str]:
     stats, workload = imported.account, imported.workload
     steps = sum(1 for _ in workload.steps())
     lines = [
@@ -104,7 +117,7 @@ def summary_lines(imported: Imported) -> list[str]:
     ]
 
 
-def trial_lines(tried: Tried) -> list[str]:
+def _trial_lines(tried: Tried) -> list[str]:
     lines = [f"Trial: {counted(tried.runs, 'run')} of two iterations"]
     lines += (f"  repaired {repair}" for repair in tried.repairs)
     lines += (f"  note: {note}" for note in tried.notes)

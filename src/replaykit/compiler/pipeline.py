@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import copy
 import gc
-import json
 import secrets
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from replaykit.bulk.spill import Spill, spilling
@@ -36,6 +35,7 @@ from replaykit.compiler.index.examples import read_examples
 from replaykit.compiler.infer import infer
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.correlator import Correlator
+from replaykit.correlate.entities import slug
 from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.importers.filters import Selection
@@ -45,6 +45,7 @@ from replaykit.importers.sources import read_in_batches
 from replaykit.merge.base import load_base
 from replaykit.merge.outcome import Merged
 from replaykit.sanitize.decide.keep_rules import KeepRules
+from replaykit.sanitize.outlet import Outlet
 from replaykit.sanitize.policy import Policy, load_privacy_policy
 from replaykit.sanitize.review import Review
 from replaykit.sanitize.sanitizer import Rehearsal, Sanitizer
@@ -96,6 +97,7 @@ class Imported:
     workings: Workings | None = field(default=None, repr=False)  # Only if lines were watched.
     merged: Merged | None = None  # What an update did.
     lost: Sequence[str] = ()  # The edits that `force` discarded.
+    outlet: Outlet | None = field(default=None, repr=False, compare=False)  # For what is printed.
 
 
 def import_captures(
@@ -288,37 +290,35 @@ class _Import:
             "by": sorted(self._sessions.by),
             "idle": f"{IDLE_MINUTES}m",
         }
+        for word in self._capture.routes.common:
+            sanitizer.keep_route_word(word)
+        own_names = output.workload.name, output.profile.name, slug(output.workload.stem)
+        for allowed in (*services, *services.values(), *own_names):
+            sanitizer.scan.allow(allowed)
+        outlet = sanitizer.outlet
         source = source_section(stats, sessions, output.review.name)
+        if stats.warnings:
+            source["warnings"] = [outlet.mask(each).text for each in source["warnings"]]
+            stats.warnings[:] = [outlet.mask(each, stats.files).text for each in stats.warnings]
         source["profile"] = output.profile.name
         document = workload_document(
             output.workload.stem, source, self._capture, services, self._seeds.document(), sections,
             builder.declarations, body, load_base(output.base) if self._options.update else None,
         )  # fmt: skip
         text = dump_document(document)
-        for word in self._capture.routes.common:
-            sanitizer.keep_route_word(word)
-        for allowed in (
-            *services,
-            output.workload.name,
-            output.profile.name,
-            *source.get("warnings", ()),
-        ):
-            sanitizer.scan.allow(allowed)
-        review = sanitizer.review(text)
         explainer = Explainer(journal.entries.values(), plan, sanitizer)
         played = (line for line in journal.entries if line > index.table.example_rows)
         load_steps = {line: body.step_of_line(line) for line in played}
-        evidence = asdict(explainer.evidence([*load_steps.items(), *set_up.step_of_line.items()]))
-        report = json.dumps(review.as_dict() | evidence, indent=1) + "\n"
+        evidence = explainer.evidence([*load_steps.items(), *set_up.step_of_line.items()])
         timeline = builder.sidecar if isinstance(builder, TimelineBuilder) else None
         profile = profile_text(body.tallies, body.skew)
-        cleared = sanitizer.gate.clear(
-            {"the workload": text, "the privacy report": report, "the profile": profile}
-        )
-        rows = sanitizer.gate.clear_rows(timeline) if timeline else None
-        product = Product(cleared[0], review, cleared[1], cleared[2], rows, sanitizer.made)
+        released = outlet.release(text, profile, evidence, sanitizer.tallies(), timeline)
+        product = Product(released, sanitizer.made, outlet)
         workload, merged, lost = deliver(product, output, self._options.update)
         is_watched = any(entry.exchange for entry in journal.entries.values())
+        if is_watched and released.timeline:  # A trial needs the rows after this import has ended.
+            rows = released.timeline.copied_to(output.timeline)
+            product = replace(product, files=replace(released, timeline=rows))
         workings = Workings(
             journal.entries,
             load_steps,
@@ -329,4 +329,6 @@ class _Import:
         )
         by = sorted(self._sessions.by)
         shown = workings if is_watched else None
-        return Imported(workload, stats, review, count, people, by, plan, shown, merged, lost)
+        return Imported(
+            workload, stats, released.review, count, people, by, plan, shown, merged, lost, outlet
+        )

@@ -23,6 +23,7 @@ from replaykit.sanitize.decide.standard_headers import mask_standard_header
 from replaykit.sanitize.decide.survey import Field, Survey
 from replaykit.sanitize.evidence import Evidence
 from replaykit.sanitize.gate import Gate
+from replaykit.sanitize.outlet import Outlet
 from replaykit.sanitize.policy import Policy, Rule
 from replaykit.sanitize.review import Review, Tally, build_review
 from replaykit.sanitize.scan import FinalScan, leak_error
@@ -44,7 +45,8 @@ class Sanitizer:
         self.scan = FinalScan(spill)
         self._tallies: dict[str, Tally] = {}
         self._of_field: dict[Field, tuple[str, Tally]] = {}
-        self.gate = Gate(self.observed, self.scan)
+        self.gate = Gate(self.observed)
+        self.outlet = Outlet(self.scan, self.observed.taint, self.gate.hidden_words)
         self.label = self.gate.label
         self._recent: set[tuple[object, ...]] = set()
         self._replies = Replies(self.observed.taint, self.observed.app)
@@ -58,7 +60,7 @@ class Sanitizer:
         for word in words:
             if 4 < len(word) <= 15:
                 self.stand_ins.observe(word)
-        self.gate.observe(" ".join(words))
+        self.outlet.watch(" ".join(words), is_reply=True)
 
     def observe_outline(
         self, scripts: Mapping[bytes, str], users: Iterable[str], paths: Sequence[str]
@@ -70,7 +72,7 @@ class Sanitizer:
             self.stand_ins.observe(user)
             self.observed.taint.note(user, kind_of(user), Role.USERNAME)
         self.observed.segments.observe(paths)
-        self.gate.observe(decode(" ".join(paths)))
+        self.outlet.watch(decode(" ".join(paths)))
 
     def rule_for(self, field: Field, node: Node) -> Rule | None:
         """A `keep` does not reach the secrets inside a value, nor more than its rule names."""
@@ -236,13 +238,17 @@ class Sanitizer:
         self.keep(field, node.inner(masked, 0, 0), Evidence.GRAMMAR)
         return masked
 
-    def review(self, workload: str = "") -> Review:
-        """Given the workload's text, it also lists the words that passed the gate."""
+    def review(self) -> Review:
+        """Of the values alone. The outlet adds the words that are quoted elsewhere."""
+        return build_review(self.tallies(), [])
+
+    def tallies(self) -> dict[str, Tally]:
+        """What was done to each field, under a name that is safe to write."""
         merged: dict[str, Tally] = {}
         for name, tally in self._tallies.items():
             if (known := merged.setdefault(self.label(name), tally)) is not tally:
                 known.absorb(tally)
-        return build_review(merged, self.gate.quoted(workload) if workload else [])
+        return merged
 
 
 class Rehearsal(Sanitizer):

@@ -43,6 +43,9 @@ _ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])"
 # These have so few values that a stand-in may hold one by chance. They are checked by position.
 _SMALL_SPACES = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE, Kind.COORDINATE, Kind.VERSION})
 
+# For each fingerprint that matched: in which output, and which of its words need explaining.
+_Found = dict[int, tuple[str, set[str]]]
+
 
 def _fingerprint(text: str, kind: Kind | None = None) -> int | None:
     if len(text) < _SHORTEST or (kind := kind or kind_of(text)) in _SMALL_SPACES:
@@ -132,7 +135,7 @@ class FinalScan:
         self._watched: set[str] = set()
         self._met: set[str] = set()
         self.files: set[Path] = set()  # Those that were read in pieces, to their end.
-        self._found: dict[int, tuple[str, set[str]]] = {}  # Where, and what has to be explained.
+        self._found: _Found = {}
 
     def hide(self, original: str, place: str) -> None:
         if (fingerprint := _fingerprint(original)) is not None:
@@ -164,34 +167,45 @@ class FinalScan:
         """Words of the capture, for `unaccounted` to look for."""
         self._watched.update(words)
 
+    def watched_in(self, text: str) -> set[str]:
+        return self._watched.intersection(_WORD.findall(text.casefold()))
+
+    def allowed_texts(self) -> Iterator[str]:
+        """All that was allowed, a few thousand values at a time."""
+        allowed = chain(self._short, self._allowed)
+        while some := list(islice(allowed, 10_000)):
+            yield "\n".join(some)
+
     def unaccounted(self, text: str) -> set[str]:
         """The watched words that are in the text or were read before, and in no allowed text."""
         words = self._met | self._watched.intersection(_words_in(text))
-        allowed = chain(self._short, self._allowed)
-        while words and (some := list(islice(allowed, 10_000))):
-            text = "\n".join(some).casefold()
-            if len(words) > _FEW_WORDS or any(word in text for word in words):
-                words.difference_update(_WORD.findall(text))
+        for allowed in map(str.casefold, self.allowed_texts()) if words else ():
+            if len(words) > _FEW_WORDS or any(word in allowed for word in words):
+                words.difference_update(_WORD.findall(allowed))
+            if not words:
+                break
         return words
 
     def read(self, text: str, output: str) -> None:
-        """Search a piece of the output. Call it only after the last `hide`."""
+        """Search a piece of the output for what has been hidden so far."""
         words = _words_in(text)
         self._met.update(self._watched.intersection(words))
-        if self._fingerprints or self._sorted is not None:
-            for fingerprint, run in self._matches(words):
-                # The dictionary is slow, so it is asked about matches and not about originals.
-                if fingerprint not in self._found and (unexplained := _unexplained(run)):
-                    self._found[fingerprint] = output, unexplained
+        self._search(words, output, self._found)
+
+    def _search(self, words: list[str], output: str, found: _Found) -> None:
+        for fingerprint, run in self._matches(words):
+            # The dictionary is slow, so it is asked about matches and not about originals.
+            if fingerprint not in found and (unexplained := _unexplained(run)):
+                found[fingerprint] = output, unexplained
 
     def _matches(self, words: list[str]) -> Iterator[tuple[int, list[str]]]:
+        if not self._fingerprints and self._sorted is None:
+            return
         import numpy as np
 
-        if self._sorted is None:
-            self._sorted, self._fingerprints = (
-                np.frombuffer(self._fingerprints, np.uint64),
-                array("Q"),
-            )
+        if self._fingerprints or self._sorted is None:
+            new, self._fingerprints = np.frombuffer(self._fingerprints, np.uint64), array("Q")
+            self._sorted = new if self._sorted is None else np.concatenate([self._sorted, new])
             self._sorted.sort()
             # It spares most searches.
             self._may_match = np.zeros(min(8 * len(self._sorted) + 1, _LARGEST_FILTER), bool)
@@ -204,27 +218,35 @@ class FinalScan:
                 yield int(runs[start]), words[start : start + size]
 
     def finish(self) -> None:
-        """A run is no leak if an allowed text holds it, or if allowed texts hold all its words."""
-        batch = set(self._short)
-        for text in self._allowed if self._found else ():
-            batch.add(text)
-            if len(batch) > 10_000:
-                self._excuse(batch)
-        self._excuse(batch)
+        """Raise InputError if what was read holds an original that no allowed text explains."""
+        self._found = self._not_explained(self._found, self.allowed_texts())
         for fingerprint, (output, _) in self._found.items():
             number = next(number for each, number in self._places if each == fingerprint)
             raise leak_error(list(self._place_numbers)[number], output)
 
-    def _excuse(self, texts: set[str]) -> None:
-        if self._found:
-            words = _words_in("\n".join(texts))
-            whole, known = {fingerprint for fingerprint, _ in self._matches(words)}, set(words)
-            self._found = {
+    def leaks(self, texts: Iterable[str], names: Iterable[str], known: Iterable[str]) -> set[str]:
+        """The words of originals in `texts`, and those of `names`, that no `known` text explains.
+
+        It needs none of the import's temporary files.
+        """
+        found: _Found = {hash(name) & _MASK: ("", {name}) for name in names}
+        for text in texts:
+            self._search(_words_in(text), "", found)
+        left = self._not_explained(found, known).values()
+        return {word for _, runs in left for run in runs for word in run.split()}
+
+    def _not_explained(self, found: _Found, known: Iterable[str]) -> _Found:
+        """A run is no leak if a known text holds it, or if known texts hold all its words."""
+        for words in map(_words_in, known) if found else ():
+            whole, single = {fingerprint for fingerprint, _ in self._matches(words)}, set(words)
+            found = {
                 fingerprint: (output, left)
-                for fingerprint, (output, unexplained) in self._found.items()
-                if fingerprint not in whole and (left := unexplained - known)
+                for fingerprint, (output, unexplained) in found.items()
+                if fingerprint not in whole and (left := unexplained - single)
             }
-        texts.clear()
+            if not found:
+                break
+        return found
 
 
 def leak_error(place: str, output: str) -> InputError:

@@ -12,7 +12,6 @@ from replaykit.compiler.emit.delivery import deliver
 from replaykit.compiler.emit.output import Output
 from replaykit.compiler.pipeline import Imported, Workings
 from replaykit.replay.plan import Plan
-from replaykit.sanitize.gate import ClearedRows
 from replaykit.trial.differences import ReplyDifference, differences
 from replaykit.trial.iterations import ITERATIONS, Iterations, impatient, run_iterations
 from replaykit.trial.sample import sampled
@@ -70,10 +69,7 @@ class Attempt:
 
     def publish(self, output: Output, update: bool) -> Imported:
         """Write the files that were tried in the user's folder."""
-        # The attempt's own import cleared these rows, and delivered them to its private folder.
-        rows = Output(self.imported.workload.path).timeline if self.tried.timeline else None
-        product = replace(self.workings.product, timeline=ClearedRows(rows) if rows else None)
-        workload, merged, lost = deliver(product, output, update)
+        workload, merged, lost = deliver(self.workings.product, output, update)
         return replace(self.imported, workload=workload, workings=None, merged=merged, lost=lost)
 
 

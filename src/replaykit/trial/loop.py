@@ -21,6 +21,7 @@ from replaykit.compiler.pipeline import Imported, ImportOptions, Progress, impor
 from replaykit.errors import InputError
 from replaykit.files import write_file
 from replaykit.replay.session.probe import NOT_AS_MEANT
+from replaykit.sanitize.outlet import Cleared
 from replaykit.trial.attempt import Attempt, Planner, prepare
 from replaykit.trial.differences import ReplyDifference
 from replaykit.trial.iterations import ITERATIONS
@@ -79,8 +80,8 @@ def import_with_trial(
         trial.repair()
         best, made = trial.best, trial.made
         imported = best.publish(files, update)
-    if made.rules:
-        write_file(files.rules, rules.with_rules(made.rules))
+    if trial.cleared_rules:
+        files.write_rules(trial.cleared_rules)
     notes = [*notes_on(best), *trial.notes]
     if imported.merged:
         notes.append("what ran is the new import, without the edits that it was then merged with")
@@ -127,6 +128,7 @@ class _Trial:
         self._patience: dict[str, float] = {}
         self.runs = 0
         self.made = Repair((), ())
+        self.cleared_rules: Cleared | None = None  # The file of rules, with those repairs.
         self.notes: list[str] = []
         self.worked_once: set[int] = set()
         self.best = self._first_attempt()
@@ -158,6 +160,11 @@ class _Trial:
         return import_captures(
             self._captures, private.workload, self._options, self._progress, watched
         )
+
+    def _clear_rules(self, imported: Imported, repair: Repair) -> Cleared:
+        assert imported.outlet
+        text, before = self._rules.with_rules(repair.rules), self._rules.with_rules(())
+        return imported.outlet.clear(text, "the rules", [before])
 
     def _run(self, attempt: Attempt) -> None:
         self.runs += 1
@@ -219,8 +226,10 @@ class _Trial:
             # A rule that the final scan refuses is no repair.
             with contextlib.suppress(InputError):
                 imported = self._import(self.made + repair, self._lines or range(1, MAX_ROWS + 1))
+                rules = self._clear_rules(imported, self.made + repair)
                 self._run(attempt := prepare(imported, self._lines, self._output, self._planner))
                 if attempt.improves_on(best, difference):
                     self.best, self.made = attempt, self.made + repair
+                    self.cleared_rules = rules
                     return True
         return not self._has_room()  # If the bound cut it short, the caller finds that and says so.

@@ -110,7 +110,7 @@ def command(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin.
     gc.set_threshold(100_000, 20, 100)  # Loading modules makes many objects and no garbage.
     from replaykit.cli import import_options as parse
-    from replaykit.cli.import_summary import import_progress, summary_lines, trial_lines
+    from replaykit.cli.import_summary import import_progress, show, summary
     from replaykit.compiler.pipeline import ImportOptions, import_captures
     from replaykit.importers.filters import Selection
     from replaykit.importers.options import ReadOptions
@@ -143,7 +143,7 @@ def command(
     if not targets:
         with import_progress() as progress:
             imported = import_captures(captures, output, importing, progress)
-        print("\n".join(summary_lines(imported)))
+        show(summary(imported))
         gc.freeze()  # The process is about to end, and need not look for garbage first.
         return
     from replaykit.trial.loop import import_with_trial
@@ -152,5 +152,5 @@ def command(
         tried = import_with_trial(
             captures, output, importing, lambda workload: sending.plan(workload, targets), progress
         )
-    print("\n".join([*summary_lines(tried.imported), "", *trial_lines(tried)]))
+    show(summary(tried.imported, tried))
     raise typer.Exit(ExitCode.PASSED if tried.ran else ExitCode.INVALID_RUN)

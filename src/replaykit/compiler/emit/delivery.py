@@ -13,13 +13,13 @@ from typing import NamedTuple
 from replaykit.compiler.emit.inline import MAX_SESSIONS, MAX_STEPS
 from replaykit.compiler.emit.output import Output
 from replaykit.errors import InputError
-from replaykit.files import read_text, saved_like
+from replaykit.files import read_text
 from replaykit.merge.base import load_base
 from replaykit.merge.losses import edits_in
 from replaykit.merge.outcome import Merged
 from replaykit.merge.rows import RowRenamer, differ_only_in_values
 from replaykit.merge.update import Update, first_base
-from replaykit.sanitize.gate import Cleared, ClearedRows
+from replaykit.sanitize.outlet import Outlet, Released
 from replaykit.sanitize.review import Review, load_review
 from replaykit.workload.load import MAX_WORKLOAD_BYTES, parse_workload
 from replaykit.workload.model import Workload
@@ -33,14 +33,11 @@ _STEP_KEY = re.compile(r'"([a-z0-9_.]+)":')
 
 @dataclass(frozen=True)
 class Product:
-    """What an import made, after the final scan."""
+    """What an import made, and the outlet for whatever is made from that."""
 
-    text: Cleared
-    review: Review
-    report: Cleared
-    profile: Cleared
-    timeline: ClearedRows | None
+    files: Released
     stand_ins: Collection[str]
+    outlet: Outlet
 
 
 class Delivered(NamedTuple):
@@ -76,18 +73,19 @@ def listed(names: Collection[str]) -> str:
 
 
 def deliver(product: Product, output: Output, update: bool) -> Delivered:
+    files, outlet = product.files, product.outlet
+    text = files.workload.text
     if (exists := output.workload.exists()) and update:
-        workload = parse_workload(product.text, output.workload)
-        with tempfile.TemporaryDirectory(
-            dir=product.timeline and product.timeline.parent
-        ) as folder:
+        workload = parse_workload(text, output.workload)
+        beside_rows = files.timeline.path.parent if files.timeline else None
+        with tempfile.TemporaryDirectory(dir=beside_rows) as folder:
             return _merge(product, workload, output, Path(folder))
     lost = _edits(output) if exists else ()
-    base = first_base(product.text, product.stand_ins)
-    text = with_legend(product.text, is_timeline=bool(product.timeline))
-    workload = parse_workload(text, output.workload)
-    output.write(text.encode(), product.report, product.profile, base, product.timeline)
-    if not product.timeline:
+    base = outlet.clear(first_base(text, product.stand_ins), "the base")
+    explained = outlet.clear(with_legend(text, is_timeline=bool(files.timeline)), "the workload")
+    workload = parse_workload(explained.text, output.workload)
+    output.write(explained, files.report, files.profile, base, files.timeline)
+    if not files.timeline:
         output.timeline.unlink(missing_ok=True)
     return Delivered(workload, lost=lost)
 
@@ -109,34 +107,39 @@ def _edits(output: Output) -> tuple[str, ...]:
 
 
 def _merge(product: Product, new: Workload, output: Output, scratch: Path) -> Delivered:
-    path = output.workload
+    path, files, outlet = output.workload, product.files, product.outlet
     old = parse_workload(text := _text_of(path), path)
     if bool(old.timeline) != bool(new.timeline):
         raise _other_form(path, is_timeline=bool(old.timeline))
     review = _old_review(output)
-    withdrawn = _kept(review) - _kept(product.review)
-    update = Update(text, load_base(output.base), product.text, product.stand_ins, withdrawn)
+    withdrawn = _kept(review) - _kept(files.review)
+    update = Update(text, load_base(output.base), files.workload.text, product.stand_ins, withdrawn)
     rows, figures, keeps_old_rows = None, None, False
-    if new.timeline and product.timeline:
-        new = _with_rows(new, product.timeline)
-        is_alike = review is not None and _policy_of(review) == _policy_of(product.review)
+    if new.timeline and files.timeline:
+        new = _with_rows(new, files.timeline.path)
+        is_alike = review is not None and _policy_of(review) == _policy_of(files.review)
         if is_alike and _has_these_rows(old, new, RowRenamer(update.names, {})):
             figures = read_document(text)["timeline"]
         else:
             renamer = RowRenamer(update.names, update.stand_ins)
-            rows, figures = _renamed_rows(new, renamer, scratch / "rows")
+            renamed, figures = _renamed_rows(new, renamer, scratch / "rows")
+            rows = files.timeline
+            if renamed != rows.path:
+                rows = outlet.clear_rows(renamed, rows, [text])
             keeps_old_rows = update.has_edited_rows and output.timeline.is_file()
     merged_text, base, merged = update.finish(figures, output.old_timeline.name * keeps_old_rows)
-    workload = _checked(merged_text, path, rows)
+    users_own = (
+        [text, output.base.read_text("utf-8", "replace")] if output.base.is_file() else [text]
+    )
+    cleared = outlet.clear(merged_text, "the workload", users_own)
+    workload = _checked(cleared.text, path, rows.path if rows else None)
     names = _result_names(update.names)
     report, profile = (
-        Cleared(_STEP_KEY.sub(lambda key: json.dumps(names.get(key[1], key[1])) + ":", each))
-        for each in (product.report, product.profile)
+        outlet.clear(_renamed_steps(each.text, names), "the reports", users_own)
+        for each in (files.report, files.profile)
     )
-    content = path.read_bytes() if merged_text == text else saved_like(path, merged_text)
-    # These differ from the cleared rows only by names and stand-ins that the user's file has.
-    cleared = ClearedRows(rows) if rows else None
-    output.write(content, report, profile, base, cleared, keeps_old_rows)
+    new_base = outlet.clear(base, "the base", users_own)
+    output.write(cleared, report, profile, new_base, rows, keeps_old_rows, is_update=True)
     return Delivered(workload, merged)
 
 
@@ -153,6 +156,10 @@ def _other_form(path: Path, is_timeline: bool) -> InputError:
         str(path),
         f"{fix}; or make a second workload with another -o",
     )
+
+
+def _renamed_steps(report: str, names: Mapping[str, str]) -> str:
+    return _STEP_KEY.sub(lambda key: json.dumps(names.get(key[1], key[1])) + ":", report)
 
 
 def _old_review(output: Output) -> Review | None:

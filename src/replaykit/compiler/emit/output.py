@@ -8,8 +8,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from replaykit.files import replacing, schema_path
-from replaykit.sanitize.gate import Cleared, ClearedRows
+from replaykit.files import read_text, replacing, saved_like, schema_path, write_file
+from replaykit.sanitize.outlet import Cleared, ClearedRows
+from replaykit.workload.load import MAX_WORKLOAD_BYTES
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,22 @@ class Output:
 
     def write(
         self,
-        workload: bytes,
+        workload: Cleared,
         review: Cleared,
         profile: Cleared,
-        base: str,
+        base: Cleared,
         timeline: ClearedRows | None,
         keeps_old_rows: bool = False,
+        is_update: bool = False,
     ) -> None:
         schema = schema_path("workload")
         # They are renamed into place from last to first. So the workload never names a file that
         # is not there, and the base never makes import's changes look like the user's.
         contents = {
-            self.base: base.encode(),
-            self.workload: workload,
-            self.review: review.encode(),
-            self.profile: profile.encode(),
+            self.base: base.text.encode(),
+            self.workload: self._as_saved(workload) if is_update else workload.text.encode(),
+            self.review: review.text.encode(),
+            self.profile: profile.text.encode(),
             self.workload.with_name(schema.name): schema.read_bytes(),
         }
         for path in (*contents, self.timeline):
@@ -72,11 +74,20 @@ class Output:
                 file.write(content)
                 file.flush()
             if timeline:
-                with timeline.open("rb") as rows:
+                with timeline.path.open("rb") as rows:
                     shutil.copyfileobj(rows, files.enter_context(replacing(self.timeline)))
             if keeps_old_rows:
                 with self.timeline.open("rb") as rows:
                     shutil.copyfileobj(rows, files.enter_context(replacing(self.old_timeline)))
+
+    def _as_saved(self, workload: Cleared) -> bytes:
+        """With the byte-order mark and the line ends that the user's file has."""
+        if workload.text == read_text(self.workload, "workload", MAX_WORKLOAD_BYTES):
+            return self.workload.read_bytes()
+        return saved_like(self.workload, workload.text)
+
+    def write_rules(self, rules: Cleared) -> None:
+        write_file(self.rules, rules.text)
 
 
 def _is_being_written(partial: Path) -> bool:

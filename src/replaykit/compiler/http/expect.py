@@ -256,6 +256,7 @@ def final_expectations(outcome: RecordedOutcome, gate: Gate) -> Document:
             if not any(map(gate.is_data, path.split(".")))
             and not (isinstance(value, str) and gate.is_data(value))
         }
-    if gate.hides(expect.get("no_html", "")):
-        del expect["no_html"]
+    for key in ("no_html", "content_type"):
+        if gate.hides(expect.get(key, "")):
+            del expect[key]
     return {key: value for key, value in expect.items() if value not in ([], {})}

@@ -137,7 +137,7 @@ class RowCounter:
         containers: list[Node] = []
         descend(compiler.nodes(part), leaves, containers)
         if containers and part[0] == "body":
-            sanitizer.gate.observe(containers[0].text)
+            sanitizer.outlet.watch(containers[0].text)
         uses, write = [], None
         # With no reply to go by, only a 201 shows that a segment names something new.
         is_logged_url = exchange.flags & Flag.FROM_LOG and part[0] in ("path", "header")
