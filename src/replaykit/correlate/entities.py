@@ -10,8 +10,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from replaykit.detect.field_words import PEOPLE
 from replaykit.detect.names import Role, field_role, name_words, singular
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import is_name, is_scrambled, is_technical, is_vocabulary
 from replaykit.fields.node import is_identifier
 
@@ -22,6 +22,7 @@ Entity = frozenset[str]
 GRAPHQL_OPERATION = "operationName"
 ID_WORDS = frozenset("id ids pk uuid guid uid iid oid key number no nr num ref slug".split())
 # Words that wrap or act on a thing without naming it.
+_PEOPLE = word_set("people")
 _EMPTY_WORDS = frozenset(
     """data result results response payload body item items record records row rows node nodes edge
     edges entry entries object objects list value values attributes fields input variables params
@@ -133,7 +134,7 @@ def may_refer_to(use: Entity, offered: Entity) -> bool:
     """Whether a name leaves open what it points at, as `parent` and `assignee` do."""
     if not use or not offered or use & _RELATIONS or max(map(len, use)) <= 2:
         return True
-    return bool(use & (_ROLES | PEOPLE) and offered & PEOPLE)
+    return bool(use & (_ROLES | _PEOPLE) and offered & _PEOPLE)
 
 
 @lru_cache(maxsize=8192)

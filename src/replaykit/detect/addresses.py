@@ -5,19 +5,10 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-# 12 Mill Lane
-_AFTER_NAME = """street st avenue ave road rd lane ln drive dr boulevard blvd court ct place pl
-    way terrace square sq circle crescent close parkway pkwy highway hwy trail alley gardens grove
-    mews row plaza walk loop hill park""".split()
-# 12 rue Haute, Calle Mayor 5
-_BEFORE_NAME = """rue avenue av boulevard bd chemin allée allee impasse place quai calle avenida
-    avda carrera paseo plaza camino carrer rua travessa praça alameda estrada via viale piazza
-    corso vicolo ul ulica aleja strada jalan jl ул улица проспект пр переулок вул вулиця""".split()
-# Hauptstraße 5
-_ENDINGS = """straße strasse str weg gasse platz allee damm ufer straat laan gracht plein
-    gatan vägen veien vej katu utca ulice sokak sokağı caddesi mahallesi""".split()
-# These also end ordinary words, so they count only after a capitalised name.
-_WEAK_ENDINGS = "ring kade gata gate vei gade tie út sk cad".split()
+from replaykit.detect.word_lists import word_list
+
+_AFTER_NAME, _BEFORE_NAME = word_list("street_after_name"), word_list("street_before_name")
+_ENDINGS, _WEAK_ENDINGS = word_list("street_endings"), word_list("weak_street_endings")
 STREET_WORDS = frozenset([*_AFTER_NAME, *_BEFORE_NAME, *_ENDINGS, "apt", "suite", "po", "box"])
 
 _NAME = r"[^\W\d_][\w'’.-]{0,30}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from replaykit.detect.web_words import LOCALE_CODES
+from replaykit.detect.words import LOCALE_CODES
 
 _DURATION = r"\d{1,4}(?:ms|[smhdwMy])"
 _CRON_FIELD = r"(?:[\d*?/,#LW-]{1,24}|[A-Z]{3}(?:[,-][A-Z]{3}){0,6})"

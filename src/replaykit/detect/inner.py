@@ -7,24 +7,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from replaykit.detect.values import Kind, classify
+from replaykit.detect.word_lists import word_list
 from replaykit.fields.formats.delimited import compound_fields
 from replaykit.fields.node import Form, Node
 from replaykit.fields.tree import children, is_bare
 
-# Their values describe the client and the payload, in grammars of their own.
-STANDARD_HEADERS = frozenset(
-    f"header.{name}"
-    for name in """accept accept-charset accept-encoding accept-language cache-control pragma dnt
-    content-type content-encoding content-language range priority prefer depth overwrite user-agent
-    upgrade-insecure-requests x-requested-with x-http-method-override access-control-request-method
-    access-control-request-headers sec-fetch-dest sec-fetch-mode sec-fetch-site sec-fetch-user
-    sec-fetch-storage-access sec-purpose sec-gpc sec-ch-ua sec-ch-ua-mobile sec-ch-ua-platform
-    sec-ch-ua-arch sec-ch-ua-full-version-list sec-websocket-version sec-websocket-extensions
-    grpc-encoding grpc-accept-encoding grpc-timeout x-user-agent content-range accept-ranges
-    soapaction x-amz-target x-forwarded-proto x-forwarded-scheme x-forwarded-port x-forwarded-ssl
-    x-forwarded-protocol x-forwarded-prefix
-    x-http-method x-method-override""".split()
-)
+STANDARD_HEADERS = frozenset(f"header.{name}" for name in word_list("standard_headers"))
 
 PLAIN = re.compile(r"[\w~-][\w.~-]{0,99}", re.ASCII)
 _COMPOUND_KINDS = (Kind.TEXT, Kind.CODE, Kind.WORDS)

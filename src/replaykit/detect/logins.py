@@ -10,6 +10,7 @@ from typing import NamedTuple
 from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.values import Kind
+from replaykit.detect.word_lists import word_set
 from replaykit.fields.formats.urls import decode
 from replaykit.fields.framing import connects
 from replaykit.fields.http import body_part, part_nodes
@@ -35,7 +36,7 @@ _ACCOUNTS = ("users", "accounts", "customers", "members")
 _SHORT_STRING = re.compile(rb'"([^"]{1,40})"\s*:')
 _TEXT_MEMBER = re.compile(r'"(\w{1,40})"\s*:\s*"([^"]{1,100})"')
 _HIDES_NAMES = re.compile(rb'\\|eyJ|"(?:query|method|params|value)"')
-_NEW_PASSWORD_WORDS = frozenset("new confirm confirmation repeat again retype verify".split())
+_NEW_PASSWORD_WORDS = word_set("new_password")
 _SIGNATURE = re.compile(r"[\s,](?:\w*signature|response|mac)=", re.IGNORECASE)
 _SIGNER = re.compile(r'\b(?:username|keyId|credential|oauth_token|id)="?([^",/]+)', re.IGNORECASE)
 _PASSWORD_INPUT = re.compile(rb"""<input\b[^<>]{0,500}\btype=["']?password[^<>]{0,500}""", re.I)

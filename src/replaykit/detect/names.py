@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from enum import StrEnum
 from functools import lru_cache
+from itertools import chain
 
-from replaykit.detect import field_words
+from replaykit.detect.word_lists import lists_under, word_set
 
 
 class Role(StrEnum):
@@ -44,10 +45,25 @@ _IRREGULAR = {
     "shelves": "shelf", "series": "series", "news": "news", "alias": "alias", "skus": "sku",
     "menus": "menu", "apis": "api", "uris": "uri", "species": "species",
 }  # fmt: skip
-# These lead to things as a plural does.
-_COLLECTIONS = frozenset(
-    "product item article post blog tag category author topic wiki brand collection p c dp".split()
-)
+_TERMS = lists_under("role")
+_COLLECTIONS = word_set("collections")
+_PEOPLE = word_set("people")
+_ACTORS = word_set("actors")
+_PERSONAL_DOCUMENTS = word_set("personal_documents")
+_NAME_WORDS = word_set("name_words")
+_BIRTH = word_set("birth")
+_ONLY_ALONE = word_set("only_alone")
+_SECRET_OWNERS = word_set("secret_owners")
+_FILLERS = word_set("fillers")
+_FLAG_STARTS = word_set("flag_starts")
+_FLAG_ENDS = word_set("flag_ends")
+_NEUTRAL = word_set("neutral")
+_LEADING_OPTIONS = word_set("leading_options")
+_NOT_COMPOUNDS = word_set("not_compounds")
+_QUALIFIERS = word_set("qualifiers")
+_CSRF = word_set("csrf")
+_LEADING_GENERIC = word_set("name_words", "leading_generic")
+_GENERIC = _LEADING_GENERIC | word_set("trailing_generic")
 
 
 def fold(text: str) -> str:
@@ -104,32 +120,30 @@ def field_role(name: str, parent: str = "") -> Role:
 def _roles() -> dict[str, Role]:
     """Each known term, folded and run together, so `first_name` and `firstname` are one."""
     return {
-        fold(term).replace("_", ""): Role[role]
-        for role, terms in field_words.TERMS.items()
-        for term in terms.split()
+        fold(term).replace("_", ""): Role[role] for role, terms in _TERMS.items() for term in terms
     }
 
 
 @lru_cache(maxsize=1)
 def _atoms() -> frozenset[str]:
-    terms = " ".join([*field_words.TERMS.values(), field_words.QUALIFIERS]).split()
-    groups = (field_words.PEOPLE, field_words.FLAG_ENDS, field_words.FILLERS)
+    terms = chain(_QUALIFIERS, *_TERMS.values())
+    groups = (_PEOPLE, _FLAG_ENDS, _FILLERS)
     return frozenset(fold(word) for term in terms for word in term.split("_")).union(*groups)
 
 
 @lru_cache(maxsize=1)
 def name_parts() -> frozenset[str]:
     """The words of fields' names that say nothing about a person, were one a value."""
-    harmless = "OPTION AMOUNT TIME ID LABEL FREE_TEXT NONCE CREDENTIAL USERNAME PASSWORD".split()
-    terms = " ".join([*(field_words.TERMS[role] for role in harmless), field_words.QUALIFIERS])
-    return frozenset(re.split(r"[\s_]+", terms.lower())) | field_words.ACTORS
+    telling = (Role.PERSONAL, Role.SENSITIVE, Role.SIGNATURE, Role.CSRF)
+    terms = (term for role, own in _TERMS.items() if Role[role] not in telling for term in own)
+    return frozenset(word for term in terms for word in term.split("_")) | _QUALIFIERS | _ACTORS
 
 
 def _split_compound(word: str, parts: int = 3) -> tuple[str, ...]:
     atoms = _atoms()
     if word in atoms or singular(word) in atoms or len(word) < 5 or parts == 1:
         return (word,)
-    if word not in field_words.NOT_COMPOUNDS:
+    if word not in _NOT_COMPOUNDS:
         for cut in range(len(word) - 2, 2, -1):
             if word[:cut] in atoms:
                 rest = _split_compound(word[cut:], parts - 1)
@@ -148,7 +162,7 @@ def _meaningful(name: str) -> tuple[str, ...]:
     """Without digits, and without endings such as `confirm` that leave the meaning alone."""
     spelled = name_words(re.sub(r"(?i)(last)_?4\Z", r"\1_four", name))
     words = [word for word in spelled if not word.isdigit()]
-    while len(words) > 1 and words[-1] in field_words.FILLERS:
+    while len(words) > 1 and words[-1] in _FILLERS:
         words.pop()
     return tuple(words)
 
@@ -178,7 +192,9 @@ def _stem_role(word: str) -> Role | None:
 
 @lru_cache(maxsize=1)
 def _stems() -> list[tuple[str, re.Pattern[str]]]:
-    return [(role, re.compile("|".join(fold(s).split()))) for role, s in field_words.STEMS]
+    return [
+        (role, re.compile(fold("|".join(stems)))) for role, stems in lists_under("stem").items()
+    ]
 
 
 def _mentioned(words: tuple[str, ...]) -> list[Role | None]:
@@ -187,28 +203,28 @@ def _mentioned(words: tuple[str, ...]) -> list[Role | None]:
 
 
 def _role(words: tuple[str, ...], parent: tuple[str, ...]) -> Role:
-    if not field_words.CSRF_WORDS.isdisjoint(words):
+    if not _CSRF.isdisjoint(words):
         return Role.CSRF
     role, size = _head(words)
     before, last = words[:-size], singular(words[-1])
-    if before and (last in field_words.FLAG_ENDS or words[0] in field_words.FLAG_STARTS):
+    if before and (last in _FLAG_ENDS or words[0] in _FLAG_STARTS):
         return Role.SENSITIVE if _is_about_health_or_belief(words) else Role.OPTION
     if role in (None, Role.OPTION, Role.LABEL, Role.FREE_TEXT, Role.ID, Role.AMOUNT):
-        if before and _is_about_health_or_belief(before) and last not in field_words.NEUTRAL:
+        if before and _is_about_health_or_belief(before) and last not in _NEUTRAL:
             return Role.SENSITIVE
-        if last in field_words.GENERIC and (refined := _refine(last, before or parent)):
+        if last in _GENERIC and (refined := _refine(last, before or parent)):
             return refined
-    if before and size == 1 and last in field_words.SHORT_SECRETS:
-        return Role.PASSWORD if before[-1] in field_words.SECRET_OWNERS else Role.NONE
-    if not before and last in field_words.ONLY_ALONE:
+    if before and size == 1 and last in ("pin", "pass"):
+        return Role.PASSWORD if before[-1] in _SECRET_OWNERS else Role.NONE
+    if not before and last in _ONLY_ALONE:
         return role or Role.NONE
-    if role and not (size == 1 and last in field_words.ONLY_ALONE):
+    if role and not (size == 1 and last in _ONLY_ALONE):
         return _qualified(role, before, last)
     return _head_first_role(words)
 
 
 def _is_about_health_or_belief(words: tuple[str, ...]) -> bool:
-    clear = tuple(word for word in words if singular(word) not in field_words.ONLY_ALONE)
+    clear = tuple(word for word in words if singular(word) not in _ONLY_ALONE)
     return Role.SENSITIVE in _mentioned(clear)
 
 
@@ -217,36 +233,36 @@ def _refine(generic: str, owner: tuple[str, ...]) -> Role | None:
     if not owner:
         return None
     role, _ = _head(owner)
-    if generic in field_words.NAME_WORDS and singular(owner[-1]) in field_words.PEOPLE:
+    if generic in _NAME_WORDS and singular(owner[-1]) in _PEOPLE:
         return Role.PERSONAL
     if role is Role.SENSITIVE:
         return role
     if generic in ("type", "status", "id"):
         return None
-    if singular(owner[-1]) in field_words.PERSONAL_DOCUMENTS or role is Role.PERSONAL:
+    if singular(owner[-1]) in _PERSONAL_DOCUMENTS or role is Role.PERSONAL:
         return Role.PERSONAL
     return role if generic == "value" and role is not Role.USERNAME else None
 
 
 def _qualified(role: Role, before: tuple[str, ...], last: str) -> Role:
     if role is Role.TIME and Role.PERSONAL in _mentioned(before):
-        return Role.PERSONAL if field_words.BIRTH.intersection(before) else role
+        return Role.PERSONAL if _BIRTH.intersection(before) else role
     # Romance and Slavic languages put the head first: `nom_client`, `tipo_documento`.
-    if before and before[0] in field_words.LEADING_OPTIONS and role is not Role.SENSITIVE:
+    if before and before[0] in _LEADING_OPTIONS and role is not Role.SENSITIVE:
         return Role.OPTION
-    if last in field_words.NAME_WORDS and role is Role.LABEL:
-        return Role.PERSONAL if field_words.BIRTH.intersection(before) else role
+    if last in _NAME_WORDS and role is Role.LABEL:
+        return Role.PERSONAL if _BIRTH.intersection(before) else role
     return role
 
 
 def _head_first_role(words: tuple[str, ...]) -> Role:
     """No known phrase ends the name: `email_work`, `telefono_casa`, `id_pedido`."""
-    if words[0] in field_words.LEADING_OPTIONS:
+    if words[0] in _LEADING_OPTIONS:
         return Role.OPTION
     if words[0] in ("id", "ids"):
         return Role.ID
-    if words[0] in field_words.LEADING_GENERIC and len(words) > 1:
+    if words[0] in _LEADING_GENERIC and len(words) > 1:
         return _refine(words[0], words[1:]) or _lookup(words[:1]) or Role.NONE
-    clear = tuple(word for word in words if singular(word) not in field_words.ONLY_ALONE)
+    clear = tuple(word for word in words if singular(word) not in _ONLY_ALONE)
     roles = _mentioned(clear)
     return next((role for role in (Role.SENSITIVE, Role.PERSONAL) if role in roles), Role.NONE)

@@ -6,8 +6,8 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-from replaykit.detect.field_words import PEOPLE, PERSON_ROLES
 from replaykit.detect.names import Role, field_role, name_words, singular, split_words
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import (
     could_be_name,
     is_east_asian_name,
@@ -17,7 +17,7 @@ from replaykit.detect.words import (
     is_word,
 )
 
-_POINTING = (PEOPLE - {"billing", "shipping", "me"}) | PERSON_ROLES
+_POINTING = word_set("people", "person_roles") - {"billing", "shipping", "me"}
 _BY_SOMEBODY = re.compile(r"(?:ed|en|t|e)(?:[_-]b|B)y\Z|ed(?:[_-]t|T)o\Z")
 _FULL_NAME = re.compile(r"[^\W\d_]+(?:(?:[ ._'’-]|[.,] )[^\W\d_]+){0,3}\d{0,4}")
 _LONG_WORD = 8  # Shorter words resemble each other by chance.

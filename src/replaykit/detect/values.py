@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from replaykit.detect.addresses import holds_address
 from replaykit.detect.times import parse_time
+from replaykit.detect.word_lists import word_set
 
 
 class Kind(StrEnum):
@@ -39,7 +40,7 @@ VETOED = frozenset(Kind) - {
     Kind.TEXT,
 }  # fmt: skip
 
-_BOOLEANS = frozenset("true false null on off yes no none nil undefined".split())
+_BOOLEANS = word_set("booleans")
 _LONGEST_SHORT_VALUE = 200
 
 EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}")
@@ -99,9 +100,7 @@ _DIGEST_SIZES = (32, 40, 64)
 _CHUNK = re.compile(r"[A-Za-z0-9]{12,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _SAYABLE = re.compile(r"(?i)(?!.*(?:[^aeiouy]{6}|q[^ul]|[jvx][^aeiouycptms]))(?=.*[aeiouy]).{3,}")
-_SHORT_WORDS = frozenset(
-    "id by to of in on is at as or my up no js ui db api url sms xml html http css pdf csv".split()
-)
+_SHORT_WORDS = word_set("short")
 _NUMBERED_WORD = re.compile(r"[A-Za-z]++[0-9]{1,7}")
 _DIGIT = re.compile(r"\d")
 _USER_AGENT = re.compile(r"[A-Za-z][\w. -]{0,40}/v?\d[\w.+-]*(?: |$)|\"[^\"]{1,40}\";v=\"")

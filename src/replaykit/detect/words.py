@@ -10,14 +10,15 @@ from functools import lru_cache
 
 from replaykit.detect import lexicon
 from replaykit.detect.names import fold, name_parts, singular, split_words
-from replaykit.detect.sensitive_words import is_sensitive_word
-from replaykit.detect.web_words import (
-    COMPOUND_ENDS,
-    COMPOUND_STARTS,
-    LOCALE_CODES,
-    NAMES_THAT_LOOK_ORDINARY,
-    ROUTE_WORDS,
-    WEB_WORDS,
+from replaykit.detect.word_lists import word_list, word_set
+
+WEB_WORDS, ROUTE_WORDS = word_set("web"), word_set("route")
+LOCALE_CODES, SHORT_WORDS = word_set("locale_codes"), word_set("short")
+_COMPOUND_STARTS, _COMPOUND_ENDS = word_list("compound_starts"), word_list("compound_ends")
+_ORDINARY_NAMES, _HEALTH_AND_BELIEF = word_set("ordinary_names"), word_set("health_and_belief")
+_MEDICAL_ENDING = re.compile(
+    r"(?<=...)(?:itis|[^n]osis|a?emia|pathy|plegia|ectomy|carcinoma|phoma|noma|coma|algia|cillin"
+    r"|mycin|cycline|statin|sartan|prazole|olol|pril|oxetine|azepam|azolam|umab|imab|ovir|avir)\Z"
 )
 
 # Counts in the English corpus, in which "the" has 76 million and most first names under 7,000.
@@ -32,7 +33,6 @@ _SUFFIXES = ("s", "es", "ed", "d", "ing", "er", "r", "able")
 _SMALL_NUMBER = re.compile(r"\d{1,3}|1024|2048|4096|8601|8859|1080")
 _NUMERONYM = re.compile(r"i18n|l10n|a11y|\b(?:k8s|x509|h26[45]|b2[bc]|e2e)")
 _SHORT_RUN = re.compile(r"[A-Za-z0-9]{6,}")
-_SHORT_WORDS = frozenset("id by to of in on is at as or my up no js ui db ip mb ms nr".split())
 _UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
 _SPELLED_UMLAUT = re.compile("|".join(_UMLAUTS))
 _MANY_DIGITS = re.compile(r"(?:\d\D*){7}")
@@ -53,7 +53,7 @@ def is_word(word: str) -> bool:
 def is_name(word: str) -> bool:
     """A given or family name, unless it is mostly used as an ordinary word."""
     word = fold(word)
-    if word in NAMES_THAT_LOOK_ORDINARY:
+    if word in _ORDINARY_NAMES:
         return True
     if len(word) < 2 or _is_web_word(word):
         return False
@@ -114,7 +114,7 @@ def is_scrambled(text: str, strict: bool = True) -> bool:
 
 def _is_readable(word: str) -> bool:
     if len(word) < 3:
-        return word in _SHORT_WORDS
+        return word in SHORT_WORDS
     return is_word(word) if len(word) > 3 else word in WEB_WORDS or _is_ordinary(word)
 
 
@@ -138,7 +138,11 @@ def is_east_asian_name(text: str) -> bool:
 
 
 def tells_health_or_belief(text: str) -> bool:
-    return any(is_sensitive_word(fold(word)) for word in split_words(text))
+    return any(_is_sensitive_word(fold(word)) for word in split_words(text))
+
+
+def _is_sensitive_word(folded: str) -> bool:
+    return folded in _HEALTH_AND_BELIEF or _MEDICAL_ENDING.search(folded) is not None
 
 
 def _is_run_together(word: str) -> bool:
@@ -149,7 +153,7 @@ def _is_run_together(word: str) -> bool:
     return not is_name(word) and any(
         (all(map(_is_compound_part, pair)) or all(map(_is_german_part, pair)))
         and not all(map(could_be_name, pair))
-        and not any(map(is_sensitive_word, pair))
+        and not any(map(_is_sensitive_word, pair))
         for pair in halves
     )
 
@@ -167,7 +171,7 @@ def _is_full_name(text: str) -> bool:
 def _is_plain(piece: str) -> bool:
     if piece.isdigit():
         return _SMALL_NUMBER.fullmatch(piece) is not None
-    return is_word(piece) and not is_name(piece) and not is_sensitive_word(fold(piece))
+    return is_word(piece) and not is_name(piece) and not _is_sensitive_word(fold(piece))
 
 
 def _is_web_word(word: str) -> bool:
@@ -202,9 +206,9 @@ def _is_ordinary(word: str) -> bool:
 
 
 def _is_compound(word: str) -> bool:
-    rests = [word.removeprefix(start) for start in COMPOUND_STARTS if word.startswith(start)]
+    rests = [word.removeprefix(start) for start in _COMPOUND_STARTS if word.startswith(start)]
     for form in {word, singular(word)}:
-        rests += [form.removesuffix(end) for end in COMPOUND_ENDS if form.endswith(end)]
+        rests += [form.removesuffix(end) for end in _COMPOUND_ENDS if form.endswith(end)]
     return not is_name(word) and any(_is_compound_part(rest) for rest in rests)
 
 

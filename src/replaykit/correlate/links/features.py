@@ -18,7 +18,7 @@ from replaykit.correlate.links.context import RequestContext
 from replaykit.correlate.links.request_values import RequestValue, Strictness
 from replaykit.correlate.replies import StoredReply
 from replaykit.detect.names import Role, field_role, name_words
-from replaykit.detect.web_words import WEB_WORDS
+from replaykit.detect.words import WEB_WORDS
 from replaykit.fields.reply_values import ReplyLocation
 
 _CONTROLS = (ReplyLocation.INPUT, ReplyLocation.CHOICE)

@@ -9,8 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from replaykit.correlate.entities import is_control_name, is_safe_name
-from replaykit.detect.web_words import ROUTE_WORDS, WEB_WORDS
-from replaykit.detect.words import is_vocabulary
+from replaykit.detect.words import ROUTE_WORDS, WEB_WORDS, is_vocabulary
 from replaykit.fields.formats.pages.html_form import ancestors
 from replaykit.fields.reply import Reply
 

@@ -7,9 +7,9 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 
-from replaykit.detect.field_words import BIRTH, GUARDED_ROUTES
 from replaykit.detect.names import Role, field_role, name_words, singular
 from replaykit.detect.people import points_at_people
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.expressions import TERM
 from replaykit.fields.node import Form, Node
@@ -37,11 +37,9 @@ _BY_ROLE = {
     Role.AMOUNT: Content.OPTIONS,
     Role.TIME: Content.OPTIONS,
 }
-_PLACEHOLDERS = frozenset("all any default new used refurbished control pending draft".split())
-_NOBODY = frozenset("me self current anonymous guest basic bearer".split())
-# These also name things that are no secret: `auth: basic`, `session: morning`, `account: savings`.
-_LOOSE_NAMES = frozenset("account auth authentication session".split())
-_FLAG_NAMES = _LOOSE_NAMES | frozenset("email mail mobile phone geo gps location ip log".split())
+_PLACEHOLDERS, _NOBODY = word_set("placeholders"), word_set("nobody")
+_LOOSE_NAMES, _FLAG_NAMES = word_set("loose_secrets"), word_set("loose_secrets", "private_flags")
+_BIRTH, _GUARDED_ROUTES = word_set("birth"), word_set("guarded_routes")
 _OUTSIDE_THE_ROUTE = ("header.", "cookie.", "path.")
 _NUMBERED = re.compile(r"(?i)(?:field|column|option)_?\d+\Z")
 _MEMBER = re.compile(r"[^.\[\]<>*]+")
@@ -88,14 +86,14 @@ def may_be_guarded(address: str, name: str, content: Content) -> bool:
 def is_guarded(route: str) -> bool:
     words = [singular(word) for word in name_words(route.partition(" ")[2])]
     joined = map("".join, pairwise(words))
-    return not GUARDED_ROUTES.isdisjoint([*words, *joined]) or any(
+    return not _GUARDED_ROUTES.isdisjoint([*words, *joined]) or any(
         field_role(word) is Role.PASSWORD for word in words
     )
 
 
 def _is_part_of_something_private(node: Node) -> bool:
     """`birthday.day`, `dob_month`, `location.centre.x`."""
-    if not BIRTH.isdisjoint(name_words(node.name)):
+    if not _BIRTH.isdisjoint(name_words(node.name)):
         return True
     if node.address.startswith(("header.", *store_fields())) or TERM in node.address:
         return False

@@ -15,6 +15,7 @@ from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.people import is_full_name, points_at_people
 from replaykit.detect.values import Kind
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import could_be_name
 from replaykit.fields.formats.urls import decode, pair_names
 from replaykit.sanitize.decide.app_words import AppWords
@@ -46,7 +47,7 @@ _OFFERS_A_LOGOUT = re.compile(r"(?i)(?:log|sign)[_ -]?(?:out|off)")
 _LINK_TEXT = re.compile(r"<a\s[^<>]{0,500}+>([^<>]{2,200}+)<")
 _WORD = re.compile(r"[^\W\d_]+")
 _CHOICES = ("submit", "radio", "checkbox")
-_NOT_A_HANDLE = ("account", "log", "client", "agent", "driver", "profile", "identity")
+_NOT_A_HANDLE = word_set("not_handles")
 
 
 class Replies:

@@ -16,6 +16,7 @@ from replaykit.detect.inner import is_random, kind_of
 from replaykit.detect.names import Role, field_role, names_a_collection, singular, split_words
 from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import Kind
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import (
     could_be_name,
     is_known_word,
@@ -33,7 +34,7 @@ from replaykit.sanitize.evidence import Evidence
 _API = re.compile(r"(?i)apis?|rest|rpc|ajax|v?\d{1,2}(?:\.\d)?|v\d\w{0,8}")
 _WORDY = (Kind.WORDS, Kind.CODE)
 _HANDLE_MARKS = ("@", "~")
-_NO_COLLECTIONS = ("settings", "preferences", "actions", "tools", "stats", "metrics", "analytics")
+_NO_COLLECTIONS = word_set("not_collections")
 _MOST_WORDS = 4  # A longer slug is a title.
 _LEAST_PATHS = 3
 _MOST_SECTIONS = 20

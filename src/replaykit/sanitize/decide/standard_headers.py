@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import holds_vetoed
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import is_technical
 from replaykit.sanitize.decide.taint import Taint
 
@@ -19,11 +20,7 @@ _TOKEN = re.compile(
 )
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}|[^\x00-\u024f]+|\w+['’]s\b")
 # An agent's comment may hold what its owner called the device, so only these words stay there.
-_PLATFORMS = frozenset(
-    """khtml gecko like compatible windows ubuntu fedora debian macintosh intel iphone ipad ipados
-    chromium google microsoft opera brave msie trident cros aarch darwin pixel nexus samsung galaxy
-    googlebot bingbot headlesschrome scale build chttp""".split()
-)
+_PLATFORMS = word_set("platforms")
 
 
 def mask_standard_header(name: str, text: str, taint: Taint, replace: Callable[[str], str]) -> str:

@@ -13,6 +13,7 @@ from replaykit.detect.secrets import known_secret
 from replaykit.detect.spans import find_values
 from replaykit.detect.times import parse_time
 from replaykit.detect.values import VETOED, Kind, classify, without_protocol_numbers
+from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import is_technical, is_vocabulary
 from replaykit.fields.node import Form, Node
 from replaykit.fields.tree import children
@@ -30,8 +31,7 @@ _PERSONAL_KINDS = {
 }
 # A short number's stand-in has no room for a check mark, so it cannot be told from a real one.
 _NEVER_SECRET = (Kind.INTEGER, Kind.EMPTY, Kind.BOOLEAN, Kind.DECIMAL, Kind.COORDINATE, Kind.DATE)
-# These also name things that are no secret: `auth: basic`, `session: morning`, `pin: 3`.
-_LOOSE_NAMES = frozenset("auth authentication session sess sid cookie token pin pass otp".split())
+_LOOSE_NAMES = word_set("loose_secrets_in_lint")
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
 _SCHEME = re.compile(r"(?i)(?:bearer|token|basic) +")
 _NAMED_VALUE = re.compile(
