@@ -8,7 +8,9 @@ from urllib.parse import quote, unquote_plus, urlencode
 
 import pytest
 
+from replaykit import import_captures
 from tests.support.captures import combined
+from tests.support.conversations import redis
 from tests.support.importing import call, imported
 from tests.support.private import FORM, on_the_wire, post, visitor, written
 
@@ -38,6 +40,44 @@ PHRASE = "bundle index orbit canyon velvet shrimp ladder oxygen tribe puzzle man
 
 # For each case: the capture, what must go, and what must stay. Both are separated by |.
 CASES = {
+    "first names that programs use as words": (
+        [
+            get("/a?owner=mark&assignee=me&to=bill&client=web"),
+            get("/b?reviewer=python&reviewer=nightowl"),
+            get("/users/grant"),
+            get("/users/edit"),
+            get("/users/page/2"),
+            post("/c", {"seen_by_users": {"mark": 1, "nightowl": 2}}),
+        ],
+        "mark|bill|python|grant",
+        "assignee: me|client: web|users/edit|users/page",
+    ),
+    "a first name that a crowd asks for": (
+        log(*[["/a?assignee=max&client=web", "/members/mark"]] * 6),
+        "max|mark",
+        "web|members",
+    ),
+    "what people type into fields that are named as options are": (
+        [
+            get("/a?filter=divorce&name_filter=custody&status_filter=overdue"),
+            get("/b?status=on hold&dept=Human Resources"),
+            post("/c", {"status": "feeling low"}),
+            post("/c", {"status": "heartbroken"}),
+            get("/d", answer='<input name=category><select name=tier><option value="gold star">'),
+            get("/e?category=eviction&tier=gold star"),
+        ],
+        "divorce|custody|feeling|heartbroken|eviction",
+        "overdue|on hold|Human Resources|gold star",
+    ),
+    "options under borrowed names, and words that programmers coined": (
+        [
+            post("/a", {"rolle": "lesen", "kolor": "zielony", "mood": "lonely", "track": "webvtt"}),
+            post("/b", {"dist": {"shasum": 1}, "stat": {"blksize": 2}, "by": "jpage"}),
+            post("/login", {"kdf": "argon2id", "hint": "tiger4me"}),
+        ],
+        "lonely|jpage|tiger4me",
+        "lesen|zielony|webvtt|shasum|blksize|argon2id",
+    ),
     "accounts named by an initial and a surname, in fields of any name": (
         [
             post("/api/v3/shares", {"zustaendig": "k.vogelhuber", "sortBy": "x.created"}),
@@ -310,6 +350,15 @@ def test_private_words_go_and_the_apps_stay(tmp_path, capture, gone, stay):
     ]
     lost = [word for word in stay.split("|") if word.lower() not in sent]
     assert not leaked + lost, f"leaked {leaked}, lost {lost}"
+
+
+def test_a_word_in_redis_keys_stays_if_several_records_have_it(tmp_path):
+    keys = ["vozidlo:41:vybava", "vozidlo:57:vybava", "znacka:41:rozvodak", "znacka:57:zaletnik"]
+    (tmp_path / "in.pcap").write_bytes(redis(*(t for key in keys for t in (f"GET {key}", "a"))))
+    import_captures([tmp_path / "in.pcap"], tmp_path / "w.yaml")
+    assert (
+        re.findall("vybava|rozvodak|zaletnik", (tmp_path / "w.yaml").read_text()) == ["vybava"] * 2
+    )
 
 
 HEADERS = {

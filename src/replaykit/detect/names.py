@@ -36,6 +36,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
+_BORROWED = str.maketrans({"c": "k", "y": "i", "h": None})
 _RUN = re.compile(r"\d+|[^\W\d_]+(?:[\u0900-\u0dff\u0e31-\u0e4e]+[^\W\d_]*)*")
 _CAMEL = re.compile(r"U{2,}s(?![ls])|U?[ls]+|U+(?![ls])")
 _IRREGULAR = {
@@ -114,6 +115,23 @@ def field_role(name: str, parent: str = "") -> Role:
     if not words:
         return Role.NONE
     return _role(words, _meaningful(parent))
+
+
+def resembles_an_option(name: str) -> bool:
+    """Whether the name is an option's, as another language spells it: `rolle`, `tema`, `kolor`."""
+    words = _meaningful(name)
+    return len(words) == 1 and _root(words[0]) in _option_roots()
+
+
+def _root(word: str) -> str:
+    """Without what changes when a word is borrowed: some letters, doubling, and the last vowel."""
+    return re.sub(r"(.)\1", r"\1", word.translate(_BORROWED)).rstrip("aeiou")
+
+
+@lru_cache(maxsize=1)
+def _option_roots() -> frozenset[str]:
+    roots = (_root(term) for term in _TERMS["OPTION"] if term.isascii() and term.isalpha())
+    return frozenset(root for root in roots if len(root) > 2)
 
 
 @lru_cache(maxsize=1)

@@ -33,6 +33,7 @@ _SUFFIXES = ("s", "es", "ed", "d", "ing", "er", "r", "able")
 _SMALL_NUMBER = re.compile(r"\d{1,3}|1024|2048|4096|8601|8859|1080")
 _NUMERONYM = re.compile(r"i18n|l10n|a11y|\b(?:k8s|x509|h26[45]|b2[bc]|e2e)")
 _SHORT_RUN = re.compile(r"[A-Za-z0-9]{6,}")
+_ABBREVIATION = re.compile(r"[^aeiouy]{1,4}")
 _UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
 _SPELLED_UMLAUT = re.compile("|".join(_UMLAUTS))
 _MANY_DIGITS = re.compile(r"(?:\d\D*){7}")
@@ -126,6 +127,35 @@ def _is_stray(piece: str) -> bool:
 def could_be_name(word: str) -> bool:
     """Though it may be an everyday word as well."""
     return fold(word) in lexicon.all_names()
+
+
+def is_english_name(word: str) -> bool:
+    """A narrower test than `could_be_name`, for words that are far more often a program's."""
+    return could_be_name(word) and fold(word) in _english_names()
+
+
+@lru_cache(maxsize=1)
+def _english_names() -> frozenset[str]:
+    return frozenset(map(fold, lexicon.locale_names("en_US")))
+
+
+@lru_cache(maxsize=4096)
+def is_coined(word: str, with_any_word: bool = False) -> bool:
+    """Whether a programmer made it from a program's word and an abbreviation: `webvtt`, `mtime`.
+
+    `with_any_word` also accepts an everyday word as the other part: `shasum`.
+    """
+    if not (4 < len(word) < 16 and word.isascii() and word.isalpha() and word.islower()):
+        return False
+    halves = [(word[:cut], word[cut:]) for cut in range(1, len(word))]
+    for known, rest in (*halves, *((second, first) for first, second in halves)):
+        if len(known) < 3 or not _is_technical_word(known):
+            continue
+        if _ABBREVIATION.fullmatch(rest) and not could_be_name(known):  # Not `jpage`.
+            return not is_known_word(word, "en") and not is_name(word)
+        if with_any_word and len(rest) > 2 and _is_compound_part(rest):
+            return not is_name(word)
+    return False
 
 
 def is_east_asian_name(text: str) -> bool:

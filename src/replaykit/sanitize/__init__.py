@@ -1,16 +1,19 @@
-"""Deciding what captured text may be written, and replacing the rest.
+"""Deciding what captured text may be written, and replacing the rest. It denies by default.
 
-It works in three steps, and denies by default in each.
+1. **Observe.** `decide.observations` is given every value and reply of the capture. It learns what
+   each field holds, who the people are, and which words the app vouches for.
+2. **Decide.** `decide.keep_rules` gives the `evidence` on which a value may stay, or none. The
+   user's `policy` overrules it.
+3. **Replace.** The `sanitizer` keeps the value or gives it one of the `standins`. It tells the
+   `review` what it did, and the final `scan` what must not appear.
+4. **Release.** Files and the terminal take only text that the `outlet` has cleared. Code that
+   quotes a reply asks the `gate` first, so that it can pick a selector that the outlet will accept.
 
-1. **Listen.** `survey` counts the people who send each value. `replies` and the requests' private
-   fields fill `taint` with who the people are and what they named. Scripts, forms and schemas fill
-   `app_words` with the words for which the app vouches.
-2. **Judge the field, then the value.** `contents` says what a field holds, and `judge` corrects
-   that by the field's values. A value then stays on the evidence that suits the field: `forms` for
-   a value, `keys` for a key and `segments` for a word of a path. `newest` stays in `sort`, and
-   goes in `q`. A dictionary can raise doubt about a word, and never saves one.
-3. **Write.** `sanitizer` keeps a value or gives it one of the `standins`, and records that for the
-   `review`. All other captured text passes the `gate`, which ends with the final `scan`.
+Take `GET /orders?sort=oldest&q=divorce`, whose reply is `{"zorvik": {"token": "..."}}`, in a
+capture where another reply says `"username": "zorvik"`. `sort` holds options, so `oldest` stays and
+is listed in the review. `q` holds typed text, so `divorce` gets a stand-in. The gate says that
+`zorvik` is private, so the token is not extracted by that key. If some code wrote `$.zorvik.token`
+without asking, the outlet would refuse the whole workload.
 
-`policy` overrules the judge. `audit` and `suspects` are `lint`'s search of an edited workload.
+`lint` is a separate search, for what a user may have added to a workload later.
 """

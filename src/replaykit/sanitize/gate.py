@@ -13,7 +13,7 @@ from itertools import pairwise
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import split_words
 from replaykit.detect.values import Kind
-from replaykit.detect.words import is_technical
+from replaykit.detect.words import is_english_name, is_technical
 from replaykit.fields.formats.urls import decode
 from replaykit.sanitize.decide.observations import Observations
 from replaykit.sanitize.outlet import WORD, is_telling
@@ -29,10 +29,15 @@ class Gate:
         self.varies: Callable[[str], bool] = lambda text: False  # From one replay to the next.
         self._hides = lru_cache(maxsize=16384)(self._is_private)
 
-    def hide_words(self, text: str) -> None:
+    def hide_words(self, text: str, is_a_person: bool = False) -> None:
+        """Words that all programs use stay in addresses, unless one was somebody's name."""
         if len(self.hidden_words) < _MAX_HIDDEN_WORDS:
             words = WORD.findall(f"{text} {text.lower()}")  # As a generator's name has it too.
-            self.hidden_words.update(w for w in words if not is_technical(w) and is_telling(w))
+            self.hidden_words.update(
+                w
+                for w in words
+                if is_telling(w) and (not is_technical(w) or (is_a_person and is_english_name(w)))
+            )
 
     def label(self, address: str) -> str:
         """An address or a route, safe to print."""

@@ -150,7 +150,7 @@ class Sanitizer:
             node.form is Form.SEGMENT and text in self.observed.route_words
         )
         if names_a_place:
-            self.gate.hide_words(text)
+            self.gate.hide_words(text, field.content is Content.PEOPLE)
         name, tally = self._record(field)
         tally.note(action, why, text, result)
         if node.form is not Form.BINARY:

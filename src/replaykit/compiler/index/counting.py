@@ -76,6 +76,7 @@ class Index:
                 by_row.close(session)
             yield int(batch.lines[-1])
         self.table.close()
+        self._sanitizer.outlet.watch(" ".join({shape.method for shape in self.table.shapes}))
         self._sanitizer.observed.finalize()
 
     def _count_logged(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from typing import Final
+from zlib import crc32
 
 from replaykit.compiler.messages import KEPT, MARK, label, value_part
 from replaykit.detect.inner import kind_of
@@ -15,6 +16,8 @@ from replaykit.fields.formats.wrappers import GZIP_MAGIC
 from replaykit.fields.http import Part
 from replaykit.fields.node import UNREADABLE, Node
 from replaykit.protocols.redis.commands import FIELD, KEY, SCRIPT, VALUE, argument_names
+from replaykit.sanitize.decide.contents import KEY_SUFFIX
+from replaykit.traffic.exchange import to_bytes
 
 # An IPv6 address and a time hold colons of their own.
 _SEGMENT: Final = re.compile(
@@ -59,7 +62,9 @@ def command_shape(words: list[str], values: list[Part]) -> list[str]:
         else:
             # A plain value goes by the last word of its key, as in user:17:email.
             called = owner if name == VALUE and field_role(owner) in _TELLING else name
-            values.append(value_part("text", f"redis.{label(name)}", called, word, owner))
+            # A field such as `kim77` is data, and must not name its value's address.
+            address = label(name) if _WORD.fullmatch(name) else "*"
+            values.append(value_part("text", f"redis.{address}", called, word, owner))
     return shape
 
 
@@ -79,9 +84,17 @@ def _key_shape(key: str, values: list[Part]) -> tuple[str, str]:
         else:
             is_id = word and kind_of(text) is Kind.INTEGER and field_role(word) not in _PRIVATE
             name = f"{word}_id" if is_id else word
-            values.append(value_part("text", "redis.key[]", name, text))
+            parent = ""
+            if word and follows_data and _may_be_a_suffix(text, word):
+                name, parent = word + KEY_SUFFIX, str(crc32(to_bytes(values[-1][2])))
+            values.append(value_part("text", "redis.key[]", name, text, parent))
         written, at = written + key[at:start] + MARK, end
     return written + key[at:], word
+
+
+def _may_be_a_suffix(text: str, prefix: str) -> bool:
+    """A word that no dictionary has. Its spread over the keys will show whether it is the app's."""
+    return text.isalpha() and text.islower() and field_role(prefix) not in _PRIVATE
 
 
 def _names_data(word: str, is_last: bool) -> bool:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from replaykit.detect.names import Role, field_role, name_words, singular
 from replaykit.detect.people import points_at_people
 from replaykit.detect.word_lists import word_set
-from replaykit.detect.words import is_technical
+from replaykit.detect.words import is_english_name, is_technical
 from replaykit.fields.formats.expressions import TERM
 from replaykit.fields.node import Form, Node
 from replaykit.protocols.registry import store_fields
@@ -26,6 +26,9 @@ class Content(Enum):
     UNKNOWN = auto()
 
 
+# Ends the name of a word that follows a value in a store's key, as `cart` does in `user:17:cart`.
+# Such a word's parent is a number that stands for that value.
+KEY_SUFFIX = "_suffix"
 OWN_WORDS = (Content.TYPED, Content.NAMED)
 SECRET_ROLES = (Role.PASSWORD, Role.CREDENTIAL)
 PRIVATE_ROLES = frozenset({Role.PERSONAL, Role.SENSITIVE, Role.USERNAME, *SECRET_ROLES})
@@ -112,5 +115,6 @@ def is_placeholder(text: str, name: str, role: Role) -> bool:
         return head in _FLAG_NAMES
     if head in _LOOSE_NAMES:
         is_a_setting = text.isalpha() and word != "admin" and is_technical(text)
+        is_a_setting = is_a_setting and not is_english_name(text)
         return is_a_setting or word in _NOBODY or word in _PLACEHOLDERS
     return role is not Role.CREDENTIAL and (word in _PLACEHOLDERS or word in _NOBODY)

@@ -8,7 +8,14 @@ from replaykit.detect.constants import is_constant, is_grammar, is_measure, is_r
 from replaykit.detect.names import Role, name_words, split_words
 from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import Kind
-from replaykit.detect.words import is_name, is_scrambled, is_technical, tells_health_or_belief
+from replaykit.detect.words import (
+    is_coined,
+    is_english_name,
+    is_name,
+    is_scrambled,
+    is_technical,
+    tells_health_or_belief,
+)
 from replaykit.fields.formats.delimited import is_document
 from replaykit.sanitize.decide.app_words import AppWords
 from replaykit.sanitize.decide.contents import Content
@@ -18,6 +25,7 @@ from replaykit.sanitize.evidence import Evidence
 _DECIMAL = re.compile(r"-?(\d{1,5})\.(\d{1,3})")
 _HANDLE = re.compile(r"[^\W\d_]{5,}[._-]?\d{2,}")
 _CODE_WITH_DIGITS = re.compile(r"(?!.*\d{6})[A-Za-z][A-Za-z\d_.:+-]{1,40}")  # As `ed25519`.
+_ALGORITHM = re.compile(r"([a-z]{2,6})\d{1,3}([a-z][a-z\d])")
 _JOINED_AS_CODE = re.compile(
     r"[-+]?[^\W\d_]+(?:_[^\W_]+)+|[a-z]+(?:[A-Z][a-z]+)+|[A-Z]\w+(?:\.[A-Z]\w+)+"
 )
@@ -45,11 +53,27 @@ def number_evidence(field: Field, text: str, kind: Kind) -> Evidence | None:
 
 
 def is_option(text: str) -> bool:
-    """A word or two, or any number of constants: `In Progress`, `openid read:user`."""
+    """A word, a label such as `Human Resources`, or any number of constants: `openid read:user`."""
     words = [word for word in text.split(" ") if word != "&"]
     if is_full_name(text) or is_document(text) or not all(map(_is_one_choice, words)):
         return False
-    return sum(word.isalpha() and not is_technical(word) for word in words) <= 2
+    return not is_phrase(text)
+
+
+def is_phrase(text: str) -> bool:
+    """Whether it has words as people type them. `on hold` has only one that is not a program's."""
+    words = [word for word in text.split(" ") if word.isalpha()] if " " in text else []
+    plain = [word for word in words if not is_technical(word)]
+    is_a_label = all(word[0].isupper() for word in plain)
+    return len(plain) > 1 + is_a_label
+
+
+def is_algorithm(text: str) -> bool:
+    """As `argon2id` and `secp256k1`. A handle or a password ends in its digits, or in `4me`."""
+    found = _ALGORITHM.fullmatch(text)
+    if not found or is_name(found[1]):
+        return False
+    return found[2][1].isdigit() or (is_technical(found[2]) and found[2] not in ("me", "my"))
 
 
 def _is_one_choice(word: str) -> bool:
@@ -78,6 +102,8 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
         return Evidence.CONSTANT
     if content is Content.OPTIONS and is_option(text):
         return Evidence.CONSTANT if is_technical(text) else Evidence.OPTION
+    if field.name in ADDRESSING and is_english_name(text):
+        return None
     is_a_search = content is Content.TYPED and field.address.rpartition(">")[2].startswith("query.")
     if is_a_search and app.published(text) and not any(map(looks_like_person, text.split())):
         return Evidence.PUBLISHED  # A search for something else would find nothing to go on with.
@@ -97,13 +123,18 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
         return Evidence.APP_WORD
     if content is Content.TYPED or any(map(looks_like_person, words)):
         return None
+    if content in (Content.UNKNOWN, Content.GUARDED) and is_algorithm(text):
+        return Evidence.SYMBOL
     if content is Content.GUARDED:
         return Evidence.CONSTANT if is_technical(text) and len(field.values) < 3 else None
     if own == len(words) or app.has_field(text.lstrip("-+")):
         return Evidence.CONSTANT if is_technical(text) else Evidence.APP_WORD
     if app.wrote(text) and (content is Content.UNKNOWN or len(words) > 1):
         return Evidence.APP_WORD
+    if content in (Content.UNKNOWN, Content.NAMED) and is_coined(text):
+        return None if field.name in ADDRESSING else Evidence.SYMBOL
     if content is not Content.UNKNOWN or _HANDLE.fullmatch(text):
         return None
-    is_code = text.isupper() or own * 2 >= len(words) or _JOINED_AS_CODE.fullmatch(text)
+    is_joined = _JOINED_AS_CODE.fullmatch(text) is not None
+    is_code = text.isupper() or own * 2 >= len(words) or is_joined
     return Evidence.SYMBOL if is_code and field.name not in ADDRESSING else None

@@ -7,10 +7,16 @@ from itertools import filterfalse
 
 from replaykit.detect.constants import is_constant, is_grammar, is_symbol
 from replaykit.detect.inner import STANDARD_HEADERS, kind_of
-from replaykit.detect.names import Role, name_words
+from replaykit.detect.names import Role, name_words, split_words
 from replaykit.detect.people import is_full_name
 from replaykit.detect.values import VETOED, Kind
-from replaykit.detect.words import is_technical, is_vocabulary
+from replaykit.detect.words import (
+    could_be_name,
+    is_coined,
+    is_english_name,
+    is_technical,
+    is_vocabulary,
+)
 from replaykit.fields.formats.graphql_text import ENUM, is_persisted_query
 from replaykit.fields.node import Form, Node
 from replaykit.sanitize.decide import forms, keys
@@ -111,7 +117,8 @@ class KeepRules:
         if self._taint.holds_person(text):
             return None
         if field.name in forms.ADDRESSING and kind is Kind.WORDS and content is Content.UNKNOWN:
-            if not (is_grammar(text) or is_vocabulary(text) or text.isupper()):
+            is_a_word = is_vocabulary(text) and not is_english_name(text)
+            if not (is_grammar(text) or is_a_word or text.isupper()):
                 return None  # As in `with=jdoe`.
         if field.role is not Role.OPTION and (self._taint.is_sensitive(text) or is_full_name(text)):
             return None
@@ -179,6 +186,8 @@ class KeepRules:
             return None
         if is_grammar(text):
             return Evidence.GRAMMAR
+        if field.content is Content.UNKNOWN and (is_coined(text) or forms.is_algorithm(text)):
+            return Evidence.SYMBOL
         return Evidence.CONSTANT if is_constant(text) and not is_full_name(text) else None
 
     def _is_tainted(self, field: Field, text: str, evidence: Evidence) -> bool:
@@ -232,10 +241,24 @@ class KeepRules:
 
 
 def _is_nobody(field: Field, text: str) -> bool:
-    """`owner=me`, `client=web`, or a program's marker such as `__DEFAULT__`."""
-    word = text[2:-2] if text.isupper() and text[:2] == text[-2:] == "__" else text
-    is_a_setting = is_symbol(word) and word[-1].isalpha() and is_technical(word)
-    return is_a_setting or is_placeholder(text, field.name, field.role)
+    """`owner=me`, `client=web`, or a program's marker such as `__DEFAULT__`.
+
+    A program's word is somebody's if it is a name too (`mark`), or stands among people's names.
+    """
+    if is_placeholder(text, field.name, field.role):
+        return True
+    if text.isupper() and text[:2] == text[-2:] == "__":
+        return is_technical(text)
+    if not _is_a_setting(text) or any(map(could_be_name, split_words(text))):
+        return False
+    others = (each for each in field.values if kind_of(each) is Kind.WORDS)
+    return all(
+        _is_a_setting(each) or is_placeholder(each, field.name, field.role) for each in others
+    )
+
+
+def _is_a_setting(text: str) -> bool:
+    return is_symbol(text) and text[-1].isalpha() and is_technical(text)
 
 
 def _is_the_protocols(node: Node) -> bool:

@@ -15,7 +15,9 @@ from replaykit.detect.names import Role, field_role, name_words, singular, split
 from replaykit.detect.people import is_full_name, looks_like_person, points_at_people
 from replaykit.detect.values import Kind
 from replaykit.detect.words import (
+    is_coined,
     is_east_asian_name,
+    is_english_name,
     is_known_word,
     is_name,
     is_scrambled,
@@ -50,7 +52,7 @@ def key_evidence(
         return None
     if not any(map(str.isalnum, key)) or (key.isdigit() and len(key) < 3):
         return Evidence.NO_CONTENT
-    if field.content is Content.PEOPLE and not is_technical(key):
+    if field.content is Content.PEOPLE and (not is_technical(key) or is_english_name(key)):
         return None
     if key in field.crowd:
         is_somebody = not is_spelled_by_code(field) and taint.holds_person(key)
@@ -77,12 +79,15 @@ def is_map_of_people(field: Field, taint: Taint) -> bool:
     if is_spelled_by_code(field) or field.address.startswith(program_key_fields()):
         return False
     people = sum(taint.holds_person(key) or is_full_name(key) for key in field.values)
-    names = sum(map(has_a_meaning, field.values))
-    if people or names:
-        return people > names
     words = name_words(field.name)
     is_many = len(words) > 1 or singular(field.name) != field.name
-    return is_many and "[].<key>" not in field.address and any(map(points_at_people, words))
+    is_of_people = is_many and "[].<key>" not in field.address and any(map(points_at_people, words))
+    meaningful = filter(has_a_meaning, field.values)
+    names = sum(not (is_of_people and is_english_name(key)) for key in meaningful)
+    if people or names:
+        return people > names
+    first_names = sum(looks_like_person(key) and not is_known_word(key) for key in field.values)
+    return is_of_people or first_names * 2 >= len(field.values) > 1
 
 
 def has_a_meaning(key: str) -> bool:
@@ -143,4 +148,5 @@ def _looks_programmed(key: str) -> bool:
         known = (word.lower() for word in words if word.isalpha() and is_vocabulary(word))
         has_word = any(len(word) > 2 or word in ("id", "is", "nr") for word in known)
         return has_word or _ABBREVIATIONS.fullmatch(key) is not None
-    return len(key) <= 4 or field_role(key) is not Role.NONE or is_known_word(key)
+    is_known = len(key) <= 4 or field_role(key) is not Role.NONE or is_known_word(key)
+    return is_known or is_coined(key, with_any_word=True)

@@ -9,22 +9,24 @@ from itertools import compress
 
 from replaykit.detect.constants import is_round
 from replaykit.detect.inner import kind_of
-from replaykit.detect.names import Role
+from replaykit.detect.names import Role, resembles_an_option
 from replaykit.detect.people import is_full_name, is_initial_and_surname
 from replaykit.detect.values import UUID, VETOED, Kind
-from replaykit.detect.words import is_technical
+from replaykit.detect.words import is_known_word, is_technical, tells_health_or_belief
 from replaykit.fields.formats.delimited import file_stem, is_document
 from replaykit.fields.node import Form, Node
 from replaykit.protocols.registry import store_fields
-from replaykit.sanitize.decide import keys
+from replaykit.sanitize.decide import forms, keys
 from replaykit.sanitize.decide.app_words import AppWords
 from replaykit.sanitize.decide.contents import (
+    KEY_SUFFIX,
     OWN_WORDS,
     SECRET_ROLES,
     Content,
     is_placeholder,
     may_be_guarded,
 )
+from replaykit.sanitize.decide.key_suffixes import KeySuffixes
 from replaykit.sanitize.decide.segments import Segments
 from replaykit.sanitize.decide.survey import Field, Survey
 from replaykit.sanitize.decide.taint import Taint
@@ -54,6 +56,7 @@ class Observations:
         self._survey, self._stand_ins = survey, stand_ins
         self.taint, self.app = Taint(), AppWords()
         self.segments = Segments(self.taint, self.app)
+        self._suffixes = KeySuffixes()
         self.route_words: Collection[str] = ()
         self.secrets: set[str] = set()  # Passwords and keys that look like ordinary text.
         self.shared_ids: set[str] = set()  # Record ids that a crowd sends in some field.
@@ -85,6 +88,8 @@ class Observations:
             if is_secret and len(self.secrets) < _MAX_REMEMBERED:
                 self.secrets.add(text[:LONGEST_KEPT])
             return None
+        if kind is Kind.WORDS and node.parent.isdigit() and field.name.endswith(KEY_SUFFIX):
+            self._suffixes.observe(field, text, node.parent)
         if kind is Kind.EMAIL:
             self.taint.note(text, kind, Role.PERSONAL)
         elif is_new and "." in text and is_document(text):
@@ -125,6 +130,7 @@ class Observations:
                 if not field.address.endswith("json.<key>") or len(field.values) > 2:
                     self.app.note_language(key)
         guarded = {each.scope for each in fields if _holds_a_secret(each)}
+        self._suffixes.finalize(self.taint)
         for field in fields:
             self._correct_content(field, field.scope in guarded)
         _find_birth_dates(fields)
@@ -140,6 +146,8 @@ class Observations:
             if keys.is_map_of_people(field, self.taint):
                 field.content = Content.PEOPLE
             return
+        if field.role is Role.OPTION and self._is_typed_into(field):
+            field.content = Content.UNKNOWN
         if is_guarded and may_be_guarded(field.address, field.name, field.content):
             field.content = Content.GUARDED
         if field.content is not Content.UNKNOWN or "path." in field.address:
@@ -151,6 +159,17 @@ class Observations:
             field.content = Content.PEOPLE
         elif plain >= _WORDS_OF_A_PHRASE and len(field.people) < CROWD:
             field.content = Content.TYPED
+        elif plain and field.role is Role.NONE and _has_a_foreign_options_name(field):
+            if not self._is_typed_into(field):
+                field.role, field.content = Role.OPTION, Content.OPTIONS
+
+    def _is_typed_into(self, field: Field) -> bool:
+        """A field that takes free text has no options, whatever it is called: a chat's `status`."""
+        if field.content not in (Content.OPTIONS, Content.UNKNOWN) or field.crowd:
+            return False  # What a crowd shares are options, and a rare phrase is judged alone.
+        phrases = (text for text in field.values if forms.is_phrase(text))
+        is_unoffered = any(not self.app.offers(field.name, text) for text in phrases)
+        return is_unoffered or self.app.has_blank(field.name)
 
     def _is_a_person(self, text: str) -> bool:
         if self.taint.holds_person(text) or is_full_name(text):
@@ -181,6 +200,13 @@ def _holds_a_secret(field: Field) -> bool:
     if not field.scope or field.holds_keys or field.address.startswith(store_fields()):
         return False
     return field.role is Role.PASSWORD or any(kind_of(text) is Kind.CARD for text in field.values)
+
+
+def _has_a_foreign_options_name(field: Field) -> bool:
+    name = field.name
+    return resembles_an_option(name) and not (
+        is_known_word(name, "en") or tells_health_or_belief(name)
+    )
 
 
 def _find_birth_dates(fields: Iterable[Field]) -> None:

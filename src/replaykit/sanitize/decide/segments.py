@@ -18,7 +18,9 @@ from replaykit.detect.people import is_full_name, looks_like_person
 from replaykit.detect.values import Kind
 from replaykit.detect.word_lists import word_set
 from replaykit.detect.words import (
+    ROUTE_WORDS,
     could_be_name,
+    is_english_name,
     is_known_word,
     is_scrambled,
     is_technical,
@@ -100,13 +102,20 @@ class Segments:
     def is_private(self, word: str, before: str) -> bool:
         """Whether it goes however many people send it."""
         if is_technical(word) and not word[-1].isdigit():
-            return False
+            return self._is_a_first_name(word, before)
         if self._taint.names_somebody(word) or (is_full_name(word) and not self._app.wrote(word)):
             return True
         if before and word.istitle() and looks_like_person(word) and not is_known_word(word, "en"):
             return word not in self._structural and word not in self._numbered
         is_a_person = content_after(before) is Content.PEOPLE and kind_of(word) in _WORDY
         return is_a_person and self.evidence(word, before, is_action=True) is None
+
+    def _is_a_first_name(self, word: str, before: str) -> bool:
+        """For a program's word: /users/mark is a person, and /users/page/2 is not."""
+        if content_after(before) is not Content.PEOPLE or word in ROUTE_WORDS:
+            return False
+        is_the_apps = word in self._structural or word in self._numbered or self._app.wrote(word)
+        return not is_the_apps and before not in self._numbered and is_english_name(word)
 
     def is_route_word(self, word: str, before: str) -> bool:
         return self.evidence(word, before) is not None
@@ -116,7 +125,8 @@ class Segments:
         if not is_symbol(word) or word.startswith(_HANDLE_MARKS) or is_scrambled(word, False):
             return None
         if is_technical(word) and not self._taint.holds_person(word):
-            return Evidence.ROUTE_WORD
+            is_a_name = not is_action and self._is_a_first_name(word, before)
+            return None if is_a_name else Evidence.ROUTE_WORD
         if self._taint.names_somebody(word) or tells_health_or_belief(word):
             return None
         if self._app.wrote(word) and not looks_like_person(word):
