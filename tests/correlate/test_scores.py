@@ -34,9 +34,7 @@ class Session:
         for line, (request, status, _) in enumerate(self.replies, 1):
             method, path = request.split()
             route = route_entity(path.split("/"))
-            received = StoredReply(
-                line, method != "GET", status, route, frozenset(), (0, 0), request
-            )
+            received = StoredReply(line, method != "GET", status, route, frozenset(), request)
             memory.index.add(received, {text.encode()})
         need = Strictness.SMALL_ID if text.isdigit() else Strictness.DISTINCTIVE
         use = RequestValue(
