@@ -11,6 +11,7 @@ from typing import Final
 from replaykit.replay.clock import now
 from replaykit.replay.measure.meter import Meter
 from replaykit.replay.plan import Shard
+from replaykit.replay.schedule.admission import Admission
 from replaykit.replay.schedule.pacing import Pacer
 from replaykit.replay.schedule.player import Player
 from replaykit.replay.session.executor import (
@@ -26,8 +27,6 @@ from replaykit.workload.model import Chain, Parallel, Step, Workload
 
 Arrival = tuple[float, int]  # When it is due, and the session's index.
 
-# Tasks kept waiting for the arrivals ahead. With many, a hiccup sets off a storm of connections.
-_STANDBY: Final = 4
 _LONGEST_WIND_DOWN_S: Final = 60.0
 
 
@@ -83,7 +82,7 @@ class ChainPlayer(Player):
             return self.executor.perform(lone, session)
         return self.executor.run_groups(groups, session)
 
-    def play_arrival(self, session: Session, due: float, ready: float) -> Awaitable[Outcome]:
+    def _play_arrival(self, session: Session, due: float, ready: float) -> Awaitable[Outcome]:
         """One whole session of an open loop."""
         if not self._any_logs_in:
             return self._arrive(session, due, ready)
@@ -115,7 +114,7 @@ class ChainPlayer(Player):
             return _unfinished(self.executor.run_groups(groups, session, due, ready, finish_by))
         return self.executor.run_groups(groups, session, due, ready, finish_by)
 
-    def requests_of(self, index: int) -> int:
+    def _requests_of(self, index: int) -> int:
         return self._steps_left.get(index) or self._lengths[index % self.size]
 
     async def play_at_rate(self, tasks: asyncio.TaskGroup, iterations: range, pacer: Pacer) -> None:
@@ -131,15 +130,33 @@ class ChainPlayer(Player):
                     self._steps_left[index] = int(owed - requests)
                 yield self.origin + pacer.due(requests), index
 
-        _TaskPool(self, tasks, arrivals()).grow()
+        await self._start_each(tasks, arrivals())
 
     async def play_as_captured(self, tasks: asyncio.TaskGroup, number: int, origin: float) -> float:
         speed = self.executor.speed
         offsets = [chain.start / speed if speed else 0.0 for chain in self._chains]
         indexes = self.indexes(range(number, number + 1))
         arrivals = sorted((origin + offsets[index % self.size], index) for index in indexes)
-        _TaskPool(self, tasks, iter(arrivals)).grow()
+        await self._start_each(tasks, iter(arrivals))
         return max(offsets)
+
+    async def _start_each(self, tasks: asyncio.TaskGroup, arrivals: Iterator[Arrival]) -> None:
+        cap = self.cap()
+        admission = Admission(self, cap)
+
+        async def play(index: int, due: float, times: tuple[float, float]) -> None:
+            session, outcome = self.open_session(index), UNFINISHED
+            try:
+                outcome = await self._play_arrival(session, *times)
+            finally:
+                self.close_session(session, due, outcome)
+                admission.release()
+
+        for due, index in arrivals if cap else ():
+            if not await admission.admit(due):
+                rest = itertools.chain([(due, index)], arrivals)
+                return self.give_up((at, self._requests_of(each)) for at, each in rest)
+            tasks.create_task(play(index, due, admission.times(due)))
 
     def _allow_overtime(self) -> None:
         """A step that follows long pauses begins to flow late, so it must flow as much longer.
@@ -164,56 +181,3 @@ class ChainPlayer(Player):
 
 async def _unfinished(playing: Awaitable[Outcome]) -> Outcome:
     return max(await playing, UNFINISHED)
-
-
-class _TaskPool:
-    """Tasks that each take the next arrival, sleep until it is due, play it, and come back.
-
-    Waking the task that will send is quicker and cheaper than waking a pacer that starts one.
-    """
-
-    def __init__(
-        self, player: ChainPlayer, tasks: asyncio.TaskGroup, arrivals: Iterator[Arrival]
-    ) -> None:
-        self._player, self._tasks, self._arrivals = player, tasks, arrivals
-        self._room = player.cap()
-        self._idle = 0
-        self._unblocked_at = 0.0  # Arrivals that were due before this moment waited for the cap.
-
-    def grow(self) -> None:
-        while self._room and self._idle < _STANDBY:
-            self._room -= 1
-            self._idle += 1
-            self._tasks.create_task(self._work())
-
-    def _from(self, due: float, index: int) -> Iterator[tuple[float, int]]:
-        """This arrival and all that no task has taken, with their numbers of requests."""
-        rest, self._arrivals = self._arrivals, iter(())
-        for at, each in itertools.chain([(due, index)], rest):
-            yield at, self._player.requests_of(each)
-
-    async def _work(self) -> None:
-        player, executor = self._player, self._player.executor
-        while arrival := next(self._arrivals, None):
-            due, index = arrival
-            if due >= player.end:
-                break
-            if due > now():
-                await executor.clock.sleep_until(due)
-            if player.is_over():
-                player.give_up(self._from(due, index))
-                break
-            self._idle -= 1
-            if self._room and self._idle < _STANDBY:
-                self.grow()
-            times = (due, max(due, self._unblocked_at)) if executor.scheduled else (0.0, 0.0)
-            session, outcome = player.open_session(index), UNFINISHED
-            try:
-                outcome = await player.play_arrival(session, *times)
-            finally:
-                player.close_session(session, due, outcome)
-            if outcome:
-                await asyncio.sleep(0)  # It may have failed without ever letting others run.
-            if not self._idle:
-                self._unblocked_at = now()
-            self._idle += 1

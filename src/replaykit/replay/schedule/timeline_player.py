@@ -12,6 +12,7 @@ from typing import Final
 from replaykit.replay.clock import now
 from replaykit.replay.measure.meter import Meter
 from replaykit.replay.plan import Shard
+from replaykit.replay.schedule.admission import Admission
 from replaykit.replay.schedule.pacing import Pacer, has_rate, is_closed_loop
 from replaykit.replay.schedule.player import DEFAULT_CONCURRENCY, Player
 from replaykit.replay.schedule.session_store import SessionStore
@@ -22,7 +23,7 @@ from replaykit.workload.model import Workload
 from replaykit.workload.timeline.file import read_rows
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
-_ROWS_PER_TURN: Final = 64  # A reader that is behind still lets replies be read this often.
+_ROWS_PER_TURN: Final = 64  # Passing over other shards' rows still lets replies be read.
 _ROWS_AHEAD_IN_A_SESSION: Final = 64
 # With no delays every row is due at once, and nobody wants a connection for each.
 _REQUESTS_WITHOUT_SCHEDULE: Final = 64
@@ -62,25 +63,6 @@ def _only_reads(workload: Workload) -> bool:
     )
 
 
-class _Slots:
-    """A cap that one pacer takes from and many rows give back to."""
-
-    def __init__(self, count: int) -> None:
-        self.free = count
-        self.unblocked_at = 0.0  # Arrivals that were due before this moment waited for a slot.
-        self._waiter: asyncio.Future[None] | None = None
-
-    async def wait(self) -> None:
-        self._waiter = asyncio.get_running_loop().create_future()
-        await self._waiter
-
-    def release(self) -> None:
-        self.free += 1
-        if self._waiter and not self._waiter.done():
-            self.unblocked_at = now()
-            self._waiter.set_result(None)
-
-
 class TimelinePlayer(Player):
     def __init__(self, executor: Executor, meter: Meter, shard: Shard) -> None:
         workload = executor.values.workload
@@ -99,7 +81,8 @@ class TimelinePlayer(Player):
         self._keeps_order = not (has_rate(self.load) and _only_reads(workload))
         unpaced = not (executor.speed or has_rate(self.load))
         # Rows that are due and not yet done.
-        self._window = _Slots(_ROWS_AHEAD_WITHOUT_SCHEDULE if unpaced else DEFAULT_CONCURRENCY)
+        window = _ROWS_AHEAD_WITHOUT_SCHEDULE if unpaced else DEFAULT_CONCURRENCY
+        self._admission = Admission(self, window)
         cap = min(self.cap(), shard.share(_REQUESTS_WITHOUT_SCHEDULE)) if unpaced else self.cap()
         self._requests = asyncio.Semaphore(max(cap, 1))
         self._latest_iteration = (-1, SharedValues())
@@ -233,16 +216,15 @@ class TimelinePlayer(Player):
                 if (index if leader is None else first_index + leader) % shards != own:
                     continue
                 due = due_of(position, row)
-                if not await self._admit(due):
+                if not await self._admission.admit(due):
                     rest = itertools.chain(self._dues(number, rows, due_of), later)
                     self.give_up(itertools.chain([(due, 1)], rest))
                     return False
                 if (visit := visits.get(index)) is None:
                     visit = visits[index] = self._visit(self.open_session(index), due)
                     self._begin(tasks, visit, row)
-                times = (due, max(due, self._window.unblocked_at))
                 earlier = visit.awaited_by(row) if self._keeps_order else []
-                playing = self._play_streamed(visit, row, earlier, *times)
+                playing = self._play_streamed(visit, row, earlier, *self._admission.times(due))
                 visit.running[row["line"]] = tasks.create_task(playing)
                 if row.get("last"):
                     visits.pop(index).has_ended = True
@@ -263,27 +245,13 @@ class TimelinePlayer(Player):
             leader = self.plan.leaders.get(row["session"], row["session"])
             yield due_of(position, row), (number * self.size + leader) % shards == own
 
-    async def _admit(self, due: float) -> bool:
-        """Wait until a row is due and there is room for it. False when the run is over for it."""
-        if due >= self.end:
-            return False
-        if due > now():
-            await self.executor.clock.sleep_until(due)
-        if not self._window.free:
-            await self._window.wait()
-        if self.is_over():
-            return False
-        self._window.free -= 1
-        return True
-
     async def _play_streamed(
         self, visit: _Visit, row: Row, earlier: list[asyncio.Task[None]], due: float, ready: float
     ) -> None:
         try:
-            times = (due, ready) if self.executor.scheduled else (0.0, 0.0)
-            await self._play_row(visit, row, earlier, *times)
+            await self._play_row(visit, row, earlier, due, ready)
         finally:
-            self._window.release()
+            self._admission.release()
             self._close_if_done(visit)
 
     async def _play_row(
