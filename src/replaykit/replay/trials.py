@@ -156,11 +156,15 @@ class Releaser:
         await self._executor.clock.sleep_until(due)
         began, replies = now(), asyncio.gather(*map(self._send, shots))
         await asyncio.sleep(0)
-        # No reply is read until the last request is written, and reading takes about as long as
-        # writing did. A reply read by then may have been waiting for us, which is not latency.
-        released = now()
+        handed_over, answers = now(), await replies
+        # HTTP/1.1 writes the requests on its open connections only after that turn of the loop.
+        written = (
+            probe.sent for _, probe, *_ in answers if probe.held and not (probe.dial or probe.polls)
+        )
+        released = max([handed_over, *written])
+        # Replies are hardly read until the last request is written, and reading takes about as
+        # long as writing did. One read by then may have waited for us, which is not latency.
         first_reads = released + (released - began)
-        answers = await replies
         self.released += len(answers)
         self.not_as_meant.update(filter(None, (sent.lacked for sent in answers)))
         return [
