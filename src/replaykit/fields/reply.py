@@ -51,7 +51,7 @@ class NotFound(Exception):
     """A reply lacks what was asked for. The message holds nothing from the reply."""
 
 
-class Reply(msgspec.Struct, eq=False):
+class Reply(msgspec.Struct, eq=False, gc=False):
     """A struct, because replay makes one for most requests, and a struct is made in C."""
 
     status: int

@@ -36,7 +36,7 @@ class Driver(ABC):
     def prepare(self, chain: Chain, step: Step) -> Perform:
         """Compile a step, once. The function that it returns performs the step for one session.
 
-        That function fills in the probe, gives up after `self.timeout`, stores captures with
+        That function fills in the probe, gives up after `self.timeout`, keeps values with
         `session.keep`, and raises `StepFailed`. The executor also turns
         ProtocolError, FilterError, TimeoutError and OSError into failures. A request goes
         again only where its protocol says that this is safe.

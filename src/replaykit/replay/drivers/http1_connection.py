@@ -173,12 +173,14 @@ class Connection(asyncio.Protocol):
             return self._parse(data, moment)
         probe.first_byte = moment
         probe.bytes_received = size
-        shape = self._reading.shape
+        reading = self._reading
+        shape = reading.shape
         found = shape.match(data)
         self.facts = shape.facts if found else None
         if found and size - (end := found.end()) == int(found[1] or 0):
             self.head = data[: end - 2]
-            self.chunks.append(data[end:])
+            if reading.keeps_body or probe.stands_for:
+                self.chunks.append(data[end:])
             probe.status = shape.status
             probe.done = moment
             return self._finish(None)

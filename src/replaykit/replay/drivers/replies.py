@@ -1,4 +1,4 @@
-"""Checking and capturing from the replies of Redis, PostgreSQL, TCP and UDP."""
+"""Checking and extracting from the replies of Redis, PostgreSQL, TCP and UDP."""
 
 from __future__ import annotations
 
@@ -45,10 +45,10 @@ class Extractions:
 
 
 def _compile(
-    values: Values, step: Step, capture: MessageExtraction
+    values: Values, step: Step, rule: MessageExtraction
 ) -> Callable[[Reply, Session], object]:
-    extract, span = compile_extractor(capture.extractor), capture.span
-    where = [(key, values.value(t), optional_slot(step, t)) for key, t in capture.where.items()]
+    extract, span = compile_extractor(rule.extractor), rule.span
+    where = [(key, values.value(t), optional_slot(step, t)) for key, t in rule.where.items()]
 
     def take(reply: Reply, session: Session) -> object:
         if span is None:
@@ -57,4 +57,4 @@ def _compile(
             raise NotFound(f"the reply has {len(reply.body)} bytes")
         return to_text(reply.body[span.at : span.at + span.length])
 
-    return forgiving(take, capture)
+    return forgiving(take, rule)

@@ -1,4 +1,4 @@
-"""What a step does with its reply: store cookies, check expectations, capture values."""
+"""What a step does with its reply: store cookies, check expectations, extract values."""
 
 from __future__ import annotations
 
@@ -45,17 +45,17 @@ _WITH_CONTENT: Final = frozenset(range(200, 300)) - {204, 205}
 Extract = Callable[[Reply, Session], object]
 
 
-def compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
-    return forgiving(_compile_extraction(values, step, capture), capture)
+def compile_extraction(values: Values, step: Step, rule: HttpExtraction) -> Extract:
+    return forgiving(_compile_extraction(values, step, rule), rule)
 
 
-def _compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> Extract:
-    extract = compile_extractor(capture.extractor)
-    if not capture.where and capture.near is None:
+def _compile_extraction(values: Values, step: Step, rule: HttpExtraction) -> Extract:
+    extract = compile_extractor(rule.extractor)
+    if not rule.where and rule.near is None:
         return lambda reply, _: extract(reply)
-    where = [(key, values.value(t), optional_slot(step, t)) for key, t in capture.where.items()]
-    near = values.value(capture.near) if capture.near else None
-    near_slot = optional_slot(step, capture.near)
+    where = [(key, values.value(t), optional_slot(step, t)) for key, t in rule.where.items()]
+    near = values.value(rule.near) if rule.near else None
+    near_slot = optional_slot(step, rule.near)
 
     def choose(reply: Reply, session: Session) -> object:
         siblings = {key: get(session) for key, get, slot in where if has_cell(session, slot)}
@@ -68,10 +68,10 @@ def _compile_extraction(values: Values, step: Step, capture: HttpExtraction) -> 
 def _page_parser(action: HttpAction) -> Callable[[str], LexborHTMLParser] | None:
     """One that reads only forms and controls, if the step looks at no more of a page than that."""
     selectors = [action.expect.no_html]
-    for capture in action.capture.values():
-        source = capture.extractor
+    for rule in action.capture.values():
+        source = rule.extractor
         if selector := source.form or source.html or (source.html_input and "input"):
-            selectors.append("*" if capture.near else selector)
+            selectors.append("*" if rule.near else selector)
     if not any(selectors):
         return None
     from replaykit.fields.formats.pages.html_excerpt import Excerpts, finds_in_excerpt
@@ -102,7 +102,7 @@ class ReplyHandler:
         # What looks at any reply, and what looks at a successful one with content.
         self._readers = [*checks, compile_keeping(step.id, named)] if named else checks
         self._content_readers = [*content, *self._readers]
-        extractors = [capture.extractor for capture in action.capture.values()]
+        extractors = [rule.extractor for rule in action.capture.values()]
         self._is_pending = pending_check(values, step.until) if step.until else None
         self.needs_body = bool(
             content
@@ -172,7 +172,7 @@ class ReplyHandler:
 
     def _cookies(self, session: Session, head: bytes, target: bytes) -> dict[str, str]:
         jar = session.values.get(self._jar)
-        if jar is None:  # A service that sends no cookies can still capture one from this reply.
+        if jar is None:  # A service that sends no cookies can still extract one from this reply.
             jar = CookieJar()
             for line in header_values(head, b"set-cookie"):
                 jar.store(line, target)

@@ -34,7 +34,7 @@ def with_changes(
 
 
 def as_controls(value: object) -> Sequence[tuple[str, str | None]]:
-    """A form as its capture gives it."""
+    """A form as its extractor gives it."""
     if isinstance(value, list) and all(type(control) is tuple for control in value):
         return value
     raise bad_value("a captured form to submit", "another kind of value")

@@ -155,7 +155,8 @@ class ChainPlayer(Player):
         for due, index in arrivals if cap else ():
             if not await admission.admit(due):
                 rest = itertools.chain([(due, index)], arrivals)
-                return self.give_up((at, self._requests_of(each)) for at, each in rest)
+                self.give_up((at, self._requests_of(each)) for at, each in rest)
+                return
             tasks.create_task(play(index, due, admission.times(due)))
 
     def _allow_overtime(self) -> None:

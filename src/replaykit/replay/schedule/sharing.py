@@ -1,4 +1,4 @@
-"""What one session of a timeline's iteration captured, and others of that iteration use."""
+"""What one session of a timeline's iteration extracted, and others of that iteration use."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from replaykit.replay.session.state import Row, Session
 
-Key = tuple[int, str]  # A line, and the name of one of its captures.
+Key = tuple[int, str]  # A line, and the name of one of the values that it extracts.
 
 
 class SharedValues:
@@ -23,7 +23,7 @@ class SharedValues:
         return [self._running[line] for line, _ in keys if line in self._running]
 
     def publish(self, session: Session, row: Row, has_failed: bool) -> None:
-        """The row is over, whether or not it captured anything."""
+        """The row is over, whether or not it extracted anything."""
         line = row["line"]
         keys = ((line, name) for name in row.get("keep", ()))
         self._values.update((key, session.values[key]) for key in keys if key in session.values)

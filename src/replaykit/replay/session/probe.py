@@ -91,7 +91,7 @@ class NotYet(Exception):
 
 
 class StepSkipped(Exception):
-    """The step needs a value that an earlier, failed step did not capture.
+    """The step needs a value that an earlier, failed step did not extract.
 
     With a `kind`, it needs a record of that kind, and the target has none.
     """

@@ -10,7 +10,7 @@ import msgspec
 # A line of a timeline, as `workload.timeline.file.read_rows` gives it.
 Row = Mapping[str, Any]
 
-NOTHING: Final = object()  # What an optional capture gives when it finds nothing.
+NOTHING: Final = object()  # What an optional extractor gives when it finds nothing.
 
 
 def logins_named(row: Row) -> Sequence[str]:
@@ -46,24 +46,24 @@ class Session(msgspec.Struct, eq=False):
             self.resources, row,
         )  # fmt: skip
 
-    def wants(self, capture: str) -> bool:
-        """A timeline row runs only the captures that a later row draws on."""
-        return self.row is None or capture in self.row.get("keep", ())
+    def wants(self, name: str) -> bool:
+        """A timeline row runs only the extractors that a later row draws on."""
+        return self.row is None or name in self.row.get("keep", ())
 
-    def key_of(self, step_id: str, capture: str) -> object:
-        return address_of(step_id, capture) if self.row is None else (self.row["line"], capture)
+    def key_of(self, step_id: str, name: str) -> object:
+        return address_of(step_id, name) if self.row is None else (self.row["line"], name)
 
-    def keep(self, step_id: str, capture: str, value: object) -> None:
+    def keep(self, step_id: str, name: str, value: object) -> None:
         if value is NOTHING:
-            self.note_absent(self.key_of(step_id, capture), f"{step_id}.{capture}")
+            self.note_absent(self.key_of(step_id, name), f"{step_id}.{name}")
         else:
-            self.values[self.key_of(step_id, capture)] = value
+            self.values[self.key_of(step_id, name)] = value
 
     def note_absent(self, key: object, name: str) -> None:
         self.values["absent", key] = name
 
     def absence(self, key: object) -> str:
-        """A name for a capture that is missing through no failure of the target, or else ""."""
+        """A name for a value that is missing through no failure of the target, or else ""."""
         return str(self.values.get(("absent", key), ""))
 
     def close(self) -> None:

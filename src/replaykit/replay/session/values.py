@@ -148,7 +148,7 @@ class Values:
         name, address = ref.names[0], ref.address
         match ref.source:
             case "got":
-                return _captured(address)
+                return _extracted(address)
             case "row":
                 return self._slot(name, encodes_path=ref.filters[:1] == ("path",))
             case "gen":
@@ -274,7 +274,7 @@ class Values:
         return Number(cell["number"])
 
     def _instead(self, cell: Any, session: Session) -> object:
-        """For a record that is not bound, or a capture that is not there."""
+        """For a record that is not bound, or an extracted value that is not there."""
         if "record" in cell:
             lacking = cell["record"].partition(".")[0]
         else:
@@ -290,7 +290,7 @@ class Values:
         return members[0] if len(members) == 1 else "".join(map(as_text, members))
 
 
-def _captured(key: object) -> Getter:
+def _extracted(key: object) -> Getter:
     def get(session: Session) -> object:
         try:
             return session.values[key]
