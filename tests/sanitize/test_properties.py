@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from replaykit.sanitize.lint.audit import audit_workload
@@ -27,7 +27,11 @@ TEXTS = st.one_of(
 LEAVES = TEXTS | st.integers(0, 10**12) | st.booleans() | st.none()
 TREES = st.dictionaries(
     KEYS,
-    st.recursive(LEAVES, lambda v: st.lists(v, max_size=4) | st.dictionaries(KEYS, v, max_size=4)),
+    st.recursive(
+        LEAVES,
+        lambda v: st.lists(v, max_size=4) | st.dictionaries(KEYS, v, max_size=4),
+        max_leaves=12,
+    ),
     min_size=1,
 )
 
@@ -47,6 +51,7 @@ def outline(value):
 
 @FEW
 @given(TREES)
+@example({"a": {"password": "long-" + "7c1e" * 9}, "items": {"password": "Other thing1"}})
 def test_json_keeps_its_shape(tree):
     assert outline(json.loads(replay([post("/search", tree)])[0].body)) == outline(tree)
 

@@ -67,7 +67,7 @@ class GeneratedValues:
         is_plain_uuid = generated.kind == "uuid" and _PLAIN_UUID.fullmatch(stem)
         like = "" if is_plain_uuid else self._shape_of(stem, role)
         if role is Role.PASSWORD and generated.kind == "text":
-            like = _with_every_class(like)
+            like = with_every_class(like)
         ref = GeneratedRef(
             generated.name, generated.kind, generated.ordinal, like, generated.entity
         )
@@ -90,7 +90,7 @@ class GeneratedValues:
         return words_in(word) in self._varying
 
 
-def _with_every_class(password: str) -> str:
+def with_every_class(password: str) -> str:
     """Give a password's stand-in two capitals, two small letters and two digits.
 
     The stand-in hides which characters the password had, and an app may require each class.

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from replaykit.correlate.generated.references import with_every_class
 from replaykit.detect.inner import pieces
 from replaykit.detect.names import Role, field_role, name_words
 from replaykit.detect.secrets import known_secret
@@ -56,7 +57,8 @@ def suspects(node: Node) -> Iterator[Suspect]:
 
 def _is_made_of_stand_ins(node: Node) -> bool:
     """An import marks a whole value or each of its pieces, and not every run inside them."""
-    if is_stand_in(node.text):
+    # The stand-in for a new password has a fixed start, which spoils its check mark.
+    if is_stand_in(node.text) or with_every_class(node.text) == node.text:
         return True
     parts = pieces(node) if children(node) is None else None
     return parts is not None and not any(any(suspects(part)) for part in parts)
