@@ -3,12 +3,17 @@ import os
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 # numpy's idle threads spin, and nothing here does algebra that they would help with.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws on the literals of whichever modules are loaded, so a seeded test would get
+# other examples after other tests. It has no setting for that; constraints.txt pins its version.
+assert providers._get_local_constants
+providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(wrapper=True)
