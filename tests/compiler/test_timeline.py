@@ -6,6 +6,7 @@ import random
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -170,3 +171,31 @@ def test_rare_hosts_of_a_log_share_a_service(tmp_path):
     assert len(result.workload.services) == 21
     assert sorted(step["count"] for step in steps(result)) == [2] * 40 + [160, 160]
     assert any("80 least busy hosts" in warning for warning in result.account.warnings)
+
+
+THINGS = """kettle lamp desk chair shelf rug vase clock stool sofa mirror blanket pillow candle
+teapot ladder hammer broom towel curtain carpet fridge oven toaster""".split()
+
+
+@pytest.mark.parametrize(
+    ("path", "is_collection"),
+    [
+        ("/product/{}", True),
+        ("/artikel/{}", True),
+        ("/de/{}", False),
+        ("/abteilung/{0}/{0}", False),
+    ],
+)
+def test_many_words_that_lead_nowhere_are_keys_whatever_stands_before(
+    tmp_path, path, is_collection
+):
+    rng = random.Random(1)
+    log = "".join(
+        combined(
+            f"GET {path.format(rng.choice(THINGS))} HTTP/1.1",
+            client=f"203.0.113.{n % 40}",
+            second=n // 10,
+        )
+        for n in range(600)
+    )
+    assert len(steps(imported(tmp_path, log))) == (1 if is_collection else len(THINGS))

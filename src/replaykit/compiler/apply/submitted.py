@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.apply.structured_body import json_writer_of
-from replaykit.correlate.links.submissions import Submission
+from replaykit.correlate.links.submissions import SentBack
 from replaykit.fields.formats.multipart import boundary_of, split_parts
 from replaykit.fields.formats.urls import decode_pair
 from replaykit.fields.http import part_nodes
@@ -17,7 +17,7 @@ from replaykit.fields.tree import children
 
 
 class Changes(NamedTuple):
-    submission: Submission
+    submission: SentBack
     text: str  # The body with only the changed fields; "" if there are none.
 
 

@@ -29,6 +29,8 @@ _MAX_SHAPES = 50_000
 _SHAPES_CACHED = 10_000
 _SESSIONS_REMEMBERED = 32
 _MAX_COLLECTION_WORDS = 15  # More words than this after /products/ are products, not routes.
+_MOSTLY_MEMBERS = 0.9  # The rest may be actions, such as /artikel/new.
+_LOCALE = re.compile(r"(?i)|[a-z]{2}(?:[-_][a-z]{2})?")  # A whole site lies under / or /de/.
 _MAX_WORDS = 150
 _MAX_PARAMETERS = 8
 _MAX_SEGMENTS = 64
@@ -252,7 +254,7 @@ def _may_be_a_name(word: str, parent: Branch) -> bool:
 def _route_words(
     branch: Branch, before: str, words: list[str], is_route_word: WordTest
 ) -> list[str]:
-    is_collection = names_a_collection(before)
+    is_collection = names_a_collection(before) or _lists_many_things(branch, before, words)
     slugs = {word for word in words if word.count("-") > 1}
     if len(slugs) > _MAX_COLLECTION_WORDS and not is_collection and not _CALLS.fullmatch(before):
         words = [word for word in words if word not in slugs]
@@ -271,6 +273,23 @@ def _route_words(
     if before and len(branch.people) >= CROWD and len(rare) >= CROWD and is_parameter:
         plain = [word for word in plain if is_technical(word)]
     return common + plain
+
+
+def _lists_many_things(branch: Branch, before: str, words: list[str]) -> bool:
+    """Whether the paths under a word show it to be a collection, whatever the word is.
+
+    A collection has many members, which are only read and lead nowhere: /artikel/kettle. A site's
+    section has fewer pages, and its pages have web words, forms or further pages among them.
+    """
+    if _LOCALE.fullmatch(before) or _CALLS.fullmatch(before) or not _is_busy(branch):
+        return False
+    members = [
+        word
+        for word in words
+        if not (is_technical(word) or "." in word or branch.children[word].takes_posts)
+        if not branch.children[word].children.keys() - {""}
+    ]
+    return len(members) > _MAX_COLLECTION_WORDS and len(members) >= _MOSTLY_MEMBERS * len(words)
 
 
 def _holds_things(branch: Branch, before: str, word: str) -> bool:
