@@ -209,3 +209,9 @@ def test_only_pcap_needs_scapy(form, code, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == code
     assert ('pip install ".[pcap-export]"' in done.stderr) == bool(code)
+
+
+def test_a_step_that_http_carries_is_left_out_under_its_own_protocol(mixed, tmp_path):
+    call = "grpc: shop.v1.Orders/Ping\n        message: {}\n        expect: {status: OK}"
+    mixed.write_text(re.sub(r"(?s)service: cache\n +redis:.*?none\}", call, MIXED))
+    assert export(load_workload(mixed), "har", tmp_path / "out.har").left_out == {"grpc steps": 2}

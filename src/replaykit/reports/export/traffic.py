@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Final, NamedTuple
 
 from replaykit.correlate.entities import is_id_name
+from replaykit.protocols.registry import protocol_of_step
 from replaykit.replay.http.cookies import CookieJar
 from replaykit.replay.http.request import Request, RequestTemplate
 from replaykit.replay.plan import Plan, make_plan
@@ -135,8 +136,7 @@ class Traffic:
 
     def _protocol(self, step: Step) -> str:
         protocol = self.workload.services[step.service].protocol
-        kind = type(step.action).__module__.rpartition(".")[2]
-        return kind if protocol == "http" else protocol
+        return protocol_of_step(step.key).name if protocol == "http" else protocol
 
     def _exchange(self, turn: ScheduledStep, action: HttpAction) -> Exported:
         step, session, name = turn.step, turn.session, f"{turn.chain.name}.{turn.step.id}"
