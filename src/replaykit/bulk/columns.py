@@ -22,8 +22,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 Value = TypeVar("Value", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)
 
-NONE = -1
+NONE = -1  # Stands for "no row" or "no number" in a column.
 _RECENT_NUMBERS = 50_000
+# A large odd multiplier, which spreads each column over all 64 bits.
 _MIXER = np.int64(0x5851F42D4C957F2D)
 
 
@@ -36,13 +37,17 @@ def objects(values: Sequence[object]) -> NDArray[np.object_]:
 
 
 def picked(values: Sequence[Any] | Mapping[int, Any], at: Ints) -> list[Any]:
+    """`[values[n] for n in at]`, faster."""
     return (
         list(itemgetter(*at.tolist())(values)) if len(at) > 1 else [values[n] for n in at.tolist()]
     )
 
 
 class Numbering:
-    """A number for each hash. All but the latest lie in sorted arrays, at 12 bytes each."""
+    """A compact map from hashes to numbers.
+
+    New entries go to a dict, and are moved in batches to sorted arrays, at 12 bytes each.
+    """
 
     def __init__(self) -> None:
         self._recent: dict[int, int] = {}
@@ -101,7 +106,7 @@ class Coded(Generic[Value]):
 
     @staticmethod
     def joined(columns: Sequence[Coded[Other]]) -> Coded[Other]:
-        """A value may then stand twice, until the column is compacted."""
+        """Concatenate columns. A value may then be held twice, until the column is `compacted`."""
         if all(each.values == columns[0].values for each in columns[1:]):
             return Coded(np.concatenate([each.codes for each in columns]), columns[0].values)
         codes, values = [], list[Other]()
@@ -142,6 +147,7 @@ class Coded(Generic[Value]):
         return Coded(codes, picked(self.values, self.codes[firsts]))
 
     def compacted(self) -> Coded[Value]:
+        """The same column, holding each value once and none that no row uses."""
         if len(self.values) == 1 and len(self.codes):
             return self
         used = self.used()
@@ -175,7 +181,7 @@ class Stored:
 
 
 def mixed(*columns: Ints | Mask) -> Ints:
-    """One number for each row, which stands for all of these as a 64-bit hash does."""
+    """A 64-bit hash of each row's numbers in these columns."""
     total = columns[0].astype(np.int64)
     for column in columns[1:]:
         total *= _MIXER
@@ -185,7 +191,7 @@ def mixed(*columns: Ints | Mask) -> Ints:
 
 
 def list_hashes(members: Ints, sizes: Ints) -> Ints:
-    """The same for lists that lie end to end in a column."""
+    """A 64-bit hash of each list. The lists lie end to end in `members`, and have these sizes."""
     ends = np.cumsum(sizes)
     positions = np.arange(1, len(members) + 1) - np.repeat(ends - sizes, sizes)
     sums = np.append(0, np.cumsum(mixed(positions, members, positions, members)))
@@ -194,10 +200,15 @@ def list_hashes(members: Ints, sizes: Ints) -> Ints:
 
 
 def distinct(*columns: Ints | Mask) -> tuple[Ints, Ints]:
-    """The first row of each combination, in order; and for each row, which one it has."""
+    """Find the distinct combinations in these columns.
+
+    Returns the first row of each combination, in order, and each row's index among those. For the
+    column [7, 4, 7] that is [0, 1] and [0, 1, 0].
+    """
     size = len(columns[0])
     if not size:
         return ints(()), ints(())
+    # If the ranges are small, a combination is an index into a table, and nothing is sorted.
     rows, keys, span = np.arange(size), np.zeros(size, np.int64), 1
     for column in columns:
         low = int(column.min())
@@ -238,7 +249,7 @@ def run_starts(column: Ints) -> Ints:
 
 
 def in_groups(column: Ints) -> Ints:
-    """The rows, with those of one number together and in their order."""
+    """The row indexes, sorted stably by their numbers."""
     if len(column) and int(column.max()) - int(low := column.min()) < 1 << 16:
         column = (column - low).astype(np.uint16)  # These numpy sorts in linear time.
     return np.argsort(column, kind="stable")
@@ -272,6 +283,6 @@ def previous(column: Ints) -> Ints:
 
 
 def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """For lists that lie end to end in a column: each member's list, and its index there."""
+    """Expand ranges of a column. Returns, for each index in them, its range and that index."""
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return owners, np.arange(len(owners)) + (starts - (np.cumsum(sizes) - sizes))[owners]

@@ -27,6 +27,7 @@ _FIXES: dict[int | None, str] = {
     errno.EAGAIN: "raise the limit on processes with ulimit -u, or use --workers 1",
 }
 Item = TypeVar("Item")
+# An offset and a size in the spill file.
 Handle = tuple[int, int]
 
 
@@ -82,6 +83,7 @@ class Spill:
 
 @contextlib.contextmanager
 def spilling() -> Iterator[Spill]:
+    """A `Spill` that is deleted afterwards. A failure of the system becomes an InputError."""
     folder = None
     try:
         _clear_abandoned()
@@ -162,7 +164,7 @@ class SpillMap(Generic[Item]):
         self._spill, self._room = spill, in_memory
         self._memory: dict[str, Item] = {}
         self._disk: sqlite3.Connection | None = None
-        self._filter = bytearray()  # Spares most misses a query.
+        self._filter = bytearray()  # A one-hash Bloom filter, so that most misses need no query.
 
     def get(self, key: str) -> Item | None:
         found = self._memory.get(key)

@@ -76,7 +76,7 @@ def working(count: int) -> Iterator[Workers]:
 
 
 def _begin(parent: int) -> None:
-    """The parent handles an interrupt. If it is killed, no worker may stay behind."""
+    """Set a worker up: it leaves interrupts to its parent, and exits if the parent dies."""
 
     def end_with_the_parent() -> None:
         while os.getppid() == parent:

@@ -37,7 +37,7 @@ from replaykit.correlate.links.request_values import (
     Strictness,
     request_value_of,
 )
-from replaykit.correlate.links.submissions import Submission, Submissions
+from replaykit.correlate.links.submissions import SentBack, Submissions
 from replaykit.correlate.logins.credentials import (
     CredentialInputs,
     is_basic,
@@ -186,13 +186,13 @@ class Correlator:
         """Replace a text with a generated value, as the policy asks. Later uses get the same."""
         return self._fresh(text, made, role)
 
-    def submitted_form(self, pairs: Sequence[tuple[str, str | None]]) -> Submission | None:
+    def submitted_form(self, pairs: Sequence[tuple[str, str | None]]) -> SentBack | None:
         """The form of an earlier page that the request at hand submits."""
         found = self._submissions.form(self._memory, self._exchange, pairs)
         self._controls = found.numbered if found else {}
         return found
 
-    def submitted_object(self, sent: Mapping[str, object]) -> Submission | None:
+    def submitted_object(self, sent: Mapping[str, object]) -> SentBack | None:
         """The object of an earlier reply that the request at hand sends back."""
         return self._submissions.object(self._memory, self._exchange, sent)
 

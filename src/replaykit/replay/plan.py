@@ -12,7 +12,7 @@ from replaykit.errors import InputError
 from replaykit.replay.inputs import gather_inputs
 from replaykit.replay.network import Tls
 from replaykit.replay.setup.demand import Demand
-from replaykit.replay.setup.state import Bindings, Prepared
+from replaykit.replay.setup.state import Bindings, SetupOutcome
 from replaykit.replay.targets import Target
 from replaykit.results.model import Context
 from replaykit.workload.model import Load, Workload
@@ -77,7 +77,7 @@ class Plan:
     record_files: Mapping[str, SeedRows] = field(default_factory=dict, repr=False)
     on_setup: Callable[[str], None] | None = None  # Is given a line of progress now and then.
     bindings: Bindings | None = field(default=None, repr=False)
-    prepared: Prepared | None = field(default=None, repr=False)
+    prepared: SetupOutcome | None = field(default=None, repr=False)
 
     def for_shards(self) -> Plan:
         """Without what only set-up needs."""

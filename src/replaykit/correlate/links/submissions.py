@@ -51,7 +51,7 @@ _NUMBERED_NAME = re.compile(r"([A-Za-z][A-Za-z_.\[\]-]*[\[_.-])\d+((?:[\]_.-][A-
 _LEVELS_OF_AN_ITEM = 3
 
 
-class Submission(NamedTuple):
+class SentBack(NamedTuple):
     link: Link
     unchanged: frozenset[str]  # The names whose values were sent as the reply gave them.
     without: tuple[str, ...]  # The names that the reply gave and the client did not send.
@@ -103,7 +103,7 @@ class Submissions:
 
     def form(
         self, memory: Memory, exchange: Exchange, pairs: Sequence[tuple[str, str | None]]
-    ) -> Submission | None:
+    ) -> SentBack | None:
         """The form that gave these fields. Of equally good ones, the latest page's is taken."""
         sent = _by_name(pairs)
         pages = self._sessions[memory.number][0] if memory.number in self._sessions else ()
@@ -134,11 +134,11 @@ class Submissions:
             for name in islice(changed, _MAX_NUMBERED)
             if (choice := _numbered_control(name, given, page, form, selector, memory))
         }
-        return Submission(Link(page.line, rule), unchanged, without, numbered)
+        return SentBack(Link(page.line, rule), unchanged, without, numbered)
 
     def object(
         self, memory: Memory, exchange: Exchange, sent: Mapping[str, Any]
-    ) -> Submission | None:
+    ) -> SentBack | None:
         """The latest object that this one mostly repeats, if both are about the same thing."""
         for read in self._sessions[memory.number][1] if memory.number in self._sessions else ():
             try:
@@ -159,7 +159,7 @@ class Submissions:
                     rule = ExtractionRule(
                         "object", Extractor(json=write_json_path(path)), secret=True
                     )
-                    return Submission(Link(read.line, rule), same, without, {})
+                    return SentBack(Link(read.line, rule), same, without, {})
         return None
 
 

@@ -9,7 +9,7 @@ from typing import Final
 
 from replaykit.replay.plan import Plan
 from replaykit.replay.setup.run import set_up
-from replaykit.replay.setup.state import Prepared
+from replaykit.replay.setup.state import SetupOutcome
 from replaykit.replay.setup.stored import save_bindings
 from replaykit.results.model import Reason, Setup
 from replaykit.workload.model import Workload
@@ -41,7 +41,7 @@ class Coverage:
 def bind(workload: Workload, plan: Plan, out: Path | None, create: bool = False) -> Coverage:
     """Run set-up, even if the workload says `bind: false`, and save the bindings to `out`."""
     plan = set_up(replace(workload, bind=True), replace(plan, is_open_ended=True), create)
-    prepared = plan.prepared or Prepared()
+    prepared = plan.prepared or SetupOutcome()
     if out and prepared.failure is None:
         save_bindings(workload, plan, out)
     return Coverage(prepared.summary, prepared.warnings, prepared.failure)

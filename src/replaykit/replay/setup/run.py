@@ -16,7 +16,7 @@ from replaykit.replay.plan import Plan
 from replaykit.replay.setup.demand import Demand
 from replaykit.replay.setup.logins import Logins
 from replaykit.replay.setup.sender import Sender
-from replaykit.replay.setup.state import Bindings, Prepared, SetupFailed
+from replaykit.replay.setup.state import Bindings, SetupFailed, SetupOutcome
 from replaykit.results.model import Setup
 from replaykit.signals import on_stop_signals
 from replaykit.workload.model import Workload
@@ -41,7 +41,7 @@ def set_up(workload: Workload, plan: Plan, create: bool = False) -> Plan:
     """
     if workload.version == 1 or plan.demand is None or (plan.prepared and plan.prepared.failure):
         return plan
-    earlier = plan.prepared or Prepared()
+    earlier = plan.prepared or SetupOutcome()
     plan = replace(
         settle_versions(workload, plan),
         accounts=[dict(account) for account in plan.accounts],

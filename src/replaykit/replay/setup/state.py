@@ -66,7 +66,7 @@ class LoggedIn:
 
 
 @dataclass
-class Prepared:
+class SetupOutcome:
     logged_in: dict[tuple[int, str], LoggedIn] = field(default_factory=dict)  # By account, login.
     summary: Setup = field(default_factory=Setup)
     warnings: list[str] = field(default_factory=list)
