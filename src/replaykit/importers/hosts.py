@@ -52,14 +52,15 @@ class Hosts:
         self._requests: Counter[str] = Counter()
         self._first_us: dict[str, int] = {}
         self._clients: set[str] = set()
-        self._signed_in: set[str] = set()  # Sites.
+        self._signed_in: set[str] = set()  # The sites that were sent an Authorization header.
         self._first_page: tuple[int, str] | None = None
         # For each origin: where it sent the browser, and which origins its JSON or headers named.
         self._sends_to: defaultdict[str, set[str]] = defaultdict(set)
         self._names: defaultdict[str, set[str]] = defaultdict(set)
         self._takes_uploads: set[str] = set()
-        self._issuers: dict[bytes, str] = {}
-        # For each origin: those that were sent a token of its, and those that took it as a login.
+        self._issuers: dict[bytes, str] = {}  # The origin whose reply first held each token.
+        # For each origin: the origins that were sent one of its tokens, and those that were sent
+        # one as a credential.
         self._supplies: defaultdict[str, set[str]] = defaultdict(set)
         self._authorizes: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -113,7 +114,7 @@ class Hosts:
                     self._issuers.setdefault(token, origin)
 
     def _main_site(self) -> str:
-        """That of the first page, unless that is a login page to which the app sent the browser."""
+        """The site of the first page, unless the app had sent the browser there to log in."""
         page_us, page = self._first_page or (0, self._requests.most_common(1)[0][0])
         senders = (
             origin
@@ -154,7 +155,7 @@ class Hosts:
 
 
 def _named(origins: list[str]) -> str:
-    """A label of a host name may be a token."""
+    """List hosts for a warning. A label that looks random may be a token, and is masked."""
     hosts = dict.fromkeys(
         ".".join("*" if is_random(label) else label for label in host_of(origin).split("."))
         for origin in origins

@@ -1,4 +1,8 @@
-"""Exchanges in order of their start, sorted on disk."""
+"""Sorts exchanges by their start, with an external merge sort.
+
+Each buffer is sorted in memory. Buffers that follow each other in time form a *run*. Most captures
+are nearly in order and make only one run, which needs no merge.
+"""
 
 from __future__ import annotations
 
@@ -67,7 +71,10 @@ def _cut(rows: Rows, size: int) -> Iterator[Rows]:
 
 
 def _merged(pieces: list[_Piece], spill: Spill) -> Iterator[Rows]:
-    """Pieces are read by their first start. What began before the next one's is then in order."""
+    """Merge the runs. Pieces are read in order of their first start.
+
+    Whatever began before the next unread piece can then be given out.
+    """
     pieces = sorted(pieces)
     held: list[Rows] = []
     runs: list[Ints] = []

@@ -17,6 +17,7 @@ from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_REQUESTS: Final = 200_000
 _MAX_CALLERS: Final = 20
+# The highest accepted probability that the calls fell in busy times by chance.
 _MOST_CHANCE: Final = 0.05
 
 Caller = tuple[str, str]  # Its address and user agent.

@@ -38,6 +38,7 @@ _HEAD_BYTES = 64 << 10
 _MAX_SKIPS_NAMED = 5
 _MAX_OPENING = 1000
 _FIRST_YEAR_US = 365 * 86_400 * SECOND_US
+# Files that people import by mistake: how each begins, what it is, and what to do.
 _LOOKALIKES = (
     (rb"PK\x03\x04|(?s:.{257})ustar|7z\xbc\xaf", "an archive", "unpack it and import the folder"),
     (
@@ -82,12 +83,12 @@ def read_in_batches(
     zone = parse_zone(options.timezone)
     files = _list_files(paths, stats)
     stats.files += map(_name, files)
-    meter = _Meter(files, progress)
+    files_reader = _ProgressReader(files, progress)
     unusable: list[UnusableError] = []
     found = False
     for index, pieces in enumerate(rotation.group_pieces(files)):
         reading = Reading(_name(pieces[0]), options, stats, zone, workers)
-        streams = [decompress(meter.read(piece), _name(piece), stats) for piece in pieces]
+        streams = [decompress(files_reader.read(piece), _name(piece), stats) for piece in pieces]
         try:
             exchanges = _read(rotation.join_pieces(streams, reading), reading)
             if index:
@@ -151,7 +152,7 @@ def _expand(path: Path) -> list[Path]:
     return sorted(found, key=rotation.natural_order)
 
 
-class _Meter:
+class _ProgressReader:
     """Reads files, and reports progress over all of them."""
 
     def __init__(self, files: list[Path], progress: Progress | None) -> None:
@@ -208,7 +209,10 @@ def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange | Rows]:
 
 
 def _take_opening(stream: Iterator[Exchange | Rows]) -> list[Exchange | Rows]:
-    """Up to the first exchange with a time. Those before it move from 1970 up to it."""
+    """Take the exchanges up to the first that has a time.
+
+    Those before it were given times in 1970, and are moved to just before that one.
+    """
     taken: list[Exchange | Rows] = []
     starts: list[int] = []
     for each in stream:
@@ -228,6 +232,7 @@ def _take_opening(stream: Iterator[Exchange | Rows]) -> list[Exchange | Rows]:
 
 
 def _with_own_connections(each: Exchange | Rows, file: int) -> Exchange | Rows:
+    """Prefix connection ids with the file's number, since two files may use the same ids."""
     if isinstance(each, Rows):
         each.connection = each.connection.map(lambda name: name and f"{file}#{name}")
         return each
