@@ -69,7 +69,7 @@ class SessionGrouper:
         self._visits: dict[object, _Visit] = {}
         self._open: dict[int, _Visit] = {}
         self._people = People()
-        self._seen = self._row = 0
+        self._seen = self._row = self._swept_us = 0
         self._chosen: Sequence[str] = ()  # What the request at hand sends beside a new password.
         self._no_logins: set[int] = set()  # Hashes of the requests that were searched in vain.
         self.count = 0
@@ -106,7 +106,7 @@ class SessionGrouper:
         for run, exchange, row, last_us in runs:
             visit = self._assign(exchange, row)
             of_runs[run], visit.last_us = visit.index, max(visit.last_us, last_us)
-        self._sweep(int(rows.start_us[-1]))
+        self._sweep_if_due(int(rows.start_us[-1]))
         sessions = np.empty(len(rows), np.int32)
         sessions[order] = of_runs[np.cumsum(is_changed) - 1]
         return sessions
@@ -131,7 +131,7 @@ class SessionGrouper:
     def _assign(self, exchange: Exchange, row: int) -> _Visit:
         self._seen, self._row = self._seen + 1, row
         if not self._seen % _SWEEP_EVERY:
-            self._sweep(exchange.start_us)
+            self._sweep_if_due(exchange.start_us)
         if exchange.protocol != "http":
             visit = self._by_key(("connection", exchange.connection), exchange, "connection")
             if protocol_named(exchange.protocol).over_http and b"pass" in exchange.body.lower():
@@ -296,6 +296,12 @@ class SessionGrouper:
         if not login.refused:
             visit.signed_in = visit.signed_in or bool(login.password)
             visit.name = visit.name or login.username
+
+    def _sweep_if_due(self, now_us: int) -> None:
+        """A sweep looks at every open visit, so it waits until a good share of them may be idle."""
+        if now_us - self._swept_us > _IDLE_US // 4 or len(self._visits) > _MAX_KEYS:
+            self._swept_us = now_us
+            self._sweep(now_us)
 
     def _sweep(self, now_us: int | None) -> None:
         """Close idle visits (all, at the end), and forget what led to them."""

@@ -12,7 +12,7 @@ from replaykit.sanitize.decide.contents import Content, content_of
 from replaykit.sanitize.evidence import CROWD, Evidence
 from replaykit.traffic.exchange import to_bytes, to_text
 
-_MAX_PENDING = 60_000  # Values that are still short of a crowd; beyond this they go to disk.
+_MAX_PENDING = 150_000  # Values that are still short of a crowd; beyond this they go to disk.
 _MAX_FIELDS = 60_000
 _SAMPLED = 64
 _FULLY_SAMPLED_FIELDS = 5000
