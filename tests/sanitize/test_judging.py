@@ -60,14 +60,15 @@ CASES = {
     "what people type into fields that are named as options are": (
         [
             get("/a?filter=divorce&name_filter=custody&status_filter=overdue"),
+            get("/a?filter=unread&filter=flagged&filter=divorced"),
             get("/b?status=on hold&dept=Human Resources"),
             post("/c", {"status": "feeling low"}),
             post("/c", {"status": "heartbroken"}),
             get("/d", answer='<input name=category><select name=tier><option value="gold star">'),
             get("/e?category=eviction&tier=gold star"),
         ],
-        "divorce|custody|feeling|heartbroken|eviction",
-        "overdue|on hold|Human Resources|gold star",
+        "divorce|divorced|custody|feeling|heartbroken|eviction",
+        "overdue|unread|flagged|on hold|Human Resources|gold star",
     ),
     "options under borrowed names, and words that programmers coined": (
         [

@@ -68,6 +68,13 @@ def is_phrase(text: str) -> bool:
     return len(plain) > 1 + is_a_label
 
 
+def _is_a_state(text: str) -> bool:
+    """A program's verb as a state: `unread`, `assigned`, `flagged`."""
+    verb = text.removeprefix("un")
+    stems = (verb, verb[:-1], verb[:-2], verb[:-3]) if verb.endswith("ed") else (verb,)
+    return text.isalpha() and any(len(stem) > 3 and is_technical(stem) for stem in stems)
+
+
 def is_algorithm(text: str) -> bool:
     """As `argon2id` and `secp256k1`. A handle or a password ends in its digits, or in `4me`."""
     found = _ALGORITHM.fullmatch(text)
@@ -136,5 +143,5 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
     if content is not Content.UNKNOWN or _HANDLE.fullmatch(text):
         return None
     is_joined = _JOINED_AS_CODE.fullmatch(text) is not None
-    is_code = text.isupper() or own * 2 >= len(words) or is_joined
+    is_code = text.isupper() or own * 2 >= len(words) or is_joined or _is_a_state(text)
     return Evidence.SYMBOL if is_code and field.name not in ADDRESSING else None
