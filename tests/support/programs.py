@@ -1,6 +1,7 @@
 """Finding and running real programs, replaykit among them."""
 
 import contextlib
+import functools
 import glob
 import os
 import re
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.warm import run_forked
+from tests.support.warm import Forked, run_forked
 
 ROOT = Path(__file__).parents[2]
 REPLAYKIT = [sys.executable, "-m", "replaykit"]
@@ -54,9 +55,10 @@ def free_port():
 
 
 @contextlib.contextmanager
-def serving(command, port, **options):
+def serving(command, port, forked=False, **options):
     """Run a server until the block ends, once it accepts connections on a loopback port."""
-    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+    start = Forked if forked else functools.partial(subprocess.Popen, start_new_session=True)
+    process = start(list(map(str, command)), **options)
     try:
         deadline = time.monotonic() + 60
         while True:

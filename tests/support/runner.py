@@ -6,7 +6,6 @@ import http.server
 import json
 import os
 import secrets
-import subprocess
 import threading
 import time
 from dataclasses import dataclass, field
@@ -14,7 +13,8 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.programs import REPLAYKIT, free_port, serving
+from tests.support.programs import free_port, serving
+from tests.support.warm import Forked
 
 TOKEN = secrets.token_hex(16)
 API_KEY = secrets.token_hex(12)
@@ -139,7 +139,7 @@ class Reply:
 @dataclass
 class Runner:
     port: int
-    process: subprocess.Popen
+    process: Forked
     folder: Path
 
     @property
@@ -193,10 +193,10 @@ class Runner:
 @contextlib.contextmanager
 def running_runner(config, *options, port=None, env=None):
     folder, port = config.parent, port or free_port()
-    command = [*REPLAYKIT, "serve", config, "--data", folder / "data", "--port", port, *options]
+    command = ["replaykit", "serve", config, "--data", folder / "data", "--port", port, *options]
     env = {**os.environ, "REPLAYKIT_RUNNER_TOKEN": TOKEN, "STAGING_KEY": API_KEY, **(env or {})}
     with (
         (folder / "serve.log").open("a") as log,
-        serving(command, port, env=env, stdout=log, stderr=log) as process,
+        serving(command, port, forked=True, env=env, stdout=log, stderr=log) as process,
     ):
         yield Runner(port, process, folder)

@@ -17,6 +17,7 @@ import resource
 import runpy
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -24,37 +25,67 @@ from pathlib import Path
 
 # They load a large library that few commands use.
 _LEFT_COLD = ("pytest_plugin", "export.pcap", "cluster", "demo.routes", "demo.shop", "__main__")
+_NUMBER = struct.Struct("i")
 _LINE_WITH_UNKNOWN_WORDS = (
     "203.0.113.7 - - [01/Mar/2025:12:00:00 +0000] "
     '"GET /foo/bar/vlorbindus?q=Vlorbindus+tea&name=Alice HTTP/1.1" 200 5 "-" "curl/8"\n'
 )
 
 
-def run_forked(command, *, env, timeout, cwd=None, input="", limits=()):
-    """Like `subprocess.run` with captured text. `limits` are pairs of a resource and its cap."""
-    ours, theirs = socket.socketpair()
-    with (
-        ours,
-        ours.makefile() as answers,
-        tempfile.TemporaryFile("w+") as stdout,
-        tempfile.TemporaryFile("w+") as stderr,
-    ):
-        cwd = os.path.abspath(cwd or ".")
-        request = {"argv": command, "env": env, "cwd": cwd, "input": input, "limits": limits}
+class Forked:
+    """A command in a session of its own, with as much of `subprocess.Popen` as the tests need.
+
+    `limits` are pairs of a resource and its cap.
+    """
+
+    def __init__(self, args, *, env, stdout, stderr, cwd=None, input="", limits=()):
+        self.args, self.returncode = args, None
+        self._supervisor, theirs = socket.socketpair()
         with theirs:
-            descriptors = [each.fileno() for each in (theirs, stdout, stderr)]
-            socket.send_fds(_server(), [b"!"], descriptors)
-        ours.sendall(json.dumps(request).encode() + b"\n")
-        pid = int(answers.readline())
+            socket.send_fds(_server(), [b"!"], [each.fileno() for each in (theirs, stdout, stderr)])
+        cwd = os.path.abspath(cwd or ".")
+        request = {"argv": args, "env": env, "cwd": cwd, "input": input, "limits": limits}
+        self._supervisor.sendall(json.dumps(request).encode() + b"\n")
+        self.pid = self._hear()
+
+    def _hear(self):
+        return _NUMBER.unpack(self._supervisor.recv(_NUMBER.size))[0]
+
+    def wait(self, timeout=None):
+        if self.returncode is None:
+            self._supervisor.settimeout(timeout)
+            try:
+                self.returncode = self._hear()
+            except (TimeoutError, BlockingIOError):
+                raise subprocess.TimeoutExpired(self.args, timeout) from None
+            self._supervisor.close()
+        return self.returncode
+
+    def poll(self):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.wait(0)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+def run_forked(args, *, timeout, **options):
+    """Like `subprocess.run` with captured text."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        process = Forked(args, stdout=stdout, stderr=stderr, **options)
         try:
-            ours.settimeout(timeout)
-            code = int(answers.readline())
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            raise
+            code = process.wait(timeout)
+        finally:
+            process.kill()
         stdout.seek(0)
         stderr.seek(0)
-        return subprocess.CompletedProcess(command, code, stdout.read(), stderr.read())
+        return subprocess.CompletedProcess(args, code, stdout.read(), stderr.read())
 
 
 @functools.cache
@@ -118,17 +149,18 @@ def _supervise(client, stdout, stderr):
     stdin, feed = os.pipe()
     if pid := os.fork():
         try:
-            os.write(client, b"%d\n" % pid)
+            os.write(client, _NUMBER.pack(pid))
             os.close(stdin)
             with contextlib.suppress(BrokenPipeError), open(feed, "w") as pipe:
                 pipe.write(request["input"])
-            os.write(client, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+            os.write(client, _NUMBER.pack(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
         finally:
             os._exit(0)
     for number, descriptor in enumerate((stdin, stdout, stderr)):
         os.dup2(descriptor, number)
     for descriptor in (client, feed, stdin, stdout, stderr):
         os.close(descriptor)
+    os.setsid()
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])
