@@ -500,10 +500,10 @@ class Correlator:
             generated = self._generated.unshared(original)
             return self._fresh(original, generated, Role.NONE) if generated else None
 
-        if not (hole := derived_value(text, self._memory, upcoming)):
+        if not (placeholder := derived_value(text, self._memory, upcoming)):
             return None
-        if isinstance(hole.source, Link):
-            self.depends.add(hole.source.line)
+        if isinstance(placeholder.source, Link):
+            self.depends.add(placeholder.source.line)
         else:
-            self._memory.keep(text, (hole,))
-        return (hole,)
+            self._memory.keep(text, (placeholder,))
+        return (placeholder,)

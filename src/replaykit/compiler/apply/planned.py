@@ -184,11 +184,11 @@ class Planned:
         """A read showed this session an old record. The target's reply need not show any."""
         if not (self.may_be_absent(node) and isinstance(value, tuple) and len(value) == 1):
             return value
-        hole = value[0]
-        if isinstance(hole, Placeholder) and isinstance(link := hole.source, Link):
+        placeholder = value[0]
+        if isinstance(placeholder, Placeholder) and isinstance(link := placeholder.source, Link):
             if self._table.shape(link.line).reads:
                 optional = replace(link, extraction=replace(link.extraction, optional=True))
-                return (Placeholder(optional, hole.filters),)
+                return (Placeholder(optional, placeholder.filters),)
         return value
 
     def lacks_source(self, node: Node) -> None:

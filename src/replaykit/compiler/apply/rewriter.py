@@ -366,7 +366,7 @@ class Rewriter:
             return sanitizer.replace(field, node, "the policy")
         result: Value | None
         if rule.action == "map":
-            result = self._seeds.hole(rule, node.text, self._record_in(node))
+            result = self._seeds.placeholder(rule, node.text, self._record_in(node))
         elif rule.action == "input":
             name = slug(node.name).removeprefix("x_")
             self.correlator.inputs.about.setdefault(

@@ -35,7 +35,7 @@ class SeedMaps:
         if meaning not in (known := self._mapped.setdefault(node.text, [])):
             known.append(meaning)
 
-    def hole(self, rule: Rule, text: str, record: tuple[RecordKind, int] | None) -> Value:
+    def placeholder(self, rule: Rule, text: str, record: tuple[RecordKind, int] | None) -> Value:
         """All keys of one record, such as its slug and its id, take the same row."""
         rows = self._rows.setdefault(rule.file, {})
         self._columns.setdefault(rule.file, set()).add(rule.column)
@@ -59,7 +59,7 @@ class SeedMaps:
             is_id = field.role in (Role.ID, Role.NONE) and node.form is not Form.KEY
             named_alike = same_entity(entity, entity_of(node.name, node.parent, frozenset()))
             if len(node.text) >= _DISTINCTIVE_LENGTH or (is_id and named_alike):
-                return self.hole(rule, node.text, record)
+                return self.placeholder(rule, node.text, record)
         return None
 
     def rows_needed(self) -> dict[str, int]:

@@ -79,14 +79,16 @@ def lift_json(original: str, value: Value) -> tuple[Tree, tuple[str, ...]] | Non
     try:
         if original.count(",") > _MAX_LIFTED_MEMBERS or (style := _style_of(original)) is None:
             return None
-        marked = Marked(value, lambda hole, mark: f'"{mark}"' if _is_bare(hole) else mark)
+        marked = Marked(
+            value, lambda placeholder, mark: f'"{mark}"' if _is_bare(placeholder) else mark
+        )
         return _restored(_loads(marked.text), marked, 0), style
     except (ValueError, RecursionError):
         return None
 
 
-def _is_bare(hole: Placeholder) -> bool:
-    return hole.filters[-1:] == ("number",)
+def _is_bare(placeholder: Placeholder) -> bool:
+    return placeholder.filters[-1:] == ("number",)
 
 
 _loads = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=int).decode
@@ -125,11 +127,11 @@ def _restored(tree: Tree, marked: Marked, depth: int) -> Tree:
         return [_restored(member, marked, depth + 1) for member in tree]
     if type(tree) is not str or isinstance(value := marked.restore(tree), str):
         return tree
-    hole = value[0]
-    if len(value) > 1 or not isinstance(hole, Placeholder):
+    placeholder = value[0]
+    if len(value) > 1 or not isinstance(placeholder, Placeholder):
         return without_filter(value, "json")
-    filters = hole.filters[:-1]
-    arrives_as_number = is_numeric(hole.source) and not filters
-    if _is_bare(hole):
-        return (Placeholder(hole.source),) if arrives_as_number else value
-    return (Placeholder(hole.source, ("string",) if arrives_as_number else filters),)
+    filters = placeholder.filters[:-1]
+    arrives_as_number = is_numeric(placeholder.source) and not filters
+    if _is_bare(placeholder):
+        return (Placeholder(placeholder.source),) if arrives_as_number else value
+    return (Placeholder(placeholder.source, ("string",) if arrives_as_number else filters),)

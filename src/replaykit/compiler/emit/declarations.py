@@ -89,33 +89,41 @@ class Declarations:
             for piece in value
         )
 
-    def reference(self, hole: Placeholder, name: str = "") -> Ref:
-        source = hole.source
+    def reference(self, placeholder: Placeholder, name: str = "") -> Ref:
+        source = placeholder.source
         match source:
             case Link():
-                return Ref("got", self._got(source), hole.filters)
+                return Ref("got", self._got(source), placeholder.filters)
             case RecordRef():
-                return Ref("record", self._record(source), hole.filters)
+                return Ref("record", self._record(source), placeholder.filters)
             case InputRef():
                 secret = not source.name.endswith("username")
                 self.sections["input"].setdefault(source.name, {"secret": secret})
-                return Ref("input", (source.name,), hole.filters)
+                return Ref("input", (source.name,), placeholder.filters)
             case TargetRef():
-                return Ref("target", (self._services[source.origin], source.part), hole.filters)
+                return Ref(
+                    "target", (self._services[source.origin], source.part), placeholder.filters
+                )
             case Seeded():
-                return Ref("seed", (source.seed, source.column, f"n{source.row}"), hole.filters)
+                return Ref(
+                    "seed", (source.seed, source.column, f"n{source.row}"), placeholder.filters
+                )
             case Joined():
                 entry: Document = {
                     "from": self.template(source.pieces),
-                    "apply": list(hole.filters[:1]),
+                    "apply": list(placeholder.filters[:1]),
                 }
                 base = "basic_auth" if name.lower() == "authorization" else "encoded"
                 return Ref(
-                    "derive", self._declare("derive", str(entry), base, entry), hole.filters[1:]
+                    "derive",
+                    self._declare("derive", str(entry), base, entry),
+                    placeholder.filters[1:],
                 )
             case ClockRef():
                 return Ref(
-                    "now", self._declare("now", source, source.name, _clock(source)), hole.filters
+                    "now",
+                    self._declare("now", source, source.name, _clock(source)),
+                    placeholder.filters,
                 )
             case Filler():
                 entry = {
@@ -124,12 +132,14 @@ class Declarations:
                     "format": source.format,
                     "unique": "never",
                 }
-                return Ref("gen", self._declare("gen", source, "filler", entry), hole.filters)
+                return Ref(
+                    "gen", self._declare("gen", source, "filler", entry), placeholder.filters
+                )
         assert isinstance(source, GeneratedRef)
         names = self._declare("gen", source.ordinal, source.name, _generator(source))
         if self._chains.setdefault(names[0], self.chain) != self.chain:
             self.sections["gen"][names[0]]["scope"] = "pass"
-        return Ref("gen", names, hole.filters)
+        return Ref("gen", names, placeholder.filters)
 
     def _record(self, record: RecordRef) -> tuple[str, ...]:
         key, kind = record.key, record.key.kind

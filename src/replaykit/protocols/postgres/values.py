@@ -189,7 +189,7 @@ def fitting(kind: str, original: str, value: Value) -> Value:
     return value
 
 
-def _as_text(hole: Placeholder) -> Placeholder:
+def _as_text(placeholder: Placeholder) -> Placeholder:
     """A text column takes no NUL."""
-    is_raw = isinstance(hole.source, Filler) and not hole.filters
-    return Placeholder(replace(hole.source, format="text")) if is_raw else hole  # type: ignore[type-var]
+    is_raw = isinstance(placeholder.source, Filler) and not placeholder.filters
+    return Placeholder(replace(placeholder.source, format="text")) if is_raw else placeholder  # type: ignore[type-var]

@@ -40,7 +40,9 @@ class Cells:
     def of(self, tree: Tree) -> Any:
         kind = type(tree)
         if kind is tuple:
-            cells = [piece if isinstance(piece, str) else self._hole(piece) for piece in tree]
+            cells = [
+                piece if isinstance(piece, str) else self._placeholder(piece) for piece in tree
+            ]
             return cells[0] if len(cells) == 1 else {"join": cells}
         if kind is Number:
             is_whole = len(tree) < 18 and tree.lstrip("-").isdigit() and tree != "-0"
@@ -49,12 +51,12 @@ class Cells:
             return {"object": [[self.of(key), self.of(member)] for key, member in tree.items()]}
         return [self.of(member) for member in tree] if kind is list else tree
 
-    def _hole(self, hole: Placeholder) -> Any:
-        source = hole.source
+    def _placeholder(self, placeholder: Placeholder) -> Any:
+        source = placeholder.source
         if isinstance(source, Joined):
-            return {"join": [self.of(source.pieces)], "apply": list(hole.filters)}
+            return {"join": [self.of(source.pieces)], "apply": list(placeholder.filters)}
         cell = self._source(source)
-        return {"join": [cell], "apply": list(hole.filters)} if hole.filters else cell
+        return {"join": [cell], "apply": list(placeholder.filters)} if placeholder.filters else cell
 
     def record(self, key: RecordKey, number: int, text: str | None) -> dict[str, Any]:
         kind = key.kind
