@@ -88,9 +88,10 @@ def test_each_form_gives_its_own_token(replays):
     replays(journey)
 
 
-def test_a_token_may_be_the_name_of_a_field(replays):
+@pytest.mark.parametrize("recorded", ["5e0c4719" * 4, "a7f3c9e1" * 4], ids=["digits", "name-like"])
+def test_a_token_may_be_the_name_of_a_field(replays, recorded):
     def journey(app):
-        token = secrets.token_hex(16)
+        token = app.pick(recorded, secrets.token_hex(16))
         others = '<input name="task" value="save">' * app.pick(1, 2)
         app("GET /edit", **html(f'{others}<input name="{token}" value="1"><input name="mode">'))
         app("POST /edit", form={"task": "save", token: "1"})

@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _IDENTIFIER = re.compile(r"[$@_.:-]{0,2}[^\W\d][\w.:-]{0,63}")
-_LONG_DIGITS = re.compile(r"\d{4}")
+# A long number, or a word in which digits and letters keep alternating, as in a token.
+_ID_INSIDE = re.compile(r"\d{4}|(?:\d+[a-zA-Z]+){3}\d")
 UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\udc80-\udcff\ufffd]")
 
 
@@ -135,7 +136,7 @@ class Joined(NamedTuple):
 @lru_cache(maxsize=4096)
 def is_identifier(key: str) -> bool:
     """Whether a key could be a name in a program, and so may stand in an address."""
-    return _IDENTIFIER.fullmatch(key) is not None and not _LONG_DIGITS.search(key)
+    return _IDENTIFIER.fullmatch(key) is not None and not _ID_INSIDE.search(key)
 
 
 def is_binary(text: str) -> bool:
