@@ -12,10 +12,13 @@ import yaml
 from replaykit import InputError, Load, Tls, gate, init_workload, load_workload, policy_for
 from replaykit.analysis.gates.policy_file import POLICY
 from replaykit.ci import measure, proposal
+from replaykit.ci.initialize import advice_on_failure
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import Result, Stats, Window
 from replaykit.workload.syntax.dump import dump_document
 from replaykit.workload.syntax.nodes import parse_nodes
+from tests.support.captures import combined
+from tests.support.importing import imported
 from tests.support.programs import free_port, replaykit, require
 from tests.support.shop import CHECKOUT, running_shop
 
@@ -90,6 +93,12 @@ def test_an_unhealthy_target_gives_no_gate(shop, path, tmp_path):
     before = files(tmp_path)
     assert replaykit("init", path, "--target", shop.url, *shop.options).returncode == 3
     assert files(tmp_path) == before
+
+
+def test_a_log_without_bodies_is_not_blamed_on_the_rate(path, tmp_path):
+    logged = imported(tmp_path, combined("POST /api/orders HTTP/1.1")).workload
+    assert "--example" in advice_on_failure(logged)
+    assert "--rate" in advice_on_failure(load_workload(path))
 
 
 def run_of(slow_ms, seconds=10):

@@ -102,6 +102,19 @@ def job_options(workload: Workload, given: Mapping[str, object]) -> list[str]:
     return words
 
 
+def advice_on_failure(workload: Workload) -> str:
+    """What to try when the runs were not healthy."""
+    if any(getattr(step.action, "body_missing", False) for _, step in workload.steps()):
+        return (
+            "Some writes have no body, as when a log is imported alone. Import it again with "
+            "--example, or leave them out with --exclude."
+        )
+    return (
+        "If a step fails every time, see why with `replaykit replay --debug`. Otherwise try a "
+        "lower --rate, or --speed 1."
+    )
+
+
 def _measured_places() -> list[Place]:
     return [("gate",), *(("profiles", name) for name in _PROFILES), ("overridable",)]
 

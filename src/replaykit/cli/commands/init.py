@@ -43,7 +43,7 @@ def command(
     Example:
       replaykit init workloads/checkout.yaml --target https://staging.example --ci github
     """
-    from replaykit.ci.initialize import initialize, job_options
+    from replaykit.ci.initialize import advice_on_failure, initialize, job_options
     from replaykit.cli.conclude import announce
     from replaykit.workload.load import load_workload
 
@@ -55,7 +55,7 @@ def command(
     )  # fmt: skip
     if done.failure:
         exit_code = announce(done.runs[-1], done.failure, None)
-        print("Nothing was written: a gate needs healthy runs. Try a lower --rate, or --speed 1.")
+        print(f"Nothing was written: a gate needs healthy runs. {advice_on_failure(workload)}")
         raise typer.Exit(exit_code)
     if done.added:
         print(f"Added: {', '.join(done.added)}")

@@ -75,7 +75,7 @@ def _order(captured: list[list[str]], spellings: dict[str, str], layout: Layout)
     """Many orders may fit the capture. The earlier one stays if it fits as many steps."""
     new = common_order(captured)
     old = [name.lower() for name in layout.in_order(spellings.values())]
-    fits = all(follows(names, old) for names in captured if follows(names, new))
+    fits = sum(follows(names, old) - follows(names, new) for names in captured) >= 0
     return [spellings[name] for name in (old if fits and len(old) == len(new) else new)]
 
 
