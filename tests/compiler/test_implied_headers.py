@@ -214,6 +214,15 @@ def test_a_token_is_written_where_it_begins(tmp_path):
     assert tokens == [None, *["Bearer new"] * 4, None]
 
 
+def test_a_step_that_sends_the_token_later_does_not_undo_that(tmp_path):
+    bearer, note = ("Authorization", TOKEN), ("X-Mode", "fast")
+    headers = [[bearer]] * 4 + [[note, bearer]] + [[bearer]] * 4
+    requests = [("GET /api/cart", each) for each in headers]
+    result = imported(tmp_path, [call(line, *own, at=n) for n, (line, own) in enumerate(requests)])
+    assert result.workload.path.read_text().count("Bearer") == 3
+    assert on_the_wire(result, **inputs_of(result)) == requests
+
+
 def test_a_timeline_declares_shared_slots_once(tmp_path):
     requests = [
         (f"GET /api/{word}", [("User-Agent", f"Mozilla/{n % 3}.0"), *language * (word != "status")])

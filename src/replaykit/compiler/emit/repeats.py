@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby
@@ -68,17 +69,20 @@ def _carry_headers(steps: list[Document], service: Document, chain: int) -> None
     orders = [list(step["headers"]) for step in steps]
     moved: list[str] = []
     for name in list(_movable(steps, [service])):
-        is_ordered = all(_keeps_order([*moved, name], own) for own in orders)
-        if "header_order" not in service and (moved or not is_ordered):
-            continue
+        has_order = "header_order" in service
+        if moved and not has_order:
+            return
+        # A carried header is sent first, so a step that sends it later has to write it itself.
+        apart = [n for n, own in enumerate(orders) if not (has_order or _keeps_order([name], own))]
         uses = [n for n, step in enumerate(steps) if step["headers"].get(name) is not None]
-        grouped = groupby(uses, key=lambda n: steps[n]["headers"][name])
-        runs = [(value, list(run)) for value, run in grouped]
+        keys = {n: (steps[n]["headers"][name], bisect(apart, n), n in apart) for n in uses}
+        runs = [(key[0], list(run)) for key, run in groupby(uses, key=keys.__getitem__)]
         earlier = service[LAYOUT].runs.get((chain, name), ())
         for position, (value, run) in enumerate(runs):
             span, after = range(run[0], run[-1] + 1), steps[run[-1] + 1 : run[-1] + 2]
             saves_lines = 1 + len(span) - len(run) + len(after) < len(run)
-            if not (earlier[position] if len(earlier) == len(runs) else saves_lines):
+            is_wanted = earlier[position] if len(earlier) == len(runs) else saves_lines
+            if run[0] in apart or not is_wanted:
                 continue
             moved.append(name)
             for n in span:
