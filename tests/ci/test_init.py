@@ -178,3 +178,11 @@ def test_bad_input_is_refused(name, options, shop, path):
     workload = load_workload(path.rename(path.with_name(name)))
     with pytest.raises(InputError):
         init_workload(workload, shop.url, inputs=shop.inputs, **options)
+
+
+def test_a_limit_allows_for_a_slow_kind_of_request_just_past_the_percentile():
+    total = Stats(sent=200, latency=Histogram.of([4] * 192 + [150] * 8))
+    run = run_of(4)
+    run.measured.total = total
+    measured = measure.Measured([run, run], rate=20, speed=0, why_this_rate="")
+    assert proposal.gate(measured, is_timeline=True).value["latency"]["overall"] == {"p95": "200ms"}

@@ -87,6 +87,9 @@ def initialize(
         to_do.append("start the target in the job; or name staging there, and under allow")
     if ("gate",) in new and any(("profiles", name) not in new for name in _PROFILES):
         to_do.append("check that your own profiles send enough requests for the gate to judge")
+    if measured and ("gate",) in new and workload.timeline:
+        if measured.runs[0].measured.duration_s + 1 < proposal.smoke_s(measured):
+            to_do.append("replay with --profile smoke, which gets further into the timeline")
     return Initialized(added, kept, workflow.path, to_do, measured.runs if measured else ())
 
 

@@ -18,6 +18,7 @@ from replaykit.workload.model import Load, Workload
 from replaykit.workload.options import bound_of, describe_load, resolve_load
 
 MAX_RATE: Final = 50
+SMOKE_S: Final = 30
 _BUSY_SHARE: Final = 0.5  # Of the time of one connection, so that no queue forms.
 _PROBE_S: Final = 3.0
 _RUN_S, _LONGEST_RUN_S, _REQUESTS_IN_A_RUN = 10, 120, 150
@@ -67,7 +68,11 @@ def measure(
             f"Alone, a request took {milliseconds(mean_ms)}, so no queue forms at this rate. "
             "It is not the target's capacity."
         )
-    duration = asked.duration or min(max(_RUN_S, round(_REQUESTS_IN_A_RUN / rate)), _LONGEST_RUN_S)
+    # A timeline's mix changes as it goes, so the runs have to get as far into it as smoke will.
+    shortest = SMOKE_S if workload.timeline else _RUN_S
+    duration = asked.duration or min(
+        max(shortest, round(_REQUESTS_IN_A_RUN / rate)), _LONGEST_RUN_S
+    )
     load = Load(rate=rate, duration=duration, warmup=round(duration / 5, 3), speed=speed)
     results = [healthy(f"run {number} of {runs}", load) for number in range(1, runs + 1)]
     return Measured(results, rate, speed, why)

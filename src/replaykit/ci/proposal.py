@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ipaddress
 import math
+import statistics
 from dataclasses import dataclass, field
 from typing import Any, Final
 
 from replaykit.analysis.figures import milliseconds, percent
 from replaykit.analysis.gates.policy import OVERALL, PERCENTILES, samples_needed
-from replaykit.ci.measure import Measured
+from replaykit.ci.measure import SMOKE_S, Measured
 from replaykit.fields.node import Number
 from replaykit.replay.targets import Target
 from replaykit.results.model import Stats
@@ -17,12 +18,13 @@ from replaykit.workload.syntax.editing import Place
 from replaykit.workload.units import counted, format_duration
 
 _HEADROOM: Final = 2
+_EDGE_HEADROOM: Final = 1.25
 _SPREADS: Final = 3
 _LEAST_MARGIN_MS: Final = 25  # A shared CI machine adds this much by itself.
 _SPARE_SAMPLES: Final = 1.5
 _MAX_STEP_RULES: Final = 20
 _LEAST_BUDGET: Final = 0.001
-_SMOKE_S, _LONGEST_SMOKE_S, _STEADY_S, _ENDURANCE_S = 30, 120, 300, 3600
+_LONGEST_SMOKE_S, _STEADY_S, _ENDURANCE_S = 120, 300, 3600
 _ROUND: Final = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 
@@ -41,16 +43,16 @@ def _rounded_up(value: float) -> float:
     return next(step * unit for step in _ROUND if step * unit >= value * (1 - 1e-9))
 
 
-def _smoke_s(measured: Measured) -> float:
+def smoke_s(measured: Measured) -> float:
     """Long enough to judge the overall p95, and the median of each step if that is quick."""
     window = measured.runs[0].measured
     overall = 2 * samples_needed("p95") / measured.rate
     for_steps = min(2 * samples_needed("p50") * len(window.steps) / measured.rate, _LONGEST_SMOKE_S)
-    return 10 * math.ceil(max(_SMOKE_S, overall, for_steps, round(window.duration_s)) / 10)
+    return 10 * math.ceil(max(SMOKE_S, overall, for_steps, round(window.duration_s)) / 10)
 
 
 def profiles(measured: Measured) -> dict[str, Section]:
-    smoke = _smoke_s(measured)
+    smoke = smoke_s(measured)
     lengths = {
         "smoke": (smoke, 5, "For each change: just long enough to judge the gate."),
         "steady": (max(_STEADY_S, smoke), 30, f"After each merge. {measured.why_this_rate}"),
@@ -73,7 +75,7 @@ def bounds(measured: Measured) -> Section:
         "rate": _number(2 * measured.rate),
         "concurrency": _number(max(10, math.ceil(2 * measured.rate))),
         "iterations": _number(100),
-        "duration": format_duration(2 * max(_ENDURANCE_S, _smoke_s(measured))),
+        "duration": format_duration(2 * max(_ENDURANCE_S, smoke_s(measured))),
         "warmup": "10m",
     }
     free = dict.fromkeys(("speed", "arrivals", "stages", "region", "dataset"), "any")
@@ -114,7 +116,7 @@ def gate(measured: Measured, is_timeline: bool) -> Section:
         },
     )
     # A timeline's mix changes as it goes, so a longer run is only sure of what a short one sent.
-    growth = 1 if is_timeline else _smoke_s(measured) / windows[0].duration_s
+    growth = 1 if is_timeline else smoke_s(measured) / windows[0].duration_s
     steps = [[w.steps.get(name, Stats()) for w in windows] for name in windows[0].steps]
     rules = {
         name: rule
@@ -127,12 +129,27 @@ def gate(measured: Measured, is_timeline: bool) -> Section:
     for scope, (metric, seen) in chosen.items():
         low, high = min(seen), max(seen)
         limit = max(_HEADROOM * high, high + _SPREADS * (high - low), high + _LEAST_MARGIN_MS)
+        reason = f"It was {milliseconds(low)} to {milliseconds(high)}."
+        runs = [w.total if scope == OVERALL else w.steps.get(scope, Stats()) for w in windows]
+        if (edge := _within_reach(runs, metric)) * _EDGE_HEADROOM > limit:
+            limit = edge * _EDGE_HEADROOM
+            reason += f" With a few more slow requests it would be {milliseconds(edge)}."
         section.value["latency"][scope] = {metric: format_duration(_rounded_up(limit) / 1000)}
-        section.reasons["latency", scope] = f"It was {milliseconds(low)} to {milliseconds(high)}."
+        section.reasons["latency", scope] = reason
     if others := len(windows[0].steps) - len(slowest):
         why = f"No rule of their own, as too rare or among the fastest: {counted(others, 'step')}."
         section.reasons[("latency",)] = why
     return section
+
+
+def _within_reach(runs: list[Stats], metric: str) -> float:
+    """How high the percentile gets if its rank is two standard errors higher, in a typical run.
+
+    Where about one request in twenty is of a slow kind, the p95 jumps between fast and slow.
+    """
+    share = PERCENTILES[metric] / 100
+    ranks = [(r, share + 2 * math.sqrt(share * (1 - share) / r.sent)) for r in runs if r.sent]
+    return statistics.median(run.latency.percentile(100 * min(rank, 1)) for run, rank in ranks)
 
 
 def _step_rule(runs: list[Stats], growth: float) -> tuple[str, list[float]] | None:
