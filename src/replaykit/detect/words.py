@@ -75,7 +75,12 @@ def is_technical(text: str) -> bool:
         return len(text) <= _LONGEST_TEXT
     words = [word.lower() for word in split_words(text)]
     known = [word for word in words if not _SMALL_NUMBER.fullmatch(word)]
-    return bool(known) and all(map(_is_technical_word, known))
+    return bool(known) and not _is_fragmented(words) and all(map(_is_technical_word, known))
+
+
+def _is_fragmented(pieces: list[str]) -> bool:
+    """Random strings fall apart into single letters and digits, each harmless alone."""
+    return sum(len(piece) < 3 for piece in pieces) > 2 + sum(len(piece) > 2 for piece in pieces)
 
 
 def _is_technical_word(word: str) -> bool:
@@ -92,8 +97,7 @@ def is_vocabulary(text: str) -> bool:
     if text.lower() in WEB_WORDS:
         return True
     pieces = list(split_words(text))
-    # Random strings fall apart into single letters and digits, each harmless alone.
-    if sum(len(piece) < 3 for piece in pieces) > 2 + sum(len(piece) > 2 for piece in pieces):
+    if _is_fragmented(pieces):
         return False
     return all(map(_is_plain, pieces)) and not (_is_full_name(text) or is_scrambled(text))
 
