@@ -223,5 +223,6 @@ def test_a_short_login_name_inside_a_segment_is_the_accounts(replays):
 
 def test_a_number_that_may_be_an_id_and_stays_gets_a_note(tmp_path):
     result = record(tmp_path, lambda app: app("POST /tasks", data={"team_id": 4, "quantity": 4}))
-    assert [note.split()[0] for note in steps(result)[0]["notes"]] == ["json.team_id"]
+    (note,) = steps(result)[0]["notes"]
+    assert note.startswith("the JSON field team_id may be an id")
     assert result.account.caveats["id_left_fixed"] == 1
