@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
@@ -28,7 +29,6 @@ from replaykit.protocols.protobuf.compiler import ReplyKinds, message_items, wri
 from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.websocket import turns
 from replaykit.protocols.websocket.sockets import Sockets
-from replaykit.protocols.websocket.subprotocols import are_known_subprotocols
 from replaykit.protocols.websocket.turns import Echo, Habits, Kind, Message
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
@@ -42,6 +42,10 @@ _SOCKET_SLOT: Final = ("socket", "socket", 0)
 _COUNTED: Final = "application/json; id=counter"
 _OWN_HEADERS: Final = ("sec-websocket-version",)
 _ERROR_KEY: Final = '"error"'
+_SUBPROTOCOL: Final = re.compile(
+    r"actioncable-(?:v1-json|unsupported)|graphql-(?:transport-)?ws|v1[012]\.stomp|mqtt(?:v3\.1)?"
+    r"|wamp(?:\.2\.(?:json|msgpack|cbor))?|ocpp\d\.\d(?:\.\d)?|xmpp|amqp|sip|jsonrpc"
+)
 _MAX_COUNTER: Final = 6  # Digits.
 
 
@@ -56,9 +60,10 @@ def _protobuf(data: bytes) -> dict[str, object] | None:
 
 
 def _is_known_offer(part: Part) -> bool:
+    """Clients also put tokens and names in that header, so other offers are judged as values."""
     section, name, text = part
     is_offer = section == "header" and name.lower() == "sec-websocket-protocol"
-    return is_offer and are_known_subprotocols(text)
+    return is_offer and all(_SUBPROTOCOL.fullmatch(each.strip()) for each in text.split(","))
 
 
 class WebSocketUpgrades(http.CarriedRequests):
