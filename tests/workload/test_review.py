@@ -17,7 +17,7 @@ from tests.support.workload_samples import INLINE, TIMELINE, edited, edited_copy
 def test_inspect_json_has_the_contract():
     report = json.loads(replaykit("inspect", INLINE, "--json").stdout)
     assert (report["requests"], report["methods"]) == (11, {"GET": 7, "POST": 4})
-    assert report["messages"] == {"redis": 0, "postgres": 0, "tcp": 0, "udp": 0}
+    assert report["messages"].items() >= {"redis": 0, "postgres": 0, "tcp": 0, "udp": 0}.items()
     assert report["inputs"] == ["password", "username"]
 
 

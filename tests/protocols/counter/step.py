@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from replaykit.workload.model import Action, Field, Located, Service
 from replaykit.workload.steps import messages
 from replaykit.workload.steps.kind import StepKind, service_keys
-from replaykit.workload.syntax.shapes import ListOf, Record
+from replaykit.workload.syntax.shapes import About, ListOf, Record, Shape
 from replaykit.workload.syntax.values import TEMPLATE
 from replaykit.workload.template import Template
 
@@ -34,8 +34,8 @@ class CounterAction(Action):
         return [messages.describe_errors(self.expect.error)]
 
 
-_KEYS = {
-    "counter": ListOf(TEMPLATE, filled=True),
+_KEYS: dict[str, Shape] = {
+    "counter": About(ListOf(TEMPLATE, filled=True), "a verb and its arguments"),
     "expect": Record(CounterExpect, {"error": messages.errors("[A-Z]+", "UNKNOWN")}),
     "capture": messages.extractions(),
 }
