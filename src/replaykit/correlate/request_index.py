@@ -27,6 +27,7 @@ from replaykit.fields.node import Form, Node
 from replaykit.traffic.exchange import Exchange
 
 _MAX_WORDS_OF_A_VALUE = 60
+_LONGEST_WORD = 4096
 _MAX_GENERATED_LISTED = 64  # For each session. Only these are tried as the original of a hash.
 _MAX_READ = 2000  # Ids that are noted for each session.
 _MAX_ALIKE = 4  # Texts of one write that have the same words.
@@ -62,7 +63,10 @@ def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
 
 def words_of_a_value(text: str) -> list[bytes]:
     """Its own words, and what may follow a word that a client put in front."""
-    words = words_of(text)[:_MAX_WORDS_OF_A_VALUE] + [text[cut:] for cut in word_ends(text)]
+    is_one_word = text.isalnum() and text.isascii() and len(text) < _LONGEST_WORD
+    words = [text] if is_one_word else words_of(text)[:_MAX_WORDS_OF_A_VALUE]
+    for cut in word_ends(text):
+        words.append(text[cut:])
     return list(map(str.encode, words))
 
 

@@ -17,6 +17,7 @@ from replaykit.correlate.entities import is_control_name
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.table import (
     ANY,
+    UNKNOWN,
     CaptureTable,
     Home,
     ReplyColumn,
@@ -28,13 +29,22 @@ from replaykit.detect.words import is_vocabulary
 from replaykit.fields.extractor import Extractor
 from replaykit.fields.formats.urls import decode, decode_pair, pair_names
 from replaykit.fields.reply import NotFound, Reply
-from replaykit.fields.reply_values import ReplyLocation, ReplyValue, reply_values
+from replaykit.fields.reply_values import (
+    PLAIN_HEADERS,
+    ReplyLocation,
+    ReplyValue,
+    Walk,
+    reply_values,
+    walk_reply,
+)
 from replaykit.traffic.exchange import Exchange
 
 _MAX_BODY = 2 << 20
 _PAGES_READ = 300  # Of each shape that only reads. Parsing a page costs far more than JSON.
 _MAX_COLUMNS = 20_000
 _MAX_SIGHTINGS = 2000  # Of one reply.
+_MAX_VALUES = 10 * _MAX_SIGHTINGS  # With those that repeat.
+_SIGHTINGS_REMEMBERED = 50_000
 _SEARCHES_READ = 60  # Of each shape.
 _UNLISTED = (ReplyLocation.COOKIE, ReplyLocation.LABEL)
 
@@ -48,6 +58,12 @@ class _UrlPart(NamedTuple):
     points_at: Home
 
 
+class _Found(NamedTuple):
+    sightings: list[Sighting]
+    repeats: list[ReplyColumn]  # Once for each value that the reply had shown there already.
+    results: int = UNKNOWN  # The length of its longest list.
+
+
 class ReplyColumns:
     def __init__(
         self, table: CaptureTable, routes: Routes, shapes: Shapes, is_private: Callable[[str], bool]
@@ -58,6 +74,9 @@ class ReplyColumns:
         self._columns: dict[tuple[Shape, Extractor, object], ReplyColumn | None] = {}
         self._pages: Counter[Shape] = Counter()
         self._url_parts = lru_cache(maxsize=20_000)(self._parts_of)
+        self._walk = Walk(lambda text: "/" in text or "?" in text or table.may_be_sent(text))
+        self._known: dict[int, _Found] = {}
+        self._room = _SIGHTINGS_REMEMBERED
         self.matches: dict[RequestField, Matches] = {}
 
     def read(self, line: int, exchange: Exchange) -> None:
@@ -65,52 +84,56 @@ class ReplyColumns:
         body = exchange.reply_body if len(exchange.reply_body) <= _MAX_BODY else b""
         reply = Reply(exchange.status, exchange.reply_headers, body, {})
         if body[:1] in (b"{", b"["):
-            table.results[line] = _longest_list(reply) if shape.reads else -1
-        elif shape.reads and body:
-            self._pages[shape] += 1
-            if self._pages[shape] > _PAGES_READ:
+            found = self._in_json(shape, exchange, reply)
+            table.results[line] = found.results
+        else:
+            self._pages[shape] += bool(shape.reads and body)
+            if shape.reads and body and self._pages[shape] > _PAGES_READ:
                 return
-        table.add_sightings(line, self._sightings(shape, exchange, reply))
+            found = self._search(shape, exchange, reply)
+        for sighting in found.sightings:
+            sighting.column.count += 1
+        for column in found.repeats:
+            column.count += 1
+            column.repeats += 1
+        table.add_sightings(line, found.sightings)
         if shape.reads and table.results[line]:
             self._match_terms(line, reply)
 
-    def _sightings(self, shape: Shape, exchange: Exchange, reply: Reply) -> list[Sighting]:
-        may_be_sent, origin = self._table.may_be_sent, exchange.origin
-        folder = exchange.target.partition("?")[0].rpartition("/")[0] + "/"
-        found: list[Sighting] = []
-        holders: dict[object, int] = {}
-        seen: set[tuple[ReplyColumn, int]] = set()
+    def _in_json(self, shape: Shape, exchange: Exchange, reply: Reply) -> _Found:
+        """A popular record or a list is read again and again, with the same reply."""
+        if not shape.reads:
+            return self._search(shape, exchange, reply)
+        headers = [each for each in reply.headers if each[0].lower() not in PLAIN_HEADERS]
+        key = hash((shape.number, _folder(exchange), reply.body, *headers))
+        if (found := self._known.get(key)) is None:
+            found = self._search(shape, exchange, reply)._replace(results=_longest_list(reply))
+            self._room -= 1 + len(found.sightings) + len(found.repeats)
+            if self._room < 0:
+                self._known, self._room = {}, _SIGHTINGS_REMEMBERED
+            self._known[key] = found
+        return found
 
-        def note(column: ReplyColumn | None, text: str, holder: object) -> None:
-            if column:
-                column.count += 1
-                if (column, value := hash(text)) in seen:
-                    column.repeats += 1
-                else:
-                    seen.add((column, value))
-                    found.append(Sighting(column, value, holders.setdefault(holder, len(holders))))
-
-        for each in reply_values(reply, lambda text: may_be_sent(text) or _may_be_url(text)):
+    def _search(self, shape: Shape, exchange: Exchange, reply: Reply) -> _Found:
+        may_be_sent = self._table.may_be_sent
+        values: list[tuple[ReplyColumn | None, str, object]] = []
+        for each in walk_reply(reply, self._walk):
             if each.location in _UNLISTED:
                 continue
-            item = (
-                (id(each.item) if isinstance(each.item, dict) else each.holder)
-                if each.in_list
-                else None
-            )
+            item: object = None
+            if each.in_list:
+                item = id(each.item) if isinstance(each.item, dict) else each.holder
             if may_be_sent(each.text):
-                note(self._column(shape, each), each.text, item)
-            base = "" if each.text.startswith(("/", "http")) else folder
-            for part in self._url_parts(origin, base, each.text) if each.is_url else ():
+                values.append((self._column(shape, each), each.text, item))
+            if each.is_url:
+                base = "" if each.text.startswith(("/", "http")) else _folder(exchange)
                 # An item of a page may link to several things, such as a post and its author.
-                note(
-                    self._column(shape, each, part),
-                    part.text,
-                    item if each.extractor.json else each.text,
-                )
-            if len(found) > _MAX_SIGHTINGS:
+                item = item if each.extractor.json else each.text
+                for part in self._url_parts(exchange.origin, base, each.text):
+                    values.append((self._column(shape, each, part), part.text, item))
+            if len(values) > _MAX_VALUES:
                 break
-        return found
+        return _distinct(values)
 
     def _column(
         self, shape: Shape, value: ReplyValue, part: _UrlPart | None = None
@@ -208,8 +231,23 @@ class ReplyColumns:
                     matches.containing[column] += 1
 
 
-def _may_be_url(text: str) -> bool:
-    return "/" in text or "?" in text
+def _folder(exchange: Exchange) -> str:
+    """What a relative link in the reply is relative to."""
+    return exchange.target.partition("?")[0].rpartition("/")[0] + "/"
+
+
+def _distinct(values: list[tuple[ReplyColumn | None, str, object]]) -> _Found:
+    """Each value comes with its column, and with what stands for its item."""
+    sightings: dict[tuple[ReplyColumn, str], Sighting] = {}
+    holders: dict[object, int] = {}
+    repeats = []
+    for column, text, item in values:
+        if column and (column, text) in sightings:
+            repeats.append(column)
+        elif column and len(sightings) < _MAX_SIGHTINGS:
+            holder = holders.setdefault(item, len(holders))
+            sightings[column, text] = Sighting(column, hash(text), holder)
+    return _Found(list(sightings.values()), repeats)
 
 
 def _longest_list(reply: Reply) -> int:

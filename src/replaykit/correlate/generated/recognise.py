@@ -48,6 +48,8 @@ _QUANTITY = re.compile(rb'(?:quantity|qty)(?:"\s*:|=)', re.IGNORECASE)
 _GIVES_AN_ID = re.compile(rb'(?:id|Id|ID|key|number|pk)"\s*:')
 # A name in a program, such as `Orders.Save` or `Shop::Cart`. Nobody types one as a title.
 _QUALIFIED_NAME = re.compile(r"[A-Za-z]\w*(?:(?:\.|::|\\)[A-Za-z]\w*)*(?:\.|::|\\)[A-Z]\w+")
+_NONCES = (Role.NONCE, Role.CSRF)
+_MAY_BE_NEW = ("path.", "header.x-")  # Outside a write's body, only these places hold a new value.
 _OF_A_PERSON = (Role.USERNAME, Role.PASSWORD)
 _CONTACTS = {Kind.EMAIL: "email", Kind.PHONE: "phone"}
 
@@ -210,15 +212,16 @@ def generator_for(node: Node, role: Role, write: Write) -> str | None:
     in_body = not node.address.startswith(("header.", "cookie.", "path."))
     if node.form is Form.KEY:
         return "uuid" if write.creates and len(text) == 36 and is_random(text) else None
+    is_nonce = role in _NONCES or (node.name == "state" and is_random(text))
+    if not (is_nonce or (write.is_write and (in_body or node.address.startswith(_MAY_BE_NEW)))):
+        return None
     kind = kind_of(text)
     if kind in (Kind.BOOLEAN, Kind.EMPTY, Kind.DATE) or role is Role.SIGNATURE:
         return None
     if names_code(node, role, write):
         return None
-    if role in (Role.NONCE, Role.CSRF) or (node.name == "state" and is_random(text)):
+    if is_nonce:
         return _by_shape(node, kind) if len(text) > 5 or not text.isalpha() else None
-    if not write.is_write:
-        return None
     if node.form is Form.SEGMENT and not node.depth:
         return _by_shape(node, kind) if node.address == write.made_segment else None
     if not in_body:

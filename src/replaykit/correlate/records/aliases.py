@@ -104,6 +104,8 @@ def pairs_in(
 
 def find_aliases(table: CaptureTable, occurrences: Occurrences) -> list[AliasPair]:
     """The pairs of places whose two values name one record, the most dependable first."""
+    if len(occurrences.keys) < 2:
+        return []
     found: dict[AliasPair, _Pairs] = {}
     places = occurrences.of_field.keys()
     lines = (

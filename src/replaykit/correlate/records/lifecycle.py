@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -34,15 +35,13 @@ def _made_in_replies(table: CaptureTable, occurrences: Occurrences, lines: range
     shown: Counter[tuple[RecordKind, Shape]] = Counter()
     new: dict[tuple[RecordKind, Shape], dict[int, int]] = {}
     columns: dict[tuple[RecordKind, Shape], dict[RecordKey, ReplyColumn]] = {}
-    for line in lines if table.has_reply.find(1, lines.start, lines.stop) >= 0 else ():
-        sent, received, shape = (
-            occurrences.sent(line),
-            occurrences.received(line),
-            table.shape(line),
-        )
-        both = [*sent, *received]
+    if table.has_reply.find(1, lines.start, lines.stop) < 0:
+        return
+    for line in takewhile(lines.__contains__, table.lines_of(occurrences.shapes, lines.start)):
+        sent, shape = occurrences.sent(line), table.shape(line)
+        both = sent + occurrences.received(line)
         records = [(use, r) for use in both if (r := record_of(use, both)) is not None]
-        met.update((use.key.kind, record) for use, record in records if use in sent)
+        met.update([(use.key.kind, record) for use, record in records if use in sent])
         results = set()
         for use, record in records if not shape.reads and table.succeeded(line) else ():
             if isinstance(use.place, ReplyColumn) and not use.place.in_list:
@@ -53,7 +52,7 @@ def _made_in_replies(table: CaptureTable, occurrences: Occurrences, lines: range
             shown[kind, shape] += 1
             if (kind, record) not in met:
                 new.setdefault((kind, shape), {})[record] = line
-        met.update((use.key.kind, record) for use, record in records)
+        met.update([(use.key.kind, record) for use, record in records])
     for (kind, shape), made in new.items():
         if len(made) >= _MOSTLY_NEW * shown[kind, shape]:
             kind.made |= made

@@ -30,12 +30,17 @@ class Occurrences:
     """Reads the table's mentions and sightings as uses of keys."""
 
     def __init__(self, table: CaptureTable, keys: Sequence[RecordKey]) -> None:
-        self._table = table
+        self._table, self.keys = table, keys
         self.of_field = {place: key for key in keys for place in key.fields}
         self._of_column: dict[ReplyColumn, list[RecordKey]] = {}
         for key in keys:
             for column in key.columns:
                 self._of_column.setdefault(column, []).append(key)
+
+    @property
+    def shapes(self) -> set[Shape]:
+        """Those whose requests or replies may hold a key."""
+        return {place.shape for places in (self.of_field, self._of_column) for place in places}
 
     def sent(self, line: int) -> list[Occurrence]:
         keys = self.of_field

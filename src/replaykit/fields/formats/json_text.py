@@ -147,7 +147,8 @@ class Json(Document):
 
     def reply_values(self, reply: Reply, walk: Walk) -> Iterable[ReplyValue] | None:
         try:
-            return None if reply.opening()[:1] == b"<" else _document_values(reply.json(), walk)
+            is_markup = reply.body[:1] != b"{" and reply.opening()[:1] == b"<"
+            return None if is_markup else _document_values(reply.json(), walk)
         except NotFound:
             return None
 
@@ -202,48 +203,53 @@ def _column(path: tuple[Selector, ...], kind: type) -> tuple[str, Extractor, tup
     return names[-1] if names else "", extractor, names
 
 
-def _document_values(document: object, walk: Walk) -> Iterator[ReplyValue]:
+def _document_values(document: object, walk: Walk) -> Iterable[ReplyValue]:
     """The strings and numbers of a parsed document, in order."""
-    wanted, may_quote, holders = walk.wanted, walk.may_quote, count()
-    trail: list[tuple[Any, object]] = []  # The keys that lead to a container, with what they give.
+    if isinstance(document, (dict, list)):
+        return _members(document, [], walk, count())
+    if type(document) in (str, int, float) and walk.wants(text := str(document)):
+        return [_value(text, type(document), (), 0, None, None)]
+    return ()
 
-    def selector(key: str | int) -> Selector:
-        return key if isinstance(key, str) and may_quote(key) else None
 
-    def value(
-        text: str, kind: type, path: tuple[Selector, ...], holder: int, owner: object, item: object
-    ) -> ReplyValue:
-        name, extractor, names = _column(path, kind)
-        return ReplyValue(
-            text, name, extractor, ReplyLocation.FIELD, names, None in path, holder,
-            kind is not str, is_url(text), names[:-1], owner, item,
-        )  # fmt: skip
+def _members(
+    owner: Any, trail: list[tuple[Any, object]], walk: Walk, holders: Iterator[int]
+) -> Iterator[ReplyValue]:
+    """`trail` holds the keys that lead to the container `owner`, each with what it gives."""
+    wanted, may_quote = walk.wanted, walk.may_quote
+    path: tuple[Selector, ...] | None = None  # Worked out only if there is a wanted value.
+    item, holder = None, 0
+    for key, member in owner.items() if type(owner) is dict else enumerate(owner):
+        kind = type(member)
+        if kind is dict or kind is list:
+            if member and len(trail) < MAX_NESTING:
+                trail.append((key, member))
+                yield from _members(member, trail, walk, holders)
+                trail.pop()
+        elif member is not None and kind is not bool:
+            text = member if kind is str else str(member)
+            if wanted is not None and not wanted(text):
+                continue
+            if path is None:
+                path, holder = (), next(holders)
+                for outer, given in trail:
+                    is_quoted = type(outer) is str and may_quote(outer)
+                    path += (outer if is_quoted else None,)
+                    item = item if is_quoted else given
+            if type(key) is str and may_quote(key):
+                yield _value(text, kind, (*path, key), holder, owner, item)
+            else:  # Each item of a list of plain values stands alone.
+                yield _value(text, kind, (*path, None), next(holders), owner, item)
 
-    def members(owner: Any) -> Iterator[ReplyValue]:
-        path, item, holder = None, None, 0  # Worked out only if the container has a wanted value.
-        for key, member in owner.items() if type(owner) is dict else enumerate(owner):
-            kind = type(member)
-            if kind is dict or kind is list:
-                if member and len(trail) < MAX_NESTING:
-                    trail.append((key, member))
-                    yield from members(member)
-                    trail.pop()
-            elif member is not None and kind is not bool:
-                text = member if kind is str else str(member)
-                if wanted is not None and not wanted(text):
-                    continue
-                if path is None:
-                    path, holder = tuple([selector(outer) for outer, _ in trail]), next(holders)
-                    item = trail[~path[::-1].index(None)][1] if None in path else None
-                last = selector(key)
-                # Each item of a list of plain values stands alone.
-                own_holder = next(holders) if last is None else holder
-                yield value(text, kind, (*path, last), own_holder, owner, item)
 
-    if isinstance(document, dict | list):
-        yield from members(document)
-    elif type(document) in (str, int, float) and walk.wants(text := str(document)):
-        yield value(text, type(document), (), 0, None, None)
+def _value(
+    text: str, kind: type, path: tuple[Selector, ...], holder: int, owner: object, item: object
+) -> ReplyValue:
+    name, extractor, names = _column(path, kind)
+    return ReplyValue(
+        text, name, extractor, ReplyLocation.FIELD, names, None in path, holder, kind is not str,
+        is_url(text), names[:-1], owner, item,
+    )  # fmt: skip
 
 
 def _has(holder: object, key: str, wanted: object) -> bool:
