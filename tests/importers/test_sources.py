@@ -30,6 +30,8 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "gzipped utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
@@ -45,12 +47,6 @@ SAVED = {
 )
 def test_files_as_people_save_them(text, way):
     assert read(SAVED[way](text)) == read(text)
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
-def test_an_encoding_is_never_guessed(encoding):
-    with pytest.raises(InputError, match="save it as UTF-8"):
-        read(combined().encode(encoding))
 
 
 def test_utf16_that_is_cut_inside_a_character_gives_its_whole_lines():

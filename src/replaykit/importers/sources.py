@@ -41,11 +41,6 @@ _FIRST_YEAR_US = 365 * 86_400 * SECOND_US
 # Files that people import by mistake: how each begins, what it is, and what to do.
 _LOOKALIKES = (
     (rb"PK\x03\x04|(?s:.{257})ustar|7z\xbc\xaf", "an archive", "unpack it and import the folder"),
-    (
-        rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}|\xff\xfe\0\0|\0\0\xfe\xff",
-        "UTF-32, or UTF-16 with no byte-order mark",
-        "save it as UTF-8, with iconv or an editor",
-    ),
     (rb"PAR1", "a Parquet file", "export its rows as JSON lines"),
     (
         rb"(?:#.*\n)*(?:CLIENT_RANDOM|\w+_SECRET(?:_0)?) [0-9a-fA-F]{64} ",

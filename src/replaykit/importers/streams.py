@@ -7,12 +7,11 @@ import codecs
 import gzip
 import io
 import itertools
+import json
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
-
-import webencodings
 
 from replaykit.errors import InputError
 from replaykit.traffic.stats import ImportStats
@@ -63,9 +62,11 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
 
 
 def decode(chunks: Chunks) -> Iterator[str]:
-    """UTF-8, or UTF-16 after a byte-order mark, which is what PowerShell's redirection writes."""
-    texts: Iterator[str] = webencodings.iter_decode(chunks, "utf-8", _KEEP_STRAY_BYTES)[0]
-    return texts
+    """UTF-8, UTF-16 (which PowerShell's redirection writes) or UTF-32, as JSON tells them apart."""
+    head, chunks = peek(chunks, 4)
+    # A log that was truncated while it was being written begins with zeros.
+    encoding = json.detect_encoding(head) if any(head) else "utf-8"
+    return codecs.iterdecode(chunks, encoding, _KEEP_STRAY_BYTES)
 
 
 def _keep_stray_bytes(error: UnicodeError) -> tuple[str, int]:
