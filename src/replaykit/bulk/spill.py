@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
 from replaykit.errors import InputError
-from replaykit.traffic.exchange import to_bytes
 
 _PREFIX = "replaykit-spill-"
 _WRITTEN_AT_ONCE = 128 << 10
@@ -170,7 +169,7 @@ class SpillMap(Generic[Item]):
         found = self._memory.get(key)
         if found is not None or not self._disk or not self._filter[hash(key) % len(self._filter)]:
             return found
-        row = self._disk.execute("SELECT item FROM map WHERE key = ?", (to_bytes(key),)).fetchone()
+        row = self._disk.execute("SELECT item FROM map WHERE key = ?", (_as_blob(key),)).fetchone()
         return marshal.loads(row[0]) if row else None
 
     def put(self, key: str, item: Item) -> None:
@@ -183,5 +182,10 @@ class SpillMap(Generic[Item]):
             )
             self._filter = bytearray(4 << 20)
         self._filter[hash(key) % len(self._filter)] = 1
-        row = to_bytes(key), marshal.dumps(item)  # type: ignore[arg-type]
+        row = _as_blob(key), marshal.dumps(item)  # type: ignore[arg-type]
         self._disk.execute("INSERT OR REPLACE INTO map VALUES (?, ?)", row)
+
+
+def _as_blob(key: str) -> bytes:
+    """SQLite refuses lone surrogates, which stand for captured bytes that are not UTF-8."""
+    return key.encode("utf-8", "surrogateescape")
