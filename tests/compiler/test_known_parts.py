@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from replaykit import ImportOptions, Selection, import_captures
-from replaykit.compiler.apply.journal import JournalingRewriter
+from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.http.expect import OutcomeCache, outcome_of
 from replaykit.compiler.part_cache import TokenCache

@@ -280,7 +280,7 @@ def test_a_job_that_fails_the_second_time_is_repaired(tmp_path, monkeypatch):
         while visit(f"GET /jobs/{job}")["status"] == "running":
             pass
 
-    monkeypatch.setattr("replaykit.compiler.index.polling._LEAST_DEADLINE_S", 1)
+    monkeypatch.setattr("replaykit.compiler.index.polling.runs._LEAST_DEADLINE_S", 1)
     monkeypatch.setattr(loop, "_SHARE_OF_A_DEADLINE", 1)
     tried, _ = trial(record(tmp_path, queue([]), journey), queue([]))
     assert tried.ran

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from replaykit.compiler.apply.stage import ApplyStage
-from replaykit.compiler.index.counting import Index
+from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
 from replaykit.correlate.journeys import half_finished

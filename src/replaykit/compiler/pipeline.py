@@ -14,7 +14,8 @@ from replaykit.bulk.spill import Spill, spilling
 from replaykit.bulk.workers import Workers, working
 from replaykit.compiler.apply.batches import Applier, Builder
 from replaykit.compiler.apply.directed import Directions, reserve_generated
-from replaykit.compiler.apply.journal import Journal, JournalEntry, JournalingRewriter
+from replaykit.compiler.apply.journal import Journal, JournalEntry
+from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.apply.planned import Planned
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.apply.stage import ApplyStage
@@ -30,7 +31,7 @@ from replaykit.compiler.emit.output import Output
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline.builder import TimelineBuilder
 from replaykit.compiler.index.capture import Capture
-from replaykit.compiler.index.counting import Index
+from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.index.examples import read_examples
 from replaykit.compiler.infer import infer
 from replaykit.compiler.plan import Plan
@@ -229,11 +230,10 @@ class _Import:
             plan.rules, plan.accounts.anonymous, sanitizer.gate,
         )  # fmt: skip
         planned = Planned(plan, index.table, index.requests, is_inline)
+        directions = Directions(sanitizer, correlator, self._generated, self._spill)
         rewriter = JournalingRewriter(
-            sanitizer, correlator, planned, seeds, stats.caveats, is_inline
+            sanitizer, correlator, planned, seeds, stats.caveats, is_inline, directions, journal
         )
-        rewriter.directions = Directions(sanitizer, correlator, self._generated, self._spill)
-        rewriter.journal = journal
         return ApplyStage(index, plan, rewriter, sanitizer.label, stats)
 
     def _apply(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from replaykit.compiler.draft import Draft
-from replaykit.compiler.index.polling import PollWait
+from replaykit.compiler.index.polling.runs import PollWait
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.traffic.exchange import Exchange
 

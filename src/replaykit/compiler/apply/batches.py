@@ -37,7 +37,7 @@ from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline.builder import NO_ITEM, Entry, Placed, TimelineBuilder
 from replaykit.compiler.emit.timeline.rows import Cell
 from replaykit.compiler.index.batch import Batch, PartColumn, Split, Visit
-from replaykit.compiler.index.counting import Index
+from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from replaykit.bulk.spill import Spill
-from replaykit.compiler.index.counting import Index
+from replaykit.compiler.index.counting.stage import Index
 from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import is_control_name, slug, subject_of
 from replaykit.correlate.generated.recognise import GeneratedValue, generator_like

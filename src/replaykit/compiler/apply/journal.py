@@ -1,6 +1,6 @@
 """What became of each value of some requests: for the stored evidence, and for a trial.
 
-The entries hold captured text, so they stay in memory. `emit/evidence.py` writes what may be said.
+The entries hold captured text, so they stay in memory. `emit/explain/` writes the safe part.
 """
 
 from __future__ import annotations
@@ -13,15 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import Ints, Mask, ints, ranks
-from replaykit.compiler.apply.directed import Directions, request_nodes
-from replaykit.compiler.apply.rewriter import Rewriter
+from replaykit.compiler.apply.directed import request_nodes
 from replaykit.compiler.draft import sources_in
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.request import Request
 from replaykit.correlate.links.linker import LinkChoice
 from replaykit.correlate.sources import LinkOr
 from replaykit.correlate.table import Shape
-from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.node import Form, Node, Value
 from replaykit.sanitize.decide.survey import Field
 from replaykit.traffic.exchange import Exchange, Flag
@@ -55,57 +53,6 @@ class JournalEntry:
     shape: Shape
     decisions: list[ValueDecision]
     exchange: Exchange | None  # Kept only for the lines that a trial asked for.
-
-
-class JournalingRewriter(Rewriter):
-    """Applies `link` and `generate` rules before anything else, and notes its decisions."""
-
-    directions: Directions
-    journal: Journal | None = None
-    _noted: list[ValueDecision] | None = None  # Of the request at hand, if it is one to note.
-
-    def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
-        if self.directions.is_active:
-            self.directions.begin(exchange, line, session, shape)
-        self._noted = self.journal.begin(line, shape) if self.journal else None
-
-    @property
-    def follows_each_value(self) -> bool:
-        """Whether votes, the journal or the policy have to see each value of this request."""
-        return self._noted is not None or self.votes is not None or self.directions.is_active
-
-    def end(self, exchange: Exchange, is_last: bool) -> None:
-        if self.directions.is_active:
-            self.directions.end(exchange, is_last)
-
-    def leave(self, nodes: list[Node]) -> bool:
-        survey, policy = self._sanitizer.survey, self._sanitizer.policy
-        fields = [(survey.field(self.scope, node), node) for node in nodes]
-        if any(policy.source_rule_for(field, node.text) for field, node in fields):
-            return False
-        is_left = super().leave(nodes)
-        if is_left and self._noted is not None:
-            self._noted += (ValueDecision(*each, None, False, is_left=True) for each in fields)
-        return is_left
-
-    def value(self, node: Node) -> Value | None:
-        noted = self._noted
-        if noted is None and not self.directions.is_active:
-            return super().value(node)
-        field = self._sanitizer.survey.field(self.scope, node)
-        before, doubts = len(noted or ()), len(self.correlator.doubts)
-        directed = self.directions.source(field, node) if self.directions.is_active else None
-        if directed:
-            if self._stays(field, node):
-                self._sanitizer.scan.allow(node.text)
-            self._vote(field, node, directed, kept=False)
-        result = self._sourced(field, node, directed) if directed else super().value(node)
-        # A value that was opened has the decisions of its parts instead.
-        if noted is not None and len(noted) == before and node.address not in STANDARD_HEADERS:
-            by_policy = bool(directed or self._sanitizer.policy.rule_for(field, node.text))
-            choice = next((choice for _, choice in self.correlator.doubts[doubts:]), None)
-            noted.append(ValueDecision(field, node, result, by_policy, choice))
-        return result
 
 
 class Journal:

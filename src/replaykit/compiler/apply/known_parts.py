@@ -15,7 +15,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from replaykit.compiler.apply.journal import JournalingRewriter
+from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.draft import Item, sources_in
 from replaykit.compiler.part_cache import PartCache, TokenCache
 from replaykit.compiler.protocol import ProtocolCompiler

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from replaykit.compiler.apply.history import RequestHistory
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
 from replaykit.correlate.records.model import RecordKey, RecordKind
@@ -19,6 +20,24 @@ from replaykit.fields.node import Node, Placeholder, Value
 Source = RecordRef | Link | LinkOr | Omitted
 _OMITTED = Omitted()
 _PLANNED = (RuleAction.LEAVE_OUT, RuleAction.OMIT, RuleAction.INPUT, RuleAction.RECORD)
+_RECENT = 30
+
+
+@dataclass(slots=True)
+class RequestHistory:
+    """Only the requests that were accepted, and that the workload will send."""
+
+    latest: dict[Shape, int] = field(default_factory=dict)  # Lines.
+    recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    latest_about: dict[tuple[Shape, RecordKind, int], int] = field(default_factory=dict)
+    records: dict[RecordKind, int] = field(default_factory=dict)  # The last one used of each kind.
+
+    def add(self, line: int, shape: Shape, records: Iterable[tuple[RecordKind, int]]) -> None:
+        self.latest[shape] = line
+        self.recent.appendleft(line)
+        for kind, record in records:
+            self.latest_about[shape, kind, record] = line
+            self.records[kind] = record
 
 
 class Planned:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 
 from replaykit.compiler.apply.example import Examples
-from replaykit.compiler.apply.journal import JournalingRewriter
+from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.apply.known_parts import KnownParts
 from replaykit.compiler.draft import Draft, Item
 from replaykit.compiler.index.batch import Split, Visit
-from replaykit.compiler.index.counting import Index
+from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.protocol import ProtocolCompiler

@@ -6,8 +6,8 @@ import copy
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from replaykit.compiler.apply.structured_body import without_filter
 from replaykit.compiler.draft import Document, Item, Tree
+from replaykit.compiler.structured_body import without_filter
 from replaykit.correlate.logins.credentials import CredentialInputs
 from replaykit.correlate.records.model import RecordKind
 from replaykit.correlate.sources import (

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from replaykit.compiler.draft import Document, Item, RecordedOutcome, numbered
 from replaykit.compiler.emit.declarations import Declarations, Names
 from replaykit.compiler.emit.explain.profile import Tally
-from replaykit.compiler.index.polling import PollCondition
+from replaykit.compiler.index.polling.runs import PollCondition
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.compiler.request import Request

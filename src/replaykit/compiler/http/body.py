@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from replaykit.compiler.apply.structured_body import Marked, encoded_item, json_style_of, lift_json
-from replaykit.compiler.apply.submitted import Changes
 from replaykit.compiler.draft import Item
+from replaykit.compiler.http.submitted import Changes
+from replaykit.compiler.structured_body import Marked, encoded_item, json_style_of, lift_json
 from replaykit.fields.formats.graphql_text import OPERATION
 from replaykit.fields.formats.multipart import boundary_of, split_parts
 from replaykit.fields.formats.urls import PAIR, decode_pair

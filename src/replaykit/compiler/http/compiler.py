@@ -10,8 +10,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.apply.structured_body import encoded_item
-from replaykit.compiler.apply.submitted import changes_in
 from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http import names as http_names
@@ -24,9 +22,11 @@ from replaykit.compiler.http.body import (
 )
 from replaykit.compiler.http.framing import at_its_answer, say_not_understood, unknown_framing
 from replaykit.compiler.http.headers import share_headers
-from replaykit.compiler.http.outcomes import expect_echoes
+from replaykit.compiler.http.submitted import changes_in
+from replaykit.compiler.http.success import expect_echoes
 from replaykit.compiler.index.routes import OTHER, Route, Routes
 from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
+from replaykit.compiler.structured_body import encoded_item
 from replaykit.fields.formats.multipart import boundary_of
 from replaykit.fields.formats.urls import PAIR, has_matrix
 from replaykit.fields.framing import is_long_poll

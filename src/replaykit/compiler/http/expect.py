@@ -9,7 +9,7 @@ from operator import itemgetter
 from urllib.parse import urlsplit
 
 from replaykit.compiler.draft import Document, RecordedOutcome
-from replaykit.compiler.http.outcomes import echoes, verdicts
+from replaykit.compiler.http.success import echoes, verdicts
 from replaykit.correlate.entities import is_graphql_query, is_id_name, is_safe_name
 from replaykit.correlate.table import ANY
 from replaykit.detect.names import Role, field_role

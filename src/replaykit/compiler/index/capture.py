@@ -18,7 +18,7 @@ from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.index.batch import Batch, Visit
-from replaykit.compiler.index.polling import Polling, PollWait
+from replaykit.compiler.index.polling.runs import Polling, PollWait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, Final
 
-from replaykit.compiler.apply.structured_body import lift_json
 from replaykit.compiler.draft import Document, Item, Slot
+from replaykit.compiler.structured_body import lift_json
 from replaykit.correlate.entities import is_safe_name
 from replaykit.errors import InputError
 from replaykit.fields.formats.protobuf_text import field_name

@@ -26,7 +26,7 @@ from replaykit.compiler.emit.timeline.kept import KeptValues
 from replaykit.compiler.emit.timeline.row_store import Added, RowStore
 from replaykit.compiler.emit.timeline.rows import Cell, encode_cell
 from replaykit.compiler.index.batch import Batch
-from replaykit.compiler.index.polling import PollCondition
+from replaykit.compiler.index.polling.runs import PollCondition
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
 from replaykit.correlate.records.model import RecordKey

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.index.batch import Split, Visit
-from replaykit.compiler.index.count_columns import (
+from replaykit.compiler.index.counting.by_column import (
     MADE_UP_ANYWHERE,
     MentionList,
     Seen,

@@ -12,13 +12,13 @@ from replaykit.bulk.spill import Spill
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.index.batch import Batch, Visit
 from replaykit.compiler.index.capture import Capture
-from replaykit.compiler.index.columns import ReplyColumns
-from replaykit.compiler.index.count_columns import (
+from replaykit.compiler.index.counting.by_column import (
     ColumnCounter,
     MentionList,
     Seen,
 )
-from replaykit.compiler.index.count_rows import RowCounter
+from replaykit.compiler.index.counting.by_row import RowCounter
+from replaykit.compiler.index.counting.replies import ReplyColumns
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from replaykit.compiler.draft import Document
-from replaykit.compiler.index.outcomes import UNDER_WAY
+from replaykit.compiler.index.polling.states import UNDER_WAY
 from replaykit.correlate.entities import is_safe_name
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, name_words

@@ -1,14 +1,4 @@
-"""Finding where a client waited for work that it had started, so that replay can wait too.
-
-    POST /exports      202  {"job": "j7"}
-    GET  /jobs/j7      200  {"state": "running"}
-    GET  /jobs/j7      200  {"state": "done"}
-
-A run is one client's repeats of one read, about something that its own recent write named, with no
-write in between. The runs of a route agree on an outcome, here `state: done`. Each run that ends in
-it becomes one request with `until`, even if its first poll was already the last. A log's runs take
-their outcome from the example's.
-"""
+"""Finding runs of polls in a capture, and replacing each with one request."""
 
 from __future__ import annotations
 
@@ -21,7 +11,7 @@ from typing import Final, NamedTuple
 
 from replaykit.bulk.spill import Spill
 from replaykit.compiler.draft import Document
-from replaykit.compiler.index.outcomes import (
+from replaykit.compiler.index.polling.states import (
     PRESENT,
     STATUS,
     State,

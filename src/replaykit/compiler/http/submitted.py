@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.apply.structured_body import json_writer_of
+from replaykit.compiler.structured_body import json_writer_of
 from replaykit.correlate.links.submissions import SentBack
 from replaykit.fields.formats.multipart import boundary_of, split_parts
 from replaykit.fields.formats.urls import decode_pair
