@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import msgspec
-import orjson
 import webencodings
 
 from replaykit.traffic.charsets import charset_of
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
 _UNREAD = object()
 _HEX_ID = re.compile(rb"[0-9a-f][0-9a-f-]{31,}")
 _LONGEST_MASKED = 600
-# orjson turns integers beyond 64 bits into floats.
-_HUGE_INTEGER = re.compile(rb"[:,\[] ?-?\d{20}")
-_DIGITS_ALIKE, _TWENTY_DIGITS = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 20
+_decode_json = msgspec.json.Decoder().decode  # Unlike orjson, it keeps integers beyond 64 bits.
 # The prefixes that some servers put before JSON so that it cannot run as a script.
 _JSON_GUARD = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:\)\]\}',?|while ?\(1\);|for ?\(;;\);)?")
 
@@ -84,13 +81,9 @@ class Reply(msgspec.Struct, eq=False, gc=False):
 
     def json(self) -> object:
         if self._json is _UNREAD:
-            body = self.body
-            is_long = body.translate(_DIGITS_ALIKE).find(_TWENTY_DIGITS) >= 0
             try:
-                self._json = (json if is_long and _HUGE_INTEGER.search(body) else orjson).loads(
-                    body
-                )
-            except (ValueError, RecursionError):
+                self._json = _decode_json(self.body)
+            except (msgspec.DecodeError, ValueError, RecursionError):
                 try:
                     self._json = json.loads(_JSON_GUARD.sub(b"", self.body, 1))
                 except (ValueError, RecursionError):

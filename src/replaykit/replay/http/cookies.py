@@ -14,6 +14,8 @@ import time
 from collections.abc import Collection
 from typing import Final, NamedTuple
 
+import msgspec
+
 _MAX_COOKIES: Final = 500
 _MONTHS: Final = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
 _TIME: Final = re.compile(rb"(\d\d?):(\d\d?):(\d\d?)")
@@ -67,15 +69,14 @@ def _covers(cookie_path: bytes, target: bytes) -> bool:
     )
 
 
-class CookieJar:
-    __slots__ = ("_cookies", "_expiries", "_next_expiry", "_scoped", "_setters")
+class CookieJar(msgspec.Struct, eq=False, gc=False):
+    _cookies: dict[_Key, bytes] = msgspec.field(default_factory=dict)  # Each is `name=value`.
+    _setters: dict[_Key, bytes] = msgspec.field(default_factory=dict)  # The site that last set it.
+    _expiries: dict[_Key, float] = msgspec.field(default_factory=dict)
+    _next_expiry: float = 0.0  # 0 while no cookie has one.
+    _scoped: bool = False  # Whether there has been a path other than the root, or a name twice.
 
-    def __init__(self) -> None:
-        self._cookies: dict[_Key, bytes] = {}  # Each is `name=value`.
-        self._setters: dict[_Key, bytes] = {}  # The name of the site that last set each.
-        self._expiries: dict[_Key, float] = {}
-        self._next_expiry = 0.0  # 0 while no cookie has one.
-        self._scoped = False  # Whether there has been a path other than the root, or a name twice.
+    __repr__ = object.__repr__  # A struct's own would show the cookies.
 
     def store(self, set_cookie: bytes, target: bytes, site: Site = _ONLY_SITE) -> None:
         """Apply one Set-Cookie value from the reply to a request for `target`."""
@@ -90,7 +91,7 @@ class CookieJar:
         key = (path, name.strip(), domain or site.name)
         if self._cookies and not self._scoped and key not in self._cookies:
             self._scoped = any(other[1] == key[1] for other in self._cookies)
-        self._cookies[key] = b"%b=%b" % (key[1], value.strip())
+        self._cookies[key] = key[1] + b"=" + value.strip()
         self._setters[key] = site.name
         if max_age is not None:
             expires = time.time() + max_age if max_age > 0 else 0.0

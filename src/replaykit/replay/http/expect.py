@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final
+from typing import Any, Final
 from urllib.parse import unquote, urljoin, urlsplit
 
 from replaykit.fields.formats.urls import plain_path
@@ -119,13 +119,20 @@ def _json_of(reply: Reply, expected: str) -> object:
 
 
 def _outline(paths: Sequence[str]) -> Check:
-    # A path of names that finds a value needs no second look.
-    finders = [(path, member_names(path) and compile_json_path(path)) for path in paths]
+    named = [(path, member_names(path)) for path in paths]
 
     def check(reply: Reply, _: Session) -> None:
-        document = _json_of(reply, "JSON")
-        for path, find in finders:
-            if not (find and find(document)) and not holds_outline(document, path):
+        document: Any = _json_of(reply, "JSON")
+        for path, names in named:
+            if names:  # A path of names that leads to a value needs no second look.
+                try:
+                    value = document
+                    for name in names:
+                        value = value[name]
+                    continue
+                except (KeyError, TypeError):
+                    pass
+            if not holds_outline(document, path):
                 raise mismatch(f"JSON with {path}", "JSON without it")
 
     return check

@@ -100,7 +100,7 @@ class RequestTemplate:
         if self._cookies:
             cookies = self._with_fixed_cookies(session, cookies)
         if cookies:
-            parts[self._cookie_at] = self._cookie_layout % b"; ".join(cookies)
+            parts[self._cookie_at] = b"; ".join(cookies).join(self._cookie_ends)
         if self._body:
             parts[-1] = body = self._body(session)
             if self._length_at:
@@ -188,7 +188,7 @@ class RequestTemplate:
             pending = []
             prefix, position = to_bytes(str(header.name)) + b": ", len(self._parts)
             if header.key == "cookie":
-                self._cookie_at, self._cookie_layout = position, prefix + b"%b\r\n"
+                self._cookie_at, self._cookie_ends = position, (prefix, b"\r\n")
                 self._append(b"")
             elif header.key == "content-length":
                 self._length_at, self._length_layout = position, prefix + b"%d\r\n"

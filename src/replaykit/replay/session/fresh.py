@@ -127,10 +127,11 @@ def _uuid(like: str | None, key: str) -> Maker:
     # The low 62 bits are kept whole, and they alone make the value unique.
     kept = (1 << 128) - 1 & ~(0xF << 76 | 0x3 << 62)
     marks = int(version, 16) << 76 | 0x2 << 62
-    layout = "032X" if model.isupper() else "032x"
+    is_upper = model.isupper()
 
     def make(serial: int) -> str:
-        x = format((step * serial + start) & kept | marks, layout)
+        x = ((step * serial + start) & kept | marks).to_bytes(16).hex()
+        x = x.upper() if is_upper else x
         if dash:
             return f"{prefix}{x[:8]}-{x[8:12]}-{x[12:16]}-{x[16:20]}-{x[20:]}{suffix}"
         return f"{prefix}{x}{suffix}"

@@ -43,8 +43,15 @@ def concat(pieces: Iterable[Piece]) -> Piece:
     match renders:
         case []:
             return layout % ()
+        case [only] if len(listed) == 1:
+            return only
         case [only]:
-            return only if len(listed) == 1 else lambda session: layout % only(session)
+            at = listed.index(only)
+            ends = [
+                b"".join(p for p in part if isinstance(p, bytes))
+                for part in (listed[:at], listed[at:])
+            ]
+            return lambda session: only(session).join(ends)
         case [first, second]:
             return lambda session: layout % (first(session), second(session))
     return lambda session: layout % tuple([render(session) for render in renders])
