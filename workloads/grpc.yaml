@@ -17,15 +17,14 @@ chains:
         capture: {access_token: {field: access_token(1), secret: true}}
 
       - step: create_order
-        think: 4ms
         grpc: shop.v1.Orders/CreateOrder
         headers: {authorization: Bearer <<got.login.access_token>>}
         message:
           email(1): <<gen.email>>
-          full_name(2): Ainara Eleanor
+          full_name(2): Rivero Rachael
           address(3):
-            street(1): 4010 Roman Diaz Paz. 940
-            city(2): Hermenegildo Leblanc
+            street(1): 8455 Brian Read Emo. 760
+            city(2): Interminelli Calisto
           request_id(4): <<gen.request_id>>
         compress: gzip
         deadline: 20s
@@ -35,7 +34,6 @@ chains:
       - step: add_items
         notes:
           - its messages are sent at once, not at their captured times
-        think: 3ms
         grpc: shop.v1.Orders/AddItems
         headers: {authorization: Bearer <<got.login.access_token>>}
         messages:
@@ -54,7 +52,6 @@ chains:
       - step: reprice
         notes:
           - its messages are sent at once, not at their captured times
-        think: 2ms
         grpc: shop.v1.Orders/Reprice
         headers: {authorization: Bearer <<got.login.access_token>>}
         messages:
@@ -77,7 +74,7 @@ chains:
         headers: {authorization: Bearer <<got.login.access_token>>}
         message:
           receipt(1): <<got.create_order.receipt>>
-          card_number(2): "4000000518387875"
+          card_number(2): "4000000192435248"
           signature(3) bytes: <<gen.filler|hex>>
         deadline: 20s
         expect: {status: OK}
@@ -100,14 +97,14 @@ chains:
 input: {username: {}, password: {secret: true}}
 
 gen:
-  email: {kind: email, like: nivinonihoneveli@example.org, unique: across_runs}
+  email: {kind: email, like: vugorokidabupova@example.net, unique: across_runs}
   request_id: {kind: uuid, unique: across_runs}
   filler: {kind: filler, size: 114, format: binary, unique: never}
 
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:46389
+    captured_from: http://127.0.0.1:35443
     headers:
       grpc-accept-encoding: identity, deflate, gzip
       user-agent: grpc-python/1.86.1 grpc-c/59.0.0 (linux; chttp2)

@@ -13,31 +13,31 @@ chains:
         capture: {token: {json: $.token, secret: true}}
 
       - step: create_order
-        think: 51ms
+        think: 23ms
         http: POST /orders
         headers: {authorization: Bearer <<got.log_in.token>>, idempotency-key: <<gen.idempotency_key>>}
         expect: {status: 201, content_type: application/json, json: {$.state: confirmed}, outline: [$.id, $.state]}
 
       - step: update_profile
-        think: 85ms
+        think: 39ms
         http: PUT /profiles/<<gen.profiles>>
         headers: {content-type: application/json, accept: application/json}
         json:
           email: <<gen.email>>
-          full_name: Tonino Desiree
-          card: "4000000929489336"
+          full_name: Rahman Kristie
+          card: "4000008021099705"
         json_style: [spaced]
         expect: {status: 201}
 
 gen:
   idempotency_key: {kind: uuid, unique: across_runs}
   profiles: {kind: uuid, unique: across_runs}
-  email: {kind: email, like: mafirinebulokapi@example.net, unique: across_runs}
+  email: {kind: email, like: bimozagosizuripu@example.org, unique: across_runs}
 
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:43059
+    captured_from: http://127.0.0.1:52393
     http_version: "2"
     headers: {user-agent: shopper/0.0, accept: "*/*"}
     header_order: [Host, user-agent, accept, Cookie, authorization, idempotency-key, content-type]

@@ -14,24 +14,23 @@ chains:
       - step: insert_customers
         notes:
           - sql.avatar could not be read, so filler is sent
-        think: 9ms
+        think: 2ms
         sql: >-
           INSERT INTO customers (email, full_name, phone, born, tags, profile, avatar) VALUES ($1,
           $2, $3, $4, $5, $6, $7) RETURNING id
         params:
           email: <<gen.email>>
-          full_name: Guarana U'Holden
+          full_name: Palazzo L'Lonnie
           phone: <<gen.phone>>
-          born: "1983-07-26"
-          tags: '{"Guarana U''Holden","new"}'
-          profile: '{"card": "4000 0052 9990 7676"}'
+          born: "1983-10-29"
+          tags: '{"Palazzo L''Lonnie","new"}'
+          profile: '{"card": "4000 0019 0616 9636"}'
           avatar: \x<<gen.filler|hex>>
         types: [unknown, unknown, text, date, "text[]", jsonb, bytea]
         expect: {error: none}
         capture: {id: {json: $.row.id, type: int}}
 
       - step: prepare_insert_orders
-        think: 3ms
         sql: INSERT INTO orders (reference, customer_id, total) VALUES ($1, $2, $3) RETURNING id
         types: [uuid, int4, numeric]
         statement: _pg3_0
@@ -39,7 +38,6 @@ chains:
         expect: {error: none}
 
       - step: insert_orders
-        think: 2ms
         sql: INSERT INTO orders (reference, customer_id, total) VALUES ($1, $2, $3) RETURNING id
         params: {reference: <<gen.reference>>, customer_id: <<got.insert_customers.id>>, total: 19.90}
         types: [uuid, int4, numeric]
@@ -49,7 +47,7 @@ chains:
 
       - step: update_orders
         sql: >-
-          UPDATE orders SET status = 'paid', note = 'Bull Giorgio J''Renato' WHERE id =
+          UPDATE orders SET status = 'paid', note = 'Ceci Knowles T''Cusano' WHERE id =
           '<<got.insert_orders.id>>'
         expect: {error: none}
 
@@ -62,22 +60,19 @@ chains:
         expect: {error: none}
 
       - step: select_customers
-        sql: SELECT to_char(born, 'YYYY') FROM customers WHERE id IN (3988, 6275) LIMIT 20
+        sql: SELECT to_char(born, 'YYYY') FROM customers WHERE id IN (7329, 5163) LIMIT 20
         expect: {error: none}
 
       - step: copy_contacts
-        think: 3ms
         sql: COPY contacts (full_name, email) FROM STDIN
-        copy: "Guarana U'Holden\t<<gen.email_2>>\n"
+        copy: "Palazzo L'Lonnie\t<<gen.email_2>>\n"
         expect: {error: none}
 
       - step: commit_2
-        think: 2ms
         sql: COMMIT
         expect: {error: none}
 
       - step: begin_3
-        think: 5ms
         sql: BEGIN
         expect: {error: none}
 
@@ -99,16 +94,16 @@ input:
   database: {optional: true, about: unless the target's URL gives it}
 
 gen:
-  email: {kind: email, like: 7kaitlin.pinedo@example.org, unique: across_runs}
-  phone: {kind: phone, like: +1 201 555 0194, unique: across_runs}
+  email: {kind: email, like: 5jonatan.rosado@example.net, unique: across_runs}
+  phone: {kind: phone, like: +1 312 555 0173, unique: across_runs}
   filler: {kind: filler, size: 320, format: text, unique: never}
   reference: {kind: uuid, unique: across_runs}
-  email_2: {kind: email, like: ruffini.lloret@example.org, unique: across_runs}
+  email_2: {kind: email, like: liguori.marina@example.net, unique: across_runs}
 
 services:
   postgres:
     protocol: postgres
-    captured_from: postgres://127.0.0.1:58113
+    captured_from: postgres://127.0.0.1:53703
     username: <<input.username>>
     password: <<input.password>>
     database: <<input.database>>

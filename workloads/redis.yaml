@@ -25,8 +25,8 @@ chains:
       - step: transaction_hset_rpush
         redis:
           - [MULTI]
-          - [HSET, "order:<<got.incrby_order_next_id.value>>", email, <<gen.email>>, full_name, Tristan C'Barber, phone, <<gen.phone>>, status, open]
-          - [RPUSH, "orders:open", '{"order_id": <<got.incrby_order_next_id.value|number>>, "card": "4000 0031 7770 9686"}']
+          - [HSET, "order:<<got.incrby_order_next_id.value>>", email, <<gen.email>>, full_name, Columbo G'Ronald, phone, <<gen.phone>>, status, open]
+          - [RPUSH, "orders:open", '{"order_id": <<got.incrby_order_next_id.value|number>>, "card": "4000 0080 0493 6790"}']
           - [EXEC]
         expect: {error: none}
 
@@ -35,11 +35,11 @@ chains:
         expect: {error: none}
 
       - step: set_user
-        redis: [SET, "user:leonard:cart", Rich out Natural R'Number]
+        redis: [SET, "user:matthew:cart", Most gas Ability X'Rather]
         expect: {error: none}
 
       - step: mget_product
-        redis: [MGET, "product:4866"]
+        redis: [MGET, "product:7781"]
         expect: {error: none}
 
       - step: get_order
@@ -49,14 +49,14 @@ chains:
 input: {password: {secret: true, optional: true, about: unless the target's URL gives it}}
 
 gen:
-  email: {kind: email, like: fabiola.morgan@example.org, unique: across_runs}
-  phone: {kind: phone, like: +1 603 555 0192, unique: across_runs}
+  email: {kind: email, like: gonzaga.puente@example.org, unique: across_runs}
+  phone: {kind: phone, like: +1 410 555 0139, unique: across_runs}
   session: {kind: uuid, unique: across_runs}
 
 services:
   redis:
     protocol: redis
-    captured_from: redis://127.0.0.1:47447
+    captured_from: redis://127.0.0.1:47899
     password: <<input.password>>
 
 source: {

@@ -56,9 +56,9 @@ chains:
         json:
           cart_id: <<got.create_cart.id>>
           receipt_email: <<gen.receipt_email>>
-          recipient: Troy Garibaldi
+          recipient: Beth Griffiths
           phone: <<gen.phone>>
-          street: 68 Candelas Close
+          street: 76 Almudena Close
         expect: {status: 201, content_type: application/json, json: {$.state: confirmed}, outline: [$.id, $.state, $.receipt_email, $.total_cents]}
         capture: {id: {json: $.id, type: int}}
 
@@ -70,8 +70,8 @@ input: {username: {}, password: {secret: true}}
 
 gen:
   idempotency_key: {kind: uuid, unique: across_runs}
-  receipt_email: {kind: email, like: mays.fernandez@example.org, unique: across_runs}
-  phone: {kind: phone, like: +44 11 8496 0969, unique: across_runs}
+  receipt_email: {kind: email, like: pier.iacobucci@example.net, unique: across_runs}
+  phone: {kind: phone, like: +44 12 1496 0283, unique: across_runs}
 
 services:
   shop:

@@ -24,16 +24,16 @@ chains:
 
       - step: note_2
         send:
-          - {text: NOTE <<got.open.ticket>> Escobar R'Carney}
+          - {text: NOTE <<got.open.ticket>> Esteban W'Gibert}
         expect: {replies: 1, starts_with: OK}
 
 gen:
-  note: {kind: email, like: hensley.nelson@example.com, unique: across_runs}
+  note: {kind: email, like: solsona.angeli@example.org, unique: across_runs}
 
 services:
   tcp:
     protocol: tcp
-    captured_from: tcp://127.0.0.1:49845
+    captured_from: tcp://127.0.0.1:60857
     framing: {delimiter: "\r\n"}
 
 source: {

@@ -23,19 +23,19 @@ chains:
     start: 0s
     steps:
       - step: lookup_aaaa
-        dns: nothing-people.customers.shop.example
+        dns: concern-leader.customers.shop.example
         type: AAAA
         edns: 1232
         expect: {rcode: [NOERROR, NXDOMAIN]}
 
 gen:
-  email: {kind: email, like: samanta.altera@example.com, unique: across_runs}
+  email: {kind: email, like: tatiana.dalmau@example.org, unique: across_runs}
   filler: {kind: filler, size: 19, format: binary, unique: never}
 
 services:
   udp:
     protocol: udp
-    captured_from: udp://127.0.0.1:48105
+    captured_from: udp://127.0.0.1:49411
 
 source: {
   formats: [pcap], seen: 3, kept: 3, caveats: {unreadable_value_became_filler: 1},

@@ -18,7 +18,6 @@ chains:
         capture: {ticket: {json: $.ticket}}
 
       - step: open_chat
-        think: 6ms
         ws_open: /chat
         socket: main
         query: {ticket: <<got.log_in.ticket>>}
@@ -31,19 +30,19 @@ chains:
         expect: {status: 101}
 
       - step: listen
-        think: 5ms
         ws: main
         wait_for: {json: {$.type: welcome}}
         capture: {connection_token: {json: $.connection_token, secret: true, where: {type: welcome}}}
 
       - step: send_create_room
+        think: 4ms
         ws: main
         json:
           type: create_room
           connection_token: <<got.listen.connection_token>>
           owner:
             email: <<gen.email>>
-            full_name: Forbes Michele
+            full_name: Ismael Liberto
         json_style: [spaced]
         wait_for: {json: {$.type: room_created}}
         capture: {id: {json: $.room.id, type: int}}
@@ -61,7 +60,7 @@ chains:
           type: post
           room_id: <<got.send_create_room.id>>
           request_id: <<gen.request_id>>
-          text: Walk us if 5752 Money Then Box. 250, Dezinizatusi Through
+          text: Sing us on 9879 Above Fire Car. 208, Ralugemufafi Hundred
         json_style: [spaced]
         wait_for: {json: {$.request_id: <<gen.request_id>>}}
         expect: {json: {$.type: posted}, not_contains: '"error"'}
@@ -79,7 +78,7 @@ chains:
           type: post
           room_id: <<got.send_create_room.id>>
           request_id: <<gen.request_id_2>>
-          text: Flor 4000009096581817
+          text: June 4000009156476593
         json_style: [spaced]
         wait_for: {json: {$.request_id: <<gen.request_id_2>>}}
         expect: {json: {$.type: posted}, not_contains: '"error"'}
@@ -99,7 +98,7 @@ chains:
 input: {username: {}, password: {secret: true}}
 
 gen:
-  email: {kind: email, like: vovamitazonadadi@example.com, unique: across_runs}
+  email: {kind: email, like: zasisikupekivasu@example.com, unique: across_runs}
   request_id: {kind: uuid, unique: across_runs}
   request_id_2: {kind: uuid, unique: across_runs}
   filler: {kind: filler, size: 218, format: jpeg, unique: never}
@@ -107,7 +106,7 @@ gen:
 services:
   app:
     protocol: http
-    captured_from: http://127.0.0.1:34173
+    captured_from: http://127.0.0.1:33131
 
 source: {
   formats: [pcap], seen: 10, kept: 10, caveats: {framing_not_understood: 1, unreadable_value_became_filler: 1},
