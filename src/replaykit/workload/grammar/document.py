@@ -199,8 +199,8 @@ _CHAIN = Record(
     {
         "chain": About(IDENTIFIER, "its name"),
         "service": About(IDENTIFIER, "where its steps are sent"),
-        "weight": About(COUNT, "sessions of this chain in one pass"),
-        "start": About(DURATION, "its offset from the start of the pass"),
+        "weight": About(COUNT, "sessions of this chain in one iteration"),
+        "start": About(DURATION, "its offset from the start of the iteration"),
         "user": About(COUNT, "which captured person it is; picks the row of --accounts"),
         "login": About(LOGIN_NAMES, "its sessions begin with the cookies of this login"),
         "own_login": About(FLAG, "each session spends its credential, and so logs in by itself"),

@@ -102,6 +102,8 @@ def _details(old: dict[str, Endpoint], new: dict[str, Endpoint]) -> Iterator[Cha
         for field, was, now in _differing(old[name].fields, new[name].fields):
             minor = bool(was and now and _are_stand_ins(field, was, now))
             places[Change("Fields", field, _listed(was), _listed(now), minor)].append(name)
+        for option, was, now in _differing(old[name].options, new[name].options):
+            places[Change("Fields", f"option {option}", _listed(was), _listed(now))].append(name)
         gone, come = old[name].checks - new[name].checks, new[name].checks - old[name].checks
         if gone or come:
             change = Change("Expectations", "", _listed(gone), _listed(come))
@@ -119,7 +121,7 @@ def _are_stand_ins(field: str, old: set[str], new: set[str]) -> bool:
     """Whether the values differ only as those of two imports with different keys do."""
     gone, come = old - new, new - old
     links = [{ref for text in side for ref in _REFERENCE.findall(text)} for side in (gone, come)]
-    if links[0] != links[1] or field.startswith("option "):
+    if links[0] != links[1]:
         return False
     if field_role(re.split(r"[ .]", field)[-1].rstrip("[]")) in _REPLACED_ROLES:
         return True

@@ -27,6 +27,7 @@ class Endpoint:
     count: int = 0
     pauses: list[float] = field(default_factory=list)
     fields: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    options: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     checks: set[str] = field(default_factory=set)
 
 
@@ -46,6 +47,8 @@ def endpoints(workload: Workload) -> dict[str, Endpoint]:
             endpoint.pauses.append((think.low + think.high) / 2)
             for name, value in _step_values(workload, chain, step, names):
                 endpoint.fields[name].add(value)
+            for name, value in _settings(step.action):
+                endpoint.options[name].add(value)
             for phrase in step.action.expectations():
                 endpoint.checks.add(f"expects {phrase}")
             if step.until:
@@ -75,7 +78,6 @@ def _step_values(
     for item in walk.step_fields(workload, chain, step):
         if not item.is_name and item.place != "expect":
             yield f"{item.place} {item.name}".rstrip(), "".join(map(spelled, item.value.parts))
-    yield from ((f"option {name}", value) for name, value in _settings(step.action))
 
 
 def _settings(entry: Any) -> Iterator[tuple[str, str]]:
