@@ -12,7 +12,7 @@ import time
 import urllib.request
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, cast
 
 import aiohttp
 import orjson
@@ -29,7 +29,27 @@ _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _CALLERS_STATUSES = {400, 409, 413, 422}  # The submission is at fault, so these end in exit code 2.
 _MAX_REPLY_BYTES = 1 << 20
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
-_RUN_KEYS = {"id", "state", "runs_ahead", "reasons", "artifacts", "progress", "lease_s"}
+
+
+class Artifact(TypedDict):
+    name: str
+    size: int
+    sha256: str
+
+
+class RemoteRun(TypedDict):
+    """The keys that the client reads of a run, as the runner's API describes it."""
+
+    id: str
+    state: str  # A value of `State`.
+    runs_ahead: int | None
+    reasons: list[str]
+    artifacts: list[Artifact]
+    progress: Mapping[str, float] | None
+    lease_s: float  # The runner cancels a run that nobody has polled for this long.
+
+
+_RUN_KEYS = RemoteRun.__required_keys__
 
 
 class RunnerError(Exception):
@@ -104,20 +124,20 @@ class RunnerClient:
     def stop_retrying_after(self, seconds: float) -> None:
         self._retry_s = min(self._retry_s, seconds)
 
-    async def submit(self, submission: Mapping[str, object], key: str) -> Document:
+    async def submit(self, submission: Mapping[str, object], key: str) -> RemoteRun:
         headers = {"Idempotency-Key": key}
         return await self._call("POST", self._runs, _read_run, json=submission, headers=headers)
 
-    async def poll(self, run_id: str) -> Document:
+    async def poll(self, run_id: str) -> RemoteRun:
         return await self._call("GET", self._runs / run_id, _read_run)
 
-    async def cancel(self, run_id: str) -> Document:
+    async def cancel(self, run_id: str) -> RemoteRun:
         return await self._call("POST", self._runs / run_id / "cancel", _read_run)
 
-    async def mark_baseline(self, run_id: str) -> Document:
+    async def mark_baseline(self, run_id: str) -> RemoteRun:
         return await self._call("PUT", self._runs / run_id / "baseline", _read_run)
 
-    async def download(self, run_id: str, artifact: Document, folder: Path) -> None:
+    async def download(self, run_id: str, artifact: Artifact, folder: Path) -> None:
         name = artifact["name"]
         if not ARTIFACT_NAME.fullmatch(name):
             raise RunnerError("the runner named an artifact with something other than a file name")
@@ -208,11 +228,11 @@ async def _read_object(reply: aiohttp.ClientResponse) -> Document:
     return document if isinstance(document, dict) else {}
 
 
-async def _read_run(reply: aiohttp.ClientResponse) -> Document:
+async def _read_run(reply: aiohttp.ClientResponse) -> RemoteRun:
     run = await _read_object(reply)
     if not (run.get("version") == 1 and run.keys() >= _RUN_KEYS and run["state"] in list(State)):
         raise RunnerError("the reply is not a run that this replaykit can read; check --runner")
-    return run
+    return cast(RemoteRun, run)
 
 
 def _refusal(status: int, body: Document) -> Exception:

@@ -10,11 +10,11 @@ import signal
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from replaykit.errors import ExitCode, InputError
 from replaykit.files import read_text, write_file
-from replaykit.service.client import Document, RunnerClient, RunnerError
+from replaykit.service.client import RemoteRun, RunnerClient, RunnerError
 from replaykit.service.runs import ARTIFACT_NAME, EXIT_CODES, IDEMPOTENCY_KEY, KEY_RULE, State
 from replaykit.signals import stop_signals
 
@@ -56,7 +56,7 @@ class Follower:
         if mark_baseline and run["state"] == State.PASSED and not self._interrupted:
             self._record(await self._client.mark_baseline(run["id"]))
             self._say(f"run {run['id']} is now a baseline")
-        return EXIT_CODES[run["state"]]
+        return EXIT_CODES[State(run["state"])]
 
     async def _interruptibly(self, work: Coroutine[Any, Any, ExitCode]) -> ExitCode:
         task = asyncio.ensure_future(work)
@@ -83,7 +83,7 @@ class Follower:
                 signal.signal(number, signal.SIG_IGN)  # Only the exit is left.
         return ExitCode.INTERRUPTED if self._interrupted else code
 
-    async def _collect(self, run: Document) -> Document:
+    async def _collect(self, run: RemoteRun) -> RemoteRun:
         run = await self._follow(run)
         self._record(run)
         for artifact in run["artifacts"]:
@@ -95,7 +95,7 @@ class Follower:
             self._say(f"{len(run['artifacts'])} artifacts are in {self._out}")
         return run
 
-    async def _follow(self, run: Document) -> Document:
+    async def _follow(self, run: RemoteRun) -> RemoteRun:
         said_state, said_at = None, 0.0
         while run["state"] not in EXIT_CODES:
             if run["state"] != said_state or time.monotonic() - said_at >= _SAY_EVERY_S:
@@ -106,11 +106,11 @@ class Follower:
             run = await ask(run["id"])
         return run
 
-    def _record(self, run: Document) -> None:
+    def _record(self, run: RemoteRun) -> None:
         write_file(self._out / RUN_FILE, json.dumps(run, indent=2) + "\n")
 
 
-def _progress(run: Document) -> str:
+def _progress(run: RemoteRun) -> str:
     if progress := run["progress"]:
         return "running for {elapsed_s:.0f} s, {requests} requests, {failed} failed".format_map(
             progress
@@ -118,11 +118,11 @@ def _progress(run: Document) -> str:
     return f"queued behind {run['runs_ahead']}" if run["runs_ahead"] else str(run["state"])
 
 
-def _recorded_run(out: Path) -> Document | None:
+def _recorded_run(out: Path) -> RemoteRun | None:
     with contextlib.suppress(InputError, ValueError, RecursionError):
         run = json.loads(read_text(out / RUN_FILE, "run record"))
         if isinstance(run, dict) and run.get("version") == 1 and run.keys() >= {"id", "artifacts"}:
-            return run
+            return cast(RemoteRun, run)
     return None
 
 

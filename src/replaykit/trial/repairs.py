@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
 from replaykit.compiler.emit.explain.evidence import action_of, is_aside
@@ -25,6 +25,7 @@ from replaykit.replay.debug.suspects import is_named_in
 from replaykit.trial.differences import ReplyDifference
 from replaykit.trial.earlier_values import earlier_values
 from replaykit.trial.iterations import Played
+from replaykit.trial.rules_file import WrittenRule
 from replaykit.trial.vocabulary import Vocabulary, may_be_a_constant
 from replaykit.workload.review.evidence import BOUND, GENERATED, GUESSED, KEPT, LINKED, REPLACED
 
@@ -39,7 +40,7 @@ _OPEN_TO_REPAIR: Final = (*_FIXED, GENERATED, LINKED, GUESSED, BOUND)
 
 
 class Repair(NamedTuple):
-    rules: tuple[dict[str, Any], ...]  # As a policy file has them.
+    rules: tuple[WrittenRule, ...]
     messages: tuple[str, ...]  # Safe to print, once a run has shown that it is right.
 
     def __add__(self, other: Repair) -> Repair:  # type: ignore[override]
@@ -173,7 +174,7 @@ class Proposer:
             if each.node.text == text and _is_open(each) and action_of(each) == value.action
         )
         rules = tuple(
-            {"field": address, "value": re.escape(text), "action": "keep", "why": why}
+            WrittenRule(field=address, value=re.escape(text), action="keep", why=why)
             for address in dict.fromkeys(addresses)
         )
         return Repair(rules, (self._message(value, f"is now kept: {why}"),))
@@ -228,7 +229,10 @@ class Proposer:
     def _link(self, value: _Value, source: Played, how: Extractor) -> Repair:
         """Rules that link this field, and the others that send the same value under that name."""
         node, origin = value.decision.node, value.played.entry
-        link = {"from": self._explainer.route(source.entry.shape), "capture": how.as_document()}
+        link: WrittenRule = {
+            "from": self._explainer.route(source.entry.shape),
+            "capture": how.as_document(),
+        }
         why = "the target issues another value than the captured one"
         repair = Repair((), (self._message(value, f"is now linked to {source.step}: {why}"),))
         for entry in self._workings.entries.values():
@@ -241,7 +245,7 @@ class Proposer:
                         )
         return repair
 
-    def _rule(self, entry: JournalEntry, decision: ValueDecision, action: str) -> dict[str, Any]:
+    def _rule(self, entry: JournalEntry, decision: ValueDecision, action: str) -> WrittenRule:
         address, route = self._explainer.address(decision), self._explainer.route(entry.shape)
         return {"field": address, "route": route, "action": action}
 

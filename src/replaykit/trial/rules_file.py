@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Final
+from typing import Final, TypedDict
 
 from replaykit.errors import InputError
 from replaykit.files import read_text
@@ -22,6 +22,22 @@ rules:
 _OPENING: Final = re.compile(r"^rules:[ \t]*(?:#.*)?\n(?=(?:[ \t]*(?:#.*)?\n)*( *)-|\s*\Z)", re.M)
 
 
+# A rule as a policy file spells it. A class could not have the key `from`.
+WrittenRule = TypedDict(
+    "WrittenRule",
+    {
+        "field": str,
+        "route": str,
+        "value": str,
+        "action": str,
+        "from": str,
+        "capture": Mapping[str, object],
+        "why": str,
+    },
+    total=False,
+)
+
+
 class RulesFile:
     """Whatever the file already holds keeps its text, comments and all."""
 
@@ -34,7 +50,7 @@ class RulesFile:
             raise InputError("a trial cannot add to this file of rules", str(path), fix)
         self._at, self._indent = opening.end(), "  " if opening[1] is None else opening[1]
 
-    def with_rules(self, rules: Sequence[dict[str, Any]]) -> str:
+    def with_rules(self, rules: Sequence[WrittenRule]) -> str:
         """The file's text. The new rules come first, since the first rule that matches applies."""
         if not rules:
             return self._text if self._text != _NEW_FILE else _NEW_FILE.rstrip() + " []\n"
