@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from replaykit.compiler.index.routes import Route
@@ -11,9 +12,21 @@ from replaykit.fields.node import Joined, Placeholder, Value
 
 # A Value, a Number, a bool or None; or a list or dict of trees, whose keys are Values.
 Tree = Any
-# A section of the step, a name in it, and which occurrence of that name this is.
-Slot = tuple[str, str, int]
-Document = dict[str, Any]
+Document = dict[str, Any]  # A mapping of the workload's YAML, such as a step.
+
+
+class Slot(NamedTuple):
+    """A place in a step, such as the query parameter `page`."""
+
+    section: str  # Such as path, query, header, cookie, form, or member (of a JSON body).
+    name: str  # For a path segment, its index and the segment before it: `2/orders`.
+    occurrence: int  # Counts from 0, since a request may repeat a name.
+
+
+@lru_cache(maxsize=4096)
+def slot_named(section: str, name: str) -> Slot:
+    """The slot of a name's first occurrence. Looking it up is cheaper than making it."""
+    return Slot(section, name, 0)
 
 
 class Item:
@@ -34,7 +47,8 @@ class Item:
         self.steps = 0  # A bit for each step that has seen it.
 
     def repeated(self, occurrence: int) -> Item:
-        return Item((*self.slot[:2], occurrence), self.tree, self.raw, self.verbatim)
+        section, name, _ = self.slot
+        return Item(Slot(section, name, occurrence), self.tree, self.raw, self.verbatim)
 
 
 class RecordedOutcome(NamedTuple):

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree, slot_named
 from replaykit.compiler.index.routes import Route, Routes
 from replaykit.compiler.protocol import CompilerContext, ProtocolCompiler
 from replaykit.fields.http import Part
@@ -102,27 +102,28 @@ class MessageCompiler(ProtocolCompiler):
         return self._routes[key], [("shape", "", shape), *values]
 
     def nodes(self, part: Part) -> list[Node]:
-        kind, _, address = part[0].partition(" ")
+        section, names, text = part
+        kind, _, address = section.partition(" ")
         if kind in ("shape", KEPT):
             return []
-        parent, _, name = part[1].partition(MARK)
+        parent, _, name = names.partition(MARK)
         form = _FORMS.get(kind, Form.TEXT)
-        return self.opened(kind, Node(part[2], address, name, parent, form, 0, len(part[2])))
+        return self.opened(kind, Node(text, address, name, parent, form, 0, len(text)))
 
     def opened(self, kind: str, node: Node) -> list[Node]:
         """The values in a node whose kind is the compiler's own; else the node itself."""
         return [node]
 
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
-        kind, text = part[0].partition(" ")[0], part[2]
+        section, names, text = part
+        kind, _, address = section.partition(" ")
         if kind in ("shape", KEPT) and text not in self._allowed and not text.isdigit():
             self._allowed.add(text)
             rewriter.allow_name(text.replace("\\u000", " "))
         if kind == "shape":
             return []
-        name = part[1].partition(MARK)[2]
-        name = self.slot_name(part[0].partition(" ")[2], name)
-        slot = kind, name if rewriter.may_quote(name) else "value", 0
+        name = self.slot_name(address, names.partition(MARK)[2])
+        slot = slot_named(kind, name if rewriter.may_quote(name) else "value")
         return [Item(slot, self.tree(kind, text, rewriter.text(text, self.nodes(part))))]
 
     def slot_name(self, address: str, name: str) -> str:

@@ -37,9 +37,10 @@ class PartCache(Generic[Work]):
         self.get = self._work.get
 
     def put(self, key: Hashable, part: Part, work: Work) -> None:
-        if len(part[2]) > _MAX_PART:
+        _, _, raw = part
+        if len(raw) > _MAX_PART:
             return
-        self._size += _ENTRY_BYTES + 4 * len(part[2])
+        self._size += _ENTRY_BYTES + 4 * len(raw)
         if self._size > _MAX_BYTES:
             self._evictions += 1
             stays = self._evictions % 16 > 0  # Now and then all go, in case the traffic changed.

@@ -66,8 +66,8 @@ def without_filter(value: Value, *names: str) -> Value:
 def encoded_item(slot: Slot, raw: Value) -> Item:
     """A path segment, or the value of a query or form field."""
     if isinstance(raw, str) and _UNRESERVED.fullmatch(raw):
-        return Item(slot, raw, raw, raw in (".", "..") and slot[0] == "path")
-    undo, redo = (decode, SEGMENT.encode) if slot[0] == "path" else (decode_pair, PAIR.encode)
+        return Item(slot, raw, raw, raw in (".", "..") and slot.section == "path")
+    undo, redo = (decode, SEGMENT.encode) if slot.section == "path" else (decode_pair, PAIR.encode)
     pieces = (raw,) if isinstance(raw, str) else raw
     verbatim = any(isinstance(piece, str) and redo(undo(piece)) != piece for piece in pieces)
     plain = join([undo(piece) if isinstance(piece, str) else (piece,) for piece in pieces])

@@ -32,11 +32,12 @@ from replaykit.bulk.columns import (
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.plain_values import PlainValues
 from replaykit.compiler.apply.stage import ApplyStage
+from replaykit.compiler.draft import Slot
 from replaykit.compiler.emit.inline import InlineBuilder
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline.builder import NO_ITEM, Entry, Placed, TimelineBuilder
 from replaykit.compiler.emit.timeline.rows import Cell
-from replaykit.compiler.index.batch import Batch, PartColumn, Split, Visit
+from replaykit.compiler.index.batch import Batch, CapturedRequest, PartColumn, Split
 from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
@@ -44,6 +45,8 @@ from replaykit.compiler.request import Request
 
 Builder = InlineBuilder | TimelineBuilder
 _MAX_FORMS = 50_000
+# The fields of an `Entry`. It is a plain tuple, since one is made for each distinct value of a log.
+_OUTLINE, _RECORD, _CELL = itemgetter(0), itemgetter(1), itemgetter(2)
 
 
 @dataclass
@@ -72,14 +75,14 @@ class Applier:
             table.release()
             yield int(batch.lines[-1])
 
-    def send(self, visit: Visit) -> tuple[Request, Placed | None] | None:
+    def send(self, captured: CapturedRequest) -> tuple[Request, Placed | None] | None:
         """Rewrite one request by itself, and add it to the workload unless it is left out."""
-        split = visit[4].split(visit[3], self.index.capture.routes)
-        request = self._rewrite(visit, split)
+        split = captured.split(self.index.capture.routes)
+        request = self._rewrite(captured, split)
         return (request, self._add(request)) if request else None
 
-    def _rewrite(self, visit: Visit, split: Split) -> Request | None:
-        if request := self.rewriting.rewrite(visit, split):
+    def _rewrite(self, captured: CapturedRequest, split: Split) -> Request | None:
+        if request := self.rewriting.rewrite(captured, split):
             self.set_up.see(request)
             self.journal.add(request)
         return request
@@ -88,6 +91,13 @@ class Applier:
         if request and request.line > self.index.table.example_rows:
             return self.builder.add(request)
         return None
+
+
+class _Sent(NamedTuple):
+    """What became of a row that was rewritten by itself."""
+
+    slots: list[Slot]  # Of its draft.
+    placed: Placed | None  # Its place in the timeline; None if it was left out.
 
 
 class _Column(NamedTuple):
@@ -134,8 +144,8 @@ class _LoggedBatches:
         cells = _in_rows(columns)
         forms, placed = self._place(batch, shapes, cells, loose, is_sent, sent)
         is_alike = ~is_sent & np.array([each is not None for each in placed], bool)[forms]
-        for visit in batch.visits(~is_sent & ~is_alike):
-            self._applier.send(visit)
+        for captured in batch.requests(~is_sent & ~is_alike):
+            self._applier.send(captured)
         self._builder.add_alike(
             batch,
             is_alike,
@@ -169,9 +179,7 @@ class _LoggedBatches:
             new = new[[entry is None for entry in made]]
         return _Column(column, codes, entries, keys, firsts, new.tolist())
 
-    def _send_first(
-        self, batch: Batch, columns: list[_Column], is_sent: Mask
-    ) -> dict[int, tuple[list[Hashable], Placed | None]]:
+    def _send_first(self, batch: Batch, columns: list[_Column], is_sent: Mask) -> dict[int, _Sent]:
         """Send those of `is_sent`, and make each missing entry from the first row that has it."""
         missing: dict[int, list[tuple[_Column, int]]] = {}
         for column in columns:
@@ -180,10 +188,12 @@ class _LoggedBatches:
                 missing.setdefault(row, []).append((column, code))
         visited, sent, rewriting = is_sent.copy(), {}, self._rewriting
         visited[list(missing)] = True
-        for row, visit in zip(np.flatnonzero(visited).tolist(), batch.visits(visited), strict=True):
-            line, session, _, exchange, compiler = visit
+        for row, captured in zip(
+            np.flatnonzero(visited).tolist(), batch.requests(visited), strict=True
+        ):
+            line, session, _, exchange, compiler = captured
             if is_sent[row]:
-                sent[row] = self._send(visit)
+                sent[row] = self._send(captured)
             else:
                 rewriting.begin(line, session, exchange)
             for column, code in missing.get(row, ()):
@@ -198,14 +208,14 @@ class _LoggedBatches:
                 column.entries[code] = self._cache.of(place)[column.keys[code]] = entry
                 self._cache.note_size(len(text))
             if rewriting.rewriter.notes and row not in sent:  # They belong to this row's step.
-                sent[row], is_sent[row] = self._send(visit), True
+                sent[row], is_sent[row] = self._send(captured), True
         return sent
 
-    def _send(self, visit: Visit) -> tuple[list[Hashable], Placed | None]:
-        """Returns the slots of the request's draft, and its place in the timeline."""
-        if not (sent := self._applier.send(visit)):
-            return [], None
-        return [item.slot for item in sent[0].draft.items], sent[1]
+    def _send(self, captured: CapturedRequest) -> _Sent:
+        if not (sent := self._applier.send(captured)):
+            return _Sent([], None)
+        request, placed = sent
+        return _Sent([item.slot for item in request.draft.items], placed)
 
     def _place(
         self,
@@ -214,7 +224,7 @@ class _LoggedBatches:
         cells: _Cells,
         loose: Mask,
         is_sent: Mask,
-        sent: dict[int, tuple[list[Hashable], Placed | None]],
+        sent: dict[int, _Sent],
     ) -> tuple[Ints, list[Placed | None]]:
         """Each row's form, and the place of each form. A new one's first row joins `is_sent`."""
         sizes = np.bincount(cells.rows, minlength=len(shapes))
@@ -227,7 +237,7 @@ class _LoggedBatches:
         self._forms[0] = None
         new = firsts[[key not in self._forms for key in keys[firsts].tolist()]]
         unsent = new[~is_sent[new]]
-        sent |= zip(unsent.tolist(), map(self._send, batch.visits(unsent)), strict=True)
+        sent |= zip(unsent.tolist(), map(self._send, batch.requests(unsent)), strict=True)
         is_sent[unsent] = True
         for row in new.tolist():
             own = outlines[starts[row] : starts[row] + sizes[row]].tolist()
@@ -245,8 +255,8 @@ def _in_rows(columns: list[_Column]) -> _Cells:
         positions.append(column.parts.positions)
         codes.append(column.codes + len(entries))
         entries += filter(None, column.entries)
-    outlines, records = (ints(map(itemgetter(index), entries)) for index in (0, 1))
+    outlines, records = ints(map(_OUTLINE, entries)), ints(map(_RECORD, entries))
     row, position, code = map(np.concatenate, (rows, positions, codes))
     order = np.argsort(row << 32 | position, kind="stable")
     order = order[outlines[code[order]] != NO_ITEM]
-    return _Cells(row[order], code[order], outlines, records, list(map(itemgetter(2), entries)))
+    return _Cells(row[order], code[order], outlines, records, list(map(_CELL, entries)))

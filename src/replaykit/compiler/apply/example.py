@@ -14,7 +14,15 @@ from itertools import count
 from typing import NamedTuple
 
 from replaykit.compiler.apply.planned import Planned
-from replaykit.compiler.draft import Draft, Item, Slot, sources_in, tree_with, with_sources
+from replaykit.compiler.draft import (
+    Draft,
+    Item,
+    Slot,
+    slot_named,
+    sources_in,
+    tree_with,
+    with_sources,
+)
 from replaykit.compiler.http.expect import status_outcome
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
@@ -140,15 +148,15 @@ class Examples:
             moving = tuple(
                 each for each in sources if isinstance(each, GeneratedRef | RecordRef | Link)
             )
-            given = _Given(item, item.slot[1].lower(), moving)
-            if item.slot[0] not in _FROM_THE_LOG:
+            given = _Given(item, item.slot.name.lower(), moving)
+            if item.slot.section not in _FROM_THE_LOG:
                 rest.append(given)
-            elif item.slot[0] == "query":
+            elif item.slot.section == "query":
                 query.pop(item.slot, None)
                 if sources and not any(isinstance(source, RecordRef) for source in sources):
                     query[item.slot] = given
         cookies = [
-            Item(("cookie", name, 0), (Placeholder(InputRef(input_name)),))
+            Item(slot_named("cookie", name), (Placeholder(InputRef(input_name)),))
             for name, _ in request_cookies(request.exchange.headers)
             if (input_name := self._plan.accounts.inputs.get(FieldId(None, f"cookie.{name}")))
         ]
@@ -159,9 +167,9 @@ class Examples:
         items = draft.items
         if parts.query:  # Such as a one-time code.
             items[:] = [self._in_query(item, parts.query.get(item.slot)) for item in items]
-        logged = [item.slot[1].lower() for item in items if item.slot[0] == "header"]
+        logged = [item.slot.name.lower() for item in items if item.slot.section == "header"]
         for given in parts.rest:
-            if given.item.slot[0] in _IN_THE_HEAD:
+            if given.item.slot.section in _IN_THE_HEAD:
                 name = given.name
                 is_unwanted = name == "referer" or (name in _CONDITIONS and exchange.status != 304)
                 if name not in logged and not is_unwanted:

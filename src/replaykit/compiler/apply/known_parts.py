@@ -64,13 +64,14 @@ class KnownParts:
             rewriter.follows_each_value or rewriter.submits
         )
         for part in parts:
-            if is_refused or part[0] == "cookie":
+            section, name, _ = part
+            if is_refused or section == "cookie":
                 items += compiler.items(part, rewriter)
-            elif part[0] != "header":
+            elif section != "header":
                 items += self._rewritten(part, compiler)
             elif known := standard(part):
                 items += known
-            elif _is_standard(part[1]):
+            elif _is_standard(name):
                 self._standard.put(part, part, known := compiler.items(part, rewriter))
                 items += known
             else:
@@ -123,7 +124,8 @@ class KnownParts:
         else:
             others, correlator.depends = correlator.depends, set()
             items = self._rewritten(part, compiler)
-            known = _SentHeader(items, correlator.depends, [*map(str.encode, words_of(part[2]))])
+            _, _, raw = part
+            known = _SentHeader(items, correlator.depends, [*map(str.encode, words_of(raw))])
             others |= known.depends
             correlator.depends = others
             if len(sent) >= _HEADERS_OF_A_SESSION:

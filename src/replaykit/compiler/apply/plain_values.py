@@ -12,7 +12,7 @@ import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Slot
+from replaykit.compiler.draft import Slot, slot_named
 from replaykit.compiler.emit.timeline.builder import NOTHING, Entry, TimelineBuilder
 from replaykit.compiler.index.batch import PartColumn, PartPlace
 from replaykit.compiler.plan import Plan
@@ -70,7 +70,7 @@ class PlainValues:
         *names, node = part_nodes(place.part("0"))
         if not self._rewriter.takes_plainly(place.shape, names, node):
             return found
-        slot = place.section, place.name or place.prefix[:-1], 0
+        slot = slot_named(place.section, place.name or place.prefix[:-1])
         field, rest = self._field(place), ints(range(len(raws)))
         if field and (key := self._plan.records.keys.get(field)):
             rest = self._records(slot, node, key, raws, records, found)
@@ -98,7 +98,7 @@ class PlainValues:
         """Returns the values that name no record."""
         texts, joined = raws, "".join(raws)
         if "%" in joined or "+" in joined:
-            texts = list(map(decode if slot[0] == "path" else decode_pair, raws))
+            texts = list(map(decode if slot.section == "path" else decode_pair, raws))
         if records is None:
             records = key.records.get_all(ints(map(hash, texts)))
         is_named = records != NONE

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.apply.known_parts import KnownParts
-from replaykit.compiler.draft import Draft, Item
-from replaykit.compiler.index.batch import Split, Visit
+from replaykit.compiler.draft import Draft, Item, slot_named
+from replaykit.compiler.index.batch import CapturedRequest, Split
 from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache
 from replaykit.compiler.plan import Plan
@@ -49,14 +49,15 @@ class ApplyStage:
         is_alone = not (self._index.table.has_replies or self.rewriter.directions.is_active)
         return is_alone and self._plan.is_incident
 
-    def rewrite(self, visit: Visit, split: Split) -> Request | None:
+    def rewrite(self, captured: CapturedRequest, split: Split) -> Request | None:
         """Call it in order, for the examples first. One that cannot be sent is counted instead."""
-        line, session, is_last, exchange, compiler = visit
+        line, session, is_last, exchange, compiler = captured
         rewriter, table, accounts = self.rewriter, self._index.table, self._plan.accounts
         planned, correlator = rewriter.planned, rewriter.correlator
-        route, items = split[0], self._rewrite(visit, split[1])
+        route, parts = split
+        items = self._rewrite(captured, parts)
         if not self._plan.is_incident and (heading := correlator.heading()):
-            items.append(Item(("heading", "heading", 0), heading))
+            items.append(Item(slot_named("heading", "heading"), heading))
         draft = compiler.draft(exchange, route, items, rewriter.inline)
         depends = correlator.depends | planned.depends if planned.depends else correlator.depends
         person = table.people[session]
@@ -81,19 +82,20 @@ class ApplyStage:
         """Rewrite some lines only to see what becomes of their values."""
         rewriter, table, last = self.rewriter, self._index.table, max(lines, default=0)
         rewriter.votes = votes
-        for visit in self._index.capture:
-            line, session, is_last, exchange, compiler = visit
+        for captured in self._index.capture:
+            line, session, is_last, exchange, compiler = captured
             if line > last:
                 return
             if line in lines and compiler.has_records:
                 votes.begin(line, session, table.shape(line))
-                self._rewrite(visit, compiler.split(exchange, self._index.capture.routes)[1])
+                _, parts = captured.split(self._index.capture.routes)
+                self._rewrite(captured, parts)
                 votes.end(set(rewriter.correlator.depends), exchange)
                 self._finish(session, is_last, exchange, compiler)
                 yield line, exchange
 
-    def _rewrite(self, visit: Visit, parts: list[Part]) -> list[Item]:
-        line, session, _, exchange, compiler = visit
+    def _rewrite(self, captured: CapturedRequest, parts: list[Part]) -> list[Item]:
+        line, session, _, exchange, compiler = captured
         self.begin(line, session, exchange)
         if not exchange.flags & Flag.FROM_LOG:
             return self._known.items(parts, compiler, session, exchange.status == 401)
@@ -110,8 +112,8 @@ class ApplyStage:
 
     def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """For a part of the request at hand. With no replies, it means the same in any session."""
-        planned = self.rewriter.planned
-        key = part if part[0] in SHARED_SECTIONS else (planned.shape, part, planned.signature)
+        planned, (section, _, _) = self.rewriter.planned, part
+        key = part if section in SHARED_SECTIONS else (planned.shape, part, planned.signature)
         if not (items := self._cache.get(key)):
             self._cache.put(key, part, items := compiler.items(part, self.rewriter))
         return items

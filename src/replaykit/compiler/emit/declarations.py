@@ -68,11 +68,11 @@ class Declarations:
 
     def item(self, item: Item) -> Any:
         """What a step says for an item. A path is written as it goes on the wire."""
-        if item.raw is not None and item.slot[0] in ("path", "whole_query"):
+        if item.raw is not None and item.slot.section in ("path", "whole_query"):
             return self.template(without_filter(item.raw, "url", "form"))
         if item.raw is not None and isinstance(item.tree, str) and _is_plain_integer(item.tree):
             return Number(item.tree)
-        return self.tree(item.tree, item.slot[1])
+        return self.tree(item.tree, item.slot.name)
 
     def tree(self, tree: Tree, name: str = "") -> Any:
         if isinstance(tree, dict):

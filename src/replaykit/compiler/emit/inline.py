@@ -153,7 +153,7 @@ def _words(requests: list[Request], actions: Mapping[int, Document]) -> list[lis
         is_page = own[0] == "open" and "http" in action and request.exchange.target != "/"
         if is_page and has_no_words(action, draft.route):
             nameless.add(request.line)
-        submitted = (item.tree for item in draft.items if item.slot[0] == "submit")
+        submitted = (item.tree for item in draft.items if item.slot.section == "submit")
         for source in (source for tree in submitted for source in sources_in(tree)):
             if isinstance(source, Link) and source.line in nameless:
                 words[source.line] = ["open", f"{step_names([own])[0]}_form"]

@@ -155,7 +155,7 @@ class SetUp:
 
     def _login_of(self, items: list[Item]) -> str:
         """The login whose cookies a read needs."""
-        sends_cookies = any(item.slot[0] in ("cookie", "jar") for item in items)
+        sends_cookies = any(item.slot.section in ("cookie", "jar") for item in items)
         for login in self._plan.accounts.logins if sends_cookies else ():
             if any(link.extraction.extractor.cookie for link in login.gives.values()):
                 return login.name
@@ -174,12 +174,12 @@ class SetUp:
                 continue
             shows = any(seen.column in columns for seen in self._table.sightings(request.line))
             inputs = {s for item in items for s in sources_in(item.tree) if isinstance(s, InputRef)}
-            is_stranger = not inputs and all(item.slot[0] != "jar" for item in items)
-            sections = Counter(item.slot[0] for item in items)
+            is_stranger = not inputs and all(item.slot.section != "jar" for item in items)
+            sections = Counter(item.slot.section for item in items)
             is_public = shows and is_stranger
             rank = not is_public, -len(inputs), not shows, sections["query"], len(items)
             # Among equals the headers decide, so that another capture gives the same step.
-            headers = [i.tree for i in items if i.slot[0] == "header" and type(i.tree) is str]
+            headers = [i.tree for i in items if i.slot.section == "header" and type(i.tree) is str]
             ranked.append(((rank, headers), request, items))
         return min(ranked, key=lambda each: each[0])[1:] if ranked else None
 
@@ -233,7 +233,7 @@ def _plain(
 ) -> Iterator[Item]:
     """The items with sources that set-up has. A header that needs another is left out."""
     for item in items:
-        section, name = item.slot[0], item.slot[1].lower()
+        section, name = item.slot.section, item.slot.name.lower()
         is_personal = name.startswith(_PERSONAL_HEADERS) or (
             name == "referer" and not keeps_referer
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from replaykit.compiler.draft import Item
+from replaykit.compiler.draft import Item, slot_named
 from replaykit.compiler.http.submitted import Changes
 from replaykit.compiler.structured_body import Marked, encoded_item, json_style_of, lift_json
 from replaykit.fields.formats.graphql_text import OPERATION
@@ -33,7 +33,7 @@ class BodyForm(NamedTuple):
     without: tuple[str, ...] | None = None  # Set if the body holds changes to a form or an object.
 
 
-FORM_SLOT = ("body_form", "", 0)
+FORM_SLOT = slot_named("body_form", "")
 
 
 def body_items(media_type: str, original: str, value: Value, inline: bool) -> list[Item]:
@@ -48,7 +48,7 @@ def body_items(media_type: str, original: str, value: Value, inline: bool) -> li
             found = _form(original, value, inline)
     except ValueError:
         pass
-    form, items = found or (BodyForm("text"), [Item(("text", "", 0), value)])
+    form, items = found or (BodyForm("text"), [Item(slot_named("text", ""), value)])
     return [Item(FORM_SLOT, form), *items]
 
 
@@ -61,7 +61,7 @@ def change_items(media_type: str, original: str, changes: Changes, value: Value)
         form, items = BodyForm("multipart" if boundary_of(media_type) else "form"), []
     if original[:1] == "{":
         form = form._replace(style=json_style_of(original))
-    submit = Item(("submit", "submit", 0), (Placeholder(changes.submission.link),))
+    submit = Item(slot_named("submit", "submit"), (Placeholder(changes.submission.link),))
     return [Item(FORM_SLOT, form._replace(without=changes.submission.without)), submit, *items]
 
 
@@ -74,13 +74,13 @@ def _json(original: str, value: Value) -> tuple[BodyForm, list[Item]] | None:
         or len(tree) > _MAX_MEMBERS
         or not all(isinstance(key, str) and f'"{key}"' in original for key in tree)
     ):
-        return BodyForm("json", style), [Item(("json", "", 0), tree)]
+        return BodyForm("json", style), [Item(slot_named("json", ""), tree)]
     query = tree.get("query") or ""
     head = OPERATION.match(
         query[0] if isinstance(query, tuple) and isinstance(query[0], str) else str(query)
     )
     operation = (head[2] or head[1] or "query") if head else ""
-    members = [Item(("member", key, 0), member) for key, member in tree.items()]
+    members = [Item(slot_named("member", key), member) for key, member in tree.items()]
     return BodyForm("members", style, operation), members
 
 
@@ -94,7 +94,7 @@ def pair_item(section: str, original: str, pair: Value) -> Item | None:
     if PAIR.encode(name) != raw_name:
         return None
     raw = first[len(raw_name) + 1 :]
-    return encoded_item((section, name, 0), (*filter(None, [raw]), *rest) if rest else raw)
+    return encoded_item(slot_named(section, name), (*filter(None, [raw]), *rest) if rest else raw)
 
 
 def _form(original: str, value: Value, inline: bool) -> tuple[BodyForm, list[Item]] | None:
@@ -122,9 +122,11 @@ def _multipart(boundary: str, original: str, value: Value) -> tuple[BodyForm, li
         if not isinstance(marked.restore(head[3] or ""), str):
             return None
         if head[2] is not None:
-            items.append(Item(("filename", f"{len(layout)}/filename", 0), marked.restore(head[2])))
+            items.append(
+                Item(slot_named("filename", f"{len(layout)}/filename"), marked.restore(head[2]))
+            )
         content = marked.restore(text[part.content : part.end])
-        items.append(Item(("part", f"{len(layout)}/{head[1]}", 0), content))
+        items.append(Item(slot_named("part", f"{len(layout)}/{head[1]}"), content))
         layout.append((head[1], head[3]))
     if not (layout and text.startswith(f"--{boundary}\r\n") and _BOUNDARY.fullmatch(boundary)):
         return None

@@ -36,7 +36,7 @@ class Visit(NamedTuple):
         """Implied headers keep only their place, so nothing is captured for their sake."""
         return [
             Item(item.slot, IMPLIED)
-            if item.slot[0] == "header" and item.slot[1].lower() in self.implied
+            if item.slot.section == "header" and item.slot.name.lower() in self.implied
             else item
             for item in items
         ]

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, slot_named
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http import names as http_names
 from replaykit.compiler.http.body import (
@@ -64,7 +64,7 @@ class Http(ProtocolCompiler):
         super().__init__(context)
         self._boundaries: dict[Route, str] = {}
         self._outcomes = http_expect.OutcomeCache()
-        self._from_jar = [Item(("jar", "", 0), None)]
+        self._from_jar = [Item(slot_named("jar", ""), None)]
 
     def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange:
         self.context.plain_http_origins.add(exchange.origin)
@@ -107,18 +107,18 @@ class Http(ProtocolCompiler):
             return _named_items(section, name, rewriter.value(nodes[0]), rewriter)
         value = rewriter.text(raw, nodes)
         if section == "path":
-            return [encoded_item(("path", name, 0), value or "-")]
+            return [encoded_item(slot_named("path", name), value or "-")]
         if section == "body":
             return body_items(name, raw, value, rewriter.inline)
         if raw and not value:
             return []
-        return [pair_item("query", raw, value) or Item(("odd_query", "", 0), value, value)]
+        return [pair_item("query", raw, value) or Item(slot_named("odd_query", ""), value, value)]
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         if route.segments == OTHER:
             items = _with_whole_path(exchange.target.partition("?")[0], items)
         for item in items if "?" in exchange.target else ():
-            section = item.slot[0]
+            section = item.slot.section
             if section == "odd_query" or (inline and item.verbatim and section == "query"):
                 items = _with_whole_query(items)
                 break
@@ -147,13 +147,13 @@ class Http(ProtocolCompiler):
         return Draft(route, variant, items, outcome)
 
     def folded(self, items: list[Item]) -> list[Item]:
-        return _with_whole_query(items) if any(i.slot[0] == "query" for i in items) else items
+        return _with_whole_query(items) if any(i.slot.section == "query" for i in items) else items
 
     def _without_boundary(self, exchange: Exchange, route: Route, items: list[Item]) -> list[Item]:
         self._boundaries.setdefault(route, boundary_of(header(exchange.headers, "content-type")))
         return [
             Item(item.slot, "multipart/form-data")
-            if item.slot[1].lower() == "content-type"
+            if item.slot.name.lower() == "content-type"
             else item
             for item in items
         ]
@@ -281,33 +281,33 @@ def _named_items(section: str, name: str, value: Value | None, rewriter: Rewrite
     else:
         name = rewriter.name(section, name)
     if isinstance(value, str) and value.isprintable():
-        return [Item((section, name, 0), value)]
+        return [Item(slot_named(section, name), value)]
     pieces = (value,) if isinstance(value, str) else value
     one_line = join([_LINE_BREAKS.sub(" ", p) if isinstance(p, str) else (p,) for p in pieces])
-    return [Item((section, name, 0), one_line)]
+    return [Item(slot_named(section, name), one_line)]
 
 
 def _with_whole_path(path: str, items: list[Item]) -> list[Item]:
     """Paths of any length share a step, so the segments are joined, as the query is."""
-    segments = (item.raw or "" for item in items if item.slot[0] == "path")
+    segments = (item.raw or "" for item in items if item.slot.section == "path")
     pieces = [part for old in path.split("/")[1:] for part in ("/", old and next(segments))]
     raw = join(pieces[1:])
-    rest = [item for item in items if item.slot[0] != "path"]
-    if any(item.slot[0] in ("query", "odd_query") for item in rest):
+    rest = [item for item in items if item.slot.section != "path"]
+    if any(item.slot.section in ("query", "odd_query") for item in rest):
         rest = _with_whole_query(rest)
-    return [Item(("path", "1/**", 0), raw, raw, verbatim=True), *rest]
+    return [Item(slot_named("path", "1/**"), raw, raw, verbatim=True), *rest]
 
 
 def _with_whole_query(items: list[Item]) -> list[Item]:
     """A query that is not plain name=value pairs is sent as one text, byte for byte."""
     pairs: list[Value] = []
     for item in items:
-        if item.slot[0] in ("query", "odd_query") and item.raw is not None:
-            name = f"{PAIR.encode(item.slot[1])}=" if item.slot[0] == "query" else ""
+        if item.slot.section in ("query", "odd_query") and item.raw is not None:
+            name = f"{PAIR.encode(item.slot.name)}=" if item.slot.section == "query" else ""
             pairs += "&", name, item.raw
     raw = join(pairs[1:])
-    whole = Item(("whole_query", "query", 0), raw, raw, verbatim=True)
-    return [whole, *(item for item in items if item.slot[0] not in ("query", "odd_query"))]
+    whole = Item(slot_named("whole_query", "query"), raw, raw, verbatim=True)
+    return [whole, *(item for item in items if item.slot.section not in ("query", "odd_query"))]
 
 
 def _pairs(pairs: list[tuple[str, Any]]) -> Any:

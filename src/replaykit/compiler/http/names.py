@@ -156,7 +156,9 @@ def _button(fields: list[tuple[str, str]]) -> str:
 
 def _form_name(draft: Draft) -> str:
     """The id or the name of the form that is submitted, without the word "form"."""
-    sources = (s for item in draft.items if item.slot[0] == "submit" for s in sources_in(item.tree))
+    sources = (
+        s for item in draft.items if item.slot.section == "submit" for s in sources_in(item.tree)
+    )
     selector = next((s.extraction.extractor.form for s in sources if isinstance(s, Link)), None)
     found = _FORM_NAME.search(selector or "")
     return re.sub(r"^form_|_?form(?:set)?$", "", slug(found[1])) if found else ""

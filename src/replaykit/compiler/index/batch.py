@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +18,26 @@ from replaykit.fields.http import Part, header_parts, path_parts
 from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
-# An exchange's line, its session, whether it ends that session, the exchange and its compiler.
-Visit = tuple[int, int, bool, Exchange, ProtocolCompiler]
-Split = tuple[Route, list[Part]]  # What the compiler splits the exchange into.
+Split = tuple[Route, list[Part]]  # What `ProtocolCompiler.split` returns.
 
 _RUN = 256
 _LEAST_ROWS = 4  # A shorter column costs more than its rows do one by one.
 _MAX_HEADERS = 1000  # So that a position fits in 32 bits.
 _PARTS_OF_A_HEADER = 20  # Bits.
 _QUERY, _HEADERS = 1 << 20, 2 << 20  # The positions at which these sections begin.
+
+
+class CapturedRequest(NamedTuple):
+    """A kept exchange with its place in the capture, before it is rewritten."""
+
+    line: int  # Its number among the kept exchanges, from 1.
+    session: int
+    is_last: bool  # Whether it ends its session.
+    exchange: Exchange
+    compiler: ProtocolCompiler
+
+    def split(self, routes: Routes) -> Split:
+        return self.compiler.split(self.exchange, routes)
 
 
 class PartPlace(NamedTuple):
@@ -58,23 +69,25 @@ class Batch:
     targets: Targets | None  # Only if a log gave all the rows.
     compiler_of: Callable[[Exchange], ProtocolCompiler]
 
-    def visits(self, some: Ints | Mask | slice = slice(None)) -> Iterator[Visit]:
+    def requests(self, some: Ints | Mask | slice = slice(None)) -> Iterator[CapturedRequest]:
         exchanges = list(self.rows[some])
-        return zip(
+        fields = zip(
             self.lines[some].tolist(), self.sessions[some].tolist(), self.is_last[some].tolist(),
             exchanges, map(self.compiler_of, exchanges), strict=True,
         )  # fmt: skip
+        # This makes the tuples without running any Python code for each.
+        return map(tuple.__new__, repeat(CapturedRequest), fields)
 
-    def runs(self, routes: Routes) -> Iterator[list[tuple[Visit, Split]]]:
-        """All the visits with their parts, some hundreds at a time.
+    def runs(self, routes: Routes) -> Iterator[list[tuple[CapturedRequest, Split]]]:
+        """All the requests with their parts, some hundreds at a time.
 
         Python does one small job for many requests about twice as fast as it does many jobs for
         each in turn, since the code stays in the processor's caches. So a stage takes each of its
         jobs through a whole run.
         """
-        visits = self.visits()
-        while run := list(islice(visits, _RUN)):
-            yield [(visit, visit[4].split(visit[3], routes)) for visit in run]
+        requests = self.requests()
+        while run := list(islice(requests, _RUN)):
+            yield [(each, each.compiler.split(each.exchange, routes)) for each in run]
 
     def columns(
         self, numbers: Ints, shapes: Sequence[Shape], routes: Routes, apart: Mask | None = None
@@ -114,7 +127,7 @@ def _path_columns(
         slots = routes.named(shape.origin, shape.method, shape.segments).slots
         names = [name for _, name in slots]
         path = batch.target.at(rows[0]).partition("?")[0]
-        if shape.segments == OTHER or names != [part[1] for part in path_parts(path, slots)]:
+        if shape.segments == OTHER or names != [name for _, name, _ in path_parts(path, slots)]:
             loose[rows] = True
             continue
         for index, name in slots:
@@ -161,6 +174,6 @@ def _header_columns(batch: Rows, loose: Mask) -> _Listed:
     of_headers = Lists.of(ints(map(len, lists)), headers.codes[members])
     owners, inner, members = of_headers.members(without=loose[rows])
     rows, positions = rows[owners], positions[owners] << _PARTS_OF_A_HEADER | inner
-    places = parts[members].map(lambda part: PartPlace(None, part[0], part[1]))
-    values = Coded(parts.codes[members], [part[2] for part in parts.values])
+    places = parts[members].map(lambda part: PartPlace(None, *part[:2]))
+    values = Coded(parts.codes[members], [raw for _, _, raw in parts.values])
     return _Listed(rows, _HEADERS + positions, places, values)

@@ -17,7 +17,7 @@ from replaykit.bulk.columns import Ints, distinct, ints
 from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
-from replaykit.compiler.index.batch import Batch, Visit
+from replaykit.compiler.index.batch import Batch, CapturedRequest
 from replaykit.compiler.index.polling.runs import Polling, PollWait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
@@ -280,8 +280,8 @@ class Capture:
                 is_last = np.asarray(self._last_line)[sessions] == lines
                 yield Batch(rows, lines, sessions, is_last, targets, self._compilers.of)
 
-    def __iter__(self) -> Iterator[Visit]:
-        return chain.from_iterable(batch.visits() for batch in self.batches())
+    def __iter__(self) -> Iterator[CapturedRequest]:
+        return chain.from_iterable(batch.requests() for batch in self.batches())
 
 
 def _selected(

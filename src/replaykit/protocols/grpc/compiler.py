@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, slot_named
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http.headers import own_headers, share_headers
 from replaykit.compiler.index.routes import Route, Routes
@@ -51,7 +51,7 @@ _STEP_KEY_HEADERS: Final = (_WEB_FORM, "content-type", "grpc-encoding", "grpc-ti
 _COMPRESSIONS: Final = ("gzip", "deflate", "zstd")
 _MAX_REPLIES: Final = 200
 _MAX_STREAM_SECONDS: Final = 5
-_UNREADABLE: Final = Item(("unreadable", "", 0), None)
+_UNREADABLE: Final = Item(slot_named("unreadable", ""), None)
 
 
 class Variant(NamedTuple):
@@ -136,11 +136,12 @@ class GrpcCompiler(http.CarriedRequests):
         return routes.named(exchange.origin, "POST", tuple(segments)), sent
 
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
-        if part[0] != "body":
+        section, _, text = part
+        if section != "body":
             return super().items(part, rewriter)
         rewriter.allow_name(rewriter.scope)
-        rewriter.allow_name(" . ".join(re.findall(r'"(\w+)\(\d+\)[\w ]*":', part[2])))
-        items = message_items(part[2], rewriter.text(part[2], part_nodes(part)))
+        rewriter.allow_name(" . ".join(re.findall(r'"(\w+)\(\d+\)[\w ]*":', text)))
+        items = message_items(text, rewriter.text(text, part_nodes(part)))
         return [_UNREADABLE] if items is None else items
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:

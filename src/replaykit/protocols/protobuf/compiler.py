@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, Final
 
-from replaykit.compiler.draft import Document, Item, Slot
+from replaykit.compiler.draft import Document, Item, Slot, slot_named
 from replaykit.compiler.structured_body import lift_json
 from replaykit.correlate.entities import is_safe_name
 from replaykit.errors import InputError
@@ -38,8 +38,8 @@ def message_items(original: str, rewritten: Value) -> list[Item] | None:
     if not (lifted := lift_json(original, rewritten)):
         return None
     if isinstance(tree := lifted[0], list):
-        return [Item(("json", "messages", 0), tree)]
-    return [Item(("member", _slot_name(key), 0), member) for key, member in tree.items()]
+        return [Item(slot_named("json", "messages"), tree)]
+    return [Item(slot_named("member", _slot_name(key)), member) for key, member in tree.items()]
 
 
 def _slot_name(key: str) -> str:
@@ -57,7 +57,7 @@ def written_message(fields: Sequence[tuple[Slot, Any]]) -> Document:
 
 
 def written_messages(fields: Sequence[tuple[Slot, Any]]) -> Any:
-    return next((_plain_keys(value) for slot, value in fields if slot[0] == "json"), [])
+    return next((_plain_keys(value) for slot, value in fields if slot.section == "json"), [])
 
 
 def _plain_keys(tree: Any) -> Any:

@@ -58,9 +58,9 @@ class RawCompiler(MessageCompiler):
         reply_framing, replies = _framed(protocol, exchange.reply_body, framing)
         awaited = replies[: max(len(messages), 1)]
         values = [_value(protocol, message) for message in messages]
-        if any(part[0].startswith("bytes") for part in values):
+        if any(section.startswith("bytes") for section, _, _ in values):
             stats.warn(_FILLER.format(protocol))
-        kinds = ["bytes" if part[0].startswith("bytes") else "text" for part in values]
+        kinds = ["bytes" if section.startswith("bytes") else "text" for section, _, _ in values]
         shape: Document = {
             "send": [{kind if len(kinds) == 1 else "message": MARK} for kind in kinds]
         }

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Final
 
-from replaykit.compiler.draft import Document, Draft, Item, Slot
+from replaykit.compiler.draft import Document, Draft, Item, Slot, slot_named
 from replaykit.compiler.index.routes import Route
 from replaykit.compiler.messages import (
     MARK,
@@ -142,7 +142,7 @@ class RedisCompiler(MessageCompiler):
             return draft
         assert isinstance(draft.variant, tuple)
         shape = draft.variant[0]
-        variant = shape, *(item.tree if item.slot[0] == "key" else item.slot for item in items)
+        variant = shape, *(i.tree if i.slot.section == "key" else tuple(i.slot) for i in items)
         if variant in self._shapes or (len(self._shapes) < _MAX_SHAPES and _is_short(shape)):
             self._shapes.add(variant)
             draft.variant = variant
@@ -151,12 +151,12 @@ class RedisCompiler(MessageCompiler):
         if route.method != "PIPELINE":
             short = {"redis": [written[0], MARK], "expect": draft.outcome.expect}
             draft.variant = (json.dumps(short),)
-            draft.items = [Item(("list", "arguments", 0), written[1:])]
+            draft.items = [Item(slot_named("list", "arguments"), written[1:])]
             return draft
         names = Counter(command[0] for command in written)
         short = {"redis": MARK, "expect": draft.outcome.expect}
         draft.variant = json.dumps(short), frozenset(names)
-        draft.items = [Item(("list", "commands", 0), written)]
+        draft.items = [Item(slot_named("list", "commands"), written)]
         self._listed[route, draft.variant].update(names)
         return draft
 

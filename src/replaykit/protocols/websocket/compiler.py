@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree
+from replaykit.compiler.draft import Document, Draft, Item, RecordedOutcome, Slot, Tree, slot_named
 from replaykit.compiler.http import compiler as http
 from replaykit.compiler.http import expect as http_expect
 from replaykit.compiler.http.body import FORM_SLOT, BodyForm, body_items
@@ -38,7 +38,7 @@ from replaykit.workload.template import escape
 
 VERSION: Final = "websocket"  # Of an upgrade.
 
-_SOCKET_SLOT: Final = ("socket", "socket", 0)
+_SOCKET_SLOT: Final = slot_named("socket", "socket")
 _COUNTED: Final = "application/json; id=counter"
 _OWN_HEADERS: Final = ("sec-websocket-version",)
 _ERROR_KEY: Final = '"error"'
@@ -90,7 +90,7 @@ class WebSocketUpgrades(http.CarriedRequests):
 
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
         if _is_known_offer(part):
-            return [Item(("header", part[1], 0), part[2])]
+            return [Item(slot_named("header", part[1]), part[2])]
         return super().items(part, rewriter)
 
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
@@ -181,7 +181,7 @@ class WebSocketMessages(ProtocolCompiler):
         section, media_type, raw = part
         value = rewriter.text(raw, self.nodes(part))
         if section != "body":
-            return [Item((section, section, 0), value)]
+            return [Item(slot_named(section, section), value)]
         if media_type == MEDIA_TYPE:
             return [Item(FORM_SLOT, BodyForm("protobuf")), *(message_items(raw, value) or ())]
         return body_items("", raw, value, rewriter.inline)
@@ -196,7 +196,9 @@ class WebSocketMessages(ProtocolCompiler):
         if echoed is None:
             echo = None
         else:
-            items.append(Item(("member" if echo and echo.sent else "echo", "/echo", 0), echoed))
+            items.append(
+                Item(slot_named("member" if echo and echo.sent else "echo", "/echo"), echoed)
+            )
         variant = Variant(
             form,
             exchange.method == "binary" and form.kind != "protobuf" if form else False,
@@ -282,14 +284,14 @@ class WebSocketMessages(ProtocolCompiler):
         self, route: Route, variant: Hashable, fields: Sequence[tuple[Slot, Any]]
     ) -> Document:
         assert isinstance(variant, Variant)
-        own = [(slot, value) for slot, value in fields if slot[1] != "/echo"]
+        own = [(slot, value) for slot, value in fields if slot.name != "/echo"]
         named = {section: value for (section, _, _), value in own}
         step = {"ws": named["socket"], "prefix": named.get("prefix")}
         if form := variant.body:
             step |= _body(form, own, named)
         step |= {"suffix": named.get("suffix"), "binary": variant.binary or None}
         if variant.answer is not None:
-            echoed = next((value for slot, value in fields if slot[1] == "/echo"), None)
+            echoed = next((value for slot, value in fields if slot.name == "/echo"), None)
             by_echo = {"json": {variant.echo: echoed}} if variant.echo else {"contains": echoed}
             step["wait_for"] = {} if variant.echo is None else by_echo
             step["by_echo_alone"] = variant.by_echo_alone
@@ -327,8 +329,8 @@ def _body(form: BodyForm, fields: Sequence[tuple[Slot, Any]], named: Document) -
 
 def _value_at(items: list[Item], path: turns.Path) -> Tree:
     """What is sent at a place in the message; None if rewriting left no such place."""
-    members = {item.slot[1]: item.tree for item in items if item.slot[0] == "member"}
-    tree = next((item.tree for item in items if item.slot[0] in ("json", "text")), members)
+    members = {item.slot.name: item.tree for item in items if item.slot.section == "member"}
+    tree = next((item.tree for item in items if item.slot.section in ("json", "text")), members)
     try:
         for key in path:
             tree = tree[key] if isinstance(tree, dict | list) else None  # type: ignore[index]

@@ -323,7 +323,7 @@ class TimelineBuilder:
 
 def _is_escaped_reference(item: Item) -> bool:
     """Whether the raw reading is only the decoded one with its section's own filter."""
-    tree, own = item.tree, ("url",) if item.slot[0] == "path" else ("form",)
+    tree, own = item.tree, ("url",) if item.slot.section == "path" else ("form",)
     if type(tree) is not tuple or len(tree) != 1 or type(tree[0]) is not Placeholder:
         return False
     return not tree[0].filters and item.raw == ((tree[0].source, own),)

@@ -60,7 +60,7 @@ class Column:
         if types == {"int", "number"}:
             return "number"
         if not types:
-            return "json" if self.first.slot[0] in ("member", "json") else "string"
+            return "json" if self.first.slot.section in ("member", "json") else "string"
         return "json" if len(types) > 1 else next(iter(types))
 
     @property
@@ -69,7 +69,7 @@ class Column:
             return Reading.DECODED
         if self.type == "int":
             return Reading.INTEGER
-        return Reading.RAW_PATH if self.first.slot[0] == "path" else Reading.RAW_PAIR
+        return Reading.RAW_PATH if self.first.slot.section == "path" else Reading.RAW_PAIR
 
 
 class StepTemplate(NamedTuple):
@@ -93,8 +93,8 @@ class TimelineStep(Step):
     def is_overgrown_by(self, items: list[Item]) -> bool:
         """Whether clients keep making up query parameters, or new orders for them."""
         slots = tuple(item.slot for item in items)
-        if any(slot[0] == "query" and slot not in self.columns for slot in slots):
-            if sum(slot[0] == "query" for slot in self.columns) >= _MAX_QUERY_SLOTS:
+        if any(slot.section == "query" and slot not in self.columns for slot in slots):
+            if sum(slot.section == "query" for slot in self.columns) >= _MAX_QUERY_SLOTS:
                 return True
         return len(self.layouts) >= _MAX_LAYOUTS and slots not in self.layouts
 
@@ -104,8 +104,8 @@ class TimelineStep(Step):
         names, row, fields = Names(), {}, []
         for slot in order:
             column = self.columns[slot]
-            is_raw = column.verbatim and slot[0] not in ("path", "whole_query")
-            if slot[0] == "jar" or not (column.varies or is_raw or slot not in always):
+            is_raw = column.verbatim and slot.section not in ("path", "whole_query")
+            if slot.section == "jar" or not (column.varies or is_raw or slot not in always):
                 fields.append((slot, declarations.item(column.first)))
                 continue
             name = names.give(slot, self._held(slot) or _slot_name(slot))
@@ -131,10 +131,10 @@ class TimelineStep(Step):
 
     def _held(self, slot: Slot) -> str:
         """What a segment of the path holds: the word before it says, or else its kind of record."""
-        index, _, before = slot[1].partition("/")
-        if slot[0] != "path" or before == "**":
+        index, _, before = slot.name.partition("/")
+        if slot.section != "path" or before == "**":
             return ""
-        earlier = (c for s, c in self.columns.items() if s[1].startswith(f"{int(index) - 1}/"))
+        earlier = (c for s, c in self.columns.items() if s.name.startswith(f"{int(index) - 1}/"))
         is_written = all(column.first.tree == before and not column.varies for column in earlier)
         if is_written and len(before) > 3 and before.isalpha():
             return slug(singular(before))

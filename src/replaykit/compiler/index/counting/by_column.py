@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import Ints, distinct, ints, picked, ranks, spans
-from replaykit.compiler.index.batch import Batch, PartColumn, PartPlace, Visit
+from replaykit.compiler.index.batch import Batch, CapturedRequest, PartColumn, PartPlace
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.correlate.table import Mentions, RequestField
 from replaykit.detect.inner import is_plain, plain_among
@@ -37,7 +37,7 @@ class Seen(NamedTuple):
             self.uncounted[:] = [use for use in self.uncounted if count(use[0], use[1], person)]
 
 
-See = Callable[[Part, int, Visit], Seen]  # Opens a part, given the first row that has it.
+See = Callable[[Part, int, CapturedRequest], Seen]  # Opens a part, given the first row that has it.
 
 
 class _Plain(NamedTuple):
@@ -159,9 +159,11 @@ class ColumnCounter:
 
     def _open(self, values: _Values, new: Ints) -> None:
         rows = values.first_rows[new]
-        visits = self._batch.visits(rows) if len(new) else ()
-        for text, row, visit in zip(picked(values.texts, new), rows.tolist(), visits, strict=True):
-            values.opened[text] = self._see(values.place.part(text), row, visit)
+        requests = self._batch.requests(rows) if len(new) else ()
+        for text, row, captured in zip(
+            picked(values.texts, new), rows.tolist(), requests, strict=True
+        ):
+            values.opened[text] = self._see(values.place.part(text), row, captured)
             self._opened.note_size(len(text))
         values.states[new] = _OPENED
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.index.batch import Split, Visit
+from replaykit.compiler.index.batch import CapturedRequest, Split
 from replaykit.compiler.index.counting.by_column import (
     MADE_UP_ANYWHERE,
     MentionList,
@@ -63,13 +63,13 @@ class RowCounter:
     def count(
         self,
         row: int,
-        visit: Visit,
+        captured: CapturedRequest,
         split: Split,
         mentions: MentionList,
         shape: Shape | None = None,
     ) -> int:
         """Returns the number of its shape."""
-        (line, session, _, exchange, _), (route, parts), requests = visit, split, self._requests
+        (line, session, _, exchange, _), (route, parts), requests = captured, split, self._requests
         shape = shape or self._shapes.of(route, exchange, session)
         has_replies = not exchange.flags & Flag.FROM_LOG
         if has_replies and exchange.protocol == "http":
@@ -82,11 +82,14 @@ class RowCounter:
         words: list[bytes] = []
         cached = self._cache.get
         for part in parts:
-            key = part if part[0] in SHARED_SECTIONS else (shape, part)
+            section, _, _ = part
+            key = part if section in SHARED_SECTIONS else (shape, part)
             if (seen := cached(key)) is None:
                 token = self._tokens.get(shape, part) if has_replies else None
                 seen = (
-                    self._see_token(*token, shape, visit) if token else self.see(part, shape, visit)
+                    self._see_token(*token, shape, captured)
+                    if token
+                    else self.see(part, shape, captured)
                 )
                 self._cache.put(key, part, seen)
             if seen.uncounted:
@@ -97,7 +100,7 @@ class RowCounter:
         if has_replies:
             requests.want(session, words)
             if exchange.only_reads or exchange.method == "HEAD":
-                ids = [part[2] for part in parts if part[0] == "path"]
+                ids = [raw for section, _, raw in parts if section == "path"]
                 requests.looked_up(session, line, exchange, ids)
         return shape.number
 
@@ -105,9 +108,11 @@ class RowCounter:
         self._requests.close(session)
         self._last_headers.pop(session, None)
 
-    def _see_token(self, node: Node, known: _TokenField, shape: Shape, visit: Visit) -> Seen:
+    def _see_token(
+        self, node: Node, known: _TokenField, shape: Shape, captured: CapturedRequest
+    ) -> Seen:
         """What `see` would find, without opening the part or observing its value."""
-        (line, session, _, exchange, _), text = visit, node.text
+        (line, session, _, exchange, _), text = captured, node.text
         (field, place, words), requests = known, self._requests
         if not exchange.only_reads or field.role in MADE_UP_ANYWHERE:
             write = Write(exchange, shape.segments, shape.operation)
@@ -119,28 +124,29 @@ class RowCounter:
 
     def _note_token(self, part: Part, shape: Shape, leaves: list[Node], seen: Seen) -> None:
         """The next token in this place need not be observed, if enough have been."""
+        section, _, raw = part
         node, field = leaves[-1], seen.uncounted[-1][0]
         place = seen.mentions[0][0] if seen.mentions else None
-        if part[0] in _MENTIONING_SECTIONS and not (place and place.is_sampled):
+        if section in _MENTIONING_SECTIONS and not (place and place.is_sampled):
             return
         is_known = field.is_sampled and len(field.people) >= CROWD
         names_are_known = all(text in each.crowd for each, text in seen.uncounted[:-1])
         if is_known and names_are_known and not self._sanitizer.policy.covering(field):
-            words = words_of_a_value(part[2].removesuffix(node.text))
+            words = words_of_a_value(raw.removesuffix(node.text))
             self._tokens.put(shape, part, node, _TokenField(field, place, words))
 
-    def see(self, part: Part, shape: Shape, visit: Visit) -> Seen:
-        """Open a part, and observe each of its values. `visit` is the first request that has it."""
-        line, session, _, exchange, compiler = visit
-        sanitizer, scope = self._sanitizer, shape.label
+    def see(self, part: Part, shape: Shape, captured: CapturedRequest) -> Seen:
+        """Open a part, and observe its values. `captured` is the first request that has it."""
+        line, session, _, exchange, compiler = captured
+        sanitizer, scope, (section, _, raw) = self._sanitizer, shape.label, part
         leaves: list[Node] = []
         containers: list[Node] = []
         descend(compiler.nodes(part), leaves, containers)
-        if containers and part[0] == "body":
+        if containers and section == "body":
             sanitizer.outlet.watch(containers[0].text)
         uses, write = [], None
         # With no reply to go by, only a 201 shows that a segment names something new.
-        is_logged_url = exchange.flags & Flag.FROM_LOG and part[0] in ("path", "header")
+        is_logged_url = exchange.flags & Flag.FROM_LOG and section in ("path", "header")
         may_make = not exchange.only_reads and not (is_logged_url and exchange.status != 201)
         passwords = [
             n for n in containers if sanitizer.survey.field(scope, n).role is Role.PASSWORD
@@ -158,21 +164,19 @@ class RowCounter:
             elif may_make or field.role in MADE_UP_ANYWHERE:
                 write = write or Write(exchange, shape.segments, shape.operation)
                 self._requests.see(node, field.role, field.number, write, session, line)
-            if part[0] in _MENTIONING_SECTIONS and not exchange.flags & Flag.FROM_LOG:
+            if section in _MENTIONING_SECTIONS and not exchange.flags & Flag.FROM_LOG:
                 self._requests.may_name(node, field.role, field.number, exchange, session, line)
         words = [] if exchange.flags & Flag.FROM_LOG else wanted_words(containers + leaves)
         may_mention = compiler.has_records and shape.segments != OTHER
         seen = Seen(uses, words, [])
-        if may_mention and part[0] in _MENTIONING_SECTIONS:
-            seen.mentions.extend(
-                [*self._mentions(shape, part, containers + leaves)][:_MAX_MENTIONS]
-            )
+        if may_mention and section in _MENTIONING_SECTIONS:
+            seen.mentions.extend([*self._mentions(shape, raw, containers + leaves)][:_MAX_MENTIONS])
         if words and 0 < len(leaves) <= 2 and compiler.has_records:
             self._note_token(part, shape, leaves, seen)
         return seen
 
     def _mentions(
-        self, shape: Shape, part: Part, nodes: list[Node]
+        self, shape: Shape, raw: str, nodes: list[Node]
     ) -> Iterator[tuple[RequestField, int, int]]:
         """The values that may name a record. An encoded one is taken whole, a URL in parts."""
         wholes: list[str] = []
@@ -197,7 +201,7 @@ class RowCounter:
                 role = self._sanitizer.survey.field(shape.label, node).role
                 number = len(self._table.fields)
                 place = RequestField(number, shape, address, node.name, node.parent, role)
-                place.sent_as = decode_pair(part[2].partition("=")[0]) if place.in_query else ""
+                place.sent_as = decode_pair(raw.partition("=")[0]) if place.in_query else ""
                 self._table.fields.append(shape.fields.setdefault(address, place))
             place.sample(text)
             yield place, hash(text), len(text)

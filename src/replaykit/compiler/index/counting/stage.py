@@ -10,7 +10,7 @@ import numpy as np
 from replaykit.bulk.columns import Ints, ints
 from replaykit.bulk.spill import Spill
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.index.batch import Batch, Visit
+from replaykit.compiler.index.batch import Batch, CapturedRequest
 from replaykit.compiler.index.capture import Capture
 from replaykit.compiler.index.counting.by_column import (
     ColumnCounter,
@@ -88,13 +88,15 @@ class Index:
         shapes = self._shapes.of_logged(batch.rows, batch.sessions, batch.targets.outlines, routes)
         columns, loose = batch.columns(shapes, table.shapes, routes)
 
-        def see(part: Part, row: int, visit: Visit) -> Seen:
-            return by_row.see(part, table.shapes[shapes[row]], visit)
+        def see(part: Part, row: int, captured: CapturedRequest) -> Seen:
+            return by_row.see(part, table.shapes[shapes[row]], captured)
 
         by_column.count(batch, columns, np.asarray(table.people)[batch.sessions], see, mentions)
-        for row, visit in zip(np.flatnonzero(loose).tolist(), batch.visits(loose), strict=True):
-            split = visit[4].split(visit[3], routes)
-            by_row.count(row, visit, split, mentions, table.shapes[shapes[row]])
+        for row, captured in zip(
+            np.flatnonzero(loose).tolist(), batch.requests(loose), strict=True
+        ):
+            split = captured.split(routes)
+            by_row.count(row, captured, split, mentions, table.shapes[shapes[row]])
         return shapes
 
     def read_replies(self) -> Iterator[int]:
