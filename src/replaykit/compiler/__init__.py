@@ -1,7 +1,7 @@
 """From captures to a workload, in five stages that `pipeline` runs in order.
 
 1. `index` reads the capture several times. It finds sessions, routes and shapes, counts the people
-   who send each value, and fills a `Table` with the values of requests and replies.
+   who send each value, and fills a `CaptureTable` with what requests and replies hold.
 2. `infer` turns that into a `Plan`: a rule for each field, the logins and the kinds of record.
 3. `apply` rewrites each request by the plan. Its result is a `Draft`, whose values are either
    sanitized text or placeholders.
@@ -15,6 +15,10 @@ for the older ones. The timeline shows one step, `GET /orders/<<row.id>>`, with 
 
 The stages read the capture in batches. A log's batch is taken in columns, with one decision for
 each distinct value: `index/batch.py` makes the columns, and `apply/batches.py` says how.
+
+Three words recur. A *line* is an exchange's number among those that were kept, from 1. A *crowd* is
+enough people (`CROWD`) that a value which they all send is not personal. A *shape* is a route
+together with the operation that a query or a body names, such as a GraphQL operation.
 
 A protocol takes part through its `ProtocolCompiler` (`protocol.py`), which `compilers.py` finds in
 the registry. `http/` is HTTP's, and `messages.py` is the base for request and reply protocols.

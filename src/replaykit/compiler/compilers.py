@@ -30,7 +30,7 @@ class Compilers:
         return self._by_protocol[name]
 
     def prepare(self, exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
-        """Before the filters: the exchanges as their compilers want to see them again."""
+        """Pass each exchange through its compiler's `prepare`. This runs before the filters."""
         for exchange in exchanges:
             if exchange.protocol != "http":
                 yield from self.of(exchange).prepare(exchange, stats)
@@ -40,7 +40,11 @@ class Compilers:
             yield from compiler.held_back()
 
     def admit(self, exchanges: Iterable[Exchange], stats: ImportStats) -> Iterator[Exchange]:
-        """After the filters: a request that carries another protocol is marked as such."""
+        """Give compilers their last say on the exchanges that the filters kept.
+
+        An HTTP request that carries another protocol, such as gRPC, is claimed by that protocol's
+        compiler.
+        """
         carried = self._load_carried()
         for exchange in exchanges:
             for compiler in carried if exchange.protocol == "http" else ():
@@ -52,7 +56,7 @@ class Compilers:
                 yield admitted
 
     def admit_logged(self, origins: Iterable[str]) -> None:
-        """A log shows nothing that its requests carry."""
+        """Note that a log's origins speak plain HTTP, since a log cannot show anything else."""
         self._context.plain_http_origins.update(origins)
 
     def _load_carried(self) -> list[CarriedRequests]:

@@ -40,10 +40,10 @@ class Item:
         self.slot, self.tree = slot, tree
         self.raw = raw  # As it goes on the wire, in a section that replay percent-encodes.
         self.verbatim = verbatim  # Encoding `tree` would not give `raw` back.
-        # Kept by the timeline, since one item may serve many rows.
+        # The timeline caches its work on an item here, since one item may serve many rows.
         self.cell: Any = None
         self.origins: tuple[str, ...] = ()  # What its cell draws on, such as `input.token`.
-        self.records: Sequence[int] = ()  # Those that its cell names.
+        self.records: Sequence[int] = ()  # The records that its cell names.
         self.steps = 0  # A bit for each step that has seen it.
 
     def repeated(self, occurrence: int) -> Item:
@@ -60,6 +60,8 @@ class RecordedOutcome(NamedTuple):
 
 @dataclass(slots=True)
 class Draft:
+    """One rewritten request, ready to become a step or a timeline row."""
+
     route: Route
     variant: Hashable  # Requests of one route share a timeline step only if this is equal.
     items: list[Item]
@@ -87,6 +89,8 @@ def with_sources(item: Item, change: Callable[[object], object]) -> Item:
 
 
 def tree_with(tree: Tree, change: Callable[[object], object]) -> Tree:
+    """A copy of a tree, with `change` applied to the source of each placeholder."""
+
     def source(old: object) -> object:
         return Joined(tree_with(old.pieces, change)) if isinstance(old, Joined) else change(old)
 
@@ -100,7 +104,7 @@ def tree_with(tree: Tree, change: Callable[[object], object]) -> Tree:
 
 
 def numbered(items: list[Item]) -> list[Item]:
-    """The items, with those of one name told apart."""
+    """The items, with each repeat of a name moved to a slot of its own."""
     counts: dict[Slot, int] = {}
     result = []
     for item in items:

@@ -25,20 +25,25 @@ from replaykit.sanitize.evidence import CROWD
 from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.traffic.exchange import Exchange
 
+# Only a sample of the capture votes. These limit its size.
 _SESSIONS_OF_A_SHAPE = 40
 _ROWS_OF_A_SESSION = 300
 _MAX_ROWS = 8000
 _MAX_LOGINS = 30
 _ROWS_AFTER_A_LOGIN = 40
-_MAX_BYTES = 40 << 20
-_LONG_LOG = 300
+_MAX_BYTES = 40 << 20  # Of the sampled bodies. A reply's bytes count for a sixteenth.
+_LONG_LOG = 300  # A log with more requests is treated as an incident, whoever sent them.
 
 
-def infer(index: Index, sanitizer: Sanitizer, trial: ApplyStage, keep_all: bool) -> Plan:
-    """`trial` rewrites with no plan and writes nothing down, so that its results can vote."""
+def infer(index: Index, sanitizer: Sanitizer, rehearsal: ApplyStage, keep_all: bool) -> Plan:
+    """Decide each field's rule, and find the logins and the records.
+
+    `rehearsal` rewrites a sample of requests with no plan, and its results are thrown away. What
+    becomes of each value there is one vote for its field's rule.
+    """
     table, logins = index.table, index.requests.logins
     votes = Votes()
-    exchanges = _gather_votes(index, trial, votes)
+    exchanges = _gather_votes(index, rehearsal, votes)
     rules, evidence = votes.rules(), RecordEvidence(table)
     finder = AccountFinder(table, votes, rules, exchanges, evidence.is_constant_in_sessions)
     accounts = finder.find(logins)
@@ -76,14 +81,14 @@ def infer(index: Index, sanitizer: Sanitizer, trial: ApplyStage, keep_all: bool)
     return plan
 
 
-def _gather_votes(index: Index, trial: ApplyStage, votes: Votes) -> dict[int, Exchange]:
-    """Returns the exchanges with which sessions logged in, and those that came soon after."""
+def _gather_votes(index: Index, rehearsal: ApplyStage, votes: Votes) -> dict[int, Exchange]:
+    """Fill `votes`. Return the exchanges of logins, and those that came soon after, by line."""
     table, logins = index.table, index.requests.logins
     lines = _sample(table, logins)
     exchanges: dict[int, Exchange] = {}
     since_login: Counter[int] = Counter()
     room = _MAX_BYTES
-    for line, exchange in trial.vote(lines, votes):
+    for line, exchange in rehearsal.vote(lines, votes):
         session = table.session[line]
         if session in logins and since_login[session] < _ROWS_AFTER_A_LOGIN:
             since_login[session] += line > logins[session][0].row
@@ -116,9 +121,10 @@ def _sample(table: CaptureTable, logins: Mapping[int, Sequence[LoginAttempt]]) -
 
 
 def _withhold_keys(records: Records, sanitizer: Sanitizer) -> None:
-    """A popular key may be a person's name, and the target will supply its own anyway.
+    """Replace the keys of listed records, even where a crowd sends them.
 
-    Plain words stay, in case they are the app's and not data after all.
+    A popular key may be a person's name, and the target will supply its own keys anyway. Dictionary
+    words stay, in case they turn out to be the app's own.
     """
     for place, key in records.keys.items():
         if key.kind.lists and not (key.kind.search or key.is_integer):
@@ -132,6 +138,7 @@ def _has_password(logins: Sequence[LoginAttempt]) -> bool:
 
 
 def _add_record_rules(rules: dict[FieldId, FieldRule], records: Records) -> None:
+    """Give rules to the fields that hold keys, numbers taken from replies, or cursors."""
     for place, key in records.keys.items():
         rule = rules.setdefault(field_id(place.shape, place.address), FieldRule(RuleAction.RECORD))
         rule.key, rule.otherwise = key, RuleAction.RECORD

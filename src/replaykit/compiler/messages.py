@@ -26,7 +26,8 @@ from replaykit.workload.template import escape
 
 MARK: Final = "\0"  # Where a value stands in a shape. A compiler may give \1 and \2 a meaning.
 MARKS: Final = re.compile("([\0-\2])")
-SETTINGS: Final = "settings"  # In a shape: keys that are no templates, and hold no marks.
+# The key, in a shape, of the step's keys that are written as they are and hold no marks.
+SETTINGS: Final = "settings"
 KEPT: Final = "kept"  # The kind of a value that belongs to the protocol, such as a TTL.
 
 _FORMS: Final = {"number": Form.NUMBER, "key": Form.KEY, "bytes": Form.BINARY}
@@ -34,6 +35,8 @@ _PLAIN_INTEGER: Final = re.compile(r"0|-?[1-9][0-9]{0,15}")
 
 
 class Shaped(NamedTuple):
+    """A message split into its fixed text and its captured values."""
+
     verb: str
     subject: str  # The table or kind of key that it is about.
     # The step's own keys and `expect` as JSON. It is written as it stands, without sanitizing, so
@@ -42,7 +45,11 @@ class Shaped(NamedTuple):
     values: Sequence[Part]
 
     def stored_in(self, exchange: Exchange, reads: bool, reply: bytes = b"") -> Exchange:
-        """`reads`: it changes nothing. `reply`: JSON or text that later steps may draw on."""
+        """The exchange, carrying this message to the later stages.
+
+        `reads` says that the message changes nothing. `reply` is JSON or text that later steps may
+        take values from.
+        """
         parsed = self.verb, self.subject, sys.intern(self.shape), tuple(self.values)
         flags = exchange.flags | (Flag.READS if reads else Flag.WRITES)
         return exchange._replace(flags=flags, parsed=parsed, reply_body=reply)
@@ -68,7 +75,11 @@ def expected_errors(
 
 
 def fill(shape: Any, values: Iterator[Any], put: Callable[[list[str], list[Any]], Any]) -> Any:
-    """`put` gets one text, split so that its marks are at the odd places, and their values."""
+    """Put `values` at the marks of a shape, in order.
+
+    A text that is only a mark becomes the value itself. Any other text is given to `put`, split so
+    that its marks are at the odd indexes, together with their values.
+    """
     if isinstance(shape, dict):
         return {key: fill(item, values, put) for key, item in shape.items()}
     if isinstance(shape, list):
@@ -111,7 +122,7 @@ class MessageCompiler(ProtocolCompiler):
         return self.opened(kind, Node(text, address, name, parent, form, 0, len(text)))
 
     def opened(self, kind: str, node: Node) -> list[Node]:
-        """The values in a node whose kind is the compiler's own; else the node itself."""
+        """The values in a node. Override it to split the kinds that are the compiler's own."""
         return [node]
 
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
@@ -127,7 +138,7 @@ class MessageCompiler(ProtocolCompiler):
         return [Item(slot, self.tree(kind, text, rewriter.text(text, self.nodes(part))))]
 
     def slot_name(self, address: str, name: str) -> str:
-        """It is written in the workload, so it may hold no captured value."""
+        """A name for a value's slot. It is written unsanitized, so must hold nothing captured."""
         return address.rpartition(".")[2].strip("[]<>*") or "value"
 
     def tree(self, kind: str, original: str, value: Value) -> Tree:
@@ -159,7 +170,7 @@ class MessageCompiler(ProtocolCompiler):
         return "".join(written)
 
     def spelled(self, mark: str, value: Any) -> str:
-        """A value, which is a template already, as it stands at a mark."""
+        """How a value is written at a mark. Override it to add quotes or filters."""
         return str(value)
 
     def capture(self, entry: Document) -> Document:
@@ -172,6 +183,7 @@ def label(name: str) -> str:
 
 
 def login_inputs(service: Document, prefix: str, keys: Sequence[str]) -> Document:
+    """Make a service's login keys refer to inputs, and return those inputs' declarations."""
     service.update({key: f"<<input.{prefix}{key}>>" for key in keys})
     about = "unless the target's URL gives it"
     return {

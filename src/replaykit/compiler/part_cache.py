@@ -19,17 +19,18 @@ Work = TypeVar("Work")
 SHARED_SECTIONS = ("header", "cookie")
 
 _MAX_BYTES = 40 << 20
-_ENTRY_BYTES = 700
-_MAX_PART = 4096
+_ENTRY_BYTES = 700  # Roughly what an entry costs, apart from its text.
+_MAX_PART = 4096  # Characters. A longer part is not cached.
+# A `ColumnCache` has one entry for every few rows of the capture, within these bounds.
 _LEAST_ENTRIES, _MOST_ENTRIES = 80_000, 250_000
 _ROWS_FOR_AN_ENTRY = 5
-_SMALL_PLACE = 16
+_SMALL_PLACE = 16  # Trimming leaves each place at least this many entries.
 _MAX_TOKEN_PLACES = 20_000
 _TOKEN_PREFIX = re.compile(r"(?:[A-Za-z]+ |\w+=)?", re.ASCII)
 
 
 class PartCache(Generic[Work]):
-    """When full it keeps its oldest half, since what is common tends to come first."""
+    """Work by part. When full, it keeps its oldest half, since common parts tend to come first."""
 
     def __init__(self) -> None:
         self._work: dict[Hashable, Work] = {}
@@ -61,7 +62,7 @@ class TokenCache(Generic[Work]):
         self._places: dict[Hashable, tuple[str, Node, Work]] = {}
 
     def get(self, shape: Shape, part: Part) -> tuple[Node, Work] | None:
-        """The node of the part's token, which the next call overwrites; and the work."""
+        """The node of the part's token and the cached work. The next call overwrites the node."""
         section, name, raw = part
         if not (known := self._places.get((shape, section, name or raw.partition("=")[0]))):
             return None
@@ -70,7 +71,7 @@ class TokenCache(Generic[Work]):
         return (node, work) if raw.startswith(prefix) and is_token(node) else None
 
     def put(self, shape: Shape, part: Part, node: Node, work: Work) -> None:
-        """It is ignored unless `node` is the part's token."""
+        """Remember the work for the part's place, if `node` is a token that ends the part."""
         section, name, raw = part
         prefix = raw.removesuffix(node.text)
         if section == "body" or len(self._places) >= _MAX_TOKEN_PLACES or prefix == raw:
@@ -81,7 +82,7 @@ class TokenCache(Generic[Work]):
 
 
 class ColumnCache(Generic[Work]):
-    """The same for columns of parts: a dict for each place, so that a column is looked up whole."""
+    """Work by value, with one dict for each place, so that a column is looked up in one `map`."""
 
     def __init__(self, rows: int) -> None:
         self._places: dict[Hashable, dict[Hashable, Work]] = {}
@@ -92,11 +93,14 @@ class ColumnCache(Generic[Work]):
         return self._places.setdefault(place, {})
 
     def note_size(self, characters: int) -> None:
-        """For an entry that may be far larger than a short value's."""
+        """Count a large entry as several, by the length of its value."""
         self._long += 2 + characters // 100
 
     def trim(self) -> None:
-        """Call it between batches. Small places, such as a page number's, stay whole."""
+        """If the cache is over its size, drop the newer half of each place.
+
+        Call it between batches.
+        """
         if self._long + len(self._places) + sum(map(len, self._places.values())) > self._room:
             self._evictions += 1
             self._long //= 2

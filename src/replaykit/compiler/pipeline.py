@@ -131,7 +131,7 @@ def _policy(path: Path | None, output: Output) -> Policy:
 
 @contextlib.contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """An import makes millions of small objects and few cycles."""
+    """Run the garbage collector less often: an import makes many small objects and few cycles."""
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000, 20, 100)
     try:
@@ -141,6 +141,8 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 class _Import:
+    """One import. `run` takes it through the stages."""
+
     def __init__(
         self,
         paths: Sequence[Path],
@@ -176,10 +178,10 @@ class _Import:
         self._generated = reserve_generated(index, self.sanitizer)
         self._progress("inferring rules", 0, 0)
         rehearsal = Rehearsal(self.sanitizer, self._spill)
-        trial = self._apply_stage(
+        voting = self._apply_stage(
             index, Plan(), rehearsal, copy.deepcopy(self._seeds), ImportStats()
         )
-        plan = infer(index, self.sanitizer, trial, self._options.selection.keep_all)
+        plan = infer(index, self.sanitizer, voting, self._options.selection.keep_all)
         logins = {line for login in plan.accounts.logins for line in login.lines}
         journal = Journal(self._capture.routes, watched, logins)
         return self._write(index, plan, journal, *self._apply(index, plan, journal))
@@ -201,12 +203,13 @@ class _Import:
         index = Index(capture, people, sanitizer, requests, self._seeds, self._spill)
         for done in index.count():
             self._progress("counting values", done, stats.kept)
-        capture.routes.doubt(segments.is_private)
+        capture.routes.mark_private_words(segments.is_private)
         for done in index.read_replies():
             self._progress("reading replies", done, stats.kept)
         return index
 
     def _is_inline(self) -> bool:
+        """Whether the capture is small enough to be written as chains, with no timeline."""
         return (
             self._capture.session_count <= inline.MAX_SESSIONS
             and self._stats.kept <= inline.MAX_STEPS

@@ -16,8 +16,10 @@ class Plan:
     rules: dict[FieldId, FieldRule] = field(default_factory=dict)
     records: Records = field(default_factory=Records)
     accounts: Accounts = field(default_factory=Accounts)
-    half_finished: set[int] = field(default_factory=set)  # Lines that need an earlier write.
-    # Many people's traffic, cut out of a running system. Its keys all become records.
+    # The lines that continue work which began before the capture, and so cannot succeed.
+    half_finished: set[int] = field(default_factory=set)
+    # Whether this is many people's traffic, cut out of a running system, and not a recorded
+    # journey. If so, every key becomes a record.
     is_incident: bool = False
     # Whether set-up binds the records by itself, and requests that cannot work are left out.
     adapts: bool = False

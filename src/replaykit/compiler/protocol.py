@@ -62,15 +62,15 @@ class ProtocolCompiler(ABC):
         return ()
 
     def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
-        """The last change to an exchange that the filters kept. None, once counted, drops it."""
+        """Change an exchange that the filters kept. To drop it, count it and return None."""
         return exchange
 
     def observe(self, exchange: Exchange, routes: Routes, session: int) -> None:  # noqa: B027
-        """A first sight of each exchange, before any route is asked for."""
+        """Learn from an exchange. Every exchange is observed before any is split."""
 
     @abstractmethod
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
-        """Equal parts of one route must give equal nodes."""
+        """The exchange's route and parts. Equal parts of one route must give equal nodes."""
 
     @abstractmethod
     def nodes(self, part: Part) -> list[Node]:
@@ -78,7 +78,7 @@ class ProtocolCompiler(ABC):
 
     @abstractmethod
     def items(self, part: Part, rewriter: Rewriter) -> list[Item]:
-        """Every captured value in the result must have come through the rewriter."""
+        """Rewrite a part. Every captured value in the result must come through the rewriter."""
 
     @abstractmethod
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
@@ -103,11 +103,11 @@ class ProtocolCompiler(ABC):
         """The step's own keys. Each field holds templates, ready to be written."""
 
     def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
-        """Whatever it quotes of a reply has to pass the gate."""
+        """The step's `expect`. Ask `gate` before quoting anything from a reply."""
         return outcome.expect
 
     def capture(self, entry: Document) -> Document:
-        """A capture of the HTTP kind, as this protocol's steps spell it."""
+        """Respell an extractor, which comes as an HTTP step would have it, for this protocol."""
         return entry
 
     def name_words(self, action: Document, route: Route, variant: Hashable) -> list[str]:

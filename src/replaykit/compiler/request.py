@@ -1,4 +1,4 @@
-"""A drafted request with its place in the capture, as the two kinds of workload receive it."""
+"""A rewritten request with its place in the capture: what the apply stage hands to a builder."""
 
 from __future__ import annotations
 

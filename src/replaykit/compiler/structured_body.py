@@ -1,4 +1,7 @@
-"""Rewritten text back to the structure that a reviewer reads, when that gives the same bytes."""
+"""Turning rewritten text back into structure, such as JSON members, that a reviewer can read.
+
+This is done only where replay would write that structure as the same bytes.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from replaykit.fields.formats.json_text import MAX_NESTING
 from replaykit.fields.formats.urls import PAIR, SEGMENT, decode, decode_pair
 from replaykit.fields.node import Number, Placeholder, Value, join
 
-_MARK = "\ue000"
+_MARK = "\ue000"  # A private-use character. Two of them surround a placeholder's index.
 _MARKED = re.compile(f"{_MARK}(\\d+){_MARK}")
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _MAX_LIFTED_NESTING = MAX_NESTING // 3  # The workload's own nesting, and a cell's, count too.
@@ -27,17 +30,17 @@ _STYLES: dict[tuple[str, ...], Callable[..., str]] = {
 
 
 class Marked:
-    """A value as plain text, with marks where its holes are, so that a parser can read it."""
+    """A value as plain text, with a mark for each placeholder, so that a parser can read it."""
 
     def __init__(
         self, value: Value, spell: Callable[[Placeholder, str], str] = lambda _, mark: mark
     ) -> None:
-        self._holes: list[Placeholder] = []
+        self._placeholders: list[Placeholder] = []
         texts = []
         for piece in (value,) if isinstance(value, str) else value:
             if isinstance(piece, Placeholder):
-                texts.append(spell(piece, f"{_MARK}{len(self._holes)}{_MARK}"))
-                self._holes.append(piece)
+                texts.append(spell(piece, f"{_MARK}{len(self._placeholders)}{_MARK}"))
+                self._placeholders.append(piece)
             elif _MARK in piece:
                 raise ValueError("the text holds the mark itself")
             else:
@@ -48,7 +51,7 @@ class Marked:
         if _MARK not in text:
             return text
         pieces = _MARKED.split(text)
-        return join([(self._holes[int(p)],) if i % 2 else p for i, p in enumerate(pieces)])
+        return join([(self._placeholders[int(p)],) if i % 2 else p for i, p in enumerate(pieces)])
 
 
 def without_filter(value: Value, *names: str) -> Value:
@@ -88,6 +91,7 @@ def lift_json(original: str, value: Value) -> tuple[Tree, tuple[str, ...]] | Non
 
 
 def _is_bare(placeholder: Placeholder) -> bool:
+    """Whether a placeholder stands in JSON with no quotes round it."""
     return placeholder.filters[-1:] == ("number",)
 
 
@@ -95,7 +99,7 @@ _loads = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=i
 
 
 def _style_of(text: str) -> tuple[str, ...] | None:
-    # Numbers are dumped as strings, which keeps their spelling; so quotes are left out of it.
+    # Numbers are dumped as strings to keep their spelling, so the comparison ignores quotes.
     document, unquoted = _loads(text), text.replace('"', "")
     is_ascii = text.isascii() and "\\u" in text and "\\u007f" not in text  # Replay leaves DEL bare.
     for style, dumps in _STYLES.items():

@@ -5,8 +5,8 @@ does not, and so a log is taken in columns:
 
 1. Each column of parts gets a cell for each distinct value. Plain values get theirs all at once.
    Any other value is rewritten by itself, as a part of the first request that has it.
-2. Rows with one shape, one status and one outline of cells are alike. The first of them is
-   rewritten by itself too, which finds their step. The others only bring their cells.
+2. Rows with the same shape, status, slots and types of cell have one *form*. The first row of a
+   form is rewritten by itself too, which finds their step. The others only add their cells.
 """
 
 from __future__ import annotations
@@ -51,6 +51,8 @@ _OUTLINE, _RECORD, _CELL = itemgetter(0), itemgetter(1), itemgetter(2)
 
 @dataclass
 class Applier:
+    """Takes every request through the `ApplyStage`, and hands the result to the builder."""
+
     index: Index
     plan: Plan
     rewriting: ApplyStage
@@ -75,7 +77,7 @@ class Applier:
             table.release()
             yield int(batch.lines[-1])
 
-    def send(self, captured: CapturedRequest) -> tuple[Request, Placed | None] | None:
+    def rewrite_alone(self, captured: CapturedRequest) -> tuple[Request, Placed | None] | None:
         """Rewrite one request by itself, and add it to the workload unless it is left out."""
         split = captured.split(self.index.capture.routes)
         request = self._rewrite(captured, split)
@@ -93,7 +95,7 @@ class Applier:
         return None
 
 
-class _Sent(NamedTuple):
+class _Rewritten(NamedTuple):
     """What became of a row that was rewritten by itself."""
 
     slots: list[Slot]  # Of its draft.
@@ -101,6 +103,8 @@ class _Sent(NamedTuple):
 
 
 class _Column(NamedTuple):
+    """A column of parts, with the timeline's entry for each distinct value."""
+
     parts: PartColumn
     codes: Ints  # For each part, its entry.
     entries: list[Entry | None]
@@ -139,13 +143,13 @@ class _LoggedBatches:
         kept = ~is_left_out
         self._builder.sessions.add_all(batch.lines[kept], batch.sessions[kept], table.people)
         columns = [self._look_up(column, batch) for column in parts]
-        is_sent = loose | self._applier.journal.wanted(batch.lines, shapes, table.shapes)
-        sent = self._send_first(batch, columns, is_sent)
+        is_done = loose | self._applier.journal.wanted(batch.lines, shapes, table.shapes)
+        done = self._make_missing_entries(batch, columns, is_done)
         cells = _in_rows(columns)
-        forms, placed = self._place(batch, shapes, cells, loose, is_sent, sent)
-        is_alike = ~is_sent & np.array([each is not None for each in placed], bool)[forms]
-        for captured in batch.requests(~is_sent & ~is_alike):
-            self._applier.send(captured)
+        forms, placed = self._place(batch, shapes, cells, loose, is_done, done)
+        is_alike = ~is_done & np.array([each is not None for each in placed], bool)[forms]
+        for captured in batch.requests(~is_done & ~is_alike):
+            self._applier.rewrite_alone(captured)
         self._builder.add_alike(
             batch,
             is_alike,
@@ -179,21 +183,27 @@ class _LoggedBatches:
             new = new[[entry is None for entry in made]]
         return _Column(column, codes, entries, keys, firsts, new.tolist())
 
-    def _send_first(self, batch: Batch, columns: list[_Column], is_sent: Mask) -> dict[int, _Sent]:
-        """Send those of `is_sent`, and make each missing entry from the first row that has it."""
+    def _make_missing_entries(
+        self, batch: Batch, columns: list[_Column], is_done: Mask
+    ) -> dict[int, _Rewritten]:
+        """Make each missing entry from the first row that has its value.
+
+        The rows of `is_done` are rewritten whole on the way, so that all happens in time order.
+        They are returned by row.
+        """
         missing: dict[int, list[tuple[_Column, int]]] = {}
         for column in columns:
             for code in column.missing:
                 row = int(column.parts.rows[column.firsts[code]])
                 missing.setdefault(row, []).append((column, code))
-        visited, sent, rewriting = is_sent.copy(), {}, self._rewriting
+        visited, done, rewriting = is_done.copy(), {}, self._rewriting
         visited[list(missing)] = True
         for row, captured in zip(
             np.flatnonzero(visited).tolist(), batch.requests(visited), strict=True
         ):
             line, session, _, exchange, compiler = captured
-            if is_sent[row]:
-                sent[row] = self._send(captured)
+            if is_done[row]:
+                done[row] = self._rewrite_alone(captured)
             else:
                 rewriting.begin(line, session, exchange)
             for column, code in missing.get(row, ()):
@@ -201,21 +211,21 @@ class _LoggedBatches:
                 part = place.part(text)
                 items = (
                     rewriting.logged_items(part, compiler)
-                    if row in sent
+                    if row in done
                     else compiler.items(part, rewriting.rewriter)
                 )
                 entry = self._builder.entry(items)
                 column.entries[code] = self._cache.of(place)[column.keys[code]] = entry
                 self._cache.note_size(len(text))
-            if rewriting.rewriter.notes and row not in sent:  # They belong to this row's step.
-                sent[row], is_sent[row] = self._send(captured), True
-        return sent
+            if rewriting.rewriter.notes and row not in done:  # They belong to this row's step.
+                done[row], is_done[row] = self._rewrite_alone(captured), True
+        return done
 
-    def _send(self, captured: CapturedRequest) -> _Sent:
-        if not (sent := self._applier.send(captured)):
-            return _Sent([], None)
-        request, placed = sent
-        return _Sent([item.slot for item in request.draft.items], placed)
+    def _rewrite_alone(self, captured: CapturedRequest) -> _Rewritten:
+        if not (done := self._applier.rewrite_alone(captured)):
+            return _Rewritten([], None)
+        request, placed = done
+        return _Rewritten([item.slot for item in request.draft.items], placed)
 
     def _place(
         self,
@@ -223,10 +233,13 @@ class _LoggedBatches:
         shapes: Ints,
         cells: _Cells,
         loose: Mask,
-        is_sent: Mask,
-        sent: dict[int, _Sent],
+        is_done: Mask,
+        done: dict[int, _Rewritten],
     ) -> tuple[Ints, list[Placed | None]]:
-        """Each row's form, and the place of each form. A new one's first row joins `is_sent`."""
+        """Return each row's form, and each form's place in the timeline.
+
+        The first row of a new form is rewritten to find that place, and is marked in `is_done`.
+        """
         sizes = np.bincount(cells.rows, minlength=len(shapes))
         starts, outlines = np.cumsum(sizes) - sizes, cells.outlines[cells.codes]
         keys = mixed(shapes, batch.rows.status, batch.rows.flags, list_hashes(outlines, sizes))
@@ -236,13 +249,14 @@ class _LoggedBatches:
             self._forms.clear()
         self._forms[0] = None
         new = firsts[[key not in self._forms for key in keys[firsts].tolist()]]
-        unsent = new[~is_sent[new]]
-        sent |= zip(unsent.tolist(), map(self._send, batch.requests(unsent)), strict=True)
-        is_sent[unsent] = True
+        to_do = new[~is_done[new]]
+        done |= zip(to_do.tolist(), map(self._rewrite_alone, batch.requests(to_do)), strict=True)
+        is_done[to_do] = True
         for row in new.tolist():
             own = outlines[starts[row] : starts[row] + sizes[row]].tolist()
-            slots, placed = sent[row]
-            # A draft may also join its parts, as it does those of a query that is not pairs.
+            slots, placed = done[row]
+            # If the draft joined several parts into one slot, as for a query that is not pairs, the
+            # cells do not fit it.
             self._forms[int(keys[row])] = placed if slots == self._builder.slots_of(own) else None
         return forms, picked(self._forms, keys[firsts])
 

@@ -34,6 +34,8 @@ _SHORTEST_NAME = 4  # A shorter value may be equal to another field's by chance.
 
 
 class _Earlier(NamedTuple):
+    """A reply that a `link` rule may draw on. `handle` finds it in the spill."""
+
     line: int
     shape: Shape
     handle: tuple[int, int]
@@ -54,7 +56,11 @@ def request_nodes(roots: list[Node]) -> list[Node]:
 
 
 def reserve_generated(index: Index, sanitizer: Sanitizer) -> dict[str, GeneratedValue]:
-    """The values that `generate` rules name. Earlier requests may send them too: a search does."""
+    """Find the values that `generate` rules cover, by their text.
+
+    This comes before rewriting, since a request may send a name before the one that creates it, as
+    a search does.
+    """
     found: dict[str, GeneratedValue] = {}
     policy, requests = sanitizer.policy, index.requests
     if not any(rule.action == "generate" for rule in policy.rules):
@@ -78,7 +84,7 @@ def reserve_generated(index: Index, sanitizer: Sanitizer) -> dict[str, Generated
 
 
 class Directions:
-    """Call `begin`, then `source` for the request's values, then `end`."""
+    """Applies those rules. Call `begin`, then `source` for a request's values, then `end`."""
 
     def __init__(
         self,
@@ -110,19 +116,19 @@ class Directions:
             kept.appendleft(_Earlier(self._line, shape, handle, is_whole))
 
     def source(self, field: Field, node: Node) -> Value | None:
-        """None leaves the value to the plan."""
+        """The reference that a rule gives a value; None if the plan should decide."""
         if node.form in (Form.BODY, Form.BINARY) or node.address in STANDARD_HEADERS:
             return None
         rule = self._policy.source_rule_for(field, node.text)
         if rule and rule.action == "link":
             return self._link(rule, field, node)
         made = self._generated.get(node.text)
-        if made and (rule or self._foretells(made, field, node)):
+        if made and (rule or self._is_early_use(made, field, node)):
             return self._correlator.generate(node.text, made, field.role)
         return None
 
-    def _foretells(self, made: GeneratedValue, field: Field, node: Node) -> bool:
-        """Whether a session sends a name before the request that makes it. A route word is none."""
+    def _is_early_use(self, made: GeneratedValue, field: Field, node: Node) -> bool:
+        """Whether a session sends a generated name before the request that creates it."""
         is_route_word = node.form is Form.SEGMENT and self._exchange.status < 400
         return (
             made.session == self._session
@@ -133,7 +139,7 @@ class Directions:
         )
 
     def _link(self, rule: Rule, field: Field, node: Node) -> Value | None:
-        """The latest reply that gave the value. One that was not recorded is taken on trust."""
+        """Link to the latest reply that gave the value, or else to one whose body is missing."""
         if self._exchange.flags & Flag.FROM_LOG:
             return None
         assert rule.source and rule.capture
@@ -144,7 +150,7 @@ class Directions:
             for each in self._earlier.get(self._session, ())
             if rule.source.fullmatch(each.shape.label)
         ]
-        found = next(self._givers(replies, plain, node), None)
+        found = next(self._replies_holding(replies, plain, node), None)
         earlier, extraction = found or (next((e for e in replies if not e.is_whole), None), plain)
         if earlier is None:
             return None
@@ -154,9 +160,10 @@ class Directions:
             Placeholder(Link(earlier.line, extraction, ReplySource(earlier.shape, rule.capture))),
         )
 
-    def _givers(
+    def _replies_holding(
         self, replies: list[_Earlier], plain: ExtractionRule, node: Node
     ) -> Iterator[tuple[_Earlier, ExtractionRule]]:
+        """Yield each reply in which the rule finds the value, with a rule that picks just that."""
         how, memory = plain.extractor, self._correlator.memory
         for earlier in replies:
             status, headers, body = self._spill.get(earlier.handle)
@@ -170,7 +177,7 @@ class Directions:
             if how.pick is not None or len(set(texts)) == 1:
                 yield earlier, plain
                 continue
-            # The capture matches several values, so the right one needs a landmark.
+            # The extractor matches several values, so it needs a condition or a position.
             places = places_of(node.text, node.name, reply, memory.gate)
             place = next((each for each in places if each.extractor == how), None)
             best = place and ExtractionRuleBuilder(place, reply, earlier.line, memory).best(

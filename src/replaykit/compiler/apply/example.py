@@ -43,6 +43,7 @@ from replaykit.fields.http import request_cookies
 from replaykit.fields.node import Placeholder, Value
 from replaykit.fields.reply import Reply
 
+# The sections that the log itself supplies.
 _FROM_THE_LOG = ("path", "query", "odd_query", "whole_query")
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _IN_THE_HEAD = ("header", "cookie", "jar")
@@ -55,30 +56,38 @@ class _NoSource(Exception):
 
 
 @dataclass(slots=True)
-class _Visit:
-    fresh: dict[int, int] = field(default_factory=dict)  # By the example's ordinal.
-    own: dict[tuple[RecordKind, int], int] = field(default_factory=dict)  # By kind and parent.
-    has_left: bool = False  # It logged out, and has not logged in again.
+class _SessionState:
+    """What one logged session has been given so far."""
+
+    # The ordinal of each generated value, by the example's ordinal. Under `~ordinal` is the line
+    # that generated it.
+    fresh: dict[int, int] = field(default_factory=dict)
+    # Records invented for this session, by kind and parent.
+    own: dict[tuple[RecordKind, int], int] = field(default_factory=dict)
+    is_logged_out: bool = False  # It logged out, and has not logged in again.
 
 
-class _Given(NamedTuple):
+class _PatternItem(NamedTuple):
     """An item of a pattern that a logged request may lack."""
 
     item: Item
     name: str  # In lower case.
-    sources: tuple[object, ...]  # Those that move to the logged session.
+    # The links, records and generated values that differ for each logged session.
+    sources: tuple[object, ...]
 
 
 class _Pattern(NamedTuple):
     """What a request of the example gives the logged ones, worked out once."""
 
     request: Request
-    query: dict[Slot, _Given]  # The parameters that it took from a reply.
-    rest: list[_Given]
+    query: dict[Slot, _PatternItem]  # The parameters that it took from a reply.
+    rest: list[_PatternItem]
     cookies: list[Item]  # Those that a login gives.
 
 
 class Examples:
+    """Call `learn` for each request of the example, then `complete` for each logged one."""
+
     def __init__(
         self,
         plan: Plan,
@@ -99,12 +108,12 @@ class Examples:
         self._usual: dict[str, Request] = {}  # By origin: a plain read of a logged-in person.
         self._chosen: dict[tuple[Shape, int], _Pattern | None] = {}  # By the logged status.
         self._moved_items: dict[tuple[object, ...], Item] = {}
-        self._visits: dict[int, _Visit] = {}
+        self._sessions: dict[int, _SessionState] = {}
         self._popular: dict[RecordKind, int] = {}
         self._depends: set[int] = set()
         self._request: Request
         self._pattern: Request
-        self._visit = _Visit()
+        self._session = _SessionState()
         self.unvisited: Counter[str] = Counter()
 
     def learn(self, request: Request) -> None:
@@ -122,33 +131,35 @@ class Examples:
     def complete(self, request: Request) -> Request:
         """The logged request, with what only the example shows."""
         shape, accounts = self._table.shape(request.line), self._plan.accounts
-        self._visit = visit = self._visits.get(request.session) or self._visits.setdefault(
-            request.session, _Visit()
+        self._session = session = self._sessions.get(request.session) or self._sessions.setdefault(
+            request.session, _SessionState()
         )
         if request.is_last:
-            del self._visits[request.session]
+            del self._sessions[request.session]
         self._popular.update(self._planned.records.values())
         patterns = self._patterns.get(shape)
         if not patterns:
             self.unvisited[shape.label] += 1
         if (choice := (shape, request.exchange.status)) not in self._chosen:
             best = _best(patterns, request) if patterns else self._usual.get(shape.origin)
-            self._chosen[choice] = self._taken_apart(best) if best else None
+            self._chosen[choice] = self._as_pattern(best) if best else None
         if pattern := self._chosen[choice]:
             self._request, self._pattern, self._depends = request, pattern.request, set()
-            self._fill(request, pattern, is_its_own=bool(patterns))
+            self._fill(request, pattern, is_same_shape=bool(patterns))
         if shape in accounts.leaving or shape in accounts.entering:
-            visit.has_left = shape in accounts.leaving or (visit.has_left and shape.reads)
+            session.is_logged_out = shape in accounts.leaving or (
+                session.is_logged_out and shape.reads
+            )
         return request
 
-    def _taken_apart(self, request: Request) -> _Pattern:
-        query, rest = dict[Slot, _Given](), []
+    def _as_pattern(self, request: Request) -> _Pattern:
+        query, rest = dict[Slot, _PatternItem](), []
         for item in request.draft.items:
             sources = dict.fromkeys(sources_in(item.tree))
             moving = tuple(
                 each for each in sources if isinstance(each, GeneratedRef | RecordRef | Link)
             )
-            given = _Given(item, item.slot.name.lower(), moving)
+            given = _PatternItem(item, item.slot.name.lower(), moving)
             if item.slot.section not in _FROM_THE_LOG:
                 rest.append(given)
             elif item.slot.section == "query":
@@ -162,7 +173,11 @@ class Examples:
         ]
         return _Pattern(request, query, rest, cookies)
 
-    def _fill(self, request: Request, parts: _Pattern, is_its_own: bool) -> None:
+    def _fill(self, request: Request, parts: _Pattern, is_same_shape: bool) -> None:
+        """Add the pattern's items to a logged request.
+
+        A pattern of another shape gives only its headers and cookies.
+        """
         draft, exchange, pattern = request.draft, request.exchange, parts.request
         items = draft.items
         if parts.query:  # Such as a one-time code.
@@ -173,12 +188,12 @@ class Examples:
                 name = given.name
                 is_unwanted = name == "referer" or (name in _CONDITIONS and exchange.status != 304)
                 if name not in logged and not is_unwanted:
-                    items += self._header(given, is_its_own and pattern.exchange.method != "GET")
-            elif is_its_own:
+                    items += self._header(given, is_same_shape and pattern.exchange.method != "GET")
+            elif is_same_shape:
                 items.append(self._needed(given))
         if parts.cookies:
             items += self._login_cookies(parts.cookies, items)
-        if not is_its_own:
+        if not is_same_shape:
             return
         if exchange.status != pattern.exchange.status and self._was_about_the_body(request):
             # The example's body is a good one, so it will not be refused as this request's was.
@@ -192,15 +207,19 @@ class Examples:
         request.exchange, request.depends = exchange, request.depends | self._depends
 
     def _was_about_the_body(self, request: Request) -> bool:
+        """Whether the logged status may be due to the request's body, which the log lacks."""
         status = request.exchange.status
         may_be = 200 <= status < 499 and status not in (*_NOT_FOUND, 429)
         return may_be and bool(self._pattern.exchange.body) and self._pattern.exchange.status < 400
 
-    def _in_query(self, logged: Item, given: _Given | None) -> Item:
+    def _in_query(self, logged: Item, given: _PatternItem | None) -> Item:
         return self._needed(given) if given and isinstance(logged.tree, str) else logged
 
-    def _in_this_session(self, given: _Given) -> Item:
-        """A session repeats its token for long, so an item is shared by all rows that have it."""
+    def _in_this_session(self, given: _PatternItem) -> Item:
+        """The item, with its sources moved to the logged session.
+
+        Raises _NoSource. The result is cached, since a session sends one token in many rows.
+        """
         if not given.sources:
             return given.item
         moved = tuple(map(self._moved, given.sources))
@@ -213,16 +232,18 @@ class Examples:
                 self._moved_items[key] = item
         return item
 
-    def _header(self, given: _Given, is_needed: bool) -> list[Item]:
+    def _header(self, given: _PatternItem, is_needed: bool) -> list[Item]:
+        """The header, or nothing if the session has no source for it."""
         try:
             return [self._in_this_session(given)]
         except _NoSource:
-            is_credential = given.name == "authorization" or self._visit.has_left
+            is_credential = given.name == "authorization" or self._session.is_logged_out
             if is_needed and not is_credential and self._request.exchange.status < 400:
                 self._planned.is_half_finished = True
             return []
 
-    def _needed(self, given: _Given) -> Item:
+    def _needed(self, given: _PatternItem) -> Item:
+        """The item. If the session has no source for it, the request is left out."""
         try:
             return self._in_this_session(given)
         except _NoSource:
@@ -230,29 +251,29 @@ class Examples:
             return Item(given.item.slot, "")
 
     def _login_cookies(self, cookies: list[Item], items: list[Item]) -> list[Item]:
-        """The example's jar held them. A session that began logged in gets them from set-up."""
-        if self._request.session in self._plan.accounts.anonymous or self._is_a_stranger():
+        """The login's cookies, as inputs, for a session that was logged in when the log began."""
+        if self._request.session in self._plan.accounts.anonymous or self._lacks_credentials():
             return []
         written = [item.slot for item in items]
         return [cookie for cookie in cookies if cookie.slot not in written]
 
-    def _is_a_stranger(self) -> bool:
+    def _lacks_credentials(self) -> bool:
         """Whether the log shows that this request carried no good credentials."""
-        return self._visit.has_left or self._request.exchange.status == 401
+        return self._session.is_logged_out or self._request.exchange.status == 401
 
     def _moved(self, source: object) -> object:
         match source:
             case GeneratedRef():
-                return self._fresh(source)
+                return self._generated(source)
             case RecordRef():
                 return self._record(source)
             case Link():
                 return self._link(source)
         return source
 
-    def _fresh(self, fresh: GeneratedRef) -> GeneratedRef:
-        """New for each request that makes it up, and the same wherever the session repeats it."""
-        ordinals, line = self._visit.fresh, self._request.line
+    def _generated(self, fresh: GeneratedRef) -> GeneratedRef:
+        """A new value at the request that generates it, and the same one in later requests."""
+        ordinals, line = self._session.fresh, self._request.line
         is_made_here = self._made_up_on[fresh.ordinal] == self._pattern.line
         if fresh.ordinal not in ordinals or (is_made_here and ordinals.get(~fresh.ordinal) != line):
             ordinals[fresh.ordinal], ordinals[~fresh.ordinal] = next(self._ordinals), line
@@ -276,13 +297,14 @@ class Examples:
             if kind in records and (kind in named or kind.parents[records[kind]] == parent):
                 return records[kind]
         self._caveats["record_guessed"] += 1
-        if (kind, parent) not in self._visit.own:
-            self._visit.own[kind, parent] = kind.add(parent)
-        return self._visit.own[kind, parent]
+        if (kind, parent) not in self._session.own:
+            self._session.own[kind, parent] = kind.add(parent)
+        return self._session.own[kind, parent]
 
     def _link(self, link: Link) -> Link | InputRef:
+        """Move a link to the session's own latest reply, or else to an input. Raises _NoSource."""
         rule = self._rules.get(link.source) if link.source else None
-        if rule and rule.input and self._is_a_stranger():
+        if rule and rule.input and self._lacks_credentials():
             raise _NoSource
         options = [(shape, link.extraction) for shape in self._shapes_with(link)]
         if rule and rule.input:  # A token comes from the login, or from its latest renewal.
@@ -317,7 +339,7 @@ class Examples:
         return history.latest_about.get((shape, *max(about, key=lambda each: each[0].depth)), 0)
 
     def _shapes_with(self, link: Link) -> list[Shape]:
-        """A token that the example took from one page may stand on others too."""
+        """The shapes whose replies can feed a link. A CSRF token may be on many pages."""
         own, extraction = self._table.shape(link.line), link.extraction
         if not extraction.secret or extraction.extractor.json:
             return [own]
@@ -331,6 +353,7 @@ class Examples:
 
 
 def _best(patterns: list[Request], request: Request) -> Request:
+    """The example's request to copy: a successful one, with the logged status if possible."""
     status = request.exchange.status
     accepted = [each for each in patterns if each.exchange.status < 400] or patterns
     return next((each for each in accepted if each.exchange.status == status), accepted[0])

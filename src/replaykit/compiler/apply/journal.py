@@ -37,7 +37,7 @@ class ValueDecision(NamedTuple):
     result: Value | None
     by_policy: bool
     choice: LinkChoice | None = None  # Of a link that is a guess.
-    is_left: bool = False  # To the form or the object that the step submits.
+    is_left: bool = False  # Whether it is not written, since the submitted form or object holds it.
 
     @property
     def source(self) -> object:
@@ -56,7 +56,7 @@ class JournalEntry:
 
 
 class Journal:
-    """The first requests of each shape, those of set-up's logins, and any `watched` lines."""
+    """Keeps decisions for the first requests of each shape, for logins, and for `watched` lines."""
 
     def __init__(self, routes: Routes, watched: Container[int], logins: Container[int]) -> None:
         self.entries: dict[int, JournalEntry] = {}
@@ -78,6 +78,7 @@ class Journal:
         return wanted
 
     def begin(self, line: int, shape: Shape) -> list[ValueDecision] | None:
+        """The list to put a request's decisions in; None if the journal does not want them."""
         is_early = self._rows[shape] < _ROWS_OF_A_SHAPE or line <= _FIRST_ROWS
         is_wanted = line in self._watched or line in self._logins
         if is_wanted or (is_early and len(self.entries) < _MAX_ENTRIES):
@@ -105,6 +106,7 @@ class Journal:
         self.entries[line] = JournalEntry(line, request.session, shape, decisions, exchange)
 
     def _repeated(self, request: Request, decided: set[str]) -> Iterator[ValueDecision]:
+        """The earlier decisions for values that came from a cache, and so were not noted again."""
         route, parts = request.compiler.split(request.exchange, self._routes)
         roots = [
             root for part in parts if part[0] != "body" for root in request.compiler.nodes(part)

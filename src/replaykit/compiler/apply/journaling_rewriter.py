@@ -50,12 +50,12 @@ class JournalingRewriter(Rewriter):
         if self.directions.is_active:
             self.directions.end(exchange, is_last)
 
-    def leave(self, nodes: list[Node]) -> bool:
+    def leave_to_submission(self, nodes: list[Node]) -> bool:
         survey, policy = self._sanitizer.survey, self._sanitizer.policy
         fields = [(survey.field(self.scope, node), node) for node in nodes]
         if any(policy.source_rule_for(field, node.text) for field, node in fields):
             return False
-        is_left = super().leave(nodes)
+        is_left = super().leave_to_submission(nodes)
         if is_left and self._noted is not None:
             self._noted += (ValueDecision(*each, None, False, is_left=True) for each in fields)
         return is_left

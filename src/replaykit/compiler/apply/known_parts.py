@@ -1,12 +1,13 @@
-"""The parts of requests with replies that need not be rewritten again.
+"""Caches that spare requests with replies from having every part rewritten.
 
-Such a request draws on its session's past, so equal parts need not mean the same. Three kinds do:
+Such a request may link to its session's earlier replies, so equal parts are not always rewritten
+alike. Three kinds of part can be reused:
 
-- A constant holds only values that a crowd sends, in fields that have no source. It means the same
-  in every session that has not made up one of those values or logged in with it.
-- A token, such as `Bearer 9f2c...`, takes the source that the plan gives its field. The part is
-  then the one before it, with another placeholder.
-- A session's header means the same until a reply to that session holds one of its words.
+- A constant holds only values that a crowd sends, in fields that have no source. It is the same in
+  every session that has not generated one of those values or logged in with it.
+- A token, such as `Bearer 9f2c...`, takes the source that the plan gives its field. The last such
+  part is copied, with a new placeholder.
+- A header stays the same within a session, until a reply to that session holds one of its words.
 """
 
 from __future__ import annotations
@@ -57,7 +58,7 @@ class KnownParts:
     def items(
         self, parts: list[Part], compiler: ProtocolCompiler, session: int, is_refused: bool
     ) -> list[Item]:
-        """For the request at hand. A header that was refused says nothing about the next one."""
+        """Rewrite the current request's parts. After a 401 (`is_refused`), no cache is used."""
         items: list[Item] = []
         rewriter, standard = self._rewriter, self._standard.get
         self._may_reuse = compiler.has_records and not (
@@ -79,6 +80,7 @@ class KnownParts:
         return items
 
     def replied(self, session: int, words: set[bytes]) -> None:
+        """Forget the session's headers that share a word with its latest reply."""
         if sent := self._sent.get(session):
             for part in [part for part, known in sent.items() if not words.isdisjoint(known.words)]:
                 del sent[part]
@@ -109,6 +111,7 @@ class KnownParts:
         return items
 
     def _note_token(self, part: Part, items: list[Item]) -> None:
+        """Cache a part that was just rewritten, if its one placeholder is a token at its end."""
         if (sourced := self._rewriter.last_sourced) and len(items) == 1:
             (field, node), tree = sourced, items[0].tree
             last = tree[-1] if type(tree) is tuple else None
@@ -117,6 +120,7 @@ class KnownParts:
                 self._tokens.put(self._rewriter.planned.shape, part, node, (field, items[0]))
 
     def _header(self, part: Part, compiler: ProtocolCompiler, session: int) -> list[Item]:
+        """Rewrite a header once for each session, and remember which replies it depends on."""
         correlator = self._correlator
         sent = self._sent.get(session) or self._sent.setdefault(session, {})
         if known := sent.pop(part, None):

@@ -1,7 +1,7 @@
 """The plan, applied at once to many values of one logged field.
 
-Most values of a log are plain: a record's key, a cursor, or a leaf that nothing but the sanitizer
-has a say in. What `Rewriter.value` would find out for each of them is found out once for the field.
+Most values of a log are plain: a record's key, a cursor, or a value that is simply kept or
+replaced. The checks that `Rewriter.value` makes for each value are made here once for the field.
 """
 
 from __future__ import annotations
@@ -30,7 +30,8 @@ class PlainValues:
         self, rewriter: Rewriter, plan: Plan, table: CaptureTable, builder: TimelineBuilder
     ) -> None:
         self._rewriter, self._plan, self._table, self._builder = rewriter, plan, table, builder
-        # Which record these name depends on the rest of the request.
+        # For these fields, the value alone does not identify the record. The rest of the request
+        # does, such as its person or its parent's key.
         self._varying = {
             place
             for place, key in plan.records.keys.items()
@@ -39,7 +40,11 @@ class PlainValues:
         self._sent: SentValues
 
     def rows_apart(self, lines: Ints) -> Mask:
-        """Call it first for each batch. Returns the rows with such a key inside another value."""
+        """The rows that must be rewritten alone.
+
+        Call it first for each batch. They send one of the `_varying` fields twice, or inside
+        another value.
+        """
         apart = np.zeros(len(lines), bool)
         if self._varying:
             self._sent = SentValues(self._table, lines, self._plan.records.keys)
@@ -63,12 +68,12 @@ class PlainValues:
     def entries(
         self, place: PartPlace, raws: list[str], records: Ints | None
     ) -> list[Entry | None]:
-        """None for a value that is not plain."""
+        """The timeline's entry for each value of a place; None for a value that is not plain."""
         found: list[Entry | None] = [None] * len(raws)
         if not place.shape or (place.section == "query" and not PLAIN.fullmatch(place.prefix[:-1])):
             return found
         *names, node = part_nodes(place.part("0"))
-        if not self._rewriter.takes_plainly(place.shape, names, node):
+        if not self._rewriter.can_rewrite_in_bulk(place.shape, names, node):
             return found
         slot = slot_named(place.section, place.name or place.prefix[:-1])
         field, rest = self._field(place), ints(range(len(raws)))
@@ -80,7 +85,7 @@ class PlainValues:
             entries = self._cursors(node, field, texts)
         else:
             entries = self._builder.text_entries(
-                slot, self._rewriter.leaves(place.shape, node, texts)
+                slot, self._rewriter.leaves_in_bulk(place.shape, node, texts)
             )
         for code, entry in zip(codes.tolist(), entries, strict=True):
             found[code] = entry
@@ -95,26 +100,26 @@ class PlainValues:
         records: Ints | None,
         found: list[Entry | None],
     ) -> Ints:
-        """Returns the values that name no record."""
+        """Put the entries of records in `found`. Return the indexes of the other values."""
         texts, joined = raws, "".join(raws)
         if "%" in joined or "+" in joined:
             texts = list(map(decode if slot.section == "path" else decode_pair, raws))
         if records is None:
             records = key.records.get_all(ints(map(hash, texts)))
         is_named = records != NONE
-        if "://" in "".join(texts):  # It may be a name that stays.
+        if "://" in "".join(texts):  # A URI may be an identifier that is kept.
             is_named &= np.array(["://" not in text for text in texts], bool)
         named = np.flatnonzero(is_named)
-        stand_ins = self._rewriter.keys(node, picked(texts, named))
+        stand_ins = self._rewriter.keys_in_bulk(node, picked(texts, named))
         entries = self._builder.record_entries(slot, key, records[named].tolist(), stand_ins)
         for code, entry in zip(named.tolist(), entries, strict=True):
             found[code] = entry
         return np.flatnonzero(records == NONE)
 
     def _cursors(self, node: Node, field: RequestField, texts: list[str]) -> Sequence[Entry | None]:
-        """A log shows no page that gave a cursor, so it is not sent."""
+        """Drop cursors, since a log has no reply to take them from."""
         is_omitted = [field.in_query and is_mentioned(text) for text in texts]
-        self._rewriter.omit(
+        self._rewriter.omit_in_bulk(
             node, [text for text, goes in zip(texts, is_omitted, strict=True) if goes]
         )
         return [NOTHING if goes else None for goes in is_omitted]

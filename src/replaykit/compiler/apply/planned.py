@@ -1,4 +1,4 @@
-"""The plan's say on the request at hand: its records, its cursor, and whether it can be sent."""
+"""The plan, applied to the current request: its records, its cursor, and whether it can be sent."""
 
 from __future__ import annotations
 
@@ -19,16 +19,18 @@ from replaykit.fields.node import Node, Placeholder, Value
 
 Source = RecordRef | Link | LinkOr | Omitted
 _OMITTED = Omitted()
+# The fallbacks for which a shape's requests need this module at all.
 _PLANNED = (RuleAction.LEAVE_OUT, RuleAction.OMIT, RuleAction.INPUT, RuleAction.RECORD)
-_RECENT = 30
+_RECENT = 30  # How many of a session's requests are searched for a number that a reply gave.
 
 
 @dataclass(slots=True)
 class RequestHistory:
-    """Only the requests that were accepted, and that the workload will send."""
+    """What a session has sent so far. It holds only successful requests that will be replayed."""
 
-    latest: dict[Shape, int] = field(default_factory=dict)  # Lines.
+    latest: dict[Shape, int] = field(default_factory=dict)  # The last line of each shape.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    # The same, for each record that the request named.
     latest_about: dict[tuple[Shape, RecordKind, int], int] = field(default_factory=dict)
     records: dict[RecordKind, int] = field(default_factory=dict)  # The last one used of each kind.
 
@@ -41,9 +43,10 @@ class RequestHistory:
 
 
 class Planned:
-    """Call `begin`, then `first` and `last` for the request's values, then `end`.
+    """Gives the sources that the plan has for a request's values.
 
-    A value may have its source before the correlator is asked, or only when that finds none.
+    Call `begin`, ask about the values, and call `end`. `first` gives a source that overrides the
+    correlator. `last` gives one to fall back on if the correlator finds none.
     """
 
     def __init__(
@@ -52,13 +55,14 @@ class Planned:
         self._plan, self._table, self._requests, self._inline = plan, table, requests, inline
         self._shapes = {p.shape for p, rule in plan.rules.items() if rule.otherwise in _PLANNED}
         self._shapes.update(place.shape for place in plan.records.handed_on)
-        # In a log alone, nothing looks back.
+        # A log with no example has no replies, so it needs no history.
         self._remembers = table.has_replies and plan.is_incident
         self._histories: dict[int, RequestHistory] = {}
         self._left_out: set[int] = set()
         self._reference_fields = {
             (place.shape.label, place.address) for place in plan.records.keys if not place.segment
         }
+        # These two are keyed by a value's address and hash.
         self._first: dict[tuple[str, int], Source] = {}
         self._last: dict[tuple[str, int], Source] = {}
         self._line = self._session = 0
@@ -67,6 +71,7 @@ class Planned:
         self.records: dict[tuple[str, int], tuple[RecordKind, int]] = {}  # By address and value.
         self.depends: set[int] = set()
         self.is_active = False  # Whether the plan may change any value of the request.
+        # Whether the request continues work that began before the capture, and so is left out.
         self.is_half_finished = False
 
     @property
@@ -108,6 +113,7 @@ class Planned:
             self._histories.pop(self._session, None)
 
     def _place_record(self, place: RequestField, value: int, key: RecordKey, record: int) -> None:
+        """Choose the source of a record's key, and whether it overrides the correlator."""
         plan, kind, spot = self._plan, key.kind, (place.address, value)
         self.records[spot] = kind, record
         is_logged = not self._table.has_reply[self._line]
@@ -128,7 +134,10 @@ class Planned:
             (self._first if is_logged or (is_sure and plan.adapts) else self._last)[spot] = source
 
     def source_of(self, key: RecordKey, record: int) -> RecordRef | Link | LinkOr | None:
-        """A record that the capture made is taken from the reply that made it."""
+        """Where a key comes from: the reply that made its record, or else set-up's binding.
+
+        None for a short-lived record, such as a cart, that no replayed request makes.
+        """
         kind, table = key.kind, self._table
         is_own = key.own and kind.owner(record) == table.person(self._line)
         bound: RecordRef | None = RecordRef(key.own if key.own and is_own else key, record)
@@ -146,7 +155,7 @@ class Planned:
         return bound if self._inline else LinkOr(link, bound, table.session[line])
 
     def _place_cursor(self, place: RequestField, value: int) -> None:
-        """The next page follows the session's last one. Without that, the first page is read."""
+        """Take a cursor from the session's previous page. If there is none, omit it."""
         column, line = self._plan.records.cursors[place], self.history.latest.get(self.shape)
         spot = place.address, value
         if column and line and place.in_query and not self._inline:
@@ -159,6 +168,7 @@ class Planned:
             (self._last if self._table.has_reply[self._line] else self._first)[spot] = _OMITTED
 
     def _place_number(self, place: RequestField, value: int) -> None:
+        """Link a number, such as a version, to the recent reply that holds it."""
         columns, table = self._plan.records.handed_on[place], self._table
         for line in self.history.recent:
             for column, seen, _ in table.sightings(line):
@@ -182,7 +192,10 @@ class Planned:
         return source if source and self._applies(source, node, kept) else None
 
     def _applies(self, source: Source, node: Node, kept: bool) -> bool:
-        """A name that a client made up is generated, and one person's constants stay."""
+        """Whether a planned source should be used.
+
+        It should not for a constant in a recorded journey, or for a name that the client generated.
+        """
         if kept and not self._plan.is_incident:
             return False
         if isinstance(source, RecordRef) and source.key.kind.search:
@@ -200,7 +213,7 @@ class Planned:
         return plan.adapts and plan.is_incident and (node.address, hash(node.text)) in self.records
 
     def allow_absence(self, node: Node, value: Value) -> Value:
-        """A read showed this session an old record. The target's reply need not show any."""
+        """Make a link to an old record optional, since the target's reply may list none."""
         if not (self.may_be_absent(node) and isinstance(value, tuple) and len(value) == 1):
             return value
         placeholder = value[0]
@@ -211,7 +224,7 @@ class Planned:
         return value
 
     def lacks_source(self, node: Node) -> None:
-        """Note a value that no reply gave. If its source lies before the capture, so be it."""
+        """Note that no reply gave a value. If its source preceded the capture, drop the request."""
         plan = self._plan
         rule = plan.rules.get(field_id(self.shape, node.address))
         if rule and rule.otherwise is RuleAction.LEAVE_OUT and plan.is_incident and plan.adapts:

@@ -1,4 +1,4 @@
-"""One value's way from the capture to the workload: policy, then provenance, then privacy."""
+"""Rewriting one value: by the policy, or else by where it came from, or else by the sanitizer."""
 
 from __future__ import annotations
 
@@ -38,6 +38,7 @@ from replaykit.sanitize.policy import Rule
 from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.traffic.exchange import to_bytes
 
+# What the review reports for each kind of source: the action, and the reason.
 _ACTIONS: dict[type, tuple[str, str]] = {
     Link: ("linked", "an earlier reply gives it"),
     GeneratedRef: ("fresh", "the client made it up"),
@@ -58,6 +59,8 @@ _UNISSUED = "was in no captured reply, so a made-up one is sent"
 
 
 class Rewriter:
+    """What a protocol's compiler passes captured values through. Most need only `text`."""
+
     def __init__(
         self,
         sanitizer: Sanitizer,
@@ -73,8 +76,10 @@ class Rewriter:
         self._names: set[str] = set()
         self.inline = inline  # Whether the workload will be chains, and not a timeline.
         self.submits = False  # Whether the body at hand may be written as changes to a form.
-        self.met_rare_value = False  # Set by any value that no crowd sends.
-        self.last_sourced: tuple[Field, Node] | None = None  # By the correlator, with no policy.
+        # These two tell `KnownParts` what to cache: whether a value was not a crowd's, and the last
+        # value that got a source with no policy involved.
+        self.met_rare_value = False
+        self.last_sourced: tuple[Field, Node] | None = None
         self.scope = ""  # The route of the request at hand.
         self.notes: list[str] = []  # For the reviewer, about the request at hand.
 
@@ -91,7 +96,7 @@ class Rewriter:
         return splice(raw, changes) if changes else raw
 
     def _with_dropped_members(self, raw: str, nodes: list[Node]) -> Iterator[Node]:
-        """A flag, an object or a list that the policy drops takes the place of what it holds."""
+        """The nodes, with each member that the policy drops in place of the values inside it."""
         sanitizer, dropped_until = self._sanitizer, 0
         for node in nodes:
             if node.start < dropped_until:
@@ -124,7 +129,7 @@ class Rewriter:
         if self.planned.has_first(node) and (
             source := self.planned.first(node, self._stays(field, node))
         ):
-            if not self._is_too_new(source, node):
+            if not self._holds_generated_name(source, node):
                 return self._as_planned(field, node, source)
         if (inner := children(node)) is not None:
             if whole := self.correlator.container_source(node, field.role):
@@ -138,8 +143,11 @@ class Rewriter:
             return self._filler(field, node)
         return self._leaf(field, node)
 
-    def leave(self, nodes: list[Node]) -> bool:
-        """Leave a field to the form or object that gave it, unless it has a rule of its own."""
+    def leave_to_submission(self, nodes: list[Node]) -> bool:
+        """Try to leave a field unwritten, since the submitted form or object already holds it.
+
+        False if it must be written: it is a credential, or the policy has a rule for it.
+        """
         sanitizer = self._sanitizer
         fields = [(sanitizer.survey.field(self.scope, node), node) for node in nodes]
         for field, node in fields:
@@ -169,7 +177,7 @@ class Rewriter:
         return source
 
     def constants_in(self, roots: list[Node]) -> set[str] | None:
-        """The values of a part, if a crowd sends them all and no rule has a say in any."""
+        """The values of a part, if a crowd sends them all and no rule covers any; else None."""
         leaves: list[Node] = []
         containers: list[Node] = []
         descend(roots, leaves, containers)
@@ -188,23 +196,23 @@ class Rewriter:
                     return None
         return {node.text for node in leaves if node.form is not Form.KEY}
 
-    def takes_plainly(self, shape: Shape, names: list[Node], node: Node) -> bool:
-        """Whether a logged field keeps its name and has no rule, so that the next three serve."""
+    def can_rewrite_in_bulk(self, shape: Shape, names: list[Node], node: Node) -> bool:
+        """Whether the `_in_bulk` methods may take a logged field: its name stays, with no rule."""
         self.scope, sanitizer = shape.label, self._sanitizer
         fields = [(sanitizer.survey.field(self.scope, each), each) for each in (*names, node)]
         if self._seeds or any(sanitizer.policy.covering(field) for field, _ in fields):
             return False
         return all(name.text in own.crowd and self._stays(own, name) for own, name in fields[:-1])
 
-    def keys(self, node: Node, texts: list[str]) -> list[str]:
-        """For values that name records: what is sent if the record stays unbound."""
+    def keys_in_bulk(self, node: Node, texts: list[str]) -> list[str]:
+        """For keys of records: the text that is sent for each if its record is not bound."""
         field = self._sanitizer.survey.field(self.scope, node)
         if texts:
             self._sanitizer.tally(field, *_BOUND)
         return self._sanitizer.literals(field, node, texts)
 
-    def leaves(self, shape: Shape, node: Node, texts: list[str]) -> list[str | None]:
-        """What to send for each; None if its request has to be asked where it came from."""
+    def leaves_in_bulk(self, shape: Shape, node: Node, texts: list[str]) -> list[str | None]:
+        """What to send for each text; None for one that may have a source, and so needs `value`."""
         field = self._sanitizer.survey.field(self.scope, node)
         if field.role is Role.SIGNATURE:
             return [None] * len(texts)
@@ -212,7 +220,7 @@ class Rewriter:
         made = iter(self._sanitizer.literals(field, node, list(compress(texts, unsourced))))
         return [next(made) if is_own else None for is_own in unsourced]
 
-    def omit(self, node: Node, cursors: list[str]) -> None:
+    def omit_in_bulk(self, node: Node, cursors: list[str]) -> None:
         field = self._sanitizer.survey.field(self.scope, node)
         for node.text in cursors:
             self._sanitizer.hide(field, node, *_OMITTED, None)
@@ -238,6 +246,7 @@ class Rewriter:
             self._sanitizer.keep_grammar("protocol", name)
 
     def _leaf(self, field: Field, node: Node) -> Value | None:
+        """Rewrite a value that has no values inside it."""
         sanitizer = self._sanitizer
         evidence = sanitizer.keep_rules.reason_to_keep(field, node)
         kept, common = evidence is not None, evidence is not None and evidence.is_common
@@ -246,7 +255,9 @@ class Rewriter:
         source = self.correlator.source(node, field.role, kept, common)
         self._vote(field, node, source, kept)
         if not source or (field.role is Role.CSRF and comes_from(source, GeneratedRef)):
-            if (planned := self.planned.last(node, kept)) and not self._is_too_new(planned, node):
+            if (planned := self.planned.last(node, kept)) and not self._holds_generated_name(
+                planned, node
+            ):
                 return self._as_planned(field, node, planned)
             if not kept:
                 self.planned.lacks_source(node)
@@ -276,14 +287,18 @@ class Rewriter:
     def _stays(self, field: Field, node: Node) -> bool:
         return self._sanitizer.keep_rules.reason_to_keep(field, node) is not None
 
-    def _is_too_new(self, source: Source, node: Node) -> bool:
+    def _holds_generated_name(self, source: Source, node: Node) -> bool:
+        """Whether a supposed record holds a name that the client generated, and so is new."""
         return isinstance(source, RecordRef) and self.correlator.holds_new_name(node)
 
     def _record_in(self, node: Node) -> tuple[RecordKind, int] | None:
         return self.planned.records.get((node.address, hash(node.text)))
 
     def _as_planned(self, field: Field, node: Node, source: Source) -> Value | None:
-        """A record keeps what would have been sent without it, for a target that lacks it."""
+        """Use the plan's source.
+
+        A record also gets a text to send if the target has none for it.
+        """
         sanitizer = self._sanitizer
         if isinstance(source, Omitted):
             sanitizer.hide(field, node, *_OMITTED, None)
@@ -297,7 +312,7 @@ class Rewriter:
         return (Placeholder(source),)
 
     def _linked(self, rule: Rule, field: Field, node: Node) -> Value | None:
-        """A rule of the policy may be meant only for the values that no reply gave."""
+        """For a rule that covers only unlinked values: the value's link, if it has one."""
         if not rule.only_unlinked:
             return None
         if isinstance(planned := self.planned.first(node, kept=False), Link | LinkOr):
@@ -307,6 +322,7 @@ class Rewriter:
         return self._sourced(field, node, source) if source and comes_from(source, Link) else None
 
     def _sourced(self, field: Field, node: Node, value: Value) -> Value:
+        """Report to the sanitizer that a value became a reference, and return the reference."""
         source = next(piece.source for piece in value if isinstance(piece, Placeholder))
         if (
             isinstance(source, GeneratedRef)
@@ -324,7 +340,7 @@ class Rewriter:
     def _around(
         self, field: Field, node: Node, spans: list[tuple[int, int, Value]], kept: bool
     ) -> Value:
-        """Known values inside a longer text. What lies between them is judged by itself."""
+        """Put references at `spans` of a text, and keep or replace each piece between them."""
         out: list[Value] = []
         at = 0
         for start, end, value in [*spans, (len(node.text), len(node.text), "")]:
@@ -349,6 +365,7 @@ class Rewriter:
         return join(out)
 
     def _filler(self, field: Field, node: Node) -> Value:
+        """Replace binary data with filler of the same size and file format."""
         data = to_bytes(node.text)
         known = (name for magic, name in _FILE_FORMATS.items() if data.startswith(magic))
         filler = Filler(

@@ -13,6 +13,7 @@ from replaykit.fields.node import Form, Node, Placeholder, Value
 from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.policy import Rule
 
+# An id this long is mapped in any field. A shorter one may recur by chance.
 _DISTINCTIVE_LENGTH = 6
 
 
@@ -55,6 +56,7 @@ class SeedMaps:
     def lookup(
         self, field: Field, node: Node, record: tuple[RecordKind, int] | None
     ) -> Value | None:
+        """The fixture's value for an id that a `map` rule covers in some other field."""
         for entity, rule in self._mapped.get(node.text, ()):
             is_id = field.role in (Role.ID, Role.NONE) and node.form is not Form.KEY
             named_alike = same_entity(entity, entity_of(node.name, node.parent, frozenset()))

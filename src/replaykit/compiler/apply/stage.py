@@ -35,8 +35,9 @@ class ApplyStage:
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
         self._known = KnownParts(rewriter)
-        # A crowd's rows may lack their page, and its fields name records, so each is linked. Only a
-        # login is sent as changes to its form, since set-up sends both.
+        # In an incident, a form's page may precede the capture and its fields may name records, so
+        # each field is rewritten by itself. Only a login is sent as changes to its form, since
+        # set-up fetches that page too.
         self._logins = () if index.table.example_rows else plan.accounts.entering
         self.correlator.remembers_forms = bool(self._logins) or not plan.is_incident
         self.examples = Examples(
@@ -45,12 +46,15 @@ class ApplyStage:
 
     @property
     def takes_columns(self) -> bool:
-        """Whether requests draw on no earlier ones: it is a log, with no example."""
+        """Whether requests can be taken in columns: it is a log, with no example or link rule."""
         is_alone = not (self._index.table.has_replies or self.rewriter.directions.is_active)
         return is_alone and self._plan.is_incident
 
     def rewrite(self, captured: CapturedRequest, split: Split) -> Request | None:
-        """Call it in order, for the examples first. One that cannot be sent is counted instead."""
+        """Rewrite one request; None if it is left out, which is counted.
+
+        Call it in the order of lines.
+        """
         line, session, is_last, exchange, compiler = captured
         rewriter, table, accounts = self.rewriter, self._index.table, self._plan.accounts
         planned, correlator = rewriter.planned, rewriter.correlator
@@ -102,7 +106,7 @@ class ApplyStage:
         return [item for part in parts for item in self.logged_items(part, compiler)]
 
     def begin(self, line: int, session: int, exchange: Exchange) -> None:
-        """Make it the request at hand."""
+        """Make this the current request of the rewriter, the plan and the correlator."""
         rewriter, shape = self.rewriter, self._index.table.shape(line)
         rewriter.correlator.begin(exchange, line, session, shape)
         rewriter.planned.begin(line)
@@ -111,7 +115,7 @@ class ApplyStage:
         rewriter.submits = not self._plan.is_incident or shape in self._logins
 
     def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
-        """For a part of the request at hand. With no replies, it means the same in any session."""
+        """Rewrite a part of the current logged request. Equal parts are cached across sessions."""
         planned, (section, _, _) = self.rewriter.planned, part
         key = part if section in SHARED_SECTIONS else (planned.shape, part, planned.signature)
         if not (items := self._cache.get(key)):
@@ -121,7 +125,7 @@ class ApplyStage:
     def _finish(
         self, session: int, is_last: bool, exchange: Exchange, compiler: ProtocolCompiler
     ) -> None:
-        """Take in the reply, unless the request is left out and so will get none."""
+        """Give the correlator the reply. A request that is left out will have none at replay."""
         planned, correlator = self.rewriter.planned, self.rewriter.correlator
         planned.end(is_last)
         if planned.is_half_finished:

@@ -1,4 +1,7 @@
-"""How a browser came to send each request, so that the headers which follow need not be written."""
+"""Working out how a browser sent each request: by a click, a script or a redirect.
+
+The workload's loader derives Referer, Origin and Sec-Fetch-* from that, so they are not written.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from replaykit.workload.implied.browsing import FETCH_METADATA, KINDS, Tab, orig
 # Stands for a header's value that the loader works out. No real value holds a NUL.
 IMPLIED = "\0"
 LEAST_REQUESTS = 3  # With fewer, a `browser` section would be longer than their own headers.
-_FOLLOWING = ("referer", "origin")
+_DERIVED = ("referer", "origin")
 
 Pair = tuple[str, str]
 Named = dict[str, tuple[str, str | None]]  # By the name in lower case. None removes a header.
@@ -25,15 +28,15 @@ Named = dict[str, tuple[str, str | None]]  # By the name in lower case. None rem
 class Visit(NamedTuple):
     """How one request was sent."""
 
-    cause: str
+    cause: str  # One of address, click, redirect and script.
     kinds: tuple[str, ...]
-    implied: frozenset[str]  # The headers that follow, in lower case.
+    implied: frozenset[str]  # The headers that the loader derives, in lower case.
     is_from_elsewhere: bool = False  # Its page is not the one that the steps before it opened.
     has_page: bool = False
     lacks_origin: bool = False
 
     def items(self, items: list[Item]) -> list[Item]:
-        """Implied headers keep only their place, so nothing is captured for their sake."""
+        """Blank the implied headers, so that no extractor is made just for them."""
         return [
             Item(item.slot, IMPLIED)
             if item.slot.section == "header" and item.slot.name.lower() in self.implied
@@ -74,12 +77,12 @@ class Visits:
     def of(self, exchange: Exchange, written: Sequence[Pair]) -> Visit:
         """`written` are its headers after sanitizing."""
         names = [name.lower() for name, _ in written]
-        referer, origin = (header(exchange.headers, n) * (n in names) for n in _FOLLOWING)
+        referer, origin = (header(exchange.headers, n) * (n in names) for n in _DERIVED)
         url, cause = exchange.origin + exchange.target, "script"
         if is_navigation(exchange.headers):
             cause = "redirect" if self._was_redirected else "click" if referer else "address"
             self._was_redirected = exchange.status in (301, 302, 303, 307, 308)
-        if len(set(names)) < len(names):  # It writes all its headers, and only moves the tab on.
+        if len(set(names)) < len(names):  # A step that repeats a header writes all of its own.
             self._tab.visit(cause, exchange.method, url)
             return Visit(cause, (), frozenset())
         is_elsewhere = referer != self._tab.referer(cause, url)
@@ -89,7 +92,7 @@ class Visits:
         return Visit(
             cause,
             implied.kinds,
-            frozenset(compress(_FOLLOWING, follows)),
+            frozenset(compress(_DERIVED, follows)),
             is_elsewhere,
             bool(page),
             bool(implied.origin and not origin),
@@ -99,9 +102,10 @@ class Visits:
 def share_by_kind(
     steps: list[Document], wanted: list[Named], shared: Named, layout: Layout
 ) -> tuple[Document, list[Named]]:
-    """The `browser` section, and the headers that each step has once `shared` and it apply.
+    """Share headers among the steps of each kind, such as pages or scripts' calls.
 
-    `wanted` are those of each step's headers that may be shared.
+    Returns the `browser` section, and the headers that each step gets from it and from `shared`.
+    `wanted` holds each step's headers that may be shared.
     """
     for step in steps:
         if "by" not in step:  # A step of set-up, which stands alone.

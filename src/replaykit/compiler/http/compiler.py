@@ -20,7 +20,7 @@ from replaykit.compiler.http.body import (
     change_items,
     pair_item,
 )
-from replaykit.compiler.http.framing import at_its_answer, say_not_understood, unknown_framing
+from replaykit.compiler.http.framing import moved_to_its_reply, say_not_understood, unknown_framing
 from replaykit.compiler.http.headers import share_headers
 from replaykit.compiler.http.submitted import changes_in
 from replaykit.compiler.http.success import expect_echoes
@@ -41,12 +41,14 @@ from replaykit.workload.units import format_duration
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LINE_BREAKS = re.compile("[\r\n\0]")
-_MAX_STREAM_SECONDS = 5
-_LONG_POLL_US = 2_000_000
+_MAX_STREAM_SECONDS = 5  # The longest that replay reads a reply that never ended.
+_LONG_POLL_US = 2_000_000  # An unanswered GET that lasted this long was a long poll.
 _SPECIAL_FLAGS = Flag.BODY_MISSING | Flag.ENDLESS
 
 
 class Variant(NamedTuple):
+    """What requests of one route must have in common to share a timeline step."""
+
     body: BodyForm | None = None
     compress: str = ""
     body_missing: bool = False
@@ -69,7 +71,7 @@ class Http(ProtocolCompiler):
     def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange:
         self.context.plain_http_origins.add(exchange.origin)
         if is_long_poll(exchange.method, exchange.target):
-            exchange = at_its_answer(exchange, stats)
+            exchange = moved_to_its_reply(exchange, stats)
         if exchange.body and (what := unknown_framing(exchange)):
             say_not_understood(what, stats)
         return exchange
@@ -246,14 +248,14 @@ def _operation_of(variant: Hashable) -> str:
 
 
 def _with_parameters(path: str, route: Route) -> Iterator[tuple[int, str]]:
-    """Even a word of the route has values in it, as in `cart;jsessionid=1F`."""
+    """The segments with matrix parameters, which hold values too: `cart;jsessionid=1F`."""
     for index, segment in enumerate(path.split("/")):
         if has_matrix(segment):
             yield index, f"{index}/{route.segments[index - 1]}"
 
 
 def _was_left_waiting(exchange: Exchange) -> bool:
-    """A long poll that the client walked away from. In a log, no reply is the incident instead."""
+    """Whether an unanswered request is an abandoned long poll. In a log, it is a failure."""
     is_long = exchange.duration_us >= _LONG_POLL_US or exchange.flags & Flag.ENDLESS
     return bool(is_long) and exchange.method == "GET" and not exchange.flags & Flag.FROM_LOG
 
@@ -288,7 +290,7 @@ def _named_items(section: str, name: str, value: Value | None, rewriter: Rewrite
 
 
 def _with_whole_path(path: str, items: list[Item]) -> list[Item]:
-    """Paths of any length share a step, so the segments are joined, as the query is."""
+    """Join a rare path's segments into one item, so that paths of any length share a step."""
     segments = (item.raw or "" for item in items if item.slot.section == "path")
     pieces = [part for old in path.split("/")[1:] for part in ("/", old and next(segments))]
     raw = join(pieces[1:])
@@ -311,6 +313,7 @@ def _with_whole_query(items: list[Item]) -> list[Item]:
 
 
 def _pairs(pairs: list[tuple[str, Any]]) -> Any:
+    """A mapping, or a list of pairs if a name repeats."""
     named = [(escape(name), value) for name, value in pairs]
     return dict(named) if len(dict(named)) == len(named) else [list(pair) for pair in named]
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from urllib.parse import urlsplit
 
 from replaykit.compiler.draft import Document, RecordedOutcome
-from replaykit.compiler.http.success import echoes, verdicts
+from replaykit.compiler.http.success import echoes, success_members
 from replaykit.correlate.entities import is_graphql_query, is_id_name, is_safe_name
 from replaykit.correlate.table import ANY
 from replaykit.detect.names import Role, field_role
@@ -20,11 +20,12 @@ from replaykit.fields.reply import NotFound, Reply, content_hash
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header
 
-_MAX_OUTLINE = 4
-_MAX_REDIRECTS = 6
+_MAX_OUTLINE = 4  # The most JSON members whose presence a step checks.
+_MAX_REDIRECTS = 6  # A step that redirects to more routes than this has no check of them.
 _OUTCOMES_REMEMBERED = 5000
 _NAME = itemgetter(0)
 _MEDIA_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,80}")
+# Selectors by which common frameworks mark a refused form.
 _ERROR_MARKS = (
     '[aria-invalid="true"]', ".errorlist", ".is-invalid", ".has-error", ".field_with_errors",
     ".alert-danger", ".alert-error", ".flash-error", ".error-message", ".error",
@@ -37,7 +38,7 @@ _QUERY_NAMES = re.compile(r"(?:^|&)[^&=]*=")
 
 def expected_status(status: int, conditional: bool = False) -> object:
     if status >= 500 or status == 499:
-        return "success"  # That was the incident.
+        return "success"  # A recorded failure is the incident, and replay should see it fixed.
     special = {0: ["success", "4xx"], 304: [200, 304], 206: [200, 206], 429: ["success", 429]}
     return special.get(status, [200, 304] if conditional and status == 200 else status)
 
@@ -86,7 +87,7 @@ def outcome_of(exchange: Exchange) -> RecordedOutcome:
         media_type = (
             header(exchange.reply_headers, "content-type").partition(";")[0].strip().lower()
         )
-        # A reply with no type keeps the others of its step from expecting theirs.
+        # None is a conflict, so other rows of this step will expect no type either.
         expect["content_type"] = media_type if _MEDIA_TYPE.fullmatch(media_type) else None
         is_whole = not exchange.flags & Flag.REPLY_BODY_MISSING
         reply = Reply(status, exchange.reply_headers, exchange.reply_body, {})
@@ -104,7 +105,7 @@ def outcome_of(exchange: Exchange) -> RecordedOutcome:
 
 
 def _passed_by(reply: Reply, expect: Document) -> Document:
-    """What the recorded reply itself would fail is not asked of the target."""
+    """Remove the expectations that the recorded reply itself would fail."""
     if "outline" in expect:
         expect["outline"] = [p for p in expect["outline"] if holds_outline(reply.json(), p)]
     if "json" in expect:
@@ -123,6 +124,7 @@ def _is_conditional(names: tuple[str, ...]) -> bool:
 
 
 def _redirect_route(location: str) -> str:
+    """The path of a redirect, with `*` for each segment that may be a value."""
     try:
         path = urlsplit(location).path
     except ValueError:
@@ -153,7 +155,7 @@ def _json_expectations(reply: Reply, exchange: Exchange) -> Document:
     if may_be_graphql and "data" in document and not document.get("errors"):
         found["graphql_errors"] = False
     is_write = exchange.method != "GET" and not is_graphql_query(exchange.body)
-    if not path and (said := verdicts(document, is_write, "graphql_errors" in found)):
+    if not path and (said := success_members(document, is_write, "graphql_errors" in found)):
         found["json"] = said
     if not path and is_write and (echoed := echoes(exchange, document)):
         found["echo"] = echoed
@@ -177,7 +179,11 @@ def _json_expectations(reply: Reply, exchange: Exchange) -> Document:
 
 @lru_cache(maxsize=2048)
 def _outline(path: tuple[str | None, ...], keys: tuple[str, ...], uniform: bool) -> list[str]:
-    """Members of one type may be a map whose keys are data, so only known names count there."""
+    """The paths of a few members that a reply must have, ids first.
+
+    If all members have one type (`uniform`), the object may be a map whose keys are data. Then only
+    well-known names are used.
+    """
     known = [key for key in keys if is_technical(key) or field_role(key) is not Role.NONE]
     if uniform and len(known) * 2 <= len(keys):
         return []
@@ -190,7 +196,7 @@ def _outline(path: tuple[str | None, ...], keys: tuple[str, ...], uniform: bool)
 
 
 def _html_expectations(reply: Reply, exchange: Exchange) -> Document:
-    """A refused form comes back with a 200, as does a login page in place of the page asked for."""
+    """Checks that catch a refused form or a login page, both of which come with a 200."""
     if exchange.method == "GET":
         has_session = header(exchange.headers, "cookie") or header(
             exchange.headers, "authorization"
@@ -241,6 +247,7 @@ def merge_outcomes(known: RecordedOutcome, new: RecordedOutcome) -> RecordedOutc
 
 
 def final_expectations(outcome: RecordedOutcome, gate: Gate) -> Document:
+    """The `expect` to write, without conflicts and without anything private."""
     expect = {key: value for key, value in outcome.expect.items() if value not in (None, [])}
     if routes := expect.get("redirect"):
         masked = set(map(gate.route, routes))

@@ -14,8 +14,12 @@ from replaykit.traffic.stats import ImportStats
 _FRAMED_TYPE = re.compile(r"grpc-web|connect\+|protobuf|gwt-rpc|msgpack|thrift|x-amf|cbor")
 
 
-def at_its_answer(poll: Exchange, stats: ImportStats) -> Exchange:
-    """A later request causes a long poll's answer, so it must not wait for it or draw on it."""
+def moved_to_its_reply(poll: Exchange, stats: ImportStats) -> Exchange:
+    """Move a long poll to the time of its reply.
+
+    A later request causes that reply. If the poll stayed first, that request might be made to wait
+    for it or to link to it.
+    """
     if poll.flags & Flag.FROM_LOG:
         return poll
     if not poll.status:
@@ -25,6 +29,7 @@ def at_its_answer(poll: Exchange, stats: ImportStats) -> Exchange:
 
 
 def unknown_framing(exchange: Exchange) -> str:
+    """Words for a request's body, if it has a framing that no format reads; else ""."""
     if named := _FRAMED_TYPE.search(header(exchange.headers, "content-type").lower()):
         return f"{named[0]} bodies"
     if exchange.body.startswith((b"{", b"[", b"--")) or not looks_framed(

@@ -1,5 +1,4 @@
-"""Writing each header once: on the service, by kind of request, in a named set,
-or on the steps that differ."""
+"""Writing each header once: on the service, by kind of request, in a named set, or on a step."""
 
 from __future__ import annotations
 
@@ -18,6 +17,7 @@ Written = tuple[str, str | None]  # None removes a header.
 _OWN_REFERENCE = re.compile(r"<<(?!>>|target\.)")
 _OWN_HEADERS = frozenset({"referer", "authorization", "content-encoding"})
 _BY_KIND = re.compile(r"(?i)origin$|sec-fetch-")
+# The Content-Type that replay gives each kind of body.
 _DEFAULT_TYPES = {
     "json": "application/json",
     "form": "application/x-www-form-urlencoded",
@@ -36,7 +36,10 @@ def _names(pairs: Iterable[Written]) -> list[str]:
 
 
 def share_headers(service: Document, steps: list[Document]) -> None:
-    """Each step comes with all its headers as pairs, and ("Cookie", "") where it sent cookies."""
+    """Move the headers that steps have in common to their service.
+
+    Each step comes with all its headers as pairs, and with ("Cookie", "") where it sent cookies.
+    """
     own_headers([step for step in steps if _repeats_a_name(step["headers"])])
     steps = [step for step in steps if "header_set" not in step]
     captured = [_names(step["headers"]) for step in steps]
@@ -72,7 +75,7 @@ def share_headers(service: Document, steps: list[Document]) -> None:
 
 
 def _order(captured: list[list[str]], spellings: dict[str, str], layout: Layout) -> list[str]:
-    """Many orders may fit the capture. The earlier one stays if it fits as many steps."""
+    """The order of headers. In an update, the old file's order stays if it fits as many steps."""
     new = common_order(captured)
     old = [name.lower() for name in layout.in_order(spellings.values())]
     fits = sum(follows(names, old) - follows(names, new) for names in captured) >= 0
@@ -92,12 +95,13 @@ def _rest(step: Document, pairs: list[Written], given: Named) -> list[Written]:
         if key not in captured and value is not None:
             rest.append((name, None))
         elif key in captured and key not in _names(pairs):
-            rest.append(captured[key])  # Its body's usual type, where it is given another.
+            # The default Content-Type must be written if the service gives another.
+            rest.append(captured[key])
     return rest
 
 
 def own_headers(steps: list[Document]) -> None:
-    """These steps send their own headers, and none of their service's."""
+    """Make these steps send their own headers, and none of their service's."""
     for step in steps:
         pairs = [pair for pair in step["headers"] if pair != ("Cookie", "")]
         step["header_set"] = "none"
@@ -110,7 +114,7 @@ def _repeats_a_name(pairs: list[Pair]) -> bool:
 
 
 def _written_headers(step: Document) -> list[Written]:
-    """Without those that replay adds by itself."""
+    """A step's headers, without those that replay adds by itself."""
     default = next((kind for key, kind in _DEFAULT_TYPES.items() if key in step), None)
     if default and "content-type" not in _names(step["headers"]):
         step.setdefault("no_headers", {})["Content-Type"] = None
@@ -142,6 +146,7 @@ def _majority(steps: list[list[Written]], layout: Layout) -> list[Written]:
 def _header_sets(
     steps: list[Document], rests: list[list[Written]], layout: Layout
 ) -> dict[str, tuple[Written, ...]]:
+    """Name the groups of headers that several steps still have in common."""
     counts = Counter(map(_shareable, rests))
     sets: dict[str, tuple[Written, ...]] = {}
     for step, pairs in zip(steps, map(_shareable, rests), strict=True):

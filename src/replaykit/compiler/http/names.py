@@ -18,10 +18,12 @@ from replaykit.correlate.table import ANY
 from replaykit.detect.names import singular
 from replaykit.traffic.exchange import Exchange, to_text
 
+# Segments that say nothing about a step.
 _NAMELESS = re.compile(r"(?:api|rest|v\d.*|index|.?)(?:\.\w+)?")
 _EXTENSION = re.compile(r"\.(?:php|s?html?|json|aspx?|jsp|cgi|do)$")
 _REFERENCE = re.compile(r"<<[^<>]+>>")
 _LOGGING = re.compile(r"(?i)(?:log|sign)[-_ ]?(?:(in|on)|out|off)")
+# Fields whose value names the operation.
 _SELECTOR = re.compile(r"(?i)_?(?:action|do|op|cmd|method|grant_type)")
 _OPERATION = re.compile(r"[A-Za-z][A-Za-z_./:-]{1,39}")
 _BUTTON = re.compile(r"(?i)submit|commit|button|btn|^op$")
@@ -61,7 +63,7 @@ def route_words(action: Document, route: Route) -> list[str]:
 
 
 def stated_words(action: Document, draft: Draft, exchange: Exchange) -> list[str]:
-    """What the request itself calls its work: by an operation, its button or its form."""
+    """The words that the request itself uses: its operation, its button or its form's name."""
     if exchange.method != "GET" and _sends_password(action):
         return []
     sent = f"{exchange.target} {to_text(exchange.body[:_MAX_SEARCHED_BODY])}"
@@ -119,7 +121,7 @@ def _asks_for_page(action: Document) -> bool:
 
 
 def _sends_password(action: Document) -> bool:
-    """The account's own, and no new one."""
+    """Whether a step sends the account's password, and does not set a new one."""
     body = str([action.get(key) for key in (*_BODIES, "text")])
     return set(re.findall(r"<<(input|gen)\.\w*password", body)) == {"input"}
 

@@ -28,7 +28,7 @@ class _Field(NamedTuple):
 
 
 def changes_in(media_type: str, raw: str, rewriter: Rewriter) -> Changes | None:
-    """None if the body is not one that an earlier reply gave."""
+    """What the client changed in a body; None unless an earlier reply gave its form or object."""
     lower = media_type.lower()
     if raw[:1] == "{":
         return _of_object(media_type, raw, rewriter)
@@ -72,7 +72,11 @@ def _of_form(
     for field in fields:
         if field.name in found.unchanged:
             unchanged.setdefault(field.name, []).append(field)
-    left = {n for n, same in unchanged.items() if rewriter.leave(_nodes(media_type, body(same)))}
+    left = {
+        n
+        for n, same in unchanged.items()
+        if rewriter.leave_to_submission(_nodes(media_type, body(same)))
+    }
     return Changes(found, body([field for field in fields if field.name not in left]))
 
 
@@ -85,5 +89,7 @@ def _of_object(media_type: str, raw: str, rewriter: Rewriter) -> Changes | None:
     if not found or not (write := json_writer_of(raw)):
         return None
     same = (key for key in sent if key in found.unchanged)
-    left = {k for k in same if rewriter.leave(_nodes(media_type, write({k: sent[k]})))}
+    left = {
+        k for k in same if rewriter.leave_to_submission(_nodes(media_type, write({k: sent[k]})))
+    }
     return Changes(found, write({key: value for key, value in sent.items() if key not in left}))

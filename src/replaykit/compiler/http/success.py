@@ -1,4 +1,4 @@
-"""What a JSON reply says about how the work went. Many APIs answer 200 to a refusal too."""
+"""The members of a JSON reply that show success. Many APIs answer 200 to a refusal too."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Path = tuple[str, ...]
 
 _MAX_DEPTH = 4
 _MAX_MEMBERS = 200
-_MAX_VERDICTS = 3
+_MAX_CHECKED = 3
 _MAX_ECHOES = 2
 _MAX_ECHOED_BODY = 64 << 10
 _FLAGS = frozenset({"success", "ok"})
@@ -29,13 +29,13 @@ _STATES = frozenset({"status", "state", "result", "outcome"})
 _ALL_IS_WELL = frozenset({"ok", "success"})
 _CODES = frozenset({"code", "errcode", "errno"})
 _TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{1,60}")
-# A server may put a number, an address or a date into another form, and so is not held to it.
+# A server may reformat a number, an address or a date, so those are not expected back.
 _ECHOED_ROLES = (Role.OPTION, Role.LABEL, Role.ID, Role.FREE_TEXT, Role.NONE)
 _ECHOED_KINDS = (Kind.WORDS, Kind.CODE, Kind.TEXT)
 
 
 def _members(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Outside lists, whose items differ with the data. An object's own members come first."""
+    """The members of nested objects, outer ones first. Lists vary with data, so are skipped."""
     if not isinstance(value, dict) or len(path) >= _MAX_DEPTH or len(value) > _MAX_MEMBERS:
         return
     own = [((*path, key), each) for key, each in value.items() if _is_structure(key)]
@@ -48,18 +48,18 @@ def _is_structure(key: str) -> bool:
     return key == "__typename" or is_safe_name(key)
 
 
-def verdicts(document: object, is_write: bool, is_graphql: bool) -> Document:
+def success_members(document: object, is_write: bool, is_graphql: bool) -> Document:
     """The members that said all was well, by their paths."""
     depth = 3 if is_graphql else 2 if is_write else 1  # `data.payOrder.status`, `order.status`.
     found = [
         (write_json_path(path), value)
         for path, value in _members(document)
-        if len(path) <= depth and _is_verdict(path, value, is_write)
+        if len(path) <= depth and _shows_success(path, value, is_write)
     ]
-    return dict(found[:_MAX_VERDICTS])
+    return dict(found[:_MAX_CHECKED])
 
 
-def _is_verdict(path: Path, value: object, is_write: bool) -> bool:
+def _shows_success(path: Path, value: object, is_write: bool) -> bool:
     key, last_word = path[-1], "".join(name_words(path[-1])[-1:])
     if key == "__typename":  # A union answers with another type in place of an error.
         return is_write and len(path) == 3 and bool(_TYPE_NAME.fullmatch(str(value)))
@@ -80,7 +80,7 @@ def _is_final_state(word: str) -> bool:
 
 
 def echoes(exchange: Exchange, document: object) -> dict[str, Path]:
-    """For texts that a write sent and its reply showed again: the reply's path and the body's."""
+    """Find texts that a write sent and its reply repeated. Maps the reply's path to the body's."""
     if exchange.body[:1] != b"{" or len(exchange.body) > _MAX_ECHOED_BODY:
         return {}
     try:

@@ -20,10 +20,12 @@ from replaykit.traffic.rows import Rows
 
 Split = tuple[Route, list[Part]]  # What `ProtocolCompiler.split` returns.
 
-_RUN = 256
+_RUN = 256  # Requests. See `Batch.runs`.
 _LEAST_ROWS = 4  # A shorter column costs more than its rows do one by one.
-_MAX_HEADERS = 1000  # So that a position fits in 32 bits.
-_PARTS_OF_A_HEADER = 20  # Bits.
+# A part's position orders it within its request, in 32 bits: first the path's segments, then the
+# query's pairs, then the headers. A header's index is shifted to leave room for its cookies.
+_MAX_HEADERS = 1000
+_PARTS_OF_A_HEADER = 20  # That shift, in bits.
 _QUERY, _HEADERS = 1 << 20, 2 << 20  # The positions at which these sections begin.
 
 
@@ -54,14 +56,18 @@ class PartPlace(NamedTuple):
 
 @dataclass(slots=True)
 class PartColumn:
+    """All the parts that a batch has in one place, such as one route's `page` parameter."""
+
     place: PartPlace
-    rows: Ints  # They rise. A request that repeats a parameter stands here twice.
-    positions: Ints  # They put the parts of a request in order.
+    rows: Ints  # Ascending. A request that repeats a parameter appears twice.
+    positions: Ints  # Where each part stands in its request.
     values: Coded[str]  # In the order of their first rows.
 
 
 @dataclass(slots=True)
 class Batch:
+    """Some consecutive exchanges. `lines`, `sessions` and `is_last` have an entry for each."""
+
     rows: Rows
     lines: Ints
     sessions: Ints
@@ -92,9 +98,10 @@ class Batch:
     def columns(
         self, numbers: Ints, shapes: Sequence[Shape], routes: Routes, apart: Mask | None = None
     ) -> tuple[list[PartColumn], Mask]:
-        """The parts that `Http.split` gives, and the rows that have to be taken one by one.
+        """Split a log's rows into columns of the parts that `Http.split` would give.
 
-        `numbers` are those of the rows' shapes. `apart` are rows to leave out in any case.
+        Also returns the *loose* rows, which are in no column and must be handled one by one.
+        `numbers` gives each row's index in `shapes`. The rows of `apart` are loose in any case.
         """
         rows, targets = self.rows, self.targets
         assert targets
@@ -120,7 +127,7 @@ def _path_columns(
     routes: Routes,
     loose: Mask,
 ) -> Iterator[PartColumn]:
-    """The rows of a route whose parts are not just its slots become `loose`."""
+    """A column for each value in a route's path. Rows that do not fit are marked in `loose`."""
     usual = np.flatnonzero(~loose)
     for number, among in groups(numbers[usual]):
         shape, rows = shapes[number], usual[among]
@@ -139,7 +146,7 @@ def _path_columns(
 
 @dataclass(slots=True)
 class _Listed:
-    """The parts of a section that holds any number of them, row after row."""
+    """All the query pairs or all the headers of a batch, in flat arrays, row after row."""
 
     rows: Ints
     positions: Ints

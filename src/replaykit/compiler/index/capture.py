@@ -1,4 +1,4 @@
-"""The first stage: read, select, sort, and find the sessions and the routes."""
+"""Reading, filtering and sorting a capture, and finding its sessions and routes."""
 
 from __future__ import annotations
 
@@ -36,12 +36,14 @@ from replaykit.traffic.exchange import Exchange, Flag, to_bytes
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
 
-_LEFT_OUT = -1
-_REPLIES_REMEMBERED = 100_000
+_LEFT_OUT = -1  # In place of a session's number, for a row that is dropped.
+_REPLIES_REMEMBERED = 100_000  # Hashes of replies, for `_is_new_reply`.
 _VALUE = itemgetter(1)
 
 
 class _Grouped(NamedTuple):
+    """A stored batch whose rows have their sessions."""
+
     rows: Handle
     sessions: Handle  # Each row's session, or _LEFT_OUT; and a log's targets.
     first_line: int
@@ -79,7 +81,7 @@ class Capture:
                 self.members.setdefault(self._renamed[origin], []).append(origin)
         self._own_callers = selector.own_callers()
         self._compilers, self._stats = compilers, stats
-        self._heard: set[int] = set()
+        self._reply_hashes: set[int] = set()
         self.lines = self._positions = 0
         self._last_line = array("I")
         self.scripts = selector.scripts
@@ -148,6 +150,7 @@ class Capture:
     def _group_each(
         self, rows: list[Exchange], sessions: SessionGrouper, sample: float
     ) -> Iterator[int]:
+        """Yield each row's session, or _LEFT_OUT."""
         stats, line = self._stats, self.lines
         for exchange in rows:
             session, origin, is_load = _LEFT_OUT, exchange.origin, line >= self.example_rows
@@ -170,22 +173,26 @@ class Capture:
         for exchange, session in kept:
             self._note(exchange, self._compilers.of(exchange), session)
         for exchange, _ in kept:
-            if (exchange.reply_body or exchange.reply_headers) and self._is_news(exchange):
+            if (exchange.reply_body or exchange.reply_headers) and self._is_new_reply(exchange):
                 observe_reply(exchange)
 
-    def _is_news(self, exchange: Exchange) -> bool:
-        """False for a JSON reply that has the words of an earlier one, to the same query."""
-        if exchange.reply_body[:1] not in (b"{", b"[") or len(self._heard) >= _REPLIES_REMEMBERED:
+    def _is_new_reply(self, exchange: Exchange) -> bool:
+        """False for a JSON reply with the same query and the same words as an earlier one."""
+        if (
+            exchange.reply_body[:1] not in (b"{", b"[")
+            or len(self._reply_hashes) >= _REPLIES_REMEMBERED
+        ):
             return True
         head = to_bytes(" ".join(map(_VALUE, exchange.reply_headers)))
         query = exchange.target.partition("?")[2]
-        known = len(self._heard)
-        self._heard.add(hash((query, content_hash(head), content_hash(exchange.reply_body))))
-        return len(self._heard) > known
+        known = len(self._reply_hashes)
+        self._reply_hashes.add(hash((query, content_hash(head), content_hash(exchange.reply_body))))
+        return len(self._reply_hashes) > known
 
     def _group_logged(
         self, rows: Rows, targets: Packed, sessions: SessionGrouper, sample: float
     ) -> Ints:
+        """`_group_each` and `_note_each` for a whole batch of a log."""
         found, (outlines, names, _) = sessions.assign_logged(rows, self.lines + 1), targets
         if sample < 1:
             firsts, codes = distinct(found)
@@ -199,7 +206,10 @@ class Capture:
         return found
 
     def _note_lines(self, sessions: Ints, is_load: bool) -> None:
-        """The kept rows of a batch get the next lines."""
+        """Number the kept rows of a batch, and note each session's last line so far.
+
+        `is_load` is false for the rows of an example, which are not replayed.
+        """
         kept = sessions != _LEFT_OUT
         lines = self.lines + np.cumsum(kept)
         if waits := self._polling.waits:
@@ -238,6 +248,7 @@ class Capture:
         self.http2.update(origins[rows.version.where(("2", "3").__contains__)].used().values)
 
     def _note(self, exchange: Exchange, compiler: ProtocolCompiler, session: int) -> None:
+        """Add one exchange to the capture's totals, and let its compiler observe it."""
         origin = exchange.origin
         if origin not in self.protocols:
             name = exchange.protocol
@@ -304,13 +315,17 @@ def _is_sampled(session: int, share: float) -> bool:
 
 
 def _members_of(body: bytes) -> int:
+    """A cheap estimate of how many members or pairs a body has."""
     return body.count(b",") + body.count(b"&")
 
 
 def _as_in_the_example(
     requests: Counter[str], merged: dict[str, str], examples: Sequence[Exchange]
 ) -> dict[str, str]:
-    """The example's name for each service. Failing a host in common, the two busiest are one."""
+    """Map the capture's origins to the example's origins of the same host.
+
+    If they have no host in common, the busiest origin of each is taken to be the same service.
+    """
     shown = [origin for origin, _ in Counter(each.origin for each in examples).most_common()]
     by_host = {host_of(origin): origin for origin in reversed(shown)}
     load: Counter[str] = Counter()

@@ -1,7 +1,7 @@
 """Words in paths that name records, however many people send them.
 
 `/boards/general` and `/boards/help` look like two routes. They are one route with a key if a reply
-lists those words as data, if their replies look alike, or if they lead on as their neighbours do.
+lists those words as data, if their replies look alike, or if the same paths continue after each.
 """
 
 from __future__ import annotations
@@ -18,12 +18,12 @@ from replaykit.fields.reply_values import reply_values
 from replaykit.sanitize.evidence import CROWD
 from replaykit.traffic.exchange import Exchange
 
-_REPLIES_READ = 1500
+_REPLIES_READ = 1500  # In the whole capture.
 _REPLIES_OF_A_PATH = 3
 _MAX_BODY = 512 << 10
 _MAX_WORDS = 100_000
-_ALIKE = 0.6
-_LEAST_SIBLINGS = 3
+_ALIKE = 0.6  # Two outlines are alike if they share this much of their union.
+_LEAST_SIBLINGS = 3  # Fewer similar words side by side may be chance.
 _TAG = re.compile(rb'<(\w+)(?:[^<>]{0,200}? class="([^"]{0,80})")?')
 _WORD = re.compile(r"[A-Za-z][\w.~:-]{0,80}")
 
@@ -44,6 +44,8 @@ class Branch:
 
 
 class KeyWords:
+    """Samples replies, and then tells keys from route words."""
+
     def __init__(self) -> None:
         self._listed: dict[str, set[Hashable]] = {}  # The lists that hold each word.
         self._read: Counter[tuple[str, str]] = Counter()
@@ -69,7 +71,7 @@ class KeyWords:
         self.outlines[place] = self.outlines.get(place, outline) & outline
 
     def settle(self) -> None:
-        """What nearly every page has is the site's frame, and says nothing about a route."""
+        """Remove from each outline the tags that nearly all pages have, such as the site's menu."""
         distinct = set(self.outlines.values())
         counts = Counter(tag for outline in distinct for tag in outline if type(tag) is tuple)
         pages = sum(any(type(tag) is tuple for tag in outline) for outline in distinct)
@@ -77,7 +79,7 @@ class KeyWords:
         self.outlines = {place: outline - frame for place, outline in self.outlines.items()}
 
     def among(self, children: Mapping[str, Branch], is_collection: bool) -> set[str]:
-        """Those of a branch's words that are keys."""
+        """Those words among a branch's children that are keys."""
         words = [word for word in children if word not in ("", ANY)]
         shapes = {word: _outlines(branch) for word, branch in children.items() if word}
         known = [word for word in shapes if shapes[word]]
@@ -88,7 +90,9 @@ class KeyWords:
         words = [word for word in words if word not in unlike]
         values = children.get(ANY)
         own = [word for word in words if not is_technical(word)]
-        keys = {word for word in own if values and _leads_on_as(children[word], values)}
+        # Each of the next four tests is enough: the word stands where values do, it is one of many
+        # in a collection, it continues as its siblings do, or a reply lists it as data.
+        keys = {word for word in own if values and _continues_like(children[word], values)}
         if is_collection and len(own) >= _LEAST_SIBLINGS and not (values and not values.holds_text):
             keys.update(own)
         # Scripts such as `view.php` and `post.php` take the same parameters, and are still routes.
@@ -103,7 +107,7 @@ class KeyWords:
         lists = Counter(column for word in words for column in self._listed.get(word, ()))
         for column, count in lists.most_common(1):
             listed = [word for word in words if column in self._listed.get(word, ())]
-            # With one outline or none, as beside a log, a menu cannot be told from a list.
+            # Without outlines to compare, a menu of routes looks like a list of keys.
             is_shown = bool(alike.intersection(listed)) or len(set(own).intersection(listed)) > 1
             if is_shown and count + (ANY in alike) >= _LEAST_SIBLINGS - 1:
                 keys.update(listed)
@@ -111,7 +115,10 @@ class KeyWords:
 
 
 def stand_apart(children: Mapping[str, Branch]) -> list[str]:
-    """The common words that lead where none of their neighbours do: /repos/issues/search."""
+    """The words that a crowd sends and that continue unlike any sibling.
+
+    These are routes among keys, as `issues` is in /repos/issues/search.
+    """
     features = {word: _continuations(branch) for word, branch in children.items()}
     counts = Counter(feature for each in features.values() for feature in each)
     return [
@@ -124,6 +131,7 @@ def stand_apart(children: Mapping[str, Branch]) -> list[str]:
 
 
 def _outlines(branch: Branch, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Outline]:
+    """The outlines of the replies at and below a branch, by their relative paths."""
     found = {} if branch.outline is None else {path: branch.outline}
     for word, child in list(branch.children.items())[:20] if len(path) < 3 else ():
         found |= _outlines(child, (*path, word if is_technical(word) else ANY))
@@ -138,6 +146,7 @@ def _are_alike(
 
 
 def _continuations(branch: Branch, depth: int = 1) -> set[tuple[int, str]]:
+    """What follows a branch: words with their depth, and query names with their depth negated."""
     found = {(-depth, name) for name in branch.parameters}
     for word, child in list(branch.children.items())[:20] if depth < 4 else ():
         found |= _continuations(child, depth + 1) | (
@@ -146,7 +155,7 @@ def _continuations(branch: Branch, depth: int = 1) -> set[tuple[int, str]]:
     return found
 
 
-def _leads_on_as(word: Branch, values: Branch) -> bool:
+def _continues_like(word: Branch, values: Branch) -> bool:
     """Whether a word stands where others send values, and the same routes follow it."""
     if not values.holds_text:
         return False

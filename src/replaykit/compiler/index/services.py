@@ -1,5 +1,7 @@
-"""Which captured hosts are one service. Tenants and scanners give a capture hundreds of hosts,
-which would each repeat every step."""
+"""Deciding which captured hosts are one service.
+
+Tenants and scanners give a capture hundreds of hosts. As services, each would repeat every step.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from replaykit.bulk.columns import groups
-from replaykit.compiler.index.routes import shape_of
+from replaykit.compiler.index.routes import pattern_of
 from replaykit.detect.values import is_ip
 from replaykit.importers.hosts import host_of, site_of
 from replaykit.traffic.rows import Rows
@@ -18,7 +20,7 @@ MAX_SERVICES = 20
 _MIN_FAMILY = 5  # Fewer hosts are more likely www, api and auth than tenants.
 _PATHS_SAMPLED = 200  # Of one origin.
 _MAX_ORIGINS_SAMPLED = 5000
-_BUSY_SHARE = 0.1
+_BUSY_SHARE = 0.1  # Of a large family's requests. A host with less cannot have its own service.
 
 
 class Origins:
@@ -26,7 +28,7 @@ class Origins:
 
     def __init__(self) -> None:
         self.requests: Counter[str] = Counter()
-        self._shapes: defaultdict[str, set[str]] = defaultdict(set)
+        self._paths: defaultdict[str, set[str]] = defaultdict(set)
 
     def count(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         for rows in batches:
@@ -36,15 +38,18 @@ class Origins:
                 origin = origins.values[number]
                 room = max(_PATHS_SAMPLED - self.requests[origin], 0)
                 self.requests[origin] += len(own)
-                if room and len(self._shapes) < _MAX_ORIGINS_SAMPLED:
+                if room and len(self._paths) < _MAX_ORIGINS_SAMPLED:
                     paths = (target.partition("?")[0] for target in targets[own[:room]].tolist())
-                    self._shapes[origin].update(shape_of(path[:200]) for path in paths)
+                    self._paths[origin].update(pattern_of(path[:200]) for path in paths)
             yield rows
 
     def merged(
         self, unwanted: Collection[str], named: Collection[str], stats: ImportStats
     ) -> dict[str, str]:
-        """The service of each origin that has none of its own: `https://*.shop.example`, or ""."""
+        """Map each origin that shares a service to that service's origin.
+
+        That is a pattern such as `https://*.shop.example`, or "" for the least busy hosts together.
+        """
         wanted = [origin for origin in self.requests if origin and origin not in unwanted]
         chosen = {name.lower() for name in named}
         free = [o for o in wanted if chosen.isdisjoint((host_of(o), o.partition("//")[2]))]
@@ -70,14 +75,17 @@ class Origins:
         return merged | dict.fromkeys(rest, "")
 
     def _alike(self, members: list[str]) -> list[str]:
-        """Those that serve the others' paths. Among very many, only a busy one can stand apart."""
-        shapes = {origin: self._shapes.get(origin, set()) for origin in members}
-        served_by = Counter(shape for own in shapes.values() for shape in own)
+        """The members of a family that mostly serve the same paths as others do.
+
+        In a very large family, every member that is not busy counts too.
+        """
+        paths = {origin: self._paths.get(origin, set()) for origin in members}
+        served_by = Counter(path for own in paths.values() for path in own)
         busy = _BUSY_SHARE * sum(self.requests[origin] for origin in members)
         return [
             origin
-            for origin, own in shapes.items()
-            if 2 * sum(served_by[shape] > 1 for shape in own) > len(own)
+            for origin, own in paths.items()
+            if 2 * sum(served_by[path] > 1 for path in own) > len(own)
             or (len(members) > MAX_SERVICES and self.requests[origin] < busy)
         ]
 

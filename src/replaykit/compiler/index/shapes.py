@@ -15,14 +15,14 @@ from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
 _QUERIES_SAMPLED = 20_000
-_MAX_OPERATIONS = 200
+_MAX_OPERATIONS = 200  # A parameter with more values holds data.
 _MAX_SHAPES = 20_000
-_LEAST_ROWS = 3
-_SIMILAR_SIZE = 0.15
+_LEAST_ROWS = 3  # A value must be sent this often to show which parameters go with it.
+_SIMILAR_SIZE = 0.15  # A logged reply within this share of an example's size matches it.
 _WORD = re.compile(r"[A-Za-z_][A-Za-z_./:-]{0,60}")
 
 # For each value of a parameter: how many requests sent it, and the names that all of them sent.
-_Company = dict[str, tuple[int, frozenset[str]]]
+_Companions = dict[str, tuple[int, frozenset[str]]]
 
 
 class Operations:
@@ -32,7 +32,7 @@ class Operations:
     """
 
     def __init__(self) -> None:
-        self._company: dict[tuple[str, str], dict[str, _Company]] = {}
+        self._companions: dict[tuple[str, str], dict[str, _Companions]] = {}
         self._room = _QUERIES_SAMPLED
 
     def observe(self, exchange: Exchange) -> None:
@@ -53,25 +53,28 @@ class Operations:
         names = frozenset([name for name, _, _ in pairs])
         for name, _, value in pairs:
             if _WORD.fullmatch(value):
-                values = self._company.setdefault((origin, path), {}).setdefault(name, {})
+                values = self._companions.setdefault((origin, path), {}).setdefault(name, {})
                 rows, always = values.get(value, (0, names))
                 values[value] = rows + 1, always & names
 
     def selectors(self) -> dict[str, frozenset[str]]:
         """The names of those parameters, by path."""
         found: dict[str, frozenset[str]] = {}
-        for (_, path), parameters in self._company.items():
+        for (_, path), parameters in self._companions.items():
             if names := [name for name, values in parameters.items() if _selects(name, values)]:
                 found[path] = found.get(path, frozenset()).union(names)
         return found
 
 
-def _selects(name: str, values: _Company) -> bool:
-    companies = {always for rows, always in values.values() if rows >= _LEAST_ROWS}
-    return (len(companies) > 1 or name == GRAPHQL_OPERATION) and len(values) <= _MAX_OPERATIONS
+def _selects(name: str, values: _Companions) -> bool:
+    """Whether a parameter's values come with different sets of other parameters."""
+    companion_sets = {always for rows, always in values.values() if rows >= _LEAST_ROWS}
+    return (len(companion_sets) > 1 or name == GRAPHQL_OPERATION) and len(values) <= _MAX_OPERATIONS
 
 
 class Shapes:
+    """Gives each request its `Shape`, and adds new ones to the table."""
+
     def __init__(self, table: CaptureTable, selectors: dict[str, frozenset[str]]) -> None:
         self._table, self.selectors = table, selectors
         self._shapes: dict[Route | tuple[Route, str], Shape] = {}
@@ -112,7 +115,7 @@ class Shapes:
     def of_logged(self, rows: Rows, sessions: Ints, outlines: Ints, routes: Routes) -> Ints:
         """The number of each one's shape, for a batch of a log."""
         alike = [rows.origin.codes, rows.method.codes, outlines, rows.body.codes]
-        if self._of_examples:  # They take turns, so no two requests are alike.
+        if self._of_examples:  # Equal rows may get different shapes of the example.
             alike.append(np.arange(len(rows)))
         elif self.selectors:
             alike.append(rows.target.map(self.operation_of).codes)
@@ -126,9 +129,10 @@ class Shapes:
     def _as_in_the_example(
         self, shapes: list[Shape], route: Route, session: int, size: int
     ) -> Shape:
-        """A log does not show which operation a body named. The reply's size may tell.
+        """Guess which of the example's operations a logged request was, since a log has no bodies.
 
-        Failing that, a session follows the example's order.
+        The one with the closest reply size wins. Failing that, a session takes them in the
+        example's order.
         """
         if shapes[0].operation.endswith("password"):  # OAuth: a login comes first, renewals later.
             return shapes[0 if self._turns[session, None] == 1 else -1]

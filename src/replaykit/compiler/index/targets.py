@@ -1,4 +1,4 @@
-"""The targets of a log's batch, taken apart once for all stages."""
+"""The paths and queries of a log's batch, split once for all stages."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _WORD_OR_NOTHING = re.compile(f"{WORD}?")
 
 
 class Lists(NamedTuple):
-    """A list for each row. Its members lie in other columns."""
+    """A list for each row, as a start and a size in some flat column of members."""
 
     starts: Ints
     sizes: Ints
@@ -35,6 +35,8 @@ class Lists(NamedTuple):
 
 
 class Targets(NamedTuple):
+    """`paths` indexes `segments`, and `queries` indexes `names` and `values`."""
+
     paths: Lists
     segments: Coded[str]
     queries: Lists
@@ -55,7 +57,7 @@ class Targets(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """What the first stage needs of `Targets`, and the whole for later ones."""
+    """`Targets` as a worker returns them: the two columns that are needed at once, and a pickle."""
 
     outlines: Ints
     first_names: Ints
@@ -70,6 +72,7 @@ def packed(targets: Coded[str] | None) -> Packed | None:
 
 
 def take_apart(targets: Coded[str]) -> Targets:
+    """Split the distinct targets with a few large string operations, and no loop for each row."""
     paths, marks, queries = zip(*map(str.partition, targets.values, repeat("?")), strict=True)
     depths = ints(map(str.count, paths, repeat("/"))) + 1
     segments = Coded.of((joined := "/".join(paths)).split("/"))

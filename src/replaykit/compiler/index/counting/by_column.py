@@ -1,4 +1,8 @@
-"""Counting a log's values a column at a time. Each distinct one is looked at once."""
+"""Counting a log's values a column at a time, so that each distinct value is examined once.
+
+Most values are *plain*: they hold no inner values, and no rule applies to their field. These are
+counted in bulk. Any other value is *opened* by `RowCounter.see`, as if its request came alone.
+"""
 
 from __future__ import annotations
 
@@ -20,8 +24,10 @@ from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import CROWD
 from replaykit.sanitize.sanitizer import Sanitizer
 
+# A client may generate a value of these roles even for a request that only reads.
 MADE_UP_ANYWHERE = (Role.NONCE, Role.CSRF, Role.OPTION)
-# What a value turned out to be: plain and beyond a crowd's saving, plain, or one with a `Seen`.
+# The states of a value: not examined yet; plain, but never to be kept (an e-mail address, say);
+# plain, with its senders counted; and opened, with a `Seen` of its own.
 _NEW, _VETOED, _COUNTED, _OPENED = range(4)
 
 
@@ -29,10 +35,11 @@ class Seen(NamedTuple):
     """What one part of a request holds."""
 
     uncounted: list[tuple[Field, str | None]]  # Values whose people are still being counted.
-    words: list[bytes]  # Under which a reply would hold its values.
-    mentions: list[tuple[RequestField, int, int]]
+    words: list[bytes]  # The words by which a reply that holds its values is found.
+    mentions: list[tuple[RequestField, int, int]]  # Each value's field, hash and length.
 
     def add_sender(self, count: Callable[[Field, str | None, int], bool], person: int) -> None:
+        """Count one more sender of each value, and forget the values that need no more counting."""
         if self.uncounted:
             self.uncounted[:] = [use for use in self.uncounted if count(use[0], use[1], person)]
 
@@ -41,18 +48,19 @@ See = Callable[[Part, int, CapturedRequest], Seen]  # Opens a part, given the fi
 
 
 class _Plain(NamedTuple):
-    """How to take a place's values that hold nothing but themselves."""
+    """What all the plain values of one place share."""
 
     node: Node
     field: Field
     mentioned_in: RequestField
-    name: Seen  # The rest of the part, which is the same for all of them.
+    name: Seen  # The parameter's name, which is counted like a value.
 
 
 class MentionList:
     """The mentions of a batch, gathered in any order."""
 
     def __init__(self) -> None:
+        # Each is a row, a position, a field's number, a value's hash and its length.
         self.single: list[tuple[int, int, int, int, int]] = []
         self._columns: list[Sequence[Ints]] = []
 
@@ -110,14 +118,15 @@ class ColumnCounter:
         if not values.opened:  # The first value makes the fields, which say how to take the others.
             self._open(values, ints([0]))
         plain = self._plain(column.place)
-        # Five senders of a value are as good as all of them.
+        # Counting stops at a crowd, so only each value's first senders matter.
         uses = distinct(codes, people)[0]
         uses = uses[ranks(codes[uses]) < CROWD]
         crowd = distinct(people)[0][:CROWD]
-        # A value is observed differently while its field has fewer people than a crowd.
+        # A value is observed differently while its field has fewer senders than a crowd, so the
+        # uses before and after that point are taken separately.
         for some in uses[uses <= crowd[-1]], uses[uses > crowd[-1]]:
             new = np.flatnonzero(states[: codes[some].max(initial=0) + 1] == _NEW)
-            self._open(values, self._hear(values, plain, new) if plain else new)
+            self._open(values, self._observe_plain(values, plain, new) if plain else new)
             self._add_senders(values, plain, codes[some], people[some])
             if plain:
                 for person in people[crowd].tolist():
@@ -125,7 +134,10 @@ class ColumnCounter:
         return plain
 
     def _plain(self, place: PartPlace) -> _Plain | None:
-        """None if the policy, or the search for values that clients make up, has a say."""
+        """Prepare to count a place in bulk; None if its values need a closer look.
+
+        They do if the policy covers the field, or if a client may have generated them.
+        """
         shape, sanitizer = place.shape, self._sanitizer
         if not shape or (place.section == "query" and (shape.method != "GET" or not place.prefix)):
             return None
@@ -142,10 +154,10 @@ class ColumnCounter:
         uses = [(own, sanitizer.observed.observe(own, name)) for own, name in fields]
         return _Plain(node, field, mentioned_in, Seen([*uses, (field, None)], [], []))
 
-    def _hear(self, values: _Values, plain: _Plain, new: Ints) -> Ints:
-        """Returns the values that are not plain."""
+    def _observe_plain(self, values: _Values, plain: _Plain, new: Ints) -> Ints:
+        """Observe those of the `new` values that are plain, and return the rest."""
         node, field, mentioned_in, _ = plain
-        # A 201 shows that a segment names something new.
+        # After a 201, the value may be a name that the client generated, so it is opened.
         some = new[self._batch.rows.status[values.first_rows[new]] != 201]
         some = some[plain_among(node, picked(values.texts, some), mentioned=True)]
         texts = picked(values.texts, some)

@@ -1,4 +1,4 @@
-"""Counting the values of requests one request at a time, as those with replies need."""
+"""Counting values one request at a time, for requests with replies and a log's unusual rows."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from replaykit.sanitize.evidence import CROWD
 from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.traffic.exchange import Flag
 
-_MENTIONING_SECTIONS = ("path", "query", "body")
+_MENTIONING_SECTIONS = ("path", "query", "body")  # The sections whose values may name a record.
 _MENTIONED_FORMS = (Form.TEXT, Form.NUMBER, Form.SEGMENT)
 _MAX_MENTIONS = 64  # Of one part.
 _MAX_MENTION = 400  # Characters.
@@ -38,11 +38,11 @@ _MAX_FIELDS = 10_000
 
 
 class _TokenField(NamedTuple):
-    """A field that is known well enough: one more token says nothing new about it."""
+    """A field with so many tokens observed that another would teach nothing new."""
 
     field: Field
     mentioned_in: RequestField | None
-    words: list[bytes]  # Of the prefix.
+    words: list[bytes]  # Of the text before the token, such as `Bearer `.
 
 
 class RowCounter:
@@ -68,7 +68,7 @@ class RowCounter:
         mentions: MentionList,
         shape: Shape | None = None,
     ) -> int:
-        """Returns the number of its shape."""
+        """Count one request's values, and return the number of its shape."""
         (line, session, _, exchange, _), (route, parts), requests = captured, split, self._requests
         shape = shape or self._shapes.of(route, exchange, session)
         has_replies = not exchange.flags & Flag.FROM_LOG
@@ -123,7 +123,7 @@ class RowCounter:
         return Seen([], words + words_of_a_value(text), mentions)
 
     def _note_token(self, part: Part, shape: Shape, leaves: list[Node], seen: Seen) -> None:
-        """The next token in this place need not be observed, if enough have been."""
+        """Let later tokens in this place take `_see_token`, once its field is known well enough."""
         section, _, raw = part
         node, field = leaves[-1], seen.uncounted[-1][0]
         place = seen.mentions[0][0] if seen.mentions else None
@@ -145,7 +145,7 @@ class RowCounter:
         if containers and section == "body":
             sanitizer.outlet.watch(containers[0].text)
         uses, write = [], None
-        # With no reply to go by, only a 201 shows that a segment names something new.
+        # A log has no replies, so only a 201 suggests that the client generated a value in the URL.
         is_logged_url = exchange.flags & Flag.FROM_LOG and section in ("path", "header")
         may_make = not exchange.only_reads and not (is_logged_url and exchange.status != 201)
         passwords = [
@@ -159,7 +159,7 @@ class RowCounter:
                     self._seeds.learn(rule, node)
                 elif rule.action == "keep":
                     sanitizer.stand_ins.reserve(node.text)
-            elif node.form is Form.BODY or TERM in node.address:  # A query makes nothing.
+            elif node.form is Form.BODY or TERM in node.address:  # Neither is ever generated.
                 continue
             elif may_make or field.role in MADE_UP_ANYWHERE:
                 write = write or Write(exchange, shape.segments, shape.operation)
@@ -178,7 +178,10 @@ class RowCounter:
     def _mentions(
         self, shape: Shape, raw: str, nodes: list[Node]
     ) -> Iterator[tuple[RequestField, int, int]]:
-        """The values that may name a record. An encoded one is taken whole, a URL in parts."""
+        """Yield the field, hash and length of each value that may name a record.
+
+        An encoded value counts as a whole. A URL or a document counts by the values in it.
+        """
         wholes: list[str] = []
         depths: dict[str, int] = {}
         for node in nodes:

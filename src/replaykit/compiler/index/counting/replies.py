@@ -1,4 +1,4 @@
-"""The stage over the replies: where do they hold the values that requests send?"""
+"""Finding where replies hold the values that requests send."""
 
 from __future__ import annotations
 
@@ -39,17 +39,19 @@ from replaykit.fields.reply_values import (
 )
 from replaykit.traffic.exchange import Exchange
 
-_MAX_BODY = 2 << 20
+_MAX_BODY = 2 << 20  # A longer reply is searched only in its headers.
 _PAGES_READ = 300  # Of each shape that only reads. Parsing a page costs far more than JSON.
 _MAX_COLUMNS = 20_000
 _MAX_SIGHTINGS = 2000  # Of one reply.
-_MAX_VALUES = 10 * _MAX_SIGHTINGS  # With those that repeat.
-_SIGHTINGS_REMEMBERED = 50_000
-_SEARCHES_READ = 60  # Of each shape.
-_UNLISTED = (ReplyLocation.COOKIE, ReplyLocation.LABEL)
+_MAX_VALUES = 10 * _MAX_SIGHTINGS  # Of one reply, counting repeats.
+_SIGHTINGS_REMEMBERED = 50_000  # The size of the cache of repeated replies.
+_SEARCHES_READ = 60  # Replies to each field that may hold a search term.
+_UNLISTED = (ReplyLocation.COOKIE, ReplyLocation.LABEL)  # Values here are never a record's key.
 
 
 class _UrlPart(NamedTuple):
+    """A path segment or a query value of a link in a reply."""
+
     text: str
     name: str
     route: str
@@ -59,12 +61,16 @@ class _UrlPart(NamedTuple):
 
 
 class _Found(NamedTuple):
+    """What one reply holds."""
+
     sightings: list[Sighting]
     repeats: list[ReplyColumn]  # Once for each value that the reply had shown there already.
     results: int = UNKNOWN  # The length of its longest list.
 
 
 class ReplyColumns:
+    """Adds each reply's sightings to the table, and makes their columns as they appear."""
+
     def __init__(
         self, table: CaptureTable, routes: Routes, shapes: Shapes, is_private: Callable[[str], bool]
     ) -> None:
@@ -101,7 +107,7 @@ class ReplyColumns:
             self._match_terms(line, reply)
 
     def _in_json(self, shape: Shape, exchange: Exchange, reply: Reply) -> _Found:
-        """A popular record or a list is read again and again, with the same reply."""
+        """Search a JSON reply. Those to reads are cached, since a popular one comes many times."""
         if not shape.reads:
             return self._search(shape, exchange, reply)
         headers = [each for each in reply.headers if each[0].lower() not in PLAIN_HEADERS]
@@ -138,6 +144,7 @@ class ReplyColumns:
     def _column(
         self, shape: Shape, value: ReplyValue, part: _UrlPart | None = None
     ) -> ReplyColumn | None:
+        """The column of a value; None if its extractor would have to quote a private name."""
         how = value.extractor
         key = shape, how, part and part[2:]
         if key in self._columns or len(self._columns) >= _MAX_COLUMNS:
@@ -206,7 +213,7 @@ class ReplyColumns:
         return word if not word or (is_word and not self._is_private(word)) else ANY
 
     def _match_terms(self, line: int, reply: Reply) -> None:
-        """Note the columns whose items all hold what the query asked for."""
+        """Detect searches: note the list columns in which most items hold a term of the query."""
         shape, terms = self._table.shape(line), {}
         for place, value in self._table.mentions(line):
             if place.is_argument and any(map(str.isalpha, text := place.samples.get(value, ""))):
@@ -221,9 +228,10 @@ class ReplyColumns:
                 listed.setdefault(column, []).append(each.text.casefold())
         for term, matches in terms.items():
             matches.replies += 1
-            # A title holds a term as its slug does, and is the better place to take words from.
+            # A title and its slug both hold the term. Columns with spaces come first, since a title
+            # is the better source of words.
             for column, texts in sorted(listed.items(), key=lambda each: " " not in each[1][0]):
-                # A page's links are its menus too, so there one is enough.
+                # An HTML page's links include its menus, so one match is enough there.
                 needed = 0.6 * max(self._table.results[line], 1) if column.extractor.json else 1
                 if texts.count(term) >= needed:
                     matches.equal[column] += 1
@@ -237,7 +245,10 @@ def _folder(exchange: Exchange) -> str:
 
 
 def _distinct(values: list[tuple[ReplyColumn | None, str, object]]) -> _Found:
-    """Each value comes with its column, and with what stands for its item."""
+    """Make one sighting of each distinct value in each column.
+
+    `values` holds the column, the text, and an object that identifies the list item that it is in.
+    """
     sightings: dict[tuple[ReplyColumn, str], Sighting] = {}
     holders: dict[object, int] = {}
     repeats = []

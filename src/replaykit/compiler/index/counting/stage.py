@@ -29,6 +29,8 @@ from replaykit.sanitize.sanitizer import Sanitizer
 
 
 class Index:
+    """All that is known of a capture before inference. Call `count`, then `read_replies`."""
+
     def __init__(
         self,
         capture: Capture,
@@ -82,7 +84,7 @@ class Index:
     def _count_logged(
         self, batch: Batch, by_column: ColumnCounter, by_row: RowCounter, mentions: MentionList
     ) -> Ints:
-        """Returns the number of each row's shape."""
+        """Count a log's batch, by columns where possible. Return the number of each row's shape."""
         assert batch.targets
         table, routes = self.table, self.capture.routes
         shapes = self._shapes.of_logged(batch.rows, batch.sessions, batch.targets.outlines, routes)
@@ -100,7 +102,7 @@ class Index:
         return shapes
 
     def read_replies(self) -> Iterator[int]:
-        """Call it after `count`, which says what to look for."""
+        """Find where replies hold the values that `count` saw. Yields the line reached."""
         table = self.table
         columns = ReplyColumns(table, self.capture.routes, self._shapes, self._is_private)
         self.matches, last = columns.matches, table.has_reply.rfind(1)

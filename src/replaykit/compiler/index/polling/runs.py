@@ -29,17 +29,19 @@ from replaykit.traffic.exchange import Exchange, Flag, header, to_text
 from replaykit.traffic.rows import Rows
 from replaykit.workload.units import format_duration, rounded
 
+# After this, a repeated read is no longer part of the same wait.
 _LONGEST_PAUSE_US: Final = 60_000_000
 _SHORTEST_INTERVAL_S: Final = 0.05
 _LEAST_DEADLINE_S: Final = 30
 _DEADLINE_FACTOR: Final = 10  # Of the longest captured wait.
-_WRITES_REMEMBERED: Final = 4
+_WRITES_REMEMBERED: Final = 4  # For each client, as possible causes of a wait.
 _ROWS_BETWEEN_SWEEPS: Final = 2000
-_MAX_STATES: Final = 20
+_MAX_STATES: Final = 20  # Of one run. Beyond these, only its latest is kept.
 _MAX_RUNS: Final = 20_000  # Of one route.
 _MAX_WRITE_REPLY: Final = 64 << 10
-_NOT_YET: Final = frozenset({404, 409, 423, 425})
+_NOT_YET: Final = frozenset({404, 409, 423, 425})  # Statuses that may mean "not ready".
 _CACHE_BUSTER: Final = re.compile(r"(?<=[?&])(?:[\w-]+=)?(?:1\d{9}(?:\d{3})?|0\.\d{6,})(?:&|$)")
+# The ids in a path and the values in a query.
 _VARYING: Final = re.compile(r"(?<=/)(?!v\d/)[^/?]*\d[^/?]*|(?<=/)[^/?]{20,}|(?<==)[^&]*")
 _TOKEN: Final = re.compile(r"[\w.~-]+")
 
@@ -48,7 +50,7 @@ class PollCondition(NamedTuple):
     """What all the waits of one route share."""
 
     outcome: SuccessMarker
-    meanwhile: tuple[int, ...]
+    meanwhile: tuple[int, ...]  # Error statuses to tolerate while waiting.
     every_s: float
     within_s: float
 
@@ -72,12 +74,14 @@ class PollWait(NamedTuple):
 
 @dataclass(slots=True)
 class _Run:
+    """One client's repeats of one read, after a write."""
+
     route: Hashable
     cause: Hashable  # The route of the write.
     is_logged: bool
     began_us: int  # When the write ended.
     end_us: int
-    promise: State | None  # The write's own reply, if that was a 202.
+    accepted: State | None  # The write's own reply, if that was a 202.
     last: Exchange
     rows: list[int] = field(default_factory=list)
     pauses_us: list[int] = field(default_factory=list)
@@ -94,15 +98,16 @@ class _Run:
             self.states[_MAX_STATES:] = self.states[-1:]
 
     def outcome(self) -> SuccessMarker | None:
+        """What shows that this run's work was done; None if nothing does."""
         *earlier, last = self.states
         if not 200 <= self.last.status < 400 or self.last.status == 202:
             return None
         if earlier:
             return outcome_of(earlier, last) if all(map(_may_be_pending, earlier)) else None
         # The work was done by the first poll, so only the write's reply shows it unfinished.
-        promise = self.promise or {}
-        shared = {p: v for p, v in last.items() if p and promise.get(p, PRESENT) is not PRESENT}
-        found = outcome_of([promise], shared)
+        accepted = self.accepted or {}
+        shared = {p: v for p, v in last.items() if p and accepted.get(p, PRESENT) is not PRESENT}
+        found = outcome_of([accepted], shared)
         return found if found and found.value is not PRESENT else None
 
 
@@ -158,7 +163,7 @@ class Polling:
 
     def find(self, batches: Iterable[Rows]) -> None:
         clients: dict[tuple[str, ...], _Client] = {}
-        for row, exchange in self._telling(batches):
+        for row, exchange in self._candidates(batches):
             if exchange.protocol != "http" or exchange.version in carried_by_http():
                 continue
             identity, token = identify(exchange.headers), header(exchange.headers, "authorization")
@@ -178,8 +183,11 @@ class Polling:
             self._settle(runs)
         self._runs.clear()
 
-    def _telling(self, batches: Iterable[Rows]) -> Iterator[tuple[int, Exchange]]:
-        """A log has no replies, so it can only poll where an example did."""
+    def _candidates(self, batches: Iterable[Rows]) -> Iterator[tuple[int, Exchange]]:
+        """The rows that may be polls.
+
+        A log has no replies, so it counts only if an example polled.
+        """
         row = 0
         for rows in batches:
             if self._causes or not rows.is_logged:
@@ -203,9 +211,9 @@ class Polling:
         if not run:
             if read.status == 304 or not (write := self._cause(client, read)):
                 return
-            promise = state_of(write) if write.status == 202 else None
+            accepted = state_of(write) if write.status == 202 else None
             is_logged, began_us = bool(read.flags & Flag.FROM_LOG), _end_us(write)
-            run = _Run(_route(read), _route(write), is_logged, began_us, began_us, promise, read)
+            run = _Run(_route(read), _route(write), is_logged, began_us, began_us, accepted, read)
             client.runs[key] = run
         if read.flags & Flag.EXAMPLE:
             self._causes[run.route].add(run.cause)
@@ -213,6 +221,7 @@ class Polling:
         client.seen_us = run.end_us
 
     def _cause(self, client: _Client, read: Exchange) -> Exchange | None:
+        """The client's recent write that this read may be waiting on."""
         is_logged = read.flags & Flag.FROM_LOG
         if is_logged and not (causes := self._causes.get(_route(read))):
             return None
@@ -239,6 +248,7 @@ class Polling:
         runs.append(run)
 
     def _settle(self, runs: list[_Run]) -> None:
+        """Let one route's runs vote on its outcome, and mark those that waited for it."""
         seen = [run for run in runs if not run.is_logged]
         votes = Counter(filter(None, (run.outcome() for run in seen)))
         if not votes:
@@ -263,7 +273,7 @@ class Polling:
         return bool(self._firsts)
 
     def fold(self, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
-        """A run stands where its first poll did, with the reply to its last."""
+        """Replace each run with its first poll, which is given the reply to its last."""
         kept = ((row, each) for row, each in enumerate(exchanges) if row not in self._repeats)
         for position, (row, exchange) in enumerate(kept):
             if wait := self._firsts.get(row):
@@ -278,7 +288,7 @@ class Polling:
 
 
 def _until(outcome: SuccessMarker, runs: list[_Run]) -> PollCondition:
-    """A log's clock may count whole seconds, so the interval comes from the other runs."""
+    """The condition for some runs. The interval ignores logs, which may count whole seconds."""
     timed = [run for run in runs if not run.is_logged]
     pauses = [us for run in timed for us in run.pauses_us[1:]] or [r.pauses_us[0] for r in timed]
     every_s = max(rounded(statistics.median(pauses) / 1e6), _SHORTEST_INTERVAL_S)

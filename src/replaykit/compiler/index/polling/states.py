@@ -17,9 +17,10 @@ from replaykit.traffic.exchange import Exchange
 
 Path = tuple[str | int, ...]
 PRESENT: Final = ("present",)  # Stands for any value that is data.
-STATUS: Final[Path] = ()
-_COMPLETE: Final = 100  # Per cent.
-# A capture may end in the middle of the work. Waiting for such a state could miss it.
+STATUS: Final[Path] = ()  # The path under which a state holds the reply's HTTP status.
+_COMPLETE: Final = 100  # A progress of 100 per cent is the one number that can mark success.
+# Words for unfinished work. A capture may end on one, but replay must not wait for it, since the
+# target may go past it between two polls.
 UNDER_WAY: Final = re.compile(r"(?i).*(?:ing|progress|queued|started|scheduled)")
 _MAX_BODY: Final = 256 << 10
 _MAX_DEPTH: Final = 4
@@ -30,6 +31,8 @@ State = Mapping[Path, object]
 
 
 class SuccessMarker(NamedTuple):
+    """A member of a reply, with the value that shows that the work is done."""
+
     path: Path
     value: object
 
@@ -65,7 +68,7 @@ def state_of(exchange: Exchange) -> State:
 
 
 def _is_a_state(name: str, word: str) -> bool:
-    """An option in any language, or an everyday word that is no name, title or message."""
+    """Whether a word may be a state, such as `done`, and is not a name, a title or a message."""
     role = field_role(name)
     if role is Role.OPTION:
         return is_option(word)
@@ -89,7 +92,10 @@ def members(value: object, path: Path = ()) -> Iterator[tuple[Path, object]]:
 
 
 def outcome_of(earlier: Sequence[State], last: State) -> SuccessMarker | None:
-    """What holds of the last reply and of none before it; the plainest, if several things do."""
+    """What is true of the last reply and of no earlier one.
+
+    If several things are, a member that changed to another word is preferred.
+    """
     found = [
         outcome
         for outcome in map(SuccessMarker._make, last.items())
