@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, Final
 
 from replaykit.replay.setup.state import nameless_person, spare_ordinal
@@ -40,6 +41,9 @@ class Want:
 
     @property
     def stand_ins(self) -> dict[str, object]:
+        if len(self._keys) == 2:  # Most records are used by one key.
+            key, value = self._keys
+            return {} if value is None else {key: value}
         pairs = zip(self._keys[::2], self._keys[1::2], strict=True)
         return {key: value for key, value in pairs if value is not None}
 
@@ -78,7 +82,9 @@ class Demand:
         return {ref for name in self._addresses for ref in parse_template(f"<<{name}>>").refs}
 
     def hottest(self, kind: str) -> list[Want]:
-        return sorted(self.wants[kind].values(), key=lambda want: (-want.heat, abs(want.n)))
+        wants = self.wants[kind]
+        in_order = map(wants.__getitem__, sorted(wants, key=abs))
+        return sorted(in_order, key=attrgetter("heat"), reverse=True)
 
     def add_spares(self, turns: int, active: Iterable[int], accounts: int) -> None:
         """The records that sessions take in turn. A nested one lies in the parent of its turn."""

@@ -155,7 +155,7 @@ class Picker:
         await self._confirm_captured(shelf, wants)
         for key in self._reads.kind.keys:
             listed = {item.keys.get(key): item for item in reversed(shelf.items)}
-            for want in wants:
+            for want in wants if listed else ():
                 captured = want.stand_ins
                 item = listed.get(captured[key]) if key in captured else None
                 if not item or (shelf, want.n) in self._kept or not self._is_free(item, shelf):
