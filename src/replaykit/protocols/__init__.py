@@ -16,8 +16,8 @@ values, so the core links or replaces them, and writes `redis: [SET, user:47, ol
 
 A protocol that HTTP carries or opens declares `over_http`, and its `compiler.py` has a
 `REQUEST_COMPILER` that claims those requests. HTTP's own parts are in the core, because sessions,
-links and set-up are built on them; `http/` only points to them. `protobuf/` is no protocol: it is
-what gRPC and WebSocket share. Otherwise, protocols do not import each other.
+links and set-up are built on them; `http/` only points to them. `protobuf/` is not a protocol,
+but code that gRPC and WebSocket share. Otherwise, protocols do not import each other.
 
 docs/architecture.md has the steps to add one, and tests/protocols/counter is a small example.
 """

@@ -54,9 +54,12 @@ class Protocol:
     # How the addresses of a data store's fields begin. Such a field is judged by its own name,
     # and not by its route or by the fields around it.
     store_fields: tuple[str, ...] = ()
-    # How addresses begin whose keys a program chose, so that they are no map of people.
+    # How the addresses of fields begin whose keys a program chose, such as a Redis key's prefix.
+    # Many distinct keys there do not suggest that the keys are people's names.
     program_key_fields: tuple[str, ...] = ()
-    lookup_origins: str = ""  # A pattern. Beside HTTP, these origins are left out as name look-ups.
+    # A regular expression for origins of name look-ups, which are left out if the capture also has
+    # HTTP.
+    lookup_origins: str = ""
     target_example: str = ""  # For advice, if NAME://HOST:PORT is not enough.
     layout: Mapping[str, Layout] = field(default_factory=dict)  # By the keys of its steps.
 

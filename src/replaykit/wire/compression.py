@@ -18,7 +18,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-_STEP = 1 << 20
+_STEP = 1 << 20  # Bytes of output at a time, so that the limit is checked early.
 _MAX_LAYERS = 8
 _UNREAD = ("aes128gcm", "compress", "dcb", "dcz", "exi")  # Real codings, with no decoder here.
 _CUT_SHORT = "the compressed data is cut short"
@@ -43,7 +43,7 @@ def decompress(data: bytes, encoding: str, limit: int = 64 << 20) -> bytes:
 
 
 def decompress_reply(data: bytes, encoding: str, limit: int = 64 << 20) -> bytes:
-    """Browsers pass over a word that names no compression, such as a charset; so does this."""
+    """Decompress, but like a browser ignore words that name no compression, such as a charset."""
     known = [name for name in _names(encoding) if name in _DECODERS or name in _UNREAD]
     return decompress(data, ",".join(known), limit)
 

@@ -9,7 +9,7 @@ from typing import Final
 from replaykit.traffic.exchange import Headers
 from replaykit.wire.message import is_valid_header
 
-INVALID: Final = ""  # Stands in the fields when a line was no header.
+INVALID: Final = ""  # A key in the fields if some line was not a header.
 
 _MAX_REMEMBERED_BYTES = 2 << 20
 _ENTRY_OVERHEAD = 200
@@ -28,6 +28,8 @@ _FIELDS = frozenset(
 
 
 class HeaderLines(dict[bytes, tuple[str, str]]):
+    """A cache from a raw line to its name and value."""
+
     def __init__(self) -> None:
         self._fields: dict[bytes, tuple[str, str]] = {}
         self._size = 0

@@ -25,7 +25,7 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
 _LENGTH = re.compile(r"(\d{1,18})(?: *, *\1)*", re.ASCII)
 _LONGEST_BODY = 1 << 61
-_UNTIL_CLOSE = 2 * _LONGEST_BODY
+_UNTIL_CLOSE = 2 * _LONGEST_BODY  # The "length" of a body that ends when the connection does.
 
 
 class Parser:
@@ -46,6 +46,7 @@ class Parser:
         self._requests, self._lines = requests, lines
         self._first_line = REQUEST_LINE if requests else STATUS_LINE
         self._on_head, self._on_end, self._on_lost = on_head, on_end, on_lost
+        # Each state takes the data and a position, and returns the position that it read to.
         self._state: Callable[[bytes, int], int] = self._head
         self._rest = b""
         self._now = self._began = (0, 0)
@@ -99,6 +100,7 @@ class Parser:
         return self._message if self._open else None
 
     def _abandon(self) -> None:
+        """End the current message as cut, or report the loss if none had begun."""
         rest, self._rest = self._rest, b""
         if not self._open:
             line = self._first_line.match(rest)
@@ -110,6 +112,7 @@ class Parser:
         self._end()
 
     def _wait(self, data: bytes, position: int) -> int:
+        """Keep the rest of the data until more comes."""
         if len(data) - position > MAX_HEAD:
             return self._not_http(len(data))
         self._rest = data[position:]

@@ -1,4 +1,4 @@
-"""One direction of an HTTP/2 connection, read by an onlooker who takes no part in it."""
+"""One direction of a captured HTTP/2 connection, read passively."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Reader:
         self._preface = PREFACE if from_client else b""
         self._buffer = bytearray()
         self._began = (0, 0)
-        self._holed = False
+        self._has_gap = False
         self._decoder = hpack.Decoder(MAX_HEADER_BYTES)
         self._decoder.max_allowed_table_size = MAX_HEADER_BYTES
         self._block = bytearray()
@@ -83,7 +83,7 @@ class Reader:
             payload = bytes(buffer[_FRAME_HEADER.size : end])
             del buffer[:end]
             event = self._frame(first & 0xFF, flags, stream & 0x7FFFFFFF, payload)
-            self._began, self._holed = now, False
+            self._began, self._has_gap = now, False
             if event:
                 yield event
 
@@ -93,7 +93,7 @@ class Reader:
         room = _FRAME_HEADER.size + int.from_bytes(buffer[:3]) - len(buffer)
         if size is None or len(buffer) < _FRAME_HEADER.size or buffer[3] != _DATA or size > room:
             raise ProtocolError("HTTP/2 frames were lost")
-        self._holed = True
+        self._has_gap = True
         return self.feed(bytes(size), now)
 
     def _frame(self, kind: int, flags: int, stream: int, payload: bytes) -> Event | None:
@@ -101,7 +101,7 @@ class Reader:
         if (kind == _CONTINUATION) != (self._opening is not None):
             raise ProtocolError("an HTTP/2 header block is interrupted")
         if kind == _DATA:
-            return Data(stream, None if self._holed else unpadded(payload, flags), ends)
+            return Data(stream, None if self._has_gap else unpadded(payload, flags), ends)
         if kind == _RESET:
             return Reset(stream)
         if kind == _HEADERS:

@@ -139,7 +139,7 @@ class Client:
         self._frame_size = _DEFAULT_FRAME
         self._unacknowledged = 0
         self._unacknowledged_of: dict[int, int] = {}
-        self._settled = self._must_resize_table = False
+        self._has_settings = self._must_resize_table = False
         self.max_streams = _LAST_STREAM
         self.accepts_requests = True
 
@@ -166,7 +166,7 @@ class Client:
         return stream
 
     def release(self, stream: int, ended: bool) -> None:
-        """Be done with a stream, and cancel it unless both sides have ended it."""
+        """Forget a stream, and cancel it unless both sides have ended it."""
         self._unacknowledged_of.pop(stream, None)
         if self._uploads.pop(stream, None) or not ended:
             self._output.append(_frame(RESET, 0, stream, CANCEL.to_bytes(4)))
@@ -174,7 +174,7 @@ class Client:
     def feed(self, data: bytes) -> None:
         data, at = self._buffer + data, 0
         while len(data) - at >= _FRAME.size:
-            if not self._settled and not is_settings(data):
+            if not self._has_settings and not is_settings(data):
                 raise ProtocolError("the target does not speak HTTP/2")
             first, flags, stream = _FRAME.unpack_from(data, at)
             if first >> 8 > _DEFAULT_FRAME:
@@ -220,9 +220,9 @@ class Client:
         elif kind == PING and not flags & _ACK:
             self._output.append(_frame(PING, _ACK, 0, payload))
         elif kind == SETTINGS and not flags & _ACK:
-            self._settle(payload)
+            self._apply_settings(payload)
 
-    def _settle(self, payload: bytes) -> None:
+    def _apply_settings(self, payload: bytes) -> None:
         if len(payload) % _SETTING.size:
             raise ProtocolError("an HTTP/2 frame is not valid")
         for name, value in _SETTING.iter_unpack(payload):
@@ -236,7 +236,7 @@ class Client:
                 for upload in self._uploads.values():
                     upload.window += value - self._stream_window
                 self._stream_window = value
-        self._settled = True
+        self._has_settings = True
         self._output.append(_frame(SETTINGS, _ACK, 0))
         self._upload()
         self._listener.on_settings()

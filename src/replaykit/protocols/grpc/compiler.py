@@ -33,10 +33,11 @@ from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.units import format_duration
 
-VERSION: Final = "grpc"  # Of a decoded call, whose bodies are then JSON.
+VERSION: Final = "grpc"  # The `version` of a claimed exchange, whose bodies are then JSON.
 
 _CONTENT_TYPES: Final = ("application/grpc", "application/grpc+proto")
 _METHOD: Final = re.compile(r"/[A-Za-z_][\w.]{0,200}/([A-Za-z_]\w{0,100})", re.ASCII)
+# Methods that only read. They are given the HTTP method GET, which is how the core tells.
 _READS: Final = re.compile(
     r"(?:Batch)?(?:Get|List|Search|Find|Query|Lookup|Read|Fetch|Watch|Check|Describe|Count)"
     r"(?![a-z]|.*(?:Token|Session))"
@@ -46,10 +47,11 @@ _ACCOUNT_CALL: Final = re.compile(
 )
 _TIMEOUT: Final = re.compile(r"(\d{1,8})([HMSmun])", re.ASCII)
 _SECONDS: Final = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
-_WEB_FORM: Final = ":grpc-web"  # Among a decoded call's headers: text or binary.
+_WEB_FORM: Final = ":grpc-web"  # A pseudo-header that carries gRPC-Web's form, text or binary.
+# These become keys of the step, and are not written as metadata.
 _STEP_KEY_HEADERS: Final = (_WEB_FORM, "content-type", "grpc-encoding", "grpc-timeout")
 _COMPRESSIONS: Final = ("gzip", "deflate", "zstd")
-_MAX_REPLIES: Final = 200
+_MAX_REPLIES: Final = 200  # The messages of a streamed reply that are searched for links.
 _MAX_STREAM_SECONDS: Final = 5
 _UNREADABLE: Final = Item(slot_named("unreadable", ""), None)
 
@@ -107,6 +109,7 @@ class GrpcCompiler(http.CarriedRequests):
         )
 
     def _reply_view(self, exchange: Exchange, type: str, stats: ImportStats) -> bytes:
+        """The reply's messages as JSON, for the correlator to search."""
         buffer, encoding = (
             bytearray(exchange.reply_body),
             header(exchange.reply_headers, "grpc-encoding"),
@@ -128,7 +131,8 @@ class GrpcCompiler(http.CarriedRequests):
         """A method's name is the app's own, so it needs no evidence."""
 
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
-        # Without field names, a method's name would mislead about what its ids are the ids of.
+        # Without a descriptor set, the method stays one segment with its service. By itself, it
+        # would be taken for the name of whatever ids the message holds.
         named = exchange.target in self._schema.methods
         segments = exchange.target.split("/", -1 if named else 1)
         parts = parts_after_path(exchange, "")
@@ -162,7 +166,7 @@ class GrpcCompiler(http.CarriedRequests):
         code = header(exchange.reply_headers, "grpc-status")
         status = grpc.status_of_reply(code, exchange.status)
         if grpc.HTTP_STATUSES[status] >= 499:
-            status = "OK"  # That was the incident.
+            status = "OK"  # A recorded failure is the incident, and replay should see it fixed.
         expected = ["OK", status] if status == "RESOURCE_EXHAUSTED" else status
         return RecordedOutcome({"status": expected}, {"deadline": _deadline(exchange)})
 
@@ -221,13 +225,16 @@ def _as_grpc(exchange: Exchange, form: str) -> Exchange:
 
 
 def _deadline(exchange: Exchange) -> int:
-    """Clients send the time that is left, so it is rounded up to what they will have asked for."""
+    """The call's deadline in seconds, or 0. Clients send the time left, so it is rounded up."""
     found = _TIMEOUT.fullmatch(header(exchange.headers, "grpc-timeout"))
     return max(1, math.ceil(int(found[1]) * _SECONDS[found[2]] - 0.2)) if found else 0
 
 
 def _with_account_names(message: Tree, signs_up: bool) -> Tree:
-    """The user name is the first string; the password is a login's second, or a sign-up's last."""
+    """Name a login's fields when there is no descriptor set, so that they become inputs.
+
+    The user name is the first string. The password is a login's second, or a sign-up's last.
+    """
     texts = [key for key, value in message.items() if key.isdigit() and isinstance(value, str)]
     names = {texts[0]: "username", texts[-1 if signs_up else 1]: "password"} if texts[1:] else {}
     return {f"{names[key]}({key})" if key in names else key: v for key, v in message.items()}

@@ -1,4 +1,4 @@
-"""gRPC calls. `grpc-status` decides success; results show it as the HTTP status of its meaning."""
+"""gRPC calls. `grpc-status` decides success, and results show the equivalent HTTP status."""
 
 from __future__ import annotations
 
@@ -41,12 +41,12 @@ _SHOWN_MESSAGES: Final = 20
 
 
 class CallReply(NamedTuple):
-    """A reply that did not come as an HTTP/2 stream, in the shape of one."""
+    """A gRPC-Web reply, with the attributes of an HTTP/2 `Stream` that the handler reads."""
 
     head: bytes
     trailers: bytes
     body: bytes
-    left: bool  # Before it had ended.
+    left: bool  # Whether replay stopped reading before the reply had ended.
 
 
 def messages_of(trees: object) -> list[Any]:
@@ -95,6 +95,8 @@ def _readable_reply(stream: Stream | CallReply) -> bytes:
 
 
 class CallReplyHandler:
+    """Checks one step's replies, and runs its extractors."""
+
     def __init__(self, values: Values, step: Step, action: GrpcAction, jar: str | None) -> None:
         judged = "expect_mismatch" in values.workload.failure.when
         self._expect = expect = action.expect if judged else GrpcExpect(status=("any",))

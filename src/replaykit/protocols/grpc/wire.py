@@ -72,7 +72,7 @@ def status_name(code: str) -> str:
 
 
 def status_of_reply(code: str, http_status: int) -> str:
-    """With neither a code nor an HTTP error, the call was left before its end, and counts as OK."""
+    """A reply's status. A call with no code and no HTTP error was abandoned, and counts as OK."""
     if code or http_status in (0, 200):
         return status_name(code or "0")
     return _OF_HTTP_STATUS.get(http_status, "UNKNOWN")

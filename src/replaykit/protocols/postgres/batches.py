@@ -14,8 +14,9 @@ from replaykit.protocols.postgres.wire import Bind, Column, Message, Parse
 from replaykit.traffic.exchange import Exchange, Flag, to_text
 from replaykit.wire.errors import ProtocolError
 
-_MAX_ROWS: Final = 100
+_MAX_ROWS: Final = 100  # Of one reply, kept for later steps to link to.
 _MAX_STATEMENTS: Final = 10_000
+# The server's messages that answer a client's. wire.py lists the letters.
 _ANSWERS: Final = b"123tTnDCIs"
 
 
@@ -49,6 +50,8 @@ class Call:
 
 @dataclass(slots=True)
 class Batch:
+    """What one exchange did: a simple query, or the messages up to a Sync or a Flush."""
+
     calls: list[Call] = field(default_factory=list)
     sync: bool = True
     copy: str | None = None
@@ -57,6 +60,8 @@ class Batch:
 
 
 class Connection:
+    """The prepared statements and portals of one captured connection."""
+
     def __init__(self) -> None:
         self.statements: dict[str, Prepared] = {}
         self._portals: dict[str, tuple[Prepared, tuple[int, ...]]] = {}
@@ -170,7 +175,7 @@ def _text(value: bytes | None, is_binary: bool, oid: int) -> str | None:
 def _take_rows(
     prepared: Prepared, formats: tuple[int, ...] | None, batch: Batch, answers: deque[Message]
 ) -> None:
-    """Up to the end of one statement's answer. Without `formats`, its columns say them."""
+    """Read rows up to the end of one statement's answer. `formats` overrides the columns'."""
     columns = prepared.columns
     formats = tuple(column.format for column in columns) if formats is None else formats
     while answers and (answer := answers.popleft()).kind == b"D":

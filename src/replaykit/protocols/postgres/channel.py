@@ -23,10 +23,12 @@ FLUSH: Final = Message(b"H", b"").encode()
 _TERMINATE: Final = Message(b"X", b"").encode()
 _COPY_DONE: Final = Message(b"c", b"").encode()
 _MAX_KEPT_BYTES: Final = 1 << 20  # Of the rows in one answer.
+# Command tags that leave no state behind, so that another session may reuse the connection.
 _STATELESS: Final = re.compile(
     rb"SELECT|INSERT|UPDATE|DELETE|MERGE|BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|SHOW"
 )
-# In these encodings the second byte of a character can be a quote's neighbour or a backslash.
+# In these encodings a character's second byte may be ASCII, such as a backslash, so escaping byte
+# by byte is not safe.
 _UNSAFE_ENCODINGS: Final = re.compile(rb"SJIS|SHIFT_JIS.*|BIG5|GBK|UHC|GB18030|JOHAB")
 _LOGIN_ERRORS: Final = {
     "28P01": "a wrong user name or password",

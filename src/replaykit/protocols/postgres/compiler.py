@@ -39,9 +39,11 @@ from replaykit.workload.template import escape, parse_template
 
 _MAX_CONNECTIONS: Final = 20_000
 _MAX_INSERTED: Final = 300_000
-# Constraints, aborted transactions, deadlocks, resources, locks, cancellations and failures.
-_PASSING_ERRORS: Final = re.compile(r"(?:08|23|25|40|53|55|57|58|XX)...")
-# They could change who may log in, touch the server's files, or make it contact another host.
+# Errors that depend on load or on the data, so that replay accepts success in their place:
+# constraints, aborted transactions, deadlocks, resources, locks, cancellations and failures.
+_TRANSIENT_ERRORS: Final = re.compile(r"(?:08|23|25|40|53|55|57|58|XX)...")
+# Statements that are left out. They could change who may log in, touch the server's files, or make
+# it contact another host.
 _ADMINISTRATION: Final = re.compile(
     r"(?:(?:create|alter|drop)\s+(?:role|user|group|system|subscription|server|database)\b"
     r"|copy\b.*\b(?:from|to)\s+(?:program\b|'))|.*\b(?:dblink\w*|pg_terminate_backend|lo_export)\s*\(",
@@ -59,8 +61,8 @@ _ADVICE: Final = {
     "prepared_before_the_capture": "Some PostgreSQL statements were prepared before the capture "
     "began, so their SQL is unknown. Start capturing before the app opens its connections.",
 }
-_LONGEST_REMEMBERED: Final = 4096
-_remembered = lru_cache(maxsize=1024)(read_statement)
+_LONGEST_CACHED: Final = 4096
+_cached_statement = lru_cache(maxsize=1024)(read_statement)
 
 
 class PostgresCompiler(MessageCompiler):
@@ -130,12 +132,13 @@ class PostgresCompiler(MessageCompiler):
 
 
 def _statement(sql: str) -> Statement:
-    return _remembered(sql) if len(sql) <= _LONGEST_REMEMBERED else read_statement(sql)
+    return _cached_statement(sql) if len(sql) <= _LONGEST_CACHED else read_statement(sql)
 
 
 def _step(
     exchange: Exchange, connection: Connection, stats: ImportStats, inserted: set[int]
 ) -> Exchange:
+    """The exchange with its batch stored as a `Shaped`. Raises Unreplayable."""
     batch = connection.read(exchange)
     values: list[Part] = []
     calls = [_without_deallocate(call, connection) for call in batch.calls]
@@ -149,7 +152,7 @@ def _step(
     if batch.copy and known:
         shape["copy"] = MARK
         values.append(values_of.copy_part(batch.copy, known[-1]))
-    shape["expect"] = expected_errors(batch.errors, _PASSING_ERRORS.fullmatch)
+    shape["expect"] = expected_errors(batch.errors, _TRANSIENT_ERRORS.fullmatch)
     if comments := sum(statement.comments for statement in known):
         stats.caveats["sql_comment_removed"] += comments
     verb = main.verb or (calls[0].verb if calls else "sync")
@@ -163,11 +166,11 @@ def _step(
     finds_again = not is_lookup or (
         main.table and not main.table.startswith("pg_") and data <= inserted
     )
-    return shaped.stored_in(exchange, reads, _offered(batch) if finds_again else b"")
+    return shaped.stored_in(exchange, reads, _rows_as_json(batch) if finds_again else b"")
 
 
 def _without_deallocate(call: Call, connection: Connection) -> Call:
-    """Some clients number their statements, which would make each DEALLOCATE a new step."""
+    """Turn DEALLOCATE into a Close, whose name is a value and so does not make a new step."""
     named = _DEALLOCATE.fullmatch(call.prepared.sql) if call.prepared else None
     if named and call.verb in ("query", "execute") and connection.statements.pop(named[1], None):
         return Call("close_statement", statement=named[1])
@@ -175,6 +178,8 @@ def _without_deallocate(call: Call, connection: Connection) -> Call:
 
 
 def _call_shape(call: Call, statement: Statement | None, values: list[Part]) -> Document:
+    """One call as a step's keys, with marks. Its values are added to `values`."""
+
     def name(key: str, text: str) -> Document:
         values.append(value_part(KEPT, f"sql.{key}", "", text))
         return {key: MARK}
@@ -201,7 +206,7 @@ def _call_shape(call: Call, statement: Statement | None, values: list[Part]) -> 
     return shape | limit | ({} if call.verb == "execute" else {"execute": False})
 
 
-def _offered(batch: Batch) -> bytes:
+def _rows_as_json(batch: Batch) -> bytes:
     """The rows that later steps may draw on."""
     if not batch.rows:
         return b""

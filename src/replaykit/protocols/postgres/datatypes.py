@@ -52,7 +52,7 @@ def _address(data: bytes) -> str:
     return str(address) if data[1] == address.max_prefixlen else f"{address}/{data[1]}"
 
 
-# Each name's number, the number of its array type, and how to read it.
+# For each type: its OID, the OID of its array type, and a function from binary to text.
 _TYPES: Final[dict[str, tuple[int, int, Callable[[bytes], str]]]] = {
     "bool": (16, 1000, lambda data: "true" if any(data) else "false"),
     "bytea": (17, 1001, lambda data: "\\x" + data.hex()),

@@ -37,6 +37,7 @@ from replaykit.workload.model import Action, Chain, Step
 from replaykit.workload.template import Template
 
 _SSL_MODES: Final = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+# SQL that changes its connection though its command tag does not show it.
 _LEAVES_STATE: Final = re.compile(r"advisory|set_config|\btemp", re.IGNORECASE)
 
 
@@ -73,13 +74,13 @@ class PostgresDriver(ChannelDriver[PostgresChannel]):
         return *self._startup(session).items(), self._credentials(session)
 
     async def connect(self, session: Session, probe: Probe) -> PostgresChannel:
-        """As in libpq, `allow` and `prefer` try the other way when the first is turned down."""
+        """Log in. As in libpq, a refusal is retried: `allow` adds TLS, and `prefer` drops it."""
         channel = await self.dialer.open(PostgresChannel, probe)
         began, with_tls = now(), self._ssl_mode not in ("disable", "allow")
         try:
             await self._log_in(channel, session, with_tls)
         except StepFailed as failure:
-            if not self._has_another_way(channel, failure):
+            if not self._may_retry_login(channel, failure):
                 raise
             channel = await self.dialer.open(PostgresChannel, Probe())
             await self._log_in(channel, session, not with_tls)
@@ -99,10 +100,10 @@ class PostgresDriver(ChannelDriver[PostgresChannel]):
             channel.abort()
             raise
 
-    def _has_another_way(self, channel: PostgresChannel, failure: StepFailed) -> bool:
+    def _may_retry_login(self, channel: PostgresChannel, failure: StepFailed) -> bool:
         if isinstance(failure, NotAdmitted):
             return self._ssl_mode == "allow" or (self._ssl_mode == "prefer" and channel.is_secure)
-        # Whoever gave --ca would not want the password sent in the clear to a doubtful server.
+        # With --ca, a failed handshake must not lead to a password sent in the clear.
         return self._ssl_mode == "prefer" and failure.kind == "tls_error" and not self.plan.tls.ca
 
     def prepare(self, chain: Chain, step: Step) -> Perform:
@@ -227,6 +228,7 @@ def _messages(
 
 
 def _require_plain(request: _Request) -> None:
+    """Refuse SQL with backslashes or non-ASCII text, which this server might misread."""
     if any(b"\\" in each.sql or not each.sql.isascii() for each in request.operations):
         expected = "standard_conforming_strings and a safe client_encoding, to quote a value"
         raise bad_value(expected, "other settings; use params:")

@@ -28,7 +28,7 @@ class Login:
     def __init__(self, user: str, password: str) -> None:
         self._user, self._password = user, password
         self._nonce = secrets.token_hex(18).encode()
-        self._proof_due: bytes | None = None  # What the server has yet to prove.
+        self._proof_due: bytes | None = None  # The server's SCRAM signature, until it sends it.
 
     def answer(self, request: bytes) -> bytes:
         """What to send for the payload of an Authentication message; may be nothing."""
@@ -86,7 +86,7 @@ def _mac(key: bytes, data: bytes) -> bytes:
 
 @functools.lru_cache(maxsize=1024)
 def _salted(password: str, salt: bytes, iterations: int) -> bytes:
-    """Remembered, since each one stops the generator for milliseconds."""
+    """SCRAM's salted password. It is cached, since it blocks the event loop for milliseconds."""
     kept = (c for c in password if not stringprep.in_table_b1(c))
     spaced = "".join(" " if stringprep.in_table_c12(c) else c for c in kept)
     prepared = unicodedata.normalize("NFKC", spaced)

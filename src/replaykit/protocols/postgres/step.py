@@ -20,6 +20,7 @@ from replaykit.workload.syntax.shapes import About, Custom, ListOf, Record, Shap
 from replaykit.workload.template import Ref, Template
 
 _MARK = "\0"  # No statement can hold it, so it stands for a reference while SQL is tokenized.
+# Characters that would merge with a value written next to them.
 _GLUED = re.compile(r"""[\w$.'"\0]""")
 _ERASING = re.compile(r"(?:^|;)\s*(?:truncate|drop\s+(?:table|schema))\b", re.IGNORECASE)
 _MAX_PARAMETERS = 65535
@@ -29,7 +30,7 @@ class Spot(NamedTuple):
     """Where a reference stands in SQL."""
 
     in_string: bool
-    in_body: bool
+    in_body: bool  # Inside the dollar-quoted code of DO or CREATE FUNCTION.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,7 @@ from replaykit.traffic.exchange import to_bytes, to_text
 
 QUOTED, BARE = "\1", "\2"  # Marks for a value inside a string, and for one that stands alone.
 
+# What a literal must look like to be kept as code, such as a date format.
 _CODE: Final = re.compile(r"""[A-Za-z0-9_ .,:/"$%^()*+\\-]{0,80}""")
 _KEYWORD_VALUE: Final = re.compile(r"[tf]|true|false|-?infinity|NaN|now|today|epoch", re.IGNORECASE)
 _BYTEA: Final = re.compile(r"\\x(?:[0-9a-fA-F]{2})+")
@@ -46,7 +47,7 @@ _GLUED: Final = re.compile(r"""[\w$.'"]""")
 
 
 def _column(literal: Literal, statement: Statement) -> str:
-    """As it may be written down. A JSON key names its value too, but may itself be data."""
+    """The column's name for an address. A JSON key gives `value`, since it may be data."""
     is_column = literal.column.lower() in statement.words and is_identifier(literal.column)
     return literal.column if is_column else "value"
 
@@ -68,6 +69,7 @@ def _part(literal: Literal, text: str, statement: Statement) -> Part:
 
 
 def sql_shape(statement: Statement, values: list[Part]) -> str:
+    """The SQL with a mark for each literal. The literals are added to `values`."""
     written: list[str] = []
     for piece in statement.pieces:
         if isinstance(piece, str):
@@ -88,6 +90,7 @@ def sql_shape(statement: Statement, values: list[Part]) -> str:
 
 
 def params_shape(call: Call, statement: Statement, values: list[Part]) -> dict[str, str]:
+    """A mark for each parameter, named after its column. They are added to `values`."""
     assert call.prepared
     uses: dict[str, Literal] = {}
     for piece in reversed(statement.pieces):
@@ -110,6 +113,11 @@ def params_shape(call: Call, statement: Statement, values: list[Part]) -> dict[s
 
 
 def copy_part(rows: str, statement: Statement) -> Part:
+    """All the rows of a COPY, as one part.
+
+    Its name carries what `_cells` needs: the columns, joined by tabs, and a newline if there is a
+    header.
+    """
     kind = "csv" if "csv" in statement.words else "copy"
     header = "\n" * ("header" in statement.words)
     return value_part(
@@ -136,7 +144,7 @@ def _element(array: Node, found: re.Match[str]) -> Node:
 
 
 def _bytea(node: Node, start: int, end: int) -> Node:
-    """A short one may be a key, and has to stay distinct. A long one becomes filler."""
+    """The node of a binary value. A short one may be a key; a long one becomes filler."""
     digits = node.text[start:end]
     if len(digits) <= 2 * _LONGEST_BINARY_KEY:
         return node.inner(digits, start, end, Escape(_as_hex))
@@ -177,7 +185,7 @@ def _cells(rows: Node, pattern: re.Pattern[str]) -> list[Node]:
 
 
 def fitting(kind: str, original: str, value: Value) -> Value:
-    """A rewritten value, changed where the column would refuse it."""
+    """Adjust a rewritten value to its column: no NUL in text, only bits, and int4's range."""
     if not isinstance(value, str):
         return join([piece if isinstance(piece, str) else (_as_text(piece),) for piece in value])
     if kind == "bits":

@@ -1,4 +1,16 @@
-"""The PostgreSQL wire protocol, version 3."""
+"""The PostgreSQL wire protocol, version 3.
+
+A message's kind is one letter, whose meaning depends on who sends it. This package uses these:
+
+    Client                           Server
+    Q Query       P Parse            1 ParseComplete    2 BindComplete     3 CloseComplete
+    B Bind        E Execute          T RowDescription   n NoData           t ParameterDescription
+    D Describe    C Close            D DataRow          C CommandComplete  I EmptyQueryResponse
+    S Sync        H Flush            s PortalSuspended  E ErrorResponse    Z ReadyForQuery
+    d CopyData    c CopyDone         G CopyInResponse   d CopyData         S ParameterStatus
+    f CopyFail    F FunctionCall     R Authentication   K BackendKeyData
+    p Password    X Terminate
+"""
 
 from __future__ import annotations
 

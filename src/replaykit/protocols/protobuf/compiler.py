@@ -1,4 +1,4 @@
-"""Protobuf for the compilers that carry it: messages as items, replies as JSON, and captures."""
+"""Protobuf for the compilers that carry it: messages as items, replies as JSON, and extractors."""
 
 from __future__ import annotations
 
@@ -67,8 +67,11 @@ def _plain_keys(tree: Any) -> Any:
 
 
 class ReplyKinds:
-    """The correlator searches JSON. Each kind of reply stands under a number of its own there,
-    by which a capture's path says which kind it is from."""
+    """Presents replies to the correlator as JSON, and translates its extractors back.
+
+    Each kind of reply is put under a number of its own, as in `{"3": {"id": 7}}`. The path that the
+    correlator finds then says which kind of message holds the value.
+    """
 
     def __init__(self) -> None:
         self._keys: dict[Hashable, str] = {}
@@ -104,7 +107,7 @@ class ReplyKinds:
         return shown
 
     def field_extraction(self, entry: Document) -> Document | None:
-        """A capture that found a protobuf field through `view`, as steps spell it."""
+        """Respell an extractor of `view`'s JSON with `field:`; None if it finds no such field."""
         selectors = simple_selectors(entry.get("json", "$")) or ()
         path = tuple(name for name in selectors if isinstance(name, str))
         if path not in self._labels:

@@ -1,4 +1,4 @@
-"""A captured protobuf message as a tree: by its schema if there is one, else by its looks."""
+"""A captured protobuf message as a tree, by its schema or else by guessing each field's type."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ Tree = dict[str, object]
 # The types that a value's own kind implies, so that a label need not state them.
 _IMPLIED: Final = ("int32", "int64", "uint32", "bool", "string")
 _LIKELY_NUMBERS: Final = 2047  # Higher field numbers are legal, and nearly always noise.
+# Of binary ids and hashes, which must not be read as numbers.
 _ID_SIZES: Final = (12, 16, 20, 32, 64)
 _NOT_TEXT: Final = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\udc80-\udcff]")
 _LETTERS: Final = re.compile(rb"(?:[\x20-\x7e\xc0-\xff]\0?){4}")
@@ -103,7 +104,11 @@ def _is_text(data: bytes) -> bool:
 
 
 def _text_or_message(data: bytes, depth: int) -> object:
-    """Short words often parse as numeric fields, so text wins unless it is framed strings."""
+    """Read bytes as a message or as text; None if they are neither.
+
+    Short words often parse as numeric fields by chance. So valid text counts as a message only if
+    it looks like length-prefixed fields.
+    """
     is_text = _is_text(data)
     with contextlib.suppress(ProtocolError):
         fields = wire_fields(data)
@@ -117,7 +122,10 @@ def _text_or_message(data: bytes, depth: int) -> object:
 
 
 def _is_packed(field: WireField) -> bool:
-    """Anything can be read as numbers; text in another encoding must not pass for them."""
+    """Whether bytes are packed integers.
+
+    Most bytes parse as such, so text and ids are ruled out.
+    """
     (data,) = _bytes([field])
     if _LETTERS.search(data) or (len(data) in _ID_SIZES and not data.isascii()):
         return False

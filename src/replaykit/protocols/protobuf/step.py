@@ -1,4 +1,4 @@
-"""Protobuf messages and captures, as gRPC and WebSocket steps write them."""
+"""Protobuf messages and extractors, as gRPC and WebSocket steps write them."""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 DNS is read by its fields, and text by its words. Other bytes become filler. The compiler guesses
 where messages end, and writes that down as a `wire.framing.Framing`.
+
+Take `USER kim`, answered by `+OK`. Both end in CRLF, so that is the delimiter. `USER` is a verb,
+which names its argument, and `kim` is replaced. The step expects one reply that starts with `+OK`.
 """
 
 from replaykit.protocols.registry import Protocol, Scheme

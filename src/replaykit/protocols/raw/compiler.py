@@ -26,16 +26,18 @@ from replaykit.workload.template import parse_template
 _PREFIXES: Final = [Framing(length_prefix=kind) for kind in ("u32be", "u16be", "u32le", "u16le")]
 _DELIMITERS: Final = [Framing(delimiter=end) for end in ("\r\n", "\n", "\0")]
 _MAX_MESSAGES: Final = 16  # In one turn. More are sent as one text, or as one run of filler.
-_AGREEMENT: Final = re.compile(rb"(?:\+?OK|\+?PONG|STORED)\b")
+_SUCCESS_REPLY: Final = re.compile(rb"(?:\+?OK|\+?PONG|STORED)\b")
 _VERB: Final = re.compile(r"([A-Za-z][A-Za-z_-]{1,19})(?: +|\Z)")
 # Words that stand together are one value, since a sentence says more than any of its words.
 _ARGUMENT: Final = re.compile(r"[^\W\d_]+(?: +[^\W\d_]+)*(?!\S)|\S+")
 _MAX_ARGUMENTS: Final = 6
+# A line of StatsD: the name, the number, and any tags.
 _METRIC: Final = re.compile(
     r"([\w.-]+):([-+]?[\d.]+)\|(?:c|g|ms|h|d)(?:\|@[\d.]{1,8})?(?:\|#(.*))?"
 )
 _TAG: Final = re.compile(r"([^,:]*):?([^,]*)")
 _PRIVATE: Final = (Role.PASSWORD, Role.CREDENTIAL, Role.PERSONAL, Role.SENSITIVE, Role.USERNAME)
+# The end of a DNS name that is kept.
 _ZONE: Final = re.compile(
     r"(?i)(?:^|\.)(?:(?:in-addr|ip6)\.arpa|(?:svc\.)?cluster\.local|[a-z]{2,3}|test|example|local"
     r"|internal|localhost|invalid|info|arpa)\Z"
@@ -71,8 +73,8 @@ class RawCompiler(MessageCompiler):
             expect["framing"] = _written(reply_framing)
         if len(replies) > len(awaited):
             expect["more"] = True
-        if awaited and (agreement := _AGREEMENT.match(awaited[0])):
-            expect["starts_with"] = agreement[0].decode()
+        if awaited and (success := _SUCCESS_REPLY.match(awaited[0])):
+            expect["starts_with"] = success[0].decode()
         reply = reply_framing.delimiter.encode().join(awaited)
         verb = _verb_of(to_text(messages[0][:40])) if messages else "listen"
         shaped = Shaped(verb or "send", "", json.dumps(shape | {"expect": expect}), values)
@@ -158,13 +160,15 @@ def _written(framing: Framing) -> Document:
 
 
 def _verb_of(line: str) -> str:
-    """It names a step, so it has to be a command's word and not a person's."""
+    """A line's first word in upper case, if it is a command that may name a step; else ""."""
     word = found[1] if (found := _VERB.match(line)) else ""
     is_command = (word.isupper() or word.islower()) and is_vocabulary(word)
     return word.upper() if is_command and field_role(word) is not Role.SENSITIVE else ""
 
 
 def _words(message: Node, line: re.Match[str]) -> list[Node]:
+    """The values in one line: a metric's parts, a verb with its arguments, or the whole line."""
+
     def node(start: int, end: int, name: str, form: Form = Form.TEXT) -> Node:
         suffix = ".<key>" if form is Form.KEY else ""
         inner = message.inner(message.text[start:end], start, end, suffix=suffix)
@@ -219,7 +223,7 @@ def _lookup(query: dns.Query, answer: bytes) -> Shaped:
 
 
 def _labels(name: Node) -> list[Node]:
-    """Each label but those of the protocol and the top-level zone."""
+    """The values in a DNS name: all its labels but `_service` ones and the top-level zone."""
     zone, service = _ZONE.search(name.text), _SERVICE_LABELS.match(name.text)
     start, end = service.end() if service else 0, zone.start() if zone else len(name.text)
     if zone and zone[0].lower().endswith(".arpa") and start < end:

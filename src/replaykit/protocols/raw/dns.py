@@ -27,7 +27,7 @@ class Query(NamedTuple):
     name: str
     type: int = 1
     recurse: bool = True
-    edns: int = 0  # The largest answer that it takes; 0 for a query without EDNS.
+    edns: int = 0  # The largest answer that the client accepts; 0 for a query without EDNS.
 
     def encode(self, number: int) -> bytes:
         """Raises ValueError for a name that DNS cannot carry."""

@@ -95,7 +95,7 @@ class _SocketDriver(ChannelDriver[_Stream]):
     def talking(
         self, receive: Callable[[_Stream, bytes, Probe], Awaitable[bytes]], timeout: float
     ) -> Callable[[_Stream, bytes, Probe], Awaitable[bytes | StepFailed]]:
-        """A datagram that is lost fails its step, and leaves the socket fit for the next."""
+        """Make `in_turn`'s `talk`. Over UDP it returns a timeout, so that the socket stays open."""
 
         async def talk(stream: _Stream, wire: bytes, probe: Probe) -> bytes | StepFailed:
             stream.begin(wire, probe, timeout)

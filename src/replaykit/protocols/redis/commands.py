@@ -91,6 +91,7 @@ _LAYOUTS: Final = {
     "k*w": "json.get json.del",
 }
 _LAYOUT: Final = {name: layout for layout, names in _LAYOUTS.items() for name in names.split()}
+# Each option's word, with the letters of its arguments.
 _OPTIONS: Final = {
     **dict.fromkeys(
         """nx xx gt lt ch incr get keepttl persist withscores withscore rev byscore bylex asc desc
@@ -143,6 +144,7 @@ _NAMES.update(i="entry_id", g="group", v=VALUE, f=FIELD, X="longitude", Y="latit
 _BLOCKING: Final = frozenset("blpop brpop bzpopmin bzpopmax brpoplpush".split())
 _COUNT: Final = re.compile(r"[-+(]?(?:\d{1,9}(?:\.\d{1,17})?|inf)|~|=|(?i:sum|min|max)")
 _WORD: Final = re.compile(r"[A-Za-z$.*][\w$.*()\[\];-]{0,63}|v?\d{1,3}(?:\.\d{1,3}){0,3}")
+# For some letters: the arguments that are kept as the protocol's own. Others are values.
 _FIXED: Final = {
     "n": _COUNT,
     "w": _WORD,

@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from replaykit.compiler.draft import Document, Draft, Item, Slot, slot_named
 from replaykit.compiler.index.routes import Route
@@ -31,14 +31,16 @@ from replaykit.traffic.exchange import Exchange, to_text
 from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 
-# Beyond these, a timeline's step lists its commands, and the rows hold their arguments.
+# Past these limits, commands are not written out in the YAML. A timeline's step only names them,
+# and its rows hold their arguments.
 _MAX_WRITTEN_COMMANDS: Final = 10
 _MAX_WRITTEN_WORDS: Final = 24
 _MAX_SHAPES: Final = 300
 _MAX_PIPELINE: Final = 10_000
 _MAX_CONNECTIONS: Final = 10_000
-_ONE_WRITE_US: Final = 2000
-# They could stop or reconfigure the target, or make it contact another host.
+_ONE_WRITE_US: Final = 2000  # Commands closer together than this were probably one write.
+# Commands that are left out. They could stop or reconfigure the target, or make it contact another
+# host.
 _ADMINISTRATION: Final = re.compile(
     r"(?:SHUTDOWN|REPLICAOF|SLAVEOF|MIGRATE|FAILOVER|P?SYNC|REPLCONF|MONITOR|DEBUG|MODULE|ACL"
     r"|SENTINEL|RESTORE\S*|PFDEBUG) .*|CONFIG (?!GET).*|CLIENT (?:KILL|PAUSE|REPLY)"
@@ -51,20 +53,23 @@ _CLUSTER_ADVICE: Final = (
     "redirect, so give every Redis service one standalone server as its target."
 )
 _KEYWORD: Final = re.compile(r"[A-Z]{2,20}")
-_ANY_NUMBER: Final = re.compile(
-    r"H?MGET|MSET|[HX]?DEL|UNLINK|EXISTS|[LR]PUSH|(?:[SZ]|PF)ADD|[SZ]REM"
-)
+_VARIADIC: Final = re.compile(r"H?MGET|MSET|[HX]?DEL|UNLINK|EXISTS|[LR]PUSH|(?:[SZ]|PF)ADD|[SZ]REM")
 _BLOCKS: Final = re.compile(r"B[LRZ]\w*(?:POP|MOVE)\w*|XREAD\w*")
 _MAKES_ID: Final = frozenset({"INCR", "INCRBY", "HINCRBY", "XADD"})
 _READS: Final = re.compile(r"[HM]?GET(?:ALL)?|EXISTS|P?TTL|\w*(?:RANGE|SCAN|CARD|LEN|MEMBERS?)")
-_PASSING_ERRORS: Final = re.compile(
+# Errors that depend on the server's state, so that replay accepts success in their place.
+_TRANSIENT_ERRORS: Final = re.compile(
     r"OOM|LOADING|BUSY\w*|READONLY|MOVED|ASK|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|MISCONF|NOREPLICAS"
     r"|NOSCRIPT|NOAUTH|WRONGPASS|NOPERM|NOPROTO|CROSSSLOT"
 )
 # What these answer depends on the server's version and its settings.
 _HANDSHAKE: Final = frozenset({"CLIENT", "HELLO", "CONFIG", "AUTH", "CLUSTER", "COMMAND"})
 
-Sent = tuple[Exchange, list[str], resp.Value]
+
+class _Command(NamedTuple):
+    exchange: Exchange
+    words: list[str]
+    reply: resp.Value
 
 
 class RedisCompiler(MessageCompiler):
@@ -73,7 +78,7 @@ class RedisCompiler(MessageCompiler):
         self._logins: defaultdict[str, set[str]] = defaultdict(set)
         self._shapes: set[Hashable] = set()
         self._listed: defaultdict[tuple[Route, Hashable], Counter[str]] = defaultdict(Counter)
-        self._open: dict[str, list[Sent]] = {}
+        self._open: dict[str, list[_Command]] = {}
         self._loads_scripts = False
 
     def prepare(self, exchange: Exchange, stats: ImportStats) -> Iterator[Exchange]:
@@ -92,9 +97,9 @@ class RedisCompiler(MessageCompiler):
             return
         self._note_scripts(words, stats)
         _note_unknown_keywords(words, stats)
-        sent = exchange, self._without_login(exchange.origin, words), _reply(exchange)
+        sent = _Command(exchange, self._without_login(exchange.origin, words), _reply(exchange))
         pipeline = self._open.pop(exchange.connection, [])
-        if pipeline and _joins(pipeline, exchange):
+        if pipeline and _continues(pipeline, exchange):
             stats.caveats["commands_joined_to_a_pipeline"] += 1
         elif pipeline:
             yield _step(pipeline)
@@ -113,6 +118,7 @@ class RedisCompiler(MessageCompiler):
             stats.warn("Some Redis scripts were loaded before the capture; load them first.")
 
     def _without_login(self, origin: str, words: list[str]) -> list[str]:
+        """Remove credentials from AUTH and HELLO, and note which inputs the service needs."""
         if words[0] == "AUTH":
             self._logins[origin] |= {"password", *["username"] * (len(words) > 2)}
             return ["AUTH"]
@@ -188,7 +194,7 @@ def _unwanted(exchange: Exchange, words: list[str]) -> str:
 
 
 def _is_routing(exchange: Exchange) -> bool:
-    """A redirected command did not run; the client sent it again, to the node that was named."""
+    """Whether it is cluster traffic. A redirected command did not run, and is sent again."""
     reply = exchange.reply_body
     return reply.startswith(_REDIRECTS) or (exchange.method in _ROUTING and reply[:1] not in b"-")
 
@@ -215,8 +221,9 @@ def _reply(exchange: Exchange) -> resp.Value:
         return None
 
 
-def _joins(pipeline: list[Sent], exchange: Exchange) -> bool:
-    first, last = pipeline[0][0], pipeline[-1][0]
+def _continues(pipeline: list[_Command], exchange: Exchange) -> bool:
+    """Whether a command is part of a pipeline: in the same packet, or sent before any reply."""
+    first, last = pipeline[0].exchange, pipeline[-1].exchange
     is_waiting = not first.status or exchange.start_us < first.start_us + first.duration_us
     is_near = exchange.start_us - last.start_us < _ONE_WRITE_US
     return len(pipeline) < _MAX_PIPELINE and (
@@ -224,16 +231,17 @@ def _joins(pipeline: list[Sent], exchange: Exchange) -> bool:
     )
 
 
-def _step(pipeline: list[Sent]) -> Exchange:
+def _step(pipeline: list[_Command]) -> Exchange:
+    """A pipeline, or one command, as a single exchange that holds a `Shaped`."""
     values: list[Part] = []
     shapes = [command_shape(words, values) for _, words, _ in pipeline]
-    first, last = pipeline[0][0], pipeline[-1][0]
+    first, last = pipeline[0].exchange, pipeline[-1].exchange
     errors = [(code, e.method) for e, _, reply in pipeline for code in redis_errors(reply)]
     # Older servers do not know CLIENT SETINFO, and clients take no notice.
     errors += [("ERR", "CLIENT") for _, words, _ in pipeline if words[:2] == ["CLIENT", "SETINFO"]]
-    firm = {code for code, name in errors if name not in _HANDSHAKE}
+    lasting = {code for code, name in errors if name not in _HANDSHAKE}
     expect = expected_errors(
-        [code for code, _ in errors], lambda c: c not in firm or _PASSING_ERRORS.fullmatch(c)
+        [code for code, _ in errors], lambda c: c not in lasting or _TRANSIENT_ERRORS.fullmatch(c)
     )
     ids = [redis_value(reply) if e.method in _MAKES_ID else None for e, _, reply in pipeline]
     maker = next((words for e, words, _ in pipeline if e.method in _MAKES_ID), None)
@@ -253,7 +261,7 @@ def _is_short(shape: str) -> bool:
     words = json.loads(shape)["redis"]
     commands = words if isinstance(words[0], list) else [words]
     return len(commands) <= _MAX_WRITTEN_COMMANDS and all(
-        len(command) <= (4 if _ANY_NUMBER.fullmatch(command[0]) else _MAX_WRITTEN_WORDS)
+        len(command) <= (4 if _VARIADIC.fullmatch(command[0]) else _MAX_WRITTEN_WORDS)
         for command in commands
     )
 

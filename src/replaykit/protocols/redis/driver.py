@@ -29,7 +29,7 @@ _REFUSALS: Final = frozenset({"NOAUTH", "WRONGPASS"})
 # Following a redirect would let the target choose a host.
 _OTHER_NODE: Final = frozenset({"MOVED", "ASK", "CROSSSLOT"})
 _NO_PASSWORD_NEEDED: Final = re.compile(rb"-ERR .*(?:without any password|no password is set)")
-# After one of these a connection is no longer like a new one.
+# After one of these, a connection cannot be reused for another session.
 _STATEFUL: Final = re.compile(r"SELECT|HELLO|CLIENT|WATCH|AUTH|RESET|READONLY|QUIT|.*SUBSCRIBE")
 
 
@@ -66,7 +66,7 @@ class _RedisChannel(Channel):
         return replies
 
     def _answers(self, message: bytes, command: str) -> bool:
-        """Published messages and other pushes arrive between the replies."""
+        """Whether a message is the command's reply, and not a published message or other push."""
         if self._subscribes and (event := _EVENT.match(message)):
             return event[1].decode().upper() == command
         return not message.startswith(b">")
@@ -218,7 +218,7 @@ def _refused(code: str) -> StepFailed:
 
 
 def _same(wanted: object, got: object) -> bool:
-    """Redis has few types, so 1 equals "1"."""
+    """Compare a reply with the expected one as text, so that 1 equals "1"."""
     if isinstance(wanted, list) and isinstance(got, list):
         return len(wanted) == len(got) and all(map(_same, wanted, got))
     if any(value is None or isinstance(value, list | dict) for value in (wanted, got)):

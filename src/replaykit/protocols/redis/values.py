@@ -19,7 +19,7 @@ from replaykit.protocols.redis.commands import FIELD, KEY, SCRIPT, VALUE, argume
 from replaykit.sanitize.decide.contents import KEY_SUFFIX
 from replaykit.traffic.exchange import to_bytes
 
-# An IPv6 address and a time hold colons of their own.
+# One part of a key, between colons. An IPv6 address, a time or a URL stays whole.
 _SEGMENT: Final = re.compile(
     r"(?<![^:{])(?:(?:[0-9a-fA-F]{1,4}::?){3,7}[0-9a-fA-F]{1,4}|[0-9a-fA-F]{4}:[0-9a-fA-F:]*::\w+"
     r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?Z?)(?![^:}])|https?://.*|[^:{}|*]+",
@@ -29,6 +29,7 @@ _PREFIXED: Final = re.compile(r"([A-Za-z]+(?:[_.-][a-z]+)*)([_./#-])([^@]+)", re
 _WORD: Final = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,39}\d?")
 _COUNTER_WORDS: Final = frozenset("id ids next seq sequence counter count last global".split())
 _PRIVATE: Final = (Role.PERSONAL, Role.SENSITIVE, Role.PASSWORD)
+# If a key's last word has one of these roles, that word names the key's value.
 _TELLING: Final = (*_PRIVATE, Role.CREDENTIAL, Role.USERNAME, Role.FREE_TEXT)
 _LUA_TEXT: Final = re.compile(
     r"""--[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\[\[.*?\]\]|\d{7,}"""
@@ -93,11 +94,12 @@ def _key_shape(key: str, values: list[Part]) -> tuple[str, str]:
 
 
 def _may_be_a_suffix(text: str, prefix: str) -> bool:
-    """A word that no dictionary has. Its spread over the keys will show whether it is the app's."""
+    """Whether a word after an id may be the app's own. The sanitizer decides by its spread."""
     return text.isalpha() and text.islower() and field_role(prefix) not in _PRIVATE
 
 
 def _names_data(word: str, is_last: bool) -> bool:
+    """Whether the part after this prefix word is data, even if it is a dictionary word."""
     return bool(word) and (is_last or field_role(word) in _PRIVATE or points_at_people(word))
 
 
@@ -109,7 +111,7 @@ def _segments(key: str) -> list[tuple[int, int]]:
 
 
 def _split_prefix(key: str, start: int, end: int) -> list[tuple[int, int]]:
-    """As in cart_17 and views.page.17."""
+    """Split a word from the number after it, as in cart_17 and views.page.17."""
     found = _PREFIXED.fullmatch(key, start, end)
     if found and any(map(str.isdigit, found[3])) and is_vocabulary(found[1]):
         is_whole = kind_of(found[0]) is Kind.UUID or holds_vetoed(found[0]) > holds_vetoed(found[3])
@@ -126,7 +128,10 @@ def subject_of(key: str) -> str:
 
 
 def script_nodes(script: Node) -> list[Node]:
-    """A script is the app's code, and EVALSHA needs it unchanged. Only what looks private goes."""
+    """The literals and comments of a Lua script that look private.
+
+    The rest is the app's code, and stays, since EVALSHA finds a script by its hash.
+    """
     found = []
     for token in _LUA_TEXT.finditer(script.text):
         edge = 1 if token[0][0] in "'\"" else 2 if token[0][0] in "-[" else 0

@@ -4,6 +4,10 @@ Nothing in the protocol says which message of the server answers which of the cl
 works that out from the capture: by an id that the answer repeats, or else by the kind of message
 that always follows. It is written as `wait_for`, and `answers.py` applies it at replay.
 `sockets.py` names each session's sockets, and `connection.py` holds a live one.
+
+A client sends `{"type": "join", "ref": "a7"}`. A chat message comes, and then
+`{"type": "joined", "ref": "a7"}`. Only the second repeats `ref`, so the step waits for a message
+with its own `ref`, expects the type `joined`, and passes over any others.
 """
 
 from replaykit.protocols.registry import Protocol, Scheme

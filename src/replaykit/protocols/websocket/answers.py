@@ -23,8 +23,8 @@ from replaykit.replay.session.values import Values
 from replaykit.workload.model import Extraction, Step
 from replaykit.workload.steps.http import HttpExpect, HttpExtraction
 
-# What came after a message in the capture may come before it at replay. Such older messages
-# count only once nothing newer has served for this long.
+# A message that followed the step's own in the capture may precede it at replay. So if no answer
+# comes for this long, earlier unread messages are tried too.
 _PATIENCE_S: Final = 1.0
 # An error where an answer was due ends the wait early, instead of at the timeout.
 _ERROR: Final = re.compile(rb'\{\s*"(?:(?:type|event|status)"\s*:\s*"error"|error"\s*:\s*["{])')
@@ -33,7 +33,7 @@ Take = Callable[[Reply, Session], object]
 
 
 class _Message(Reply):
-    """Its JSON may lie in an envelope."""
+    """A message as a `Reply`. Its JSON may be inside an envelope, such as Socket.IO's."""
 
     inside: Reply | None = None
 
@@ -119,7 +119,7 @@ class Wait:
                     await socket.changed()
 
     def _offer(self, messages: Iterable[Received]) -> bool:
-        """True once the step has all that it needs. Captures try the answer first."""
+        """Try messages as the answer, then for extractors. True once the step has all it needs."""
         for received in messages:
             if not self._unanswered:
                 self._capture(received)

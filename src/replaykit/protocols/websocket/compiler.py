@@ -29,16 +29,17 @@ from replaykit.protocols.protobuf.compiler import ReplyKinds, message_items, wri
 from replaykit.protocols.protobuf.reading import read_message
 from replaykit.protocols.websocket import turns
 from replaykit.protocols.websocket.sockets import Sockets
-from replaykit.protocols.websocket.turns import Echo, Habits, Kind, Message
+from replaykit.protocols.websocket.turns import Echo, FollowUps, Kind, Message
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, header, to_bytes, to_text
 from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
 from replaykit.workload.template import escape
 
-VERSION: Final = "websocket"  # Of an upgrade.
+VERSION: Final = "websocket"  # The `version` of a claimed upgrade request.
 
 _SOCKET_SLOT: Final = slot_named("socket", "socket")
+# Marks a body whose `id` only numbers the client's messages, and so is kept.
 _COUNTED: Final = "application/json; id=counter"
 _OWN_HEADERS: Final = ("sec-websocket-version",)
 _ERROR_KEY: Final = '"error"'
@@ -46,7 +47,7 @@ _SUBPROTOCOL: Final = re.compile(
     r"actioncable-(?:v1-json|unsupported)|graphql-(?:transport-)?ws|v1[012]\.stomp|mqtt(?:v3\.1)?"
     r"|wamp(?:\.2\.(?:json|msgpack|cbor))?|ocpp\d\.\d(?:\.\d)?|xmpp|amqp|sip|jsonrpc"
 )
-_MAX_COUNTER: Final = 6  # Digits.
+_MAX_COUNTER: Final = 6  # The most digits that such an `id` may have.
 
 
 def _protobuf(data: bytes) -> dict[str, object] | None:
@@ -60,7 +61,7 @@ def _protobuf(data: bytes) -> dict[str, object] | None:
 
 
 def _is_known_offer(part: Part) -> bool:
-    """Clients also put tokens and names in that header, so other offers are judged as values."""
+    """Whether a part offers only well-known subprotocols. Other offers may hold tokens."""
     section, name, text = part
     is_offer = section == "header" and name.lower() == "sec-websocket-protocol"
     return is_offer and all(_SUBPROTOCOL.fullmatch(each.strip()) for each in text.split(","))
@@ -124,20 +125,21 @@ class Variant(NamedTuple):
     binary: bool
     answer: Kind | None
     echo: str | None  # Where the answer repeats a value: a JSON path, or "" for anywhere.
-    by_echo_alone: bool
+    by_echo_alone: bool  # Whether that value is a call id, which finds the answer by itself.
 
 
 class WebSocketMessages(ProtocolCompiler):
     def __init__(self, context: CompilerContext) -> None:
         super().__init__(context)
         self._sockets, self._kinds = context.shared(Sockets), context.shared(ReplyKinds)
-        self._habits: defaultdict[str, Habits] = defaultdict(Habits)
+        self._follow_ups: defaultdict[str, FollowUps] = defaultdict(FollowUps)
 
     def admit(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
         if exchange.connection not in self._sockets.upgraded:
             stats.left_out["websocket_not_opened"] += 1
             return None
-        # The readers count the server's messages here, and 401 of them are no refusal.
+        # A reader puts the number of the server's messages in `status`. It must not be mistaken for
+        # an HTTP status, such as 401.
         exchange = exchange._replace(status=min(exchange.status, 1))
         if not self._is_understood(exchange):
             say_not_understood("socket messages", stats)
@@ -147,7 +149,7 @@ class WebSocketMessages(ProtocolCompiler):
         sent = turns.read(exchange.body)
         self._sockets.sent(exchange, sent.document)
         kind = None if exchange.method == "listen" else sent.kind
-        self._habits[exchange.origin].observe(kind, turns.server_messages(exchange))
+        self._follow_ups[exchange.origin].observe(kind, turns.server_messages(exchange))
 
     def split(self, exchange: Exchange, routes: Routes) -> tuple[Route, list[Part]]:
         if exchange.method == "listen":
@@ -209,11 +211,11 @@ class WebSocketMessages(ProtocolCompiler):
         items = [Item(_SOCKET_SLOT, self._sockets.name(exchange)), *items]
         expect = turns.rules_for(answer.kind) if answer else {}
         if answer and variant.by_echo_alone and _ERROR_KEY.encode() not in answer.data:
-            expect["not_contains"] = _ERROR_KEY  # A refusal answers the call too.
+            expect["not_contains"] = _ERROR_KEY  # An error would carry the call's id too.
         return Draft(route, variant, items, RecordedOutcome(expect))
 
     def _acknowledgement(self, exchange: Exchange) -> Message | None:
-        """The answer that the framing itself ties to this message. It is of no one kind."""
+        """The answer that the framing ties to this message, as a Socket.IO ack is; of any kind."""
         mark = to_bytes(answer_mark(exchange.body))
         replies = turns.server_messages(exchange) if mark else ()
         return next(
@@ -230,21 +232,23 @@ class WebSocketMessages(ProtocolCompiler):
         return not looks_framed(text) or envelope_fields(text) is not None or is_opened(text, "")
 
     def _answer(self, exchange: Exchange) -> tuple[Message | None, Echo | None]:
-        replies, habits = turns.server_messages(exchange), self._habits[exchange.origin]
+        """The server's message that answers the client's, and the value that it repeats, if any."""
+        replies, follow_ups = turns.server_messages(exchange), self._follow_ups[exchange.origin]
         if exchange.method == "listen":
-            return habits.answer(None, replies), None
+            return follow_ups.answer(None, replies), None
         sent = turns.read(exchange.body)
         counted = self._sockets.counts_calls(exchange)
         echoes = [(r, echo) for r in replies if (echo := turns.echo_in(sent, r, counted))]
         for reply, echo in echoes:
             if echo.is_call_id:
                 return reply, echo._replace(is_call_id=len(echoes) == 1)
-        # A room's pushes repeat its id too, so any other echo has to be a habit.
+        # A chat room's pushes repeat the room's id too. So any other echo counts only if its kind
+        # of message always follows.
         for reply, echo in echoes:
             is_alone = sum(other.kind == reply.kind for other, _ in echoes) == 1
-            if is_alone and habits.always_follows(reply.kind, sent.kind):
+            if is_alone and follow_ups.always_follows(reply.kind, sent.kind):
                 return reply, echo
-        return habits.answer(sent.kind, replies), None
+        return follow_ups.answer(sent.kind, replies), None
 
     def expect(self, outcome: RecordedOutcome, gate: Gate) -> Document:
         return {key: rule for key, rule in outcome.expect.items() if not gate.is_data(str(rule))}
@@ -303,7 +307,7 @@ class WebSocketMessages(ProtocolCompiler):
         return [route.method, word] if word[:1].isalpha() and word in written else [route.method]
 
     def finish_service(self, service: Document, steps: list[Document]) -> None:
-        """An answer with the call's id is checked for its kind; any other is known by its kind."""
+        """Put the answer's kind in `expect` if a call id finds the answer, else in `wait_for`."""
         for step in steps:
             kind, by_echo_alone = step.pop("expect"), step.pop("by_echo_alone", False)
             if kind and by_echo_alone:

@@ -74,7 +74,7 @@ class Socket(asyncio.Protocol):
             self._unread_bytes -= len(message.data)
 
     def close(self) -> None:
-        """Say goodbye, and let the server hang up, so that it reads what is still on its way."""
+        """Send a Close frame, and let the server hang up, so that it reads all that was sent."""
         if self.status == 101 and not self.ended:
             self._write(Opcode.CLOSE, _NORMAL_CLOSURE)
             self._end("a socket that this session closed")
@@ -114,11 +114,11 @@ class Socket(asyncio.Protocol):
             raise ProtocolError("a reply that is not HTTP")
         self.head, self._pending = head + b"\r\n", b""
         if line[1] == b"101":
-            self._agree()
+            self._check_handshake()
         self.status = int(line[1])
         return rest
 
-    def _agree(self) -> None:
+    def _check_handshake(self) -> None:
         digest = hashlib.sha1(self.key + _ACCEPT_SUFFIX, usedforsecurity=False).digest()
         accepts = header_values(self.head, b"sec-websocket-accept")
         if [each.strip() for each in accepts] != [base64.b64encode(digest)]:

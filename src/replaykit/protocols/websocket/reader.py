@@ -13,7 +13,7 @@ from replaykit.wire.message import Moment
 class WebSocketReader(ProtocolReader):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
-        # By whether the client sends. A direction is absent from lost bytes to the next frame.
+        # Keyed by `from_client`. After lost bytes, a direction has no decoder until a frame starts.
         self._decoders = {True: Decoder(from_client=True), False: Decoder(from_client=False)}
         self._undecodable: set[bool] = set()
         self._began = (0, 0)

@@ -53,7 +53,7 @@ class Sockets:
         return socket.name if socket else "main"
 
     def _give_names(self) -> None:
-        """A reconnection takes the name of the socket that it follows, which closes that one."""
+        """Name each session's sockets. A reconnection reuses the name, which closes the old one."""
         self._is_named = True
         held: defaultdict[int, dict[str, _Socket]] = defaultdict(dict)
         for socket in self._by_connection.values():

@@ -16,10 +16,11 @@ from replaykit.fields.reply import Reply
 from replaykit.protocols.websocket.step import KIND_KEYS
 from replaykit.traffic.exchange import Exchange, to_bytes, to_text
 
-PROMPT_US: Final = 1_000_000
+PROMPT_US: Final = 1_000_000  # A message that comes later than this is probably a push.
 _MAX_ECHO_DEPTH: Final = 4
 _MAX_OUTLINE: Final = 3
 _MAX_KINDS: Final = 10_000
+# Members by which an answer refers to the `id` of the client's message.
 _ANSWERS_TO: Final = ("reply_to", "replyTo", "in_reply_to", "request_id", "requestId", "ref", "ack")
 _CALL_IDS: Final = (
     "ref", "requestid", "reqid", "callid", "invocationid", "correlationid", "nonce", "cid",
@@ -31,11 +32,11 @@ Path = tuple[str | int, ...]
 
 
 class Kind(NamedTuple):
-    """What a message is, in words that are no one's data. With nothing set, any message."""
+    """A message's type, such as `type: joined`, with no data in it. `Kind()` matches any."""
 
-    key: str | int | None = None  # The member that says so.
-    value: str | int = ""  # Its value; with no key, the whole of a short text.
-    outline: tuple[str, ...] = ()
+    key: str | int | None = None  # The member that holds the type.
+    value: str | int = ""  # Its value; with no key, the whole of a short text message.
+    outline: tuple[str, ...] = ()  # If no member holds a type: the names of the members.
 
 
 class Message(NamedTuple):
@@ -50,7 +51,7 @@ class Echo(NamedTuple):
 
     sent: Path
     answered: str  # A JSON path.
-    is_call_id: bool = False  # Only the answer carries it, whatever the answer is.
+    is_call_id: bool = False  # Whether only the answer carries it, even if that is an error.
 
 
 def read(data: bytes, delay_us: int = 0) -> Message:
@@ -138,8 +139,8 @@ def echo_in(sent: Message, reply: Message, id_counts_calls: bool) -> Echo | None
     return max(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-class Habits:
-    """What follows what on one origin's sockets, over the whole capture."""
+class FollowUps:
+    """Counts which kinds of server message follow each kind of client message, on one origin."""
 
     def __init__(self) -> None:
         self._sent: Counter[Kind | None] = Counter()  # None is the opening of a socket.
@@ -161,7 +162,7 @@ class Habits:
                 self._repeated.add(kind)
 
     def answer(self, sent: Kind | None, replies: list[Message]) -> Message | None:
-        """Of the replies that are no pushes, the one that is most peculiar to `sent`."""
+        """Of the replies that are not pushes, the one that is most specific to `sent`."""
         answers = [reply for reply in replies if self._answers(reply.kind, sent)]
         # Where nothing shows that the server ever pushes, a lone reply is an answer.
         if not (answers or self._late or self._repeated) and len(replies) == 1:
@@ -177,6 +178,7 @@ class Habits:
         return not self.always_follows(kind, sent), len(self._follows[kind])
 
     def _answers(self, kind: Kind, sent: Kind | None) -> bool:
+        """Whether a kind of message behaves like an answer: it comes once, and predictably."""
         causes = self._follows.get(kind)
         if not causes or kind in self._repeated:
             return False

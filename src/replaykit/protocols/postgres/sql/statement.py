@@ -23,8 +23,10 @@ _KEYWORDS: Final = _RESETS | frozenset(
     distinct true false interval date timestamp time zone at with without escape default only
     varying precision limit offset first next row symmetric unique check""".split()
 )
+# Keywords that may also be a column's name.
 _UNRESERVED: Final = frozenset("first next zone date time timestamp interval precision row".split())
 _COMPARISONS: Final = frozenset({"=", "<", ">", "<=", ">=", "<>", "!=", "as"})
+# A literal after one of these is code, and not data.
 _BEFORE_CODE: Final = frozenset("limit offset first next interval zone escape by".split())
 _CODE_TYPES: Final = re.compile(r"reg(?:class|type|proc\w*|config|namespace)|interval|jsonpath")
 # Functions and types with arguments that say how to work, and the position of the first one.
@@ -41,6 +43,7 @@ _CODE_ARGUMENTS: Final = {
         1,
     ),
 }
+# Functions whose first argument is code, such as a unit or a setting's name.
 _FIRST_IS_CODE: Final = frozenset(
     "date_trunc date_part date_bin timezone current_setting set_config setval pg_notify".split()
 )
@@ -106,6 +109,12 @@ def read_statement(sql: str) -> Statement:
 
 
 class _Reader:
+    """Walks the tokens once, tracking which column the next literal would belong to.
+
+    It is not a parser. The column is usually the last name seen. In a row of VALUES, it is the one
+    at the same position in the list of columns.
+    """
+
     def __init__(self, sql: str) -> None:
         self._sql, self._result = sql, Statement()
         self._all = tokenize(sql)
@@ -152,6 +161,7 @@ class _Reader:
         return not others and any(map(_CATALOG.fullmatch, words)) and ";" not in words[:-5]
 
     def _step(self, index: int, token: Token) -> None:
+        """Update the current column, clause and brackets for a token that is not a literal."""
         words, groups = self._words, self._groups
         word, before = words[index], words[index - 1]
         if token.kind == "mark" and word != ";":
@@ -229,6 +239,7 @@ class _Reader:
             self._column = "".join(group.names[group.position : group.position + 1])
 
     def _is_negated(self, index: int, token: Token) -> bool:
+        """Whether the minus before a number is its sign, and not a subtraction."""
         if token.kind != "number" or self._sql[token.start - 1 : token.start] != "-" or index < 2:
             return False
         before, word = self._tokens[index - 2], self._words[index - 2]
