@@ -8,27 +8,29 @@ from replaykit.importers.logs.addresses import is_address, without_port
 from replaykit.importers.logs.escapes import unescape_backslashes, unescape_hashes
 from replaykit.importers.logs.record import CUT_SHORT, MAX_PREFIX_CHARS, Fields, LogRecord, present
 
+# A line is matched in three pieces: the time, the client and user before it, and the rest after it.
 _TIME = re.compile(r' \[(\d\d?/\w{3}/\d{4}[: ][\d:.]+(?: ?[+-][\d:]+)?|\d{4}-[\dT:.Z+ -]+)\] +"')
-_WHO = re.compile(r'(.*?)(?: - \[([^\]]*)\])? - ([^"]*|"")|(.*) \S+ (\S+)')
+_BEFORE_TIME = re.compile(r'(.*?)(?: - \[([^\]]*)\])? - ([^"]*|"")|(.*) \S+ (\S+)')
 _QUOTED = r'(?:[^"\\]++|\\.)*+'
-_WHAT = re.compile(
+_AFTER_TIME = re.compile(
     rf'(?P<request>{_QUOTED})" (?P<status>\d{{1,3}}|-) (?P<size>\d+|-)'
     rf'(?: "(?P<referer>{_QUOTED})" "(?P<agent>{_QUOTED})"(?P<tail> .*|)|(?P<short> [^"].*|))'
 )
 # Older Traefik and nginx's escape=none write quotes bare, so the columns have to be guessed.
-_WHAT_WITH_BARE_QUOTES = re.compile(
+_AFTER_TIME_BARE_QUOTES = re.compile(
     r'(?>(?P<request>.*?)" (?P<status>\d{3}) (?P<size>\d+|-) ")(?>(?P<referer>.*?)" ")'
     r'(?P<agent>.*?)"(?P<tail>| \d+ "[^"]*" "[^"]*" \d+ms| "[^"]*")'
 )
 # A logger with a fixed buffer cuts a long line, and a custom format may stop after any column.
-_WHAT_CUT_SHORT = re.compile(
+_AFTER_TIME_CUT_SHORT = re.compile(
     rf'(?P<request>{_QUOTED})" (?P<status>\d{{3}}) (?P<size>\d+|-) '
     rf'"(?P<referer>{_QUOTED}(?=")|)(?P<agent>)(?P<tail>).*'
 )
+# The patterns to try in turn, each with the caveat that its lines are counted under.
 _READINGS = (
-    (_WHAT, ""),
-    (_WHAT_WITH_BARE_QUOTES, "ambiguous_quotes"),
-    (_WHAT_CUT_SHORT, CUT_SHORT),
+    (_AFTER_TIME, ""),
+    (_AFTER_TIME_BARE_QUOTES, "ambiguous_quotes"),
+    (_AFTER_TIME_CUT_SHORT, CUT_SHORT),
 )
 # Other columns, such as Apache's %D, may come before the referer and the agent.
 _LATER_HEADERS = re.compile(rf' (?:"({_QUOTED})"|-) "({_QUOTED})"')
@@ -46,13 +48,13 @@ _STAMPED = dict.fromkeys(("nginx", "ingress-nginx"), "end") | dict.fromkeys(
 
 
 def stamped_field(dialect: str) -> str:
-    """A combined line looks the same from nginx, which stamps the end, and Apache, the start."""
+    """The field that a dialect's time fills: nginx logs a request's end, and Apache its start."""
     return _STAMPED.get(dialect, "time")
 
 
 def parse_common(line: str, dialect: str = "combined") -> LogRecord | None:
     time = _TIME.search(line, 0, MAX_PREFIX_CHARS)
-    if not time or not (who := _WHO.fullmatch(line, 0, time.start())):
+    if not time or not (who := _BEFORE_TIME.fullmatch(line, 0, time.start())):
         return None
     for pattern, caveat in _READINGS:  # noqa: B007
         if what := pattern.fullmatch(line, time.end()):

@@ -1,7 +1,7 @@
 """The fast path: whole blocks of ordinary combined and ingress-nginx lines with one regex.
 
-It gives exactly the rows that `parse_common` and `RowBuilder` would, and leaves them every line
-that is at all unusual. It keeps no state, so any process may read any block.
+It gives exactly the rows that `parse_common` and `RowBuilder` would, and leaves any unusual
+line to them. It keeps no state, so any process may read any block.
 """
 
 from __future__ import annotations
@@ -20,9 +20,10 @@ from replaykit.importers.times import SECOND_US, parse_duration, parse_time
 from replaykit.traffic.exchange import UNKNOWN_DURATION, Flag, Headers
 from replaykit.traffic.rows import Rows
 
-# A class that excludes one character is several times faster than one that also excludes the
-# newline. So a match may run into the next line, which the count of matches then reveals.
-# What seldom differs shares a group, which is taken apart once for each distinct text.
+# `[^"]` is several times faster than a class that also excludes the newline. A match may therefore
+# run into the next line, which `read_block` detects by counting matches. Columns that seldom vary
+# share a group, which is split once for each distinct text. The last alternative takes any other
+# line.
 _LINE = re.compile(
     r"(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d++)?Z (?:stdout F )?|)"  # From kubectl or CRI.
     r'([0-9a-f.:]{2,45}+ - [\w.@-]++) \[(.{26}\] "(?:GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS)) '
@@ -31,13 +32,13 @@ _LINE = re.compile(
     r"|.*+\n",
     re.ASCII,
 )
-_LONGEST_SHARED = 512
+_LONGEST_SHARED = 512  # Characters. A shorter header is cached, so that rows share one object.
 _VERSIONS = {"1.0": "1.0", "1.1": "1.1", "2.0": "2", "3.0": "3"}
 
 
 class Block(NamedTuple):
     rows: Rows  # Their lines count from 0.
-    unusual: list[int]
+    unusual: list[int]  # The lines that were not read, from 0.
     ingress_lines: int
 
 
@@ -47,16 +48,16 @@ def read_block(block: str) -> Block | None:
     if len(found) // width != block.count("\n"):
         return None
     columns: list[list[Any]] = [found[group::width] for group in range(1, width)]
-    visitors, stamps, targets, answers, sizes, referers, agents, forwarded, took = columns
-    stamp, answer = Coded.of(stamps), Coded.of(answers)
+    clients, stamps, targets, statuses, sizes, referers, agents, forwarded, took = columns
+    stamp, status = Coded.of(stamps), Coded.of(statuses)
     start = stamp.numbers(lambda text: _second(text[:26]) if text else 0)
-    version = answer.map(lambda text: _VERSIONS.get(text[:3], "") if text else "")
+    version = status.map(lambda text: _VERSIONS.get(text[:3], "") if text else "")
     headers = _headers(Coded.of(referers), Coded.of(agents))
     is_usual = (start != 0) & version.where(bool) & headers.where(lambda each: each is not None)
-    timing, visitor = Coded.of(took), Coded.of(visitors)
+    timing, client = Coded.of(took), Coded.of(clients)
     duration = timing.numbers(_duration_us)
     method = stamp.map(lambda text: text[29:] if text else "")
-    senders = visitor.map(lambda text: text.partition(" ")[0] if text else "")
+    senders = client.map(lambda text: text.partition(" ")[0] if text else "")
     if any(forwarded):
         hops = zip(forwarded, senders.tolist(), strict=True)
         senders = Coded.of([f"{before},{last}" if before else last for before, last in hops])
@@ -70,9 +71,9 @@ def read_block(block: str) -> Block | None:
         method=method,
         target=Coded.of(targets),
         headers=headers,
-        status=answer.numbers(lambda text: int(text[-3:]) if text else 0),
+        status=status.numbers(lambda text: int(text[-3:]) if text else 0),
         flags=method.numbers(_flags),
-        user=visitor.map(_user),
+        user=client.map(_user),
         version=version,
         protocol=Coded.constant("http", size),
         connection=Coded.constant("", size),
@@ -103,8 +104,8 @@ def _flags(method: str) -> int:
     return Flag.FROM_LOG | Flag.BODY_MISSING * (method not in BODYLESS_METHODS)
 
 
-def _user(visitor: str | None) -> str:
-    return "" if not visitor or visitor.endswith(" -") else visitor.rpartition(" ")[2]
+def _user(client: str | None) -> str:
+    return "" if not client or client.endswith(" -") else client.rpartition(" ")[2]
 
 
 def _headers(referers: Coded[str], agents: Coded[str]) -> Coded[Any]:

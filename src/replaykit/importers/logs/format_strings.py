@@ -14,12 +14,15 @@ from replaykit.importers.logs.variables import NGINX_VARIABLES, nginx_field
 
 
 class _Slot(NamedTuple):
+    """One variable of a format string."""
+
     field: str  # "" for a value that we have no use for.
     shape: str = ""  # A regex; by default, anything up to the text that follows.
     layout: str = ""  # For strptime.
     rank: int = 0  # Of two slots for one field, the lower wins.
 
 
+# One value or several, as nginx joins those of several upstreams.
 _LIST = r"[^\s,]*?(?:(?:, | : )[^\s,]+?)*?(?! : )"
 _SHAPES = {
     "client": _LIST,
@@ -124,7 +127,7 @@ def _nginx_slot(match: re.Match[str]) -> _Slot:
 
 
 def _named_slot(variable: str) -> _Slot:
-    """A variable of API Gateway or Fastly, which says what it holds as a key would."""
+    """A variable of API Gateway or Fastly. Its name is interpreted as a JSON key's would be."""
     if variable.startswith("context.requestTime"):
         is_epoch = variable.endswith("Epoch")
         return _Slot("start", r"\d+" if is_epoch else r"\S+ [+-]\d{4}", rank=not is_epoch)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from replaykit.importers.logs.addresses import is_address, without_port
 from replaykit.importers.logs.escapes import unescape_backslashes
-from replaykit.importers.logs.keyed.names import AGENT, TELLS, is_elsewhere
+from replaykit.importers.logs.keyed.names import AGENT, IDENTIFIES, names_another_hop
 from replaykit.importers.logs.keyed.tables import DELIMITERS
 from replaykit.importers.logs.record import (
     GUESSED_FORMAT,
@@ -68,13 +68,13 @@ def _from_cells(line: str, needs_time: bool) -> LogRecord | None:
 
 
 def guess_from_values(values: Mapping[str, str], known: Fields) -> LogRecord | None:
-    """Fills what the names did not give. The target and the status usually follow the method."""
-    cells = [text for key, text in values.items() if not is_elsewhere(key)]
+    """Add to the `known` fields by the look of the values. The URL and status follow the method."""
+    cells = [text for key, text in values.items() if not names_another_hop(key)]
     fields, rest = dict(known), cells
-    for name in ("method", "url") if any(map(TELLS["method"], cells)) else ("request",):
+    for name in ("method", "url") if any(map(IDENTIFIES["method"], cells)) else ("request",):
         if name == "url" and known.keys() & {"url", "path"}:
             continue
-        at = next((n for n, cell in enumerate(rest) if TELLS[name](cell)), None)
+        at = next((n for n, cell in enumerate(rest) if IDENTIFIES[name](cell)), None)
         if at is None:
             return None
         fields[name], rest = rest[at], rest[at + 1 :] + rest[:at]
@@ -84,5 +84,5 @@ def guess_from_values(values: Mapping[str, str], known: Fields) -> LogRecord | N
         fields.setdefault("cache", "HIT")
     for name in ("status", "time", "client", AGENT):
         if not known.keys() & (TIMES if name == "time" else {name}):
-            fields[name] = next(filter(TELLS[name], rest if name == "status" else cells), "")
+            fields[name] = next(filter(IDENTIFIES[name], rest if name == "status" else cells), "")
     return LogRecord(GUESSED_FORMAT, present(fields), "layout_guessed")

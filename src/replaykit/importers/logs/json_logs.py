@@ -37,11 +37,13 @@ class JsonEntry:
     values: dict[str, Any]  # By dotted key.
     fields: Fields  # The fields that were found, even if they are not enough for a request.
     format: str  # "" if they are not enough for a request.
-    mapped: frozenset[str] = frozenset()
+    mapped: frozenset[str] = frozenset()  # The fields that the user's --field-map supplied.
     line_keys: tuple[str, ...] = ()  # Keys that may hold a whole log line, the likeliest first.
 
 
-class _Reading(NamedTuple):
+class _KeySet(NamedTuple):
+    """How to read the entries that have one set of keys."""
+
     plan: KeyPlan
     plain: list[tuple[str, str, Any]]  # The steps, as tuples that unpack quickly.
     line_keys: tuple[str, ...]
@@ -77,7 +79,7 @@ class JsonParser:
     def __init__(self, field_map: Mapping[str, str], wanted: str) -> None:
         self._mapped = {_mapped_field(name): key.lower() for name, key in field_map.items()}
         self._wanted = wanted
-        self._readings: dict[frozenset[str], _Reading] = {}
+        self._key_sets: dict[frozenset[str], _KeySet] = {}
         self._found: set[str] = set()
 
     @property
@@ -90,7 +92,7 @@ class JsonParser:
         return LogRecord(found.format, found.fields) if found.format else None
 
     def read(self, entry: dict[str, Any], kind: str = "json") -> JsonEntry:
-        """`kind` names the format of an entry whose keys are no server's own."""
+        """`kind` is the format to report if the keys match no known server's layout."""
         flat: dict[str, Any] = {}
         _flatten(entry, "", flat, _MAX_DEPTH)
         if "cs-method" in flat and not self._mapped:
@@ -99,8 +101,8 @@ class JsonParser:
             record = w3c_record(cells, cloudfront=is_edge)
             return JsonEntry(flat, record.fields, record.format)
         keys = frozenset(flat)  # Some loggers write the keys in any order.
-        reading = self._readings.get(keys) or self._plan(flat)
-        plan, steps, line_keys, has_query, utc_fields, header_lists = reading
+        key_set = self._key_sets.get(keys) or self._plan(flat)
+        plan, steps, line_keys, has_query, utc_fields, header_lists = key_set
         fields: Fields = {"query": "?"} if has_query else {}
         for key, name, check in steps:
             value = flat[key]
@@ -129,9 +131,9 @@ class JsonParser:
             format_name = ""
         return JsonEntry(flat, fields, format_name, plan.mapped, line_keys)
 
-    def _plan(self, flat: dict[str, Any]) -> _Reading:
-        if len(self._readings) > _MAX_PLANS:
-            self._readings.clear()
+    def _plan(self, flat: dict[str, Any]) -> _KeySet:
+        if len(self._key_sets) > _MAX_PLANS:
+            self._key_sets.clear()
         texts = dict.fromkeys(flat, "") | present({k: as_text(v) for k, v in flat.items()})
         plan = make_plan(texts, self._mapped, self._wanted)
         self._found |= plan.mapped
@@ -141,7 +143,7 @@ class JsonParser:
         if plan.is_request:
             keys = [k for k in keys if is_line_key(k) or MENTIONS_A_METHOD.search(texts[k])]
         is_chosen = bool(plan.mapped & {"request", "url", "path"})
-        reading = self._readings[frozenset(flat)] = _Reading(
+        key_set = self._key_sets[frozenset(flat)] = _KeySet(
             plan,
             [(key, field, check) for key, field, check in plan.steps],
             () if is_chosen else tuple(sorted(keys, key=lambda key: not is_line_key(key))),
@@ -154,7 +156,7 @@ class JsonParser:
             ],
             [key for key in flat if _HEADER_LIST.search(key) and isinstance(flat[key], list)],
         )
-        return reading
+        return key_set
 
 
 def _names_a_request(fields: Fields) -> bool:

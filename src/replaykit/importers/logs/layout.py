@@ -15,7 +15,7 @@ from replaykit.importers.logs.json_logs import load_object
 from replaykit.importers.logs.keyed import pages
 from replaykit.importers.logs.keyed.tables import DelimitedTable, tables_in
 from replaykit.importers.logs.lines import NOTHING, LineParser
-from replaykit.importers.logs.record import LogRecord, standing
+from replaykit.importers.logs.record import LogRecord, format_rank
 from replaykit.importers.logs.rows import plain_number
 from replaykit.importers.options import ReadOptions
 
@@ -29,7 +29,7 @@ _MAX_LINES = 1000
 
 
 class Layout(NamedTuple):
-    best: int  # The standing of the best format in the first lines.
+    best_rank: int  # The highest `format_rank` in the first lines.
     duration_unit: str  # For durations whose name gives no unit.
     is_document: bool = False
     table: DelimitedTable | None = None
@@ -41,10 +41,10 @@ def survey(opening: str, options: ReadOptions) -> Layout:
         found: list[tuple[int, LogRecord | None]] = []
         with contextlib.suppress(DamagedJsonError):  # The sample may end inside an entry.
             found += document_records(iter([opening]), LineParser(options))
-        return _judged(found)._replace(is_document=True)
+        return _layout_of(found)._replace(is_document=True)
     lines = list(itertools.islice(io.StringIO(opening, newline="\n"), _MAX_LINES))
     plain = list(enumerate(map(LineParser(options).parse, lines)))
-    layout, most = _judged(plain), _count_whole(plain)
+    layout, most = _layout_of(plain), _count_whole(plain)
     first = next((record for _, record in plain if record is not NOTHING), None)
     if (first and not first.caveat) or opening.lstrip().startswith("{"):
         return layout
@@ -53,7 +53,7 @@ def survey(opening: str, options: ReadOptions) -> Layout:
         count, has_header = _count_whole(found), table.header_row >= 0
         is_certain = (has_header and len(table.columns) > 1) or _is_quoted(lines, table)
         if count > most or (count == most and is_certain and not layout.table):
-            layout, most = _judged(found)._replace(table=table), count
+            layout, most = _layout_of(found)._replace(table=table), count
     return layout
 
 
@@ -76,7 +76,7 @@ def document_records(texts: Iterator[str], parser: LineParser) -> Records:
 def _records_in(value: object, parser: LineParser, depth: int) -> Iterator[LogRecord | None]:
     entry = pages.as_entry(value)
     record = None if entry is None else parser.parse_object(entry)
-    is_sure = record is not None and standing(record.format) > 0
+    is_sure = record is not None and format_rank(record.format) > 0
     inner = [] if is_sure or not depth else list(pages.entries_in(entry or value))
     if not inner:
         yield record
@@ -100,14 +100,16 @@ def _is_quoted(lines: list[str], table: DelimitedTable) -> bool:
     return any(map(doubled.search, lines))
 
 
-def _judged(found: list[tuple[int, LogRecord | None]]) -> Layout:
+def _layout_of(found: list[tuple[int, LogRecord | None]]) -> Layout:
+    """The best rank of some records, and the likely unit of their durations."""
     records = [record for _, record in found if record]
     took = [plain_number(record.fields.get("duration", "")) for record in records]
     numbers = [float(text) for text in took if _DECIMAL.fullmatch(text)]
     are_seconds = any("." in text for text in took) and statistics.median(numbers or [0]) < _SLOW_S
-    best = max((standing(record.format) for record in records), default=-1)
+    best = max((format_rank(record.format) for record in records), default=-1)
     return Layout(best, "s" if are_seconds else "ms")
 
 
 def _count_whole(records: list[tuple[int, LogRecord | None]]) -> int:
+    """How many records are requests that were read with no caveat."""
     return sum(1 for _, record in records if record and record.format and not record.caveat)

@@ -19,7 +19,7 @@ from replaykit.importers.logs.record import (
     Fields,
     LogRecord,
     Parser,
-    standing,
+    format_rank,
 )
 from replaykit.importers.logs.w3c import W3cParser
 from replaykit.importers.logs.wrappers import MAX_LINE_CHARS, Unwrapper
@@ -63,7 +63,11 @@ class LineParser:
             self._parsers.append(functools.partial(parse_common, dialect=self.common_dialect))
 
     def parse(self, line: str, wrappers: int = 0) -> LogRecord | None:
-        """The innermost reading wins, since a wrapper's prefix could pass for a first column."""
+        """Read a line; None if no format fits.
+
+        `wrappers` counts those already taken off. Wrappers are taken off first, since a wrapper's
+        prefix could pass for a first column.
+        """
         if len(line) > MAX_LINE_CHARS:
             return TOO_LONG
         line = line.lstrip(" \t\0\ufeff").rstrip("\r\n")
@@ -81,7 +85,7 @@ class LineParser:
         record = None if inner is None else self.parse(inner, wrappers + 1)
         if record and not record.caveat:
             return _timed_by(line[: len(line) - len(inner or "")], record)
-        if record and standing(record.format):
+        if record and format_rank(record.format):
             return record
         line = line.rstrip(" ")
         if known := self._text(line) or self._prefixed_json(line) or self._pairs(line):
@@ -102,8 +106,8 @@ class LineParser:
         own = LogRecord(found.format, found.fields) if found.format and self._reads_json else None
         if own and not found.line_keys:
             return own
-        inner = self._line_in(found, wrappers, is_only_hope=own is None)
-        if inner and standing(inner.format) >= standing(own.format if own else ""):
+        inner = self._line_in(found, wrappers, has_no_fields=own is None)
+        if inner and format_rank(inner.format) >= format_rank(own.format if own else ""):
             return _completed(inner, found) if inner.format else inner
         if own is None:
             self.saw_keys = True
@@ -112,7 +116,8 @@ class LineParser:
                 return guess_from_values(texts, found.fields)
         return own
 
-    def _line_in(self, found: JsonEntry, wrappers: int, is_only_hope: bool) -> LogRecord | None:
+    def _line_in(self, found: JsonEntry, wrappers: int, has_no_fields: bool) -> LogRecord | None:
+        """Read a whole log line that an entry holds under a key such as `message`."""
         best = None
         for key in found.line_keys:
             text = found.values[key]
@@ -120,7 +125,7 @@ class LineParser:
                 text = text[0]
             if not isinstance(text, str) or not text:
                 continue
-            is_expected = is_only_hope and (key in (self._line_key, "log") or text[0] in "#{")
+            is_expected = has_no_fields and (key in (self._line_key, "log") or text[0] in "#{")
             if not (is_expected or (len(text) > _SHORTEST_LINE and MENTIONS_A_METHOD.search(text))):
                 continue
             if key == "log" and (joined := self.unwrapper.from_json(found.values)) is not None:

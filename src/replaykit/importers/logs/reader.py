@@ -17,7 +17,13 @@ from replaykit.importers.logs.format_strings import FormatString
 from replaykit.importers.logs.guess import ERROR_LINE
 from replaykit.importers.logs.layout import Layout, Records, document_records, survey, table_records
 from replaykit.importers.logs.lines import NOTHING, LineParser
-from replaykit.importers.logs.record import CUT_SHORT, FIELDS, GUESSED_FORMAT, LogRecord, standing
+from replaykit.importers.logs.record import (
+    CUT_SHORT,
+    FIELDS,
+    GUESSED_FORMAT,
+    LogRecord,
+    format_rank,
+)
 from replaykit.importers.logs.rows import Row, RowBuilder
 from replaykit.importers.logs.spreading import Spreader
 from replaykit.importers.logs.wrappers import MAX_LINE_CHARS
@@ -63,11 +69,11 @@ def read_log(head: bytes, texts: Iterator[str], reading: Reading) -> Iterator[Ro
         batches = log.from_records(table_records(layout.table, lines, log.parser))
     else:
         batches = log.from_lines(texts)
-    return filter(len, log.in_time(batches))
+    return filter(len, log.with_spread_starts(batches))
 
 
 def _blocks(texts: Iterator[str]) -> Iterator[str]:
-    """Whole lines. One past the limit is cut just beyond it, and the last may lack its newline."""
+    """Blocks of whole lines. An overlong line is cut, and the last may lack its newline."""
     pending = ""
     for text in texts:
         end = text.rfind("\n") + 1
@@ -87,15 +93,17 @@ def _read_if_whole(block: str) -> Block | None:
 
 class _Log:
     def __init__(self, reading: Reading, layout: Layout) -> None:
-        self._reading, self._best = reading, layout.best
+        self._reading, self._best_rank = reading, layout.best_rank
         options = reading.options
         self.parser = LineParser(options)
-        self.parser.guesses = self._best < 1 and not (options.format or options.log_format)
+        self.parser.guesses = self._best_rank < 1 and not (options.format or options.log_format)
         self.parser.guesses &= not options.field_map
         self._passed_over: set[str] = set()  # Formats.
         self._usual = ""  # The format that was admitted last.
         self._builder = RowBuilder(reading, layout.duration_unit)
-        self._is_common = bool(self.parser.common_dialect) and self._best <= standing("combined")
+        self._is_common = bool(self.parser.common_dialect) and self._best_rank <= format_rank(
+            "combined"
+        )
         self._fast_lines = 0
         self._formats: Counter[str] = Counter()
         # Held back from the statistics until the file proves to be a log.
@@ -119,12 +127,12 @@ class _Log:
             line, characters = line + count, characters + len(block)
             if self._formats and not self._fast_lines:
                 self._is_common = False
-            if self._is_hopeless(characters):
+            if self._should_give_up(characters):
                 self._gave_up = True
                 break
 
     def _read_ahead(self, blocks: Iterator[str]) -> Iterator[tuple[str, Block | None]]:
-        """The first block shows whether the fast path suits the log."""
+        """Each block with its fast reading, if any. Workers take over once one has succeeded."""
         for block in blocks:
             yield block, _read_if_whole(block) if self._is_common else None
             if self._fast_lines:
@@ -139,14 +147,15 @@ class _Log:
                 if len(rows) == _BATCH_RECORDS:
                     yield Rows.of(rows)
                     rows = []
-                if not self._formats and self._is_hopeless(0):
+                if not self._formats and self._should_give_up(0):
                     self._gave_up = True
                     break
         except DamagedJsonError as error:
             self._damage = str(error)
         yield Rows.of(rows)
 
-    def in_time(self, batches: Iterator[Rows]) -> Iterator[Rows]:
+    def with_spread_starts(self, batches: Iterator[Rows]) -> Iterator[Rows]:
+        """Spread the starts if the clock has whole seconds. At the end, report on the file."""
         spreader = Spreader()
         for rows in batches:
             clock = self._clock()
@@ -168,7 +177,7 @@ class _Log:
         for dialect, lines in ((self.parser.common_dialect, plain), ("ingress-nginx", ingress)):
             if lines:
                 self._fast_lines += lines
-                self._raise_standard(standing(dialect))
+                self._note_rank(format_rank(dialect))
                 self._formats[dialect] += lines
                 self._builder.clocks[SECOND_US, stamped_field(dialect)] += lines
         return rows
@@ -205,20 +214,21 @@ class _Log:
         return self._builder.build(record, number)
 
     def _admit(self, format_name: str) -> bool:
-        if standing(format_name) < self._best:
+        """Whether lines of this format are to be read."""
+        if format_rank(format_name) < self._best_rank:
             self._passed_over.add(format_name)
             return False
-        self._raise_standard(standing(format_name))
+        self._note_rank(format_rank(format_name))
         self._usual = format_name
         return True
 
-    def _raise_standard(self, rank: int) -> None:
-        """Beside a known format, an odd line is more likely the app's note of the same request."""
-        if rank > self._best:
-            self._best, self._usual = rank, ""
-        self.parser.guesses &= self._best < 1
+    def _note_rank(self, rank: int) -> None:
+        """From now on, leave out lines of a lower rank: they are the app's notes of a request."""
+        if rank > self._best_rank:
+            self._best_rank, self._usual = rank, ""
+        self.parser.guesses &= self._best_rank < 1
 
-    def _is_hopeless(self, characters: int) -> bool:
+    def _should_give_up(self, characters: int) -> bool:
         too_far = self._unread.total() > MAX_LEADING_LINES or characters > MAX_LEADING_CHARS
         return too_far and not self._formats and not self._reading.options.format
 

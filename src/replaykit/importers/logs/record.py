@@ -24,7 +24,7 @@ MENTIONS_A_METHOD = re.compile(rf"(?:{METHODS})\b")
 GUESSED_FORMAT = "guessed"
 # An app often logs the same request as its proxy, in the same file. So formats are ranked, and
 # only the lines of a file's best format are read.
-_STANDING = {"heroku": 3, "logfmt": 1, GUESSED_FORMAT: 0, "": -1}
+_FORMAT_RANKS = {"heroku": 3, "logfmt": 1, GUESSED_FORMAT: 0, "": -1}
 
 MAX_PREFIX_CHARS = 2048  # How far into a line its time may stand.
 CUT_SHORT = "columns_missing"  # The caveat of a line that stops after its request and status.
@@ -46,8 +46,9 @@ Parser = Callable[[str], LogRecord | None]
 UNSET = frozenset({None, "", "-", "REDACTED", "[REDACTED]"})
 
 
-def standing(format_name: str) -> int:
-    return _STANDING.get(format_name, 2)
+def format_rank(format_name: str) -> int:
+    """Higher is better. A server's own access log is 2, and a guess is 0."""
+    return _FORMAT_RANKS.get(format_name, 2)
 
 
 def present(fields: dict[str, str]) -> Fields:

@@ -10,15 +10,16 @@ from replaykit.traffic.rows import Rows
 
 _MAX_HELD_ROWS = 50_000
 _MAX_SECONDS_REMEMBERED = 20_000
-_ENOUGH_CHANGES = 30
+_ENOUGH_CHANGES = 30  # Of the second, to tell whether a log runs forwards or backwards.
 
 
 class Spreader:
-    """Batches come out in the order in which they went in, once their seconds' counts are known."""
+    """Holds each batch until it knows how many requests its seconds have. Order is kept."""
 
     def __init__(self) -> None:
         self._held: list[Rows] = []
         self._spread_rows = 0  # Of the first batch that is held.
+        # For each second, the first start that is still unused.
         self._next_free: dict[int, int] = {}
         self._last_logged = ints(())
         self._rises = self._falls = 0
@@ -28,7 +29,7 @@ class Spreader:
         return self._falls > 2 * self._rises
 
     def note_order(self, rows: Rows, logged_at_end: bool) -> None:
-        """Consoles list the newest line first, and so the last of each second."""
+        """Learn the log's direction. Consoles list the newest line first, within a second too."""
         if self._rises + self._falls >= _ENOUGH_CHANGES:
             return
         took = logged_at_end * rows.duration_us.clip(0) // SECOND_US * SECOND_US

@@ -78,6 +78,8 @@ def protocol_readers() -> dict[str, type[ProtocolReader]]:
 
 @dataclass
 class CaptureState:
+    """What all the connections of one capture share."""
+
     losses: Losses
     keys: KeyLog
     recognise: Callable[[Flow], Conversation]
@@ -87,6 +89,8 @@ class CaptureState:
 
 
 class Flow:
+    """One connection, as its readers see it. `conversation` is the reader that has it now."""
+
     def __init__(
         self, capture: CaptureState, client: Address, server: Address, midway: bool
     ) -> None:

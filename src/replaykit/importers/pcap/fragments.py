@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-_PATIENCE_US = 30_000_000
+_TIMEOUT_US = 30_000_000
 _MAX_DATAGRAMS = 512
 _MAX_BYTES = 128 << 10  # Of one datagram, overlaps included.
 
@@ -53,7 +53,7 @@ class Fragments:
     def _expire(self, now_us: int) -> None:
         while self._datagrams:
             key, oldest = next(iter(self._datagrams.items()))
-            if len(self._datagrams) < _MAX_DATAGRAMS and now_us - oldest.began_us < _PATIENCE_US:
+            if len(self._datagrams) < _MAX_DATAGRAMS and now_us - oldest.began_us < _TIMEOUT_US:
                 return
             del self._datagrams[key]
             self._dropped += 1

@@ -32,7 +32,7 @@ class Http1(Conversation):
         self._waiting: deque[Message | None] = deque()
         self._answering: Message | None = None
         # A request that is still being sent, though its reply is over.
-        self._overtaken: tuple[Message, Message | None] | None = None
+        self._answered_early: tuple[Message, Message | None] | None = None
         if flow.midway:
             self._requests.search()
             self._replies.search()
@@ -75,9 +75,9 @@ class Http1(Conversation):
         if request.may_lack_body and not request.body:
             # The server refused the body before it was sent.
             request.oversized = request.fields.get("content-length", "0") != "0"
-        if self._overtaken:
-            http.emit(self._flow, *self._overtaken)
-            self._overtaken = None
+        if self._answered_early:
+            http.emit(self._flow, *self._answered_early)
+            self._answered_early = None
 
     def _request_lost(self, missing: bool) -> None:
         self._flow.losses.leave_out(losses.INCOMPLETE if missing else losses.MALFORMED)
@@ -116,7 +116,7 @@ class Http1(Conversation):
         elif request is not None:
             self._finish(request, reply)
             if request.method == "CONNECT" and reply.status < 300:
-                self._leave()
+                self._stop_parsing()
                 self._flow.restart()
 
     def _reply_lost(self, missing: bool) -> None:
@@ -131,13 +131,13 @@ class Http1(Conversation):
         if request.ended:
             http.emit(self._flow, request, reply)
         else:
-            self._overtaken = request, reply
+            self._answered_early = request, reply
 
     def _switch(self, request: Message | None, reply: Message) -> None:
         flow, protocol = self._flow, reply.fields.get("upgrade", "").lower()
         if protocol != "h2c":
             self._finish(request, reply)
-        self._leave()
+        self._stop_parsing()
         if request is None:
             flow.abandon(losses.JOINED_MIDWAY)
         elif protocol == "h2c":
@@ -148,7 +148,7 @@ class Http1(Conversation):
         else:
             flow.restart()
 
-    def _leave(self) -> None:
+    def _stop_parsing(self) -> None:
         self._replies.stopped = True
         self._flow.midway = False
         self.close(ended=True)

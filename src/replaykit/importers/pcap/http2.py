@@ -25,7 +25,7 @@ class _Stream:
 class Http2(Conversation):
     def __init__(self, flow: Flow, upgraded: Message | None = None) -> None:
         self._flow = flow
-        # By whether the client sends. A direction that can no longer be decoded is removed.
+        # Keyed by `from_client`. A direction that can no longer be decoded is removed.
         self._readers = {True: Reader(from_client=True), False: Reader(from_client=False)}
         self._streams: dict[int, _Stream] = {}
         self._newest = 0
@@ -113,6 +113,7 @@ class Http2(Conversation):
 
 
 def _is_whole(call: Message) -> bool:
+    """Whether a gRPC call's body ends at the end of a message."""
     position = 0
     while position < len(call.body):
         position += 5 + int.from_bytes(call.body[position + 1 : position + 5])
@@ -120,6 +121,7 @@ def _is_whole(call: Message) -> bool:
 
 
 def _regular(headers: Headers) -> Headers:
+    """The valid headers, which excludes pseudo-headers such as `:path`."""
     return tuple(pair for pair in headers if is_valid_header(*pair))
 
 

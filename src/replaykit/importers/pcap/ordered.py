@@ -27,7 +27,7 @@ class Splitter(Protocol[_Split]):
 class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
     """A subclass writes `opens`, `sent` and `received`.
 
-    `splitter` makes what cuts one direction into messages; its argument is true for the client's.
+    `splitter` makes a `Splitter` for one direction. Its argument is true for the client's.
     After lost bytes, the reader waits for the client's next message and starts afresh from there.
     """
 
@@ -47,11 +47,11 @@ class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
 
     @abstractmethod
     def sent(self, message: _Message) -> None:
-        """Take a client's message: `ask` it, or raise ProtocolError."""
+        """Take a client's message: pass a `Turn` to `ask`, or raise ProtocolError."""
 
     @abstractmethod
     def received(self, message: _Message, now: Moment) -> None:
-        """Take a server's message, which is usually to `answer` with it."""
+        """Take a server's message. Usually this passes it to `answer`."""
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
         try:
@@ -87,6 +87,7 @@ class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
             self.began = now
 
     def lose(self, from_client: bool, reason: str) -> None:
+        """After lost or damaged bytes: count the loss, and stop waiting for any reply."""
         if from_client and self._client:
             self._client = None
             self.flow.losses.leave_out(reason)
@@ -95,6 +96,7 @@ class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
             self.give_up()
 
     def ask(self, turn: Turn) -> None:
+        """Queue a client's message to wait for its reply."""
         replying = self._server is not None and not self._server.is_idle
         if len(self.waiting) > 1 or (self.waiting and not (self.waiting[0].replies or replying)):
             turn.flags |= Flag.PIPELINED
@@ -111,6 +113,7 @@ class RequestReplyReader(ProtocolReader, ABC, Generic[_Message]):
             self.flow.losses.leave_out(losses.UNSEEN_REQUEST)
 
     def give_up(self) -> None:
+        """Record the oldest waiting message without its reply."""
         self.waiting[0].flags |= Flag.REPLY_BODY_MISSING
         self.flow.losses.caveat(losses.REPLY_CUT if self.waiting[0].replies else losses.NO_REPLY)
         self.finish()

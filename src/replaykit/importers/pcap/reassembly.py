@@ -20,9 +20,10 @@ ACK: Final = 0x10
 MASK: Final = 0xFFFFFFFF
 # A sequence number further than this from the expected one belongs to another connection.
 _FAR = 64 << 20
-_PATIENCE_US = 10_000_000
-_PATIENCE_AT_START_US = 1_000_000
-_MAX_HELD = 16 << 20
+_GAP_TIMEOUT_US = 10_000_000  # How long, in the capture's time, missing bytes are waited for.
+# The same for the SYNs, or for bytes before the first that were seen.
+_START_TIMEOUT_US = 1_000_000
+_MAX_HELD = 16 << 20  # Bytes that may wait for a gap to be filled, on one connection.
 _SEGMENT_OVERHEAD = 300
 
 
@@ -30,13 +31,13 @@ class _Segment(NamedTuple):
     start: int
     now: Moment
     data: bytes
-    missing: int
+    missing: int  # Bytes that the snap length cut off.
     ack: int  # 0 if there is none.
     fin: bool
 
 
 class Side:
-    """One direction. Positions are sequence numbers that go on growing where those wrap."""
+    """One direction. Its positions are sequence numbers that do not wrap at 32 bits."""
 
     __slots__ = ("address", "connection", "finished", "held", "next", "peer", "started", "syn")
     peer: Side
@@ -50,6 +51,7 @@ class Side:
         self.held: list[_Segment] = []
 
     def distance(self, number: int) -> int:
+        """How far a 32-bit sequence number is ahead of `next`; negative if it is behind."""
         return ((number - self.next + (1 << 31)) & MASK) - (1 << 31)
 
     def is_far(self, number: int) -> bool:
@@ -68,7 +70,7 @@ class Connection:
         self.held_bytes = 0
         self.in_order = False  # Nothing is held, so the next segment needs no checks.
         self.reset = self.closed = False
-        self._settled = False  # No longer waiting for the first bytes of a direction.
+        self._knows_start = False  # No longer waiting for the first bytes of a direction.
 
     def add(
         self, side: Side, seq: int, ack: int, flags: int, data: bytes, missing: int, now: Moment
@@ -89,7 +91,7 @@ class Connection:
             ack = ack if flags & ACK else 0
             heapq.heappush(side.held, _Segment(start, now, data, missing, ack, bool(flags & FIN)))
             self.held_bytes += len(data) + _SEGMENT_OVERHEAD
-            side.started |= self._settled
+            side.started |= self._knows_start
         self.release(now[0])
 
     def release(self, now_us: int, everything: bool = False) -> None:
@@ -125,11 +127,11 @@ class Connection:
         if side.started:
             return
         side.syn, side.next, side.started = seq, start, True
-        if not self._settled:
+        if not self._knows_start:
             client = side.peer if from_server else side
             self.flow.client, self.flow.server = client.address, client.peer.address
             self.flow.midway, self.flow.roles_known = False, True
-            self._settled = side.peer.started
+            self._knows_start = side.peer.started
 
     def _oldest_first(self) -> list[Side]:
         first, second = self.sides
@@ -144,18 +146,19 @@ class Connection:
         return ahead if 0 < ahead <= _FAR else 0
 
     def _is_ready(self, side: Side) -> bool:
-        if not self._settled or side.has_hole():
+        if not self._knows_start or side.has_hole():
             return False
         start, _, data, missing, _, fin = side.held[0]
         return start + len(data) + missing + fin <= side.next or not self._awaited(side)
 
     def _is_overdue(self, side: Side, now_us: int) -> bool:
-        patience = _PATIENCE_US if self._settled else _PATIENCE_AT_START_US
-        return self.held_bytes > _MAX_HELD or now_us - side.held[0].now[0] > patience
+        timeout_us = _GAP_TIMEOUT_US if self._knows_start else _START_TIMEOUT_US
+        return self.held_bytes > _MAX_HELD or now_us - side.held[0].now[0] > timeout_us
 
     def _give_up(self, side: Side) -> None:
-        if not self._settled:
-            self._settle()
+        """Stop waiting for whatever holds up this side's next segment."""
+        if not self._knows_start:
+            self._start_at_first_seen()
             return
         peer, awaited, now = side.peer, self._awaited(side), side.held[0].now
         if awaited and peer.has_hole():
@@ -167,8 +170,8 @@ class Connection:
             # Each acknowledges the other, so the later one is a retransmission of earlier bytes.
             self._deliver(peer)
 
-    def _settle(self) -> None:
-        self._settled = True
+    def _start_at_first_seen(self) -> None:
+        self._knows_start = True
         for side in self.sides:
             if side.held and not side.started:
                 side.next, side.started = side.held[0].start, True

@@ -16,7 +16,7 @@ from replaykit.wire.message import Moment
 
 _Reader = Callable[[Flow], Conversation]
 
-_MAX_BYTES = 64 << 10
+_MAX_BYTES = 64 << 10  # Past any of these limits, the connection is read as raw TCP.
 _MAX_PIECES = 4096
 _MAX_TURNS = 8
 # A request line that a snap length has cut.
@@ -24,7 +24,7 @@ _CUT_REQUEST = re.compile(rb"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /[!-~]*(
 
 
 class Recogniser(Conversation):
-    """Holds the first bytes back, then hands them to the conversation that they call for."""
+    """Buffers a connection's first bytes, then replays them to the reader of its protocol."""
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
@@ -32,7 +32,7 @@ class Recogniser(Conversation):
         self._pieces: list[tuple[Address, bytes | int | None, Moment]] = []
         self._heads = {True: b"", False: b""}
         self._turns = 0
-        self._holed = False
+        self._has_gap = False
         self._proxy_checked = False
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
@@ -41,13 +41,13 @@ class Recogniser(Conversation):
         if from_client and not self._proxy_checked and not self._strip_proxy_header():
             return
         reader = self._by_opening()
-        if not reader and (self._flow.midway or self._holed):
+        if not reader and (self._flow.midway or self._has_gap):
             reader = self._by_middle(from_client, data)
         self._decide(reader)
 
     def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
         self._note(from_client, size, now)
-        self._holed = True
+        self._has_gap = True
         cut_request = from_client and _CUT_REQUEST.fullmatch(self._heads[True])
         self._decide(Http1 if cut_request else None)
 
@@ -113,6 +113,7 @@ class Recogniser(Conversation):
         return next((each for each in readers if each.opens(sent, answered, roles_known)), None)
 
     def _by_middle(self, sender: bool, data: bytes) -> _Reader | None:
+        """Recognise a connection from a later segment, when its start is missing."""
         recent = self._heads[sender][-len(data) - 4096 :]
         reader: _Reader
         if resuming := [each for each in protocol_readers().values() if each.resumes(data, recent)]:
@@ -129,19 +130,21 @@ class Recogniser(Conversation):
         return reader
 
     def _name_client(self, sender: bool) -> None:
+        """Fix the roles. `sender` is false if the supposed server is really the client."""
         self._flow.roles_known = True
         if not sender:
             self._flow.swap_roles()
 
     def _fall_back(self) -> None:
+        """Nothing was recognised: count the connection as unreadable, or read it as raw TCP."""
         flow = self._flow
-        if flow.midway or self._holed:
+        if flow.midway or self._has_gap:
             pieces = [piece for _, piece, _ in self._pieces if isinstance(piece, bytes)]
             if any(map(tls.looks_like_records, (*self._heads.values(), *pieces))):
                 self._encrypted(losses.NO_HANDSHAKE)
                 return
             tests = [each.needs_its_start for each in protocol_readers().values()]
-            if any(_mostly(pieces, test) for test in (http2.looks_like_frames, *tests)):
+            if any(_enough_pass(pieces, test) for test in (http2.looks_like_frames, *tests)):
                 flow.abandon(losses.JOINED_MIDWAY)
                 return
         if not flow.roles_known:
@@ -164,6 +167,6 @@ class Recogniser(Conversation):
                 flow.conversation.skip(from_client, piece, now)
 
 
-def _mostly(pieces: list[bytes], test: Callable[[bytes], bool]) -> bool:
-    """Large frames span segments, so two segments of whole frames are evidence enough."""
+def _enough_pass(pieces: list[bytes], test: Callable[[bytes], bool]) -> bool:
+    """Whether two segments pass, or the only one. Not all can, since large frames span several."""
     return sum(map(test, pieces)) >= min(2, len(pieces)) > 0

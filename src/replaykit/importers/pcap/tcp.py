@@ -9,7 +9,7 @@ from replaykit.wire.message import Moment
 MAX_CONNECTIONS = 20_000
 IDLE_US = 3600_000_000
 _LINGER_US = 10_000_000  # After the end, late copies of segments must still be known as copies.
-_SAME_SYN_US = 1_000_000
+_SAME_SYN_US = 1_000_000  # An equal SYN later than this after the close opens a new connection.
 _MAX_HELD = 48 << 20  # On all connections together.
 _CONTROL = SYN | FIN | RST
 
@@ -30,6 +30,7 @@ class TcpFlows:
         if not (flags & _CONTROL or missing):
             if not data:
                 return
+            # The fast path: the very next segment, with nothing held back.
             if (
                 side is not None
                 and (connection := side.connection).in_order

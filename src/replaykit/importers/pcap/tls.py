@@ -19,14 +19,14 @@ from replaykit.wire.tls_ciphers import (
     tls12_cipher,
 )
 
-_MAX_LAYERS = 4
+_MAX_LAYERS = 4  # Of TLS inside TLS.
 _MAX_EARLY_RECORDS = 64
-_MAX_LOST_RECORDS = 1024
-_MAX_FAILURES = 64
-_SMALLEST_RECORD = 22
+_MAX_LOST_RECORDS = 1024  # After a gap, each possible sequence number is tried, up to this many.
+_MAX_FAILURES = 64  # Records in a row that fail to decrypt, before a direction is abandoned.
+_SMALLEST_RECORD = 22  # Bytes. It bounds how many records a gap can hold.
 
 
-class _LockedError(Exception):
+class _CannotDecryptError(Exception):
     """The connection cannot be decrypted; the argument is the advice."""
 
 
@@ -37,7 +37,7 @@ class _Direction:
     handshake: bytearray = field(default_factory=bytearray)
     began: Moment = (0, 0)
     cipher: RecordCipher | None = None
-    # TLS 1.3 keys that are still to come. A record shows by its tag when the next one starts.
+    # TLS 1.3 keys that are still to come. When `cipher` fails on a record, these are tried.
     later: list[RecordCipher] = field(default_factory=list)
     lost: int = 0  # At most this many records went unseen since the last one that was opened.
     searching: bool = False
@@ -56,7 +56,7 @@ class Tls(Conversation):
         self._server_hello: tls.Hello | None = None
         self._master: bytes | None = None
         self._early: list[tuple[bytes, Moment]] = []
-        self._unlocked = False
+        self._has_decrypted = False
 
     def feed(self, from_client: bool, data: bytes, now: Moment) -> None:
         side = self._directions[from_client]
@@ -72,27 +72,27 @@ class Tls(Conversation):
         except ProtocolError:
             side.failures += 1
             self.skip(from_client, len(side.buffer), now)
-        except _LockedError as locked:
-            self._lock(str(locked))
+        except _CannotDecryptError as error:
+            self._give_up(str(error))
 
     def skip(self, from_client: bool, size: int | None, now: Moment) -> None:
         if self._server_hello is None:
-            self._lock(losses.NO_HANDSHAKE)
+            self._give_up(losses.NO_HANDSHAKE)
             return
         side = self._directions[from_client]
         records = _MAX_LOST_RECORDS if size is None else size // _SMALLEST_RECORD + 2
         side.lost, side.searching = min(side.lost + records, _MAX_LOST_RECORDS), True
         side.buffer.clear()
         side.handshake.clear()
-        if self._unlocked:
+        if self._has_decrypted:
             self._inner.conversation.skip(from_client, None, now)
         elif from_client:  # It may have been the end of the handshake, or the first data too.
             self._inner.midway = True
 
     def close(self, ended: bool) -> None:
         client = self._directions[True]
-        if not self._unlocked and (client.failures or client.lost or self._early):
-            self._lock(losses.NO_HANDSHAKE if client.lost or self._early else losses.WRONG_KEYS)
+        if not self._has_decrypted and (client.failures or client.lost or self._early):
+            self._give_up(losses.NO_HANDSHAKE if client.lost or self._early else losses.WRONG_KEYS)
             return
         if client.failures > _MAX_FAILURES:
             self._flow.losses.leave_out(losses.UNDECODABLE)
@@ -100,8 +100,8 @@ class Tls(Conversation):
             self._inner.conversation.skip(True, None, client.began)
         self._inner.conversation.close(ended)
 
-    def _lock(self, advice: str) -> None:
-        if self._unlocked:
+    def _give_up(self, advice: str) -> None:
+        if self._has_decrypted:
             self._inner.conversation.close(ended=False)
         self._flow.abandon(losses.ENCRYPTED)
         self._flow.losses.advise(advice)
@@ -117,17 +117,17 @@ class Tls(Conversation):
 
     def _record(self, side: _Direction, record: bytes, now: Moment) -> None:
         kind, hello = record[0], self._server_hello
-        modern = hello is not None and hello.version == tls.TLS_1_3
+        is_tls13 = hello is not None and hello.version == tls.TLS_1_3
         if kind == tls.CHANGE_CIPHER and side.cipher is None:
-            if hello and not modern:
+            if hello and not is_tls13:
                 side.cipher = self._tls12_cipher(side, hello)
         elif hello is None and kind == tls.APPLICATION_DATA:
             if not side.from_client or len(self._early) == _MAX_EARLY_RECORDS:
-                raise _LockedError(losses.NO_HANDSHAKE)
+                raise _CannotDecryptError(losses.NO_HANDSHAKE)
             self._early.append((record, now))
         elif side.cipher is None and kind != tls.APPLICATION_DATA:
             self._content(side, kind, record[5:], now)
-        elif modern and kind != tls.APPLICATION_DATA:
+        elif is_tls13 and kind != tls.APPLICATION_DATA:
             pass
         elif opened := self._open(side, record):
             if kind == tls.CHANGE_CIPHER and hello:  # A renegotiation.
@@ -136,10 +136,10 @@ class Tls(Conversation):
         elif not side.later:
             # With keys still to come, it is a handshake or early data that the log does not cover.
             side.failures += 1
-            side.lost = min(side.lost + 1, _MAX_LOST_RECORDS) if self._unlocked else side.lost
-            if self._unlocked:
+            side.lost = min(side.lost + 1, _MAX_LOST_RECORDS) if self._has_decrypted else side.lost
+            if self._has_decrypted:
                 self._inner.conversation.skip(side.from_client, None, now)
-        elif side.from_client and not self._unlocked:
+        elif side.from_client and not self._has_decrypted:
             side.failures = 1
 
     def _open(self, side: _Direction, record: bytes) -> Opened | None:
@@ -159,7 +159,7 @@ class Tls(Conversation):
 
     def _content(self, side: _Direction, kind: int, data: bytes, now: Moment) -> None:
         if kind == tls.APPLICATION_DATA and data:
-            self._unlocked = True
+            self._has_decrypted = True
             self._inner.conversation.feed(side.from_client, data, now)
         elif kind == tls.HANDSHAKE:
             side.handshake += data
@@ -175,19 +175,19 @@ class Tls(Conversation):
             if hello.random == tls.RETRY_RANDOM:
                 self._early.clear()
             else:
-                self._agree(hello)
+                self._on_server_hello(hello)
         elif kind == tls.SESSION_TICKET and self._master:
             self._keys.sessions[tls.vector(body, 4, 2)[0]] = self._master
         elif kind == tls.ENCRYPTED_EXTENSIONS:
             self._take_early_data(accepted=tls.EARLY_DATA in tls.parse_extensions(body))
 
-    def _agree(self, server: tls.Hello) -> None:
+    def _on_server_hello(self, server: tls.Hello) -> None:
         client, suite = self._client_hello, SUITES.get(server.suite)
         if client is None:
-            raise _LockedError(losses.NO_HANDSHAKE)
+            raise _CannotDecryptError(losses.NO_HANDSHAKE)
         supported = server.version in (tls.TLS_1_2, tls.TLS_1_3)
         if suite is None or not supported or self._inner.tls_layers > _MAX_LAYERS:
-            raise _LockedError(losses.UNSUPPORTED_TLS)
+            raise _CannotDecryptError(losses.UNSUPPORTED_TLS)
         self._server_hello = server
         if server.version == tls.TLS_1_3:
             found = self._find_traffic_secrets(client, suite)
@@ -196,9 +196,9 @@ class Tls(Conversation):
         # With ECH, secrets are logged under a random that is itself encrypted. Browsers also send
         # the extension as a decoy, so it proves nothing.
         if not found and self._keys and tls.ENCRYPTED_CLIENT_HELLO in client.extensions:
-            raise _LockedError(losses.ENCRYPTED_HELLO)
+            raise _CannotDecryptError(losses.ENCRYPTED_HELLO)
         if not found:
-            raise _LockedError(losses.WRONG_KEYS if self._keys else losses.NO_KEYS)
+            raise _CannotDecryptError(losses.WRONG_KEYS if self._keys else losses.NO_KEYS)
 
     def _find_traffic_secrets(self, client: tls.Hello, suite: Suite) -> bool:
         for side in self._directions.values():

@@ -12,7 +12,7 @@ from replaykit.wire.message import Moment
 
 MAX_FLOWS = 20_000
 _IDLE_US = 60_000_000
-_ANSWER_US = 5_000_000
+_ANSWER_US = 5_000_000  # After this, a datagram is recorded as having no answer.
 _MAX_UNANSWERED = 64
 _FIRST_UNPRIVILEGED_PORT = 1024
 # A long header of QUIC 1, 2 or a draft, or the handshake or data of DTLS.

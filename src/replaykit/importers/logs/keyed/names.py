@@ -20,13 +20,13 @@ Check = Callable[[str], object]
 
 _MAX_NAME_CHARS = 80
 _EPOCH = re.compile(r"1[4-9]\d{8}(?:\d{3})*")  # Other long numbers are sizes and ids.
-# Words that may stand before a term without changing what it is.
-_EITHER = "http|edge|elb|event|network|total|downstream|context|details"
-_ASKED = f"{_EITHER}|request|req|client|cli|cs|c|x|original|orig|full|raw|url|identity"
-_REPLY = "response|resp|res|rsp|reply|sc"
-_ANSWERED = f"{_EITHER}|{_REPLY}"
+# Words that may begin a key without changing its meaning: any key's, a request's, and a reply's.
+_NEUTRAL = "http|edge|elb|event|network|total|downstream|context|details"
+_REQUEST = f"{_NEUTRAL}|request|req|client|cli|cs|c|x|original|orig|full|raw|url|identity"
+_REPLY_NOUN = "response|resp|res|rsp|reply|sc"
+_REPLY = f"{_NEUTRAL}|{_REPLY_NOUN}"
 # A name with one of these words is not about the client's request.
-_ELSEWHERE = re.compile(
+_OTHER_HOP = re.compile(
     "upstream|backend|origin(?!al)|target|integration|server|dest|dst|local|host|refer|redirect"
     "|parent|ssl|tls|geo|file|edge|cache"
 )
@@ -44,33 +44,34 @@ _TOOK += "|(?:elapsed|response|request|req|turnaround)time"
 _UNIT_ENDING = re.compile(f"(?:{_TOOK}|time)(?:in)?({_UNIT})$")
 _SIZE = "(?:body|content)?(?:size|bytes|length|len)"
 
-# A field, the words that may lead its name, and its terms from the best to the worst.
+# Each row is a field, the words that may begin its key, and patterns for the rest of the key. The
+# patterns are separated by spaces, best first.
 _TERMS = (
-    ("method", _ASKED, "method verb"),
-    ("request", _EITHER, "requestline request|req"),
-    ("url", _ASKED, "(?:uri|url)(?:withargs|original) (?:uri|url)(?:full)? pathandquery target"),
-    ("path", _ASKED, "(?:uri)?path(?:name)? uristem resourcepath|routekey|route|endpoint"),
-    ("query", _ASKED, "(?:uri)?query(?:string|str)?|args"),
-    ("start", _ASKED, f"(?:start|started|begin|creation|req|request){_MOMENT}{_CLOCK} "
+    ("method", _REQUEST, "method verb"),
+    ("request", _NEUTRAL, "requestline request|req"),
+    ("url", _REQUEST, "(?:uri|url)(?:withargs|original) (?:uri|url)(?:full)? pathandquery target"),
+    ("path", _REQUEST, "(?:uri)?path(?:name)? uristem resourcepath|routekey|route|endpoint"),
+    ("query", _REQUEST, "(?:uri)?query(?:string|str)?|args"),
+    ("start", _REQUEST, f"(?:start|started|begin|creation|req|request){_MOMENT}{_CLOCK} "
      f"(?:{_MOMENT})?start{_CLOCK}"),
-    ("end", _ASKED, f"(?:end|ended|finished){_MOMENT}{_CLOCK} (?:{_MOMENT})?end{_CLOCK}"),
-    ("time", _EITHER, f"time(?:generated)?{_CLOCK} timestamp{_CLOCK} {_MOMENT}{_CLOCK}"),
-    ("duration", f"{_ANSWERED}|request|req",
+    ("end", _REQUEST, f"(?:end|ended|finished){_MOMENT}{_CLOCK} (?:{_MOMENT})?end{_CLOCK}"),
+    ("time", _NEUTRAL, f"time(?:generated)?{_CLOCK} timestamp{_CLOCK} {_MOMENT}{_CLOCK}"),
+    ("duration", f"{_REPLY}|request|req",
      f"(?:{_TOOK}|time|totaltime)(?:in)?(?:{_UNIT}) {_TOOK}|totaltime|latenciesrequest service"),
-    ("status", _ANSWERED, f"status(?:code)? (?:{_REPLY}|result|http)code response"),
-    ("scheme", _ASKED, "scheme proto(?:col)?"),
-    ("version", _ASKED, "(?:http|protocol)version proto(?:col)?"),
-    ("host", _ASKED, "hostheader|(?:original|orig)host|vhost authority host domain(?:name)?"),
-    ("forwarded_for", _ASKED, "forward(?:ed)?for|xff|fwd"),
-    ("client", _ASKED, "client(?:ip|addr|address|ipaddress) "
+    ("status", _REPLY, f"status(?:code)? (?:{_REPLY_NOUN}|result|http)code response"),
+    ("scheme", _REQUEST, "scheme proto(?:col)?"),
+    ("version", _REQUEST, "(?:http|protocol)version proto(?:col)?"),
+    ("host", _REQUEST, "hostheader|(?:original|orig)host|vhost authority host domain(?:name)?"),
+    ("forwarded_for", _REQUEST, "forward(?:ed)?for|xff|fwd"),
+    ("client", _REQUEST, "client(?:ip|addr|address|ipaddress) "
      "(?:remote|source|src|real|caller)?(?:ip|addr|address|ipaddress) client|remotehost"),
-    ("user", _ASKED, "user(?:id|name)?"),
-    (AGENT, _ASKED, "useragent(?:original)? agent|ua"),
-    ("header.Referer", _ASKED, "referr?er"),
-    ("header.Cookie", _ASKED, "cookie"),
-    ("reply_size", _ANSWERED, f"{_SIZE} (?:body)?bytes(?:sent|out|written)|sentbytes"),
-    ("reply_type", _EITHER, f"(?:{_REPLY})contenttype"),
-    ("cache", f"{_ANSWERED}|x|cdn|cf|cache", "cache(?:status|state|result|hit)? "
+    ("user", _REQUEST, "user(?:id|name)?"),
+    (AGENT, _REQUEST, "useragent(?:original)? agent|ua"),
+    ("header.Referer", _REQUEST, "referr?er"),
+    ("header.Cookie", _REQUEST, "cookie"),
+    ("reply_size", _REPLY, f"{_SIZE} (?:body)?bytes(?:sent|out|written)|sentbytes"),
+    ("reply_type", _NEUTRAL, f"(?:{_REPLY_NOUN})contenttype"),
+    ("cache", f"{_REPLY}|x|cdn|cf|cache", "cache(?:status|state|result|hit)? "
      "responsestate|resulttype"),
     ("from_client", "[a-z]", "isedge|isreceivedfromclient"),
 )  # fmt: skip
@@ -102,7 +103,8 @@ def _is_address(text: str) -> bool:
     return is_address(without_port(text[:64]))
 
 
-LOOKS: dict[str, Check] = {
+# Loose tests: whether a value fits the field that its key's name suggests.
+FITS: dict[str, Check] = {
     "method": re.compile(r"[A-Za-z][\w-]{1,31}\Z").match,
     "request": re.compile(r"/|[A-Za-z-]+ \S").match,
     "url": re.compile(r"(?i)(?:[A-Z]+ )?/|(?:http|ws)s?://|\*\Z").match,
@@ -117,8 +119,8 @@ LOOKS: dict[str, Check] = {
     "header.Cookie": re.compile(r"[^={]+=").match,
     "reply_size": re.compile(r"\d").match,
 }
-# Forms of value that identify a field, whatever its key is called.
-TELLS: dict[str, Check] = {
+# Strict tests: forms of value that identify a field, whatever its key is called.
+IDENTIFIES: dict[str, Check] = {
     "request": re.compile(rf"(?:{METHODS}) (?:/|https?://)\S*(?: HTTP/[\d.]+)?\Z").match,
     "method": re.compile(rf"(?:{METHODS})\Z").match,
     "url": re.compile(r"(?:[A-Z]+ )?(?:/|https?://)\S*\Z").match,
@@ -131,6 +133,7 @@ TELLS: dict[str, Check] = {
 
 
 def squashed(key: str) -> str:
+    """A key in lower case, without its punctuation."""
     return re.sub(r"[\W_]+", "", key[-_MAX_NAME_CHARS:].lower())
 
 
@@ -149,11 +152,11 @@ def may_hold(key: str, field: str) -> bool:
     name = squashed(_TYPE_SUFFIX.sub("", key))
     if field in _ENDINGS and not _ENDINGS[field].search(name):
         return False
-    return field == "cache" or not is_elsewhere(name)
+    return field == "cache" or not names_another_hop(name)
 
 
-def is_elsewhere(key: str) -> bool:
-    return _ELSEWHERE.search(key.lower()) is not None
+def names_another_hop(key: str) -> bool:
+    return _OTHER_HOP.search(key.lower()) is not None
 
 
 def unit_in(key: str) -> str:

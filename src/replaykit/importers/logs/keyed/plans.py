@@ -1,4 +1,4 @@
-"""Which key fills which field, for one set of keys: a known layout, or else names and values."""
+"""Choosing the key for each field, by a known server's layout or else by names and values."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from replaykit.importers.logs.keyed import names
-from replaykit.importers.logs.keyed.names import AGENT, LOOKS, TELLS, Check
+from replaykit.importers.logs.keyed.names import AGENT, FITS, IDENTIFIES, Check
 from replaykit.importers.logs.record import DURATIONS, METHODS, TIMES, header_field
 from replaykit.importers.logs.variables import NGINX_VARIABLES, nginx_field
 from replaykit.importers.times import parse_time
@@ -16,22 +16,22 @@ from replaykit.importers.times import parse_time
 class KeyStep(NamedTuple):
     key: str
     field: str
-    check: Check | None = None  # For a key that has yet to show that it holds the field.
+    check: Check | None = None  # Run on each value, if the first entry did not confirm the key.
 
 
 class KeyPlan(NamedTuple):
-    format: str  # "" if the keys are no server's own.
+    format: str  # "" if the keys match no known layout.
     steps: list[KeyStep]  # Later steps override earlier ones.
     mapped: frozenset[str]  # The fields that the user chose.
     is_request: bool  # Whether the names alone say that the entry is about a request.
-    is_nested: bool  # If so, each entry's values have to confirm that.
+    is_nested: bool  # Whether the keys are in an envelope. Each entry must then look like HTTP.
 
 
 class _Layout(NamedTuple):
     name: str
     signature: frozenset[str]
     keys: dict[str, str]  # A lower-case dotted key to its field; the earlier key is the better.
-    is_fixed: bool = True  # Otherwise people choose keys of their own too.
+    is_fixed: bool = True  # False if users configure the keys, so that others may appear.
 
 
 def _keys(**fields: str) -> dict[str, str]:
@@ -90,7 +90,7 @@ _TRAEFIK = _LAYOUTS[1]
 _TRAEFIK_OWN = {"startutc", "startlocal", "clienthost", "clientaddr", "routername", "requestaddr"}
 
 
-class _Habit(NamedTuple):
+class _Convention(NamedTuple):
     """A logger's conventions that no name or value shows. A key of its own identifies it."""
 
     marker: re.Pattern[str]
@@ -99,14 +99,16 @@ class _Habit(NamedTuple):
 
 
 _CLOUDFRONT = re.compile("^xedge|^resulttype$")
-_HABITS = (
-    _Habit(re.compile("^fastly|^responsestate$"), "us", "start"),
-    _Habit(re.compile("^originalrequesturiwithargs|^trackingreference"), "s"),  # Azure's edges.
-    _Habit(_CLOUDFRONT, "s"),
-    _Habit(re.compile("^performancebucket$"), "ms", "start"),  # Application Insights.
-    _Habit(re.compile("^requestcreationtime$"), stamped="end"),  # An ALB's columns.
-    _Habit(re.compile("^httpurldetails|^networkclientip$"), "ns"),  # Datadog's attributes.
-    _Habit(re.compile("^controller$"), "ms"),  # Rails.
+_CONVENTIONS = (
+    _Convention(re.compile("^fastly|^responsestate$"), "us", "start"),
+    _Convention(
+        re.compile("^originalrequesturiwithargs|^trackingreference"), "s"
+    ),  # Azure's edges.
+    _Convention(_CLOUDFRONT, "s"),
+    _Convention(re.compile("^performancebucket$"), "ms", "start"),  # Application Insights.
+    _Convention(re.compile("^requestcreationtime$"), stamped="end"),  # An ALB's columns.
+    _Convention(re.compile("^httpurldetails|^networkclientip$"), "ns"),  # Datadog's attributes.
+    _Convention(re.compile("^controller$"), "ms"),  # Rails.
 )
 _USUAL_UNITS = {
     "requesttime": "s",
@@ -120,6 +122,7 @@ _TRAEFIK_HEADER_KEY = re.compile(r"request_(.+)")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d")
 _RELATIVE = re.compile(r"\w[^\s:\\]*")  # Some edges drop a path's first slash.
 _TARGETS = {"url", "path", "relative_path"}
+# Fields that say the same thing. Mapping one replaces all of its group.
 _RIVALS = (TIMES, DURATIONS, ("request", *_TARGETS))
 _OF_HTTP: dict[str, Check] = {
     "method": re.compile(rf"(?:[A-Z-]{{3,16}}|(?i:{METHODS}))\Z").match,
@@ -130,8 +133,8 @@ _MAX_DEPTH = 8
 
 def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: str) -> KeyPlan:
     """`values` are those of the first entry with these keys; an unset one is ""."""
-    home, anchor = _home(values)
-    own = {key[len(home) :]: key for key in values if key.startswith(home)}
+    prefix, method_key = _request_prefix(values)
+    own = {key[len(prefix) :]: key for key in values if key.startswith(prefix)}
     spelled = {name.lower(): key for name, key in own.items()}
     layout = _layout(spelled, wanted)
     best = [KeyStep(spelled[name], field) for name, field in layout.keys.items() if name in spelled]
@@ -139,11 +142,11 @@ def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: s
     if not layout.is_fixed:
         best = [_verified(step, values) for step in best]
         best += _by_name(own, values, {step.key for step in best if not step.check})
-        best = [step for step in best if not _is_the_shippers_host(step, anchor, spelled)]
+        best = [step for step in best if not _is_the_shippers_host(step, method_key, spelled)]
         if any(_CLOUDFRONT.match(names.squashed(name)) for name in own):
             format_name = "cloudfront"
         best.sort(key=lambda step: not _is_the_clients_host(step))
-        best += _from_the_envelope(values, home, best)
+        best += _from_the_envelope(values, prefix, best)
     taken = {step.key for step in best}
     headers = ((key, _header(name, layout)) for name, key in own.items() if key not in taken)
     best += [KeyStep(key, field) for key, field in headers if field]
@@ -153,11 +156,11 @@ def make_plan(values: Mapping[str, str], field_map: Mapping[str, str], wanted: s
     best = [*mapped, *(step for step in best if not _is_replaced(step, mapped))]
     fields = {step.field for step in best}
     # In an envelope, `method` and `request` may be those of any kind of call.
-    is_nested = bool(home) and not layout.is_fixed and not mapped
+    is_nested = bool(prefix) and not layout.is_fixed and not mapped
     if is_nested:
         best = [step._replace(check=_OF_HTTP.get(step.field, step.check)) for step in best]
     is_request = "request" in fields or ("method" in fields and bool(fields & _TARGETS))
-    best += _by_value(values, home, best)
+    best += _by_value(values, prefix, best)
     # Envoy can leave out the keys of a request that it never got.
     is_request |= layout.name == "envoy-json"
     chosen = frozenset(step.field for step in mapped)
@@ -170,15 +173,15 @@ def _tails(key: str) -> Iterator[str]:
     return (".".join(parts[start:]) for start in range(min(len(parts), _MAX_DEPTH)))
 
 
-def _home(values: Mapping[str, str]) -> tuple[str, str]:
-    """What an envelope puts before the request's keys, such as `properties.`; and the method's."""
+def _request_prefix(values: Mapping[str, str]) -> tuple[str, str]:
+    """The prefix of the request's keys, such as `properties.`, and the method's own key."""
     found = []
     for key, value in values.items():
         for tail in _tails(key):
             if fields := {each.field for each in names.meanings(tail)} & {"method", "request"}:
-                home, field = key[: -len(tail)], min(fields)
-                is_odd = not TELLS[field](value)
-                found.append((names.is_elsewhere(home), is_odd, len(home), home, key))
+                prefix, field = key[: -len(tail)], min(fields)
+                is_odd = not IDENTIFIES[field](value)
+                found.append((names.names_another_hop(prefix), is_odd, len(prefix), prefix, key))
                 break
     return min(found)[3:] if found else ("", "")
 
@@ -190,18 +193,20 @@ def _layout(spelled: Mapping[str, str], wanted: str) -> _Layout:
     return named[0] if named else next(x for x in _LAYOUTS if x.signature <= spelled.keys())
 
 
-def _look(field: str) -> Check | None:
-    return LOOKS.get("duration" if field in DURATIONS else field)
+def _fit_test(field: str) -> Check | None:
+    return FITS.get("duration" if field in DURATIONS else field)
 
 
 def _verified(step: KeyStep, values: Mapping[str, str]) -> KeyStep:
-    look = _look(step.field)
-    return step if not look or look(values[step.key]) else step._replace(check=look)
+    """The step, with a check for each later value unless the first one fits its field."""
+    fits = _fit_test(step.field)
+    return step if not fits or fits(values[step.key]) else step._replace(check=fits)
 
 
 def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str]) -> list[KeyStep]:
+    """Steps for the keys whose names suggest a field, best first."""
     plain = [names.squashed(name) for name in own]
-    habit = next((x for x in _HABITS if any(map(x.marker.search, plain))), None)
+    convention = next((x for x in _CONVENTIONS if any(map(x.marker.search, plain))), None)
     ranked = []
     for name, key in own.items():
         if key in taken or _HEADER_KEY.fullmatch(name):
@@ -210,12 +215,14 @@ def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str])
         for step, rank in [each for each in found if not each[0].check][:1] or found:
             field, stamp = step.field, None
             if field == "duration":
-                unit = names.unit_in(name) or _USUAL_UNITS.get(name.lower(), habit and habit.unit)
+                unit = names.unit_in(name) or _USUAL_UNITS.get(
+                    name.lower(), convention and convention.unit
+                )
                 field = f"duration_{unit}" if unit else field
             elif field == "path" and not rank and _RELATIVE.fullmatch(values[key]):
                 field, step = "relative_path", step._replace(check=None)
             elif field in TIMES:
-                field = habit.stamped if habit and field == "time" else field
+                field = convention.stamped if convention and field == "time" else field
                 stamp = parse_time(values[key][:64])
             order = stamp.resolution_us if stamp else 0, rank, "orig" not in name.lower()
             ranked.append((order, step._replace(field=field)))
@@ -230,12 +237,14 @@ def _by_name(own: Mapping[str, str], values: Mapping[str, str], taken: set[str])
     return steps
 
 
-def _from_the_envelope(values: Mapping[str, str], home: str, steps: list[KeyStep]) -> list[KeyStep]:
-    """Who called and how long it took may stand a level above the request."""
+def _from_the_envelope(
+    values: Mapping[str, str], prefix: str, steps: list[KeyStep]
+) -> list[KeyStep]:
+    """Steps for a client or a duration that stands one level above the request's keys."""
     filled = {step.field for step in steps}
     missing = {f for group in (DURATIONS, ("client",)) if filled.isdisjoint(group) for f in group}
-    above = home[:-1].rpartition(".")[0] + "." if home.count(".") > 1 else ""
-    outer = {key[len(above) :]: key for key in values if home and key.startswith(above)}
+    above = prefix[:-1].rpartition(".")[0] + "." if prefix.count(".") > 1 else ""
+    outer = {key[len(above) :]: key for key in values if prefix and key.startswith(above)}
     return [step for step in _by_name(outer, values, set()) if step.field in missing]
 
 
@@ -244,27 +253,29 @@ def _is_the_clients_host(step: KeyStep) -> bool:
     return ("host", 0) in names.meanings(step.key.rpartition(".")[2])
 
 
-def _is_the_shippers_host(step: KeyStep, anchor: str, spelled: Mapping[str, str]) -> bool:
-    """Consoles add a `host` of their own: the machine that wrote the line."""
+def _is_the_shippers_host(step: KeyStep, method_key: str, spelled: Mapping[str, str]) -> bool:
+    """Whether `host` was added by a log shipper, and names the machine that wrote the line."""
     if step.key != spelled.get("host"):
         return False
-    return "sourcetype" in spelled or anchor.count(".") > step.key.count(".")
+    return "sourcetype" in spelled or method_key.count(".") > step.key.count(".")
 
 
-def _by_value(values: Mapping[str, str], home: str, steps: list[KeyStep]) -> Iterator[KeyStep]:
+def _by_value(values: Mapping[str, str], prefix: str, steps: list[KeyStep]) -> Iterator[KeyStep]:
     """For a field that no name gave, a key whose value leaves little doubt."""
     filled = {step.field for step in steps if not step.check}
     taken = {step.key for step in steps if not step.check}
     for field in ("time", "status", "client", AGENT, "cache"):
         if filled & ({*TIMES} if field == "time" else {field}):
             continue
-        keys = [key for key in values if key not in taken and TELLS[field](values[key])]
+        keys = [key for key in values if key not in taken and IDENTIFIES[field](values[key])]
         if field == "time":  # An envelope's time will do.
             keys.sort(key=lambda key: not names.meanings(key.rpartition(".")[2]))
         else:
-            keys = [k for k in keys if k.startswith(home) and names.may_hold(k[len(home) :], field)]
+            keys = [
+                k for k in keys if k.startswith(prefix) and names.may_hold(k[len(prefix) :], field)
+            ]
         if keys:
-            yield KeyStep(keys[0], field, TELLS[field])
+            yield KeyStep(keys[0], field, IDENTIFIES[field])
 
 
 def _header(name: str, layout: _Layout) -> str:
