@@ -99,6 +99,7 @@ def _causes_within(runs: Sequence[DiagnosedRun]) -> list[Cause]:
 
 
 def _causes_of(run: DiagnosedRun) -> list[Cause]:
+    """Run every detector on one run. Where two explain the same thing, one is dropped."""
     if not run.result.measured.total.sent:
         return []
     counted = [limits.rate_limit(run), limits.connection_churn(run)]

@@ -18,7 +18,7 @@ from replaykit.analysis.figures import milliseconds as ms
 from replaykit.analysis.statistics.groups import PERCENTS, count_fast
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
-_CHANCE = 0.05
+_SIGNIFICANCE = 0.05  # A pattern counts if chance would give it at most this often.
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def causes_across(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
             found += _follows_runner(split)
             if len(dated) == len(alike):
                 found += _follows_clock(split)
-        # An order by time means little where the runner or the clock explains it.
+        # Later runs being faster is reported only if no runner or clock explains it.
         yield from found or _later_runs_faster(dated)
 
 
@@ -110,6 +110,7 @@ def _environment_mismatch(runs: Sequence[DiagnosedRun], groups: list[list[Diagno
 
 
 def _follows_runner(split: _Split) -> Iterator[Cause]:
+    """A cause, if the slow runs are nearly all those of certain runners."""
     runs = split.fast + split.slow
     runners = _grouped(runs, lambda run: run.result.context.runner)
     blamed = [group for group in runners if 2 * sum(r in split.slow for r in group) > len(group)]
@@ -128,17 +129,20 @@ def _follows_runner(split: _Split) -> Iterator[Cause]:
         )
 
 
-def _arc(moments: Sequence[float], cycle: int) -> tuple[float, float]:
+def _shortest_window(moments: Sequence[float], cycle: int) -> tuple[float, float]:
     """The start and length of the shortest stretch of a cycle that holds every moment."""
     places = sorted(moment % cycle for moment in moments)
     gap, start = max((b - a, b) for a, b in pairwise([*places, places[0] + cycle]))
     return start % cycle, cycle - gap
 
 
-def _slow_arc(split: _Split, cycle: int) -> tuple[float, float] | None:
-    """The stretch of a cycle that holds the slow runs and no fast one, if it came round again."""
+def _slow_window(split: _Split, cycle: int) -> tuple[float, float] | None:
+    """The part of a day or an hour in which the slow runs, and hardly any fast ones, began.
+
+    None unless the slow runs were on different days, or in different hours.
+    """
     moments = list(map(_started, split.slow))
-    start, length = _arc(moments, cycle)
+    start, length = _shortest_window(moments, cycle)
     intruders = sum((_started(run) - start) % cycle <= length for run in split.fast)
     again = max(moments) - min(moments) > length + cycle / 2
     return (start, length) if again and intruders <= len(split.slow) // 5 else None
@@ -146,13 +150,13 @@ def _slow_arc(split: _Split, cycle: int) -> tuple[float, float] | None:
 
 def _follows_clock(split: _Split) -> Iterator[Cause]:
     slow, count = len(split.slow), len(split.slow) + len(split.fast)
-    daily, hourly = _slow_arc(split, _DAY), _slow_arc(split, _HOUR)
+    daily, hourly = _slow_window(split, _DAY), _slow_window(split, _HOUR)
     if daily and daily[1] <= _HOUR and slow <= len(split.fast):
         yield _scheduled_job(split, f"between {_times(*daily)} UTC, on different days")
-    elif hourly and hourly[1] <= 10 * _MINUTE and _chance(slow, hourly[1] / _HOUR) <= _CHANCE:
+    elif hourly and hourly[1] <= 10 * _MINUTE and _chance(slow, hourly[1] / _HOUR) <= _SIGNIFICANCE:
         first, last = (int(moment // _MINUTE % 60) for moment in (hourly[0], sum(hourly)))
         yield _scheduled_job(split, f"between :{first:02} and :{last:02}, in different hours")
-    elif daily and count / math.comb(count, slow) <= 6 * _CHANCE:
+    elif daily and count / math.comb(count, slow) <= 6 * _SIGNIFICANCE:
         yield split.cause(
             "noisy_neighbour",
             "The same commit is slow at some times of day and fast at others.",
@@ -163,7 +167,7 @@ def _follows_clock(split: _Split) -> Iterator[Cause]:
 
 
 def _chance(count: int, share: float) -> float:
-    """That `count` random moments fall in some stretch that is this share of a cycle."""
+    """The probability that `count` random moments all fall within this share of a cycle."""
     return count * share ** (count - 1)
 
 
@@ -184,7 +188,7 @@ def _scheduled_job(split: _Split, when: str) -> Cause:
 
 
 def _stalls_on_the_clock(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
-    """The worst stall of several runs at one second of the minute, wherever each run began."""
+    """A cause, if several runs had their worst stall at the same second of a minute."""
     worst = {
         run: max(stalls, key=lambda stall: stall.length_ms)
         for run in runs
@@ -192,7 +196,9 @@ def _stalls_on_the_clock(runs: Sequence[DiagnosedRun]) -> Iterator[Cause]:
     }
     if len(worst) < 3:
         return
-    second, width = _arc([_started(run) + stall.start_s for run, stall in worst.items()], _MINUTE)
+    second, width = _shortest_window(
+        [_started(run) + stall.start_s for run, stall in worst.items()], _MINUTE
+    )
     offsets = [stall.start_s for stall in worst.values()]
     if width <= 2 and max(offsets) - min(offsets) > 5:
         length = median(stall.length_ms for stall in worst.values())

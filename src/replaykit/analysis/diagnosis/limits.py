@@ -11,7 +11,7 @@ from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.model import TICK_S, Invalid, Phase
 
 _OVERLOADED = (Invalid.GENERATOR_SATURATED, Invalid.GENERATOR_RESOURCES, Invalid.MACHINE_BUSY)
-_OUTWEIGHS_DELAYS = 1e9
+_OUTWEIGHS_DELAYS = 1e9  # A weight that ranks refused requests above any delay.
 _LATE = ((75, 15.0), (95, 75.0))  # A percentile of the sends, and how late it may be.
 _RETRANSMIT_MS = 900.0  # A lost SYN is sent again after a second.
 

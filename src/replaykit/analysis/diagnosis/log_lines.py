@@ -54,7 +54,7 @@ class LogWarning:
 
     @property
     def message(self) -> str:
-        """Plain words only: a log's values may be personal, and would keep like lines apart."""
+        """The line with its values masked, since they may be personal and would split groups."""
         text = unicodedata.normalize("NFC", _json_message(self.text) or self.text)
         words = _QUOTED.sub("*", text).split()
         # Once the sentence is under way, a capital letter is likely to start a name.

@@ -13,7 +13,7 @@ from replaykit.analysis.figures import milliseconds as ms
 from replaykit.results.histogram import Histogram
 from replaykit.results.model import Phase, Stats
 
-_LEAST_IN_MODE = 8
+_LEAST_IN_MODE = 8  # The rarer mode needs this many requests, and this share of the step's.
 _LEAST_SHARE = 0.04
 _LEAST_GAP_MS = 8.0
 
@@ -86,12 +86,12 @@ def _two_modes(latency: Histogram) -> _Modes | None:
     if slow < max(1.8 * fast, fast + _LEAST_GAP_MS):
         return None
 
-    def crowd(centre: float, low: float, high: float) -> float:
+    def count_near(centre: float, low: float, high: float) -> float:
         return float(counts[np.abs(logs - centre) <= (high - low) / 8].sum())
 
     low, high = math.log(fast + 1), math.log(slow + 1)
-    peak = min(crowd(low, low, high), crowd(high, low, high))
-    valley = min(crowd(low + (high - low) * part, low, high) for part in (0.4, 0.5, 0.6, 0.7))
+    peak = min(count_near(low, low, high), count_near(high, low, high))
+    valley = min(count_near(low + (high - low) * part, low, high) for part in (0.4, 0.5, 0.6, 0.7))
     # A long tail only thins out, while a second mode has a peak of its own.
     if peak < 0.6 * rarer or valley + 2 * math.sqrt(valley + 1) > 0.7 * peak or valley > peak / 4:
         return None
@@ -99,7 +99,7 @@ def _two_modes(latency: Histogram) -> _Modes | None:
 
 
 def _throughout(run: DiagnosedRun, name: str, modes: _Modes) -> bool:
-    """Whether slow requests are strewn over the run, not bunched as in a cold start or a pause."""
+    """Whether slow requests are spread over the run, and not bunched as in a cold start."""
     points = [p for p in run.result.step_series.steps.get(name, ()) if p.at_s >= run.warmup_s]
     expected = sum(1 - (1 - modes.slow_share) ** point.requests for point in points)
     return sum(point.max_ms > modes.divide_ms for point in points) >= 0.7 * expected

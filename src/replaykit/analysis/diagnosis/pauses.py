@@ -42,6 +42,7 @@ def _stalls_under_slow_steps(run: DiagnosedRun) -> list[Stall]:
 
 
 def _stalls_in(run: DiagnosedRun, busy: list[Tick]) -> list[Stall]:
+    """Group the ticks whose worst latency stands out, unless the generator was late then."""
     if len(busy) < 10:
         return []
     usual = median(tick.max_ms for tick in busy)
@@ -90,36 +91,36 @@ def periodic_pause(run: DiagnosedRun) -> Cause | None:
 
 
 def _periodic(run: DiagnosedRun, stalls: list[Stall]) -> Cause | None:
-    # Lesser stalls may be noise between the pauses, and the longest may be a one-off.
+    # Short stalls may be noise, and the longest may be a one-off. So several cut-offs are tried.
     lengths = sorted((stall.length_ms for stall in stalls), reverse=True)
     for rank in (2, len(lengths) // 4, len(lengths) // 2):
         if 2 <= rank < len(lengths):
             alike = [stall for stall in stalls if stall.length_ms >= lengths[rank] * 0.55]
-            if beat := _best_beat(alike, run.result.measured.duration_s):
-                return _pause_cause(run, *beat)
+            if found := _best_period(alike, run.result.measured.duration_s):
+                return _pause_cause(run, *found)
     return None
 
 
-def _best_beat(stalls: list[Stall], duration_s: float) -> tuple[float, list[Stall]] | None:
-    """The period that most of the stalls keep, through most of the run."""
+def _best_period(stalls: list[Stall], duration_s: float) -> tuple[float, list[Stall]] | None:
+    """The period that fits most stalls through most of the run, with the stalls that fit."""
     starts = [stall.start_s for stall in stalls]
     gaps = sorted(after - before for before, after in pairwise(starts))
     periods = [*gaps[:: max(1, len(gaps) // 12)], median(gaps)]
-    beats = [
+    candidates = [
         (period, _follow(starts, first, period))
         for period in periods
         if period >= _SHORTEST_PERIOD_S
         for first in range(min(3, len(starts)))
     ]
-    for period, hits in sorted(beats, key=lambda beat: -len(beat[1])):
+    for period, hits in sorted(candidates, key=lambda found: -len(found[1])):
         if len(hits) < max(_LEAST_PAUSES, 0.7 * len(stalls), 0.8 * (duration_s // period)):
             continue
         kept = [stalls[hit] for hit in hits]
         lengths = sorted(stall.length_ms for stall in kept)
         # Three stalls are evenly spaced by chance now and then, but seldom equally long as well.
         if len(kept) > _LEAST_PAUSES or lengths[0] >= max(50.0, 0.6 * lengths[-1]):
-            beat_count = sum(round((b.start_s - a.start_s) / period) for a, b in pairwise(kept))
-            return (kept[-1].start_s - kept[0].start_s) / beat_count, kept
+            period_count = sum(round((b.start_s - a.start_s) / period) for a, b in pairwise(kept))
+            return (kept[-1].start_s - kept[0].start_s) / period_count, kept
     return None
 
 
@@ -128,8 +129,8 @@ def _follow(starts: Sequence[float], first: int, period: float) -> list[int]:
     slack = max(1.2 * TICK_S, 0.07 * period)
     hits = [first]
     while True:
-        for beats in (1, 2):
-            expected = starts[hits[-1]] + beats * period
+        for periods in (1, 2):
+            expected = starts[hits[-1]] + periods * period
             index = bisect_left(starts, expected - slack)
             if index < len(starts) and starts[index] <= expected + slack:
                 hits.append(index)

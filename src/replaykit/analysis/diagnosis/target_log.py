@@ -16,11 +16,13 @@ from replaykit.analysis.diagnosis.trends import cold_start
 from replaykit.results.model import TICK_S
 
 _SLACK_S = 0.15  # For two clocks, and a line written just before or after the event.
-_ZONE_STEP_S = 900
+_ZONE_STEP_S = 900  # Time zones differ by multiples of 15 minutes.
 _SHOWN = 10
 
 
 class _Moments:
+    """Spans of time, merged and sorted."""
+
     def __init__(self, spans: Iterable[Span]) -> None:
         self.spans: list[Span] = []
         for start, end in sorted(spans):
@@ -33,7 +35,7 @@ class _Moments:
     def length_s(self) -> float:
         return sum(end - start for start, end in self.spans)
 
-    def hold(self, warning: LogWarning, shift_s: float) -> bool:
+    def contains(self, warning: LogWarning, shift_s: float) -> bool:
         at = warning.at - (0.0 if warning.zoned else shift_s)
         latest = at + warning.resolution_s + _SLACK_S
         index = bisect_right(self.spans, latest, key=lambda span: span[0])
@@ -55,12 +57,12 @@ def match_log(runs: Sequence[DiagnosedRun], path: Path) -> LogMatch:
     during = _Moments((start, start + run.end_s) for start, run in dated)
     slow = _Moments((start + a, start + b) for start, run in dated for a, b in _slow_spans(run))
     shift_s = _zone_shift(warnings, during)
-    inside = [warning for warning in warnings if during.hold(warning, shift_s)]
+    inside = [warning for warning in warnings if during.contains(warning, shift_s)]
     alike: defaultdict[str, list[LogWarning]] = defaultdict(list)
     for warning in inside:
         alike[warning.message].append(warning)
     messages = [
-        LogMessage(text, group[0].line, len(group), sum(slow.hold(w, shift_s) for w in group))
+        LogMessage(text, group[0].line, len(group), sum(slow.contains(w, shift_s) for w in group))
         for text, group in alike.items()
     ]
     share = min(1.0, slow.length_s / (during.length_s or 1))
@@ -84,7 +86,7 @@ def _zone_shift(warnings: Sequence[LogWarning], during: _Moments) -> float:
     local = datetime.now().astimezone().utcoffset()
     unzoned = [warning for warning in warnings if not warning.zoned]
     for shift_s in (0.0, local.total_seconds() if local else 0.0):
-        if not unzoned or any(during.hold(warning, shift_s) for warning in unzoned):
+        if not unzoned or any(during.contains(warning, shift_s) for warning in unzoned):
             return shift_s
     shifts = range(-12 * 3600, 14 * 3600 + 1, _ZONE_STEP_S)
-    return max(shifts, key=lambda shift: sum(during.hold(w, shift) for w in unzoned[-5000:]))
+    return max(shifts, key=lambda shift: sum(during.contains(w, shift) for w in unzoned[-5000:]))

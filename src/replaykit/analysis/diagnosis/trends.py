@@ -16,7 +16,7 @@ from replaykit.analysis.statistics.noise import delay_from_worst_lag_ms
 from replaykit.results.model import TICK_S, Point
 
 _LEAST_POINTS = 5
-_LONGEST_COLD_SHARE = 0.65
+_LONGEST_COLD_SHARE = 0.65  # Of the run. A longer slow start is not a cold start.
 _PARTS = 5  # A drift must show from each fifth of the run to the next.
 
 
@@ -63,7 +63,7 @@ def _cold_start(run: DiagnosedRun, track: _Track) -> Cause | None:
     levels = [point.p50_ms for point in track.points]
     steady = median(levels[-max(3, len(levels) // 3) :])
     threshold = max(1.3 * steady, steady + 3, track.usual_ms)
-    # The start that holds most slow points and fewest ordinary ones.
+    # The cold part is the prefix in which slow points most outnumber ordinary ones.
     balance = list(accumulate(1 if level > threshold else -1 for level in levels))
     count = balance.index(max(balance)) + 1
     if balance[count - 1] < 1 or count > _LONGEST_COLD_SHARE * len(levels):
@@ -95,7 +95,7 @@ def _cold_start(run: DiagnosedRun, track: _Track) -> Cause | None:
 
 
 def _least_cold(steady: float, length_s: float, requests: int) -> float:
-    """The briefer a slow start, the slower it must be: any process takes a moment to wake."""
+    """The latency that a start must reach to count as cold. A briefer one must be slower."""
     if requests < 5:
         return 5 * steady + 150
     if length_s < 0.75:

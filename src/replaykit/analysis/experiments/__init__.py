@@ -4,6 +4,8 @@ An experiment has *arms*. Each sends the same number of requests at the same rat
 in one thing: how many are released at once, whether they name the same record, or whether another
 step runs beside them. A *trial* is one arm, run once. The arms take turns, so noise falls on all.
 
+A *ladder* is the experiment whose arms double the overlap: 1, 2, 4 and so on. Each is a *rung*.
+
     operations, keys  which steps can be studied, and where a step names its record
     survey            chooses a step when the user has not
     supply, records   sessions that are ready to send it, and the records that they ask for

@@ -13,7 +13,7 @@ from replaykit.analysis.figures import number
 from replaykit.analysis.statistics.noise import delay_from_lag_ms
 from replaykit.analysis.statistics.repeats import ahead_of, is_ruled_out, is_slower, material_ms
 
-_FAILURES_IGNORED = 0.02
+_FAILURES_IGNORED = 0.02  # A share of an arm's requests.
 _REPEATS_FOR_A_CLOSE_CALL = 5
 _LEAST_REPORTED_WAIT_MS = 4.0
 _TOO_QUICK_TO_OVERLAP_MS = 3.0
@@ -44,10 +44,11 @@ _PURPOSES = {
 
 
 def _material(experiment: Experiment) -> float:
+    """The smallest slowdown, in milliseconds, that counts as contention."""
     less, more = experiment.compared
     ahead = more.overlap if experiment.kind is Kind.MIX else ahead_of(more.overlap)
     material = material_ms(less.latency_ms, ahead)
-    # A wait that the target itself reports is not the queueing of a healthy server.
+    # Some queueing is normally allowed for, but not if Server-Timing shows a growing wait.
     waited = _growth(less, more, "acquire_ms")
     small = material_ms(less.latency_ms, 0)
     return (
@@ -74,12 +75,12 @@ def _judge(less: Arm, more: Arm, material: float) -> Finding:
 
 
 def difference_found(experiment: Experiment) -> Finding:
-    """What the latencies say, whatever else went wrong."""
+    """The finding by latencies alone, ignoring failed requests."""
     return _judge(*experiment.compared, _material(experiment))
 
 
 def is_settled(experiment: Experiment) -> bool:
-    """No answer, a slowdown that only just counts, and a blurred shape need more repeats."""
+    """False if more repeats are needed: no finding, a marginal one, or an unclear shape."""
     less, more = experiment.compared
     if difference_found(experiment) is Finding.CONTENTION:
         clear = _judge(less, more, 1.5 * _material(experiment)) is Finding.CONTENTION
@@ -184,7 +185,7 @@ def _evidence(experiment: Experiment) -> Iterator[str]:
 
 
 def _confirm(experiment: Experiment) -> None:
-    """Does cost rise steadily with overlap, and does that rise need the shared thing?"""
+    """Confirm contention if cost rises with overlap, and only in the arms that share."""
     less, more = experiment.compared
     shared = sorted((a for a in experiment.arms if a.shared), key=lambda arm: arm.overlap)
     alone = experiment.arm(1, shared=False)

@@ -21,7 +21,7 @@ from replaykit.errors import InputError
 from replaykit.replay.trials import Releaser
 from replaykit.workload.model import Workload
 
-_TRIES_ALONE = 4
+_TRIES_ALONE = 4  # Requests that measure a step's latency with no overlap.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Design:
 
 
 class Designer:
-    """Refuses a question that the workload cannot answer, before any request is sent."""
+    """Chooses the step and builds the arms. The constructor refuses an impossible question."""
 
     def __init__(self, workload: Workload, question: Question, experiment: Experiment) -> None:
         self._question, self._experiment = question, experiment
@@ -103,7 +103,9 @@ class Designer:
         top, subject, reason = self._question.overlap, self._subjects[0], ""
         notes = self._experiment.notes
         if len(self._subjects) > 1:
-            subject, reason = await Survey(releaser, top, notes).most_crowded(self._subjects)
+            subject, reason = await Survey(releaser, top, notes).slowest_under_overlap(
+                self._subjects
+            )
         self._chose(subject, len(self._subjects), reason)
         supply = Supply(releaser, subject.scripts)
         rungs = [1 << power for power in range(top.bit_length())]

@@ -24,6 +24,8 @@ _SEPARATORS = re.compile("([/?&=])")
 
 @dataclass(frozen=True)
 class ContendedKey:
+    """The value that names a step's record, with scripts in which it can be set."""
+
     label: str  # For messages, so it holds no captured value.
     ref: Ref
     scripts: list[Script]
@@ -32,7 +34,7 @@ class ContendedKey:
 
 
 @dataclass(frozen=True)
-class _Spot:
+class _SentValue:
     """One value that a step sends: a reference or a literal, and the name that it goes by."""
 
     place: str
@@ -56,19 +58,19 @@ class _Spot:
         return isinstance(self.value, Ref) or bool(ID_LIKE.fullmatch(self.value))
 
 
-def _spots_in(sent: Field, can_rewrite: bool) -> Iterator[_Spot]:
+def _values_in(sent: Field, can_rewrite: bool) -> Iterator[_SentValue]:
     if sent.place != "path":
         for ref in sent.value.refs:
-            yield _Spot(sent.place, sent.name, ref)
+            yield _SentValue(sent.place, sent.name, ref)
         if can_rewrite and sent.value.literal and sent.place in ("query", "form", "json"):
-            yield _Spot(sent.place, sent.name, sent.value.literal)
+            yield _SentValue(sent.place, sent.name, sent.value.literal)
         return
     place, name = "path", ""
     for piece in _path_pieces(sent.value):
         if piece == "?":
             place = "query"
         elif piece and piece not in ("/", "&", "="):
-            yield _Spot(place, name, piece)
+            yield _SentValue(place, name, piece)
             name = piece if isinstance(piece, str) else name
 
 
@@ -77,11 +79,11 @@ def _path_pieces(path: Template) -> Iterator[str | Ref]:
         yield from _SEPARATORS.split(part) if isinstance(part, str) else (part,)
 
 
-def _spots(step: Step) -> list[_Spot]:
+def _sent_values(step: Step) -> list[_SentValue]:
     """The likeliest record id first: the last in the path, then the others in order."""
     sent = (field for field in step.action.sent() if not field.is_name)
     is_http = isinstance(step.action, HttpAction)
-    spots = [spot for field in sent for spot in _spots_in(field, is_http)]
+    spots = [spot for field in sent for spot in _values_in(field, is_http)]
     in_path = [spot for spot in reversed(spots) if spot.place == "path"]
     return in_path + [spot for spot in spots if spot.place != "path"]
 
@@ -91,31 +93,33 @@ def find_key(operation: Operation, wanted: str | None) -> ContendedKey | None:
     first = operation.scripts[0]
     wanted = wanted and wanted.strip("<>")
 
-    def suits(spot: _Spot) -> bool:
+    def suits(spot: _SentValue) -> bool:
         return wanted in spot.names if wanted else spot.is_id
 
-    spots = _spots(first.call.step)
+    spots = _sent_values(first.call.step)
     if matches := sorted(filter(suits, spots), key=lambda spot: bool(wanted) and not spot.is_id):
         return _key_at(operation, matches[0], spots.index(matches[0]))
     if wanted and first.call.row is None:
-        for spot in (spot for call in first.before for spot in _spots(call.step)):
+        for spot in (spot for call in first.before for spot in _sent_values(call.step)):
             if suits(spot) and isinstance(spot.value, Ref):
                 ref = spot.value._replace(filters=())
                 return ContendedKey(ref.address, ref, [first], upstream=True)
     return None
 
 
-def _key_at(operation: Operation, spot: _Spot, position: int) -> ContendedKey:
+def _key_at(operation: Operation, spot: _SentValue, position: int) -> ContendedKey:
     step = operation.call.step
     own = [script for script in operation.scripts if script.call.step is step]
     if isinstance(spot.value, Ref):
         ref = spot.value._replace(filters=())
         return ContendedKey(ref.address, ref, _with_step(own, _any_record(step)))
-    siblings = (_spots(script.call.step)[position:] for script in operation.scripts)
+    siblings = (_sent_values(script.call.step)[position:] for script in operation.scripts)
     values = [spots[0].value for spots in siblings if spots and spots[0].name == spot.name]
     written = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
     label = f"the id after /{spot.name}" if spot.place == "path" else f"{spot.place} {spot.name}"
-    return ContendedKey(label, _WRITTEN, _with_step(own, _any_record(_opened(step, spot))), written)
+    return ContendedKey(
+        label, _WRITTEN, _with_step(own, _any_record(_with_id_as_reference(step, spot))), written
+    )
 
 
 def _with_step(scripts: list[Script], step: Step) -> list[Script]:
@@ -123,7 +127,7 @@ def _with_step(scripts: list[Script], step: Step) -> list[Script]:
 
 
 def _any_record(step: Step) -> Step:
-    """Another record's reply has other content, so only its status is checked."""
+    """The step with only its status checked, since another record's reply will differ."""
     action = step.action
     if not isinstance(action, HttpAction):
         return step
@@ -131,7 +135,7 @@ def _any_record(step: Step) -> Step:
     return replace(step, action=replace(action, expect=expect, capture={}))
 
 
-def _opened(step: Step, spot: _Spot) -> Step:
+def _with_id_as_reference(step: Step, spot: _SentValue) -> Step:
     """The step with a reference wherever it spells out the id under that name."""
     action = step.action
     assert isinstance(action, HttpAction)
@@ -153,20 +157,20 @@ def _opened(step: Step, spot: _Spot) -> Step:
         path=Template(tuple(parts)),
         query=pairs(action.query),
         form=action.form and pairs(action.form),
-        json=action.json and JsonBody(_opened_json(action.json.value, "", is_it)),
+        json=action.json and JsonBody(_json_with_reference(action.json.value, "", is_it)),
     )
     return replace(step, action=changed)
 
 
-def _opened_json(node: Json, path: str, is_it: Callable[[str, object], bool]) -> Json:
+def _json_with_reference(node: Json, path: str, is_it: Callable[[str, object], bool]) -> Json:
     if isinstance(node, JsonObject):
         members = (
-            (key, _opened_json(item, f"{path}.{key}" if path else str(key), is_it))
+            (key, _json_with_reference(item, f"{path}.{key}" if path else str(key), is_it))
             for key, item in node.members
         )
         return JsonObject(tuple(members))
     if isinstance(node, tuple):
-        return tuple(_opened_json(item, f"{path}[]", is_it) for item in node)
+        return tuple(_json_with_reference(item, f"{path}[]", is_it) for item in node)
     if not is_it(path, node):
         return node
     return Template((_WRITTEN._replace(filters=("number" if type(node) is Number else "string",)),))

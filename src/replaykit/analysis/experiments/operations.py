@@ -27,6 +27,8 @@ ID_LIKE = re.compile(r"\d+|(?=.*\d.*\d)[\w-]{4,}|[A-Za-z]+[-_]\d+")
 
 @dataclass(eq=False)
 class Operation:
+    """Steps that differ only in their values. Each script reaches and sends one of them."""
+
     scripts: list[Script] = field(default_factory=list)
     count: int = 0  # Requests in the capture.
 
@@ -57,6 +59,7 @@ def _outline(template: Template) -> tuple[str, ...]:
 
 
 def signature(step: Step) -> Hashable:
+    """What steps of one operation have in common."""
     sent = (f for f in step.action.sent() if f.place not in ("header", "cookie") and not f.is_name)
     status = step.action.expect.status if isinstance(step.action, HttpAction) else ()
     values = tuple((f.place, f.name, _outline(f.value)) for f in sent)
@@ -82,7 +85,7 @@ def find_operations(workload: Workload) -> list[Operation]:
 
 
 def _chain_scripts(chain: Chain) -> Iterator[tuple[Hashable, Script]]:
-    """Earlier steps come first, except repeats that leave nothing for a later step to use."""
+    """A script for each step: the steps before it, less repeats that extract nothing."""
     earlier: list[tuple[Hashable, Call]] = []
     for step in chain.steps:
         kind, call = signature(step), Call(chain, step)
@@ -93,7 +96,7 @@ def _chain_scripts(chain: Chain) -> Iterator[tuple[Hashable, Script]]:
 
 
 def _timeline_scripts(workload: Workload) -> Iterator[tuple[Hashable, Script]]:
-    """Of a session's earlier rows, those that capture come first, and one write of each step."""
+    """A script for each row: the session's earlier rows that extract, and one of each write."""
     steps = {step.id: (chain, step) for chain, step in workload.steps()}
     earlier: defaultdict[int, list[Call]] = defaultdict(list)
     openings: dict[int, Row] = {}

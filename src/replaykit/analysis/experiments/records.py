@@ -16,7 +16,7 @@ _SAMPLED = 512
 
 
 async def _own_records(supply: Supply, key: ContendedKey, count: int) -> list[object]:
-    """The records that `count` sessions would ask for, each once."""
+    """The distinct records that `count` sessions would ask for."""
     if key.written:
         return list(key.written)
     shots = await supply.shots(count, count)
@@ -28,6 +28,7 @@ async def _own_records(supply: Supply, key: ContendedKey, count: int) -> list[ob
 
 
 async def one_record(releaser: Releaser, key: ContendedKey, given: Sequence[object] = ()) -> Supply:
+    """A supply of requests that all name one record, checked by sending two at once."""
     supply = Supply(releaser, key.scripts, key)
     records = given[:1] or (await _own_records(supply, key, 1))[:1]
     shared = supply.pinned(records)
@@ -48,7 +49,7 @@ async def one_record(releaser: Releaser, key: ContendedKey, given: Sequence[obje
 async def distinct_records(
     releaser: Releaser, key: ContendedKey, overlap: int, given: Sequence[object], notes: list[str]
 ) -> tuple[Supply, int]:
-    """Gives the overlap that there are enough records for, too."""
+    """A supply of requests for distinct records, and the overlap that they are enough for."""
     supply = Supply(releaser, key.scripts, key)
     is_costly = any(script.before for script in key.scripts)
     records = list(given) or await _own_records(supply, key, overlap if is_costly else _SAMPLED)

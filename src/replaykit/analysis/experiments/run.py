@@ -24,7 +24,7 @@ from replaykit.replay.trials import Releaser
 from replaykit.workload.model import Workload
 from replaykit.workload.units import counted
 
-_BUSIEST = 0.8  # The share of the time for which one request at a time may be in flight.
+_BUSIEST = 0.8  # The highest utilisation allowed, so that the arm with no overlap really has none.
 _MOST_EXTRA_REPEATS = 4
 _MOST_KINDS_OF_FAILURE = 10
 
@@ -85,6 +85,7 @@ def _judge_fidelity(experiment: Experiment, releaser: Releaser) -> None:
 
 
 def _whose_fault(error: Unmeasurable) -> ExitCode:
+    """An invalid run if the target was never reached or entered, and else its failure."""
     failure = error.sent.failure
     assert failure is not None
     status = error.sent.probe.status

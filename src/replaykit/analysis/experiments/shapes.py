@@ -1,4 +1,4 @@
-"""The shape of a ladder whose top rung is slower than its first."""
+"""How latency grows along a ladder that found contention: a queue, a cliff, or superlinear."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ def shape_of(
     # What one more request in flight costs, from each rung to the next.
     slopes = [(b.ms - a.ms) / (b.overlap - a.overlap) for a, b in pairwise(rungs)]
     steepening = slopes[-1] > 1.35 * slopes[-2]
-    if (wave := _first_wave(arms[-1])) and _level(rungs, wave):
+    if (wave := _first_wave(arms[-1])) and _is_flat_up_to(rungs, wave):
         return Shape.CLIFF, wave
     for index in range(len(rungs) - 2, 0, -1):
         rung = rungs[index]
         bends = _cost_per_request(rungs, rung) < slopes[index] / 3
         # Past a real cliff, growth is steady; a curve that keeps bending only starts gently.
         settles = not steepening or index >= len(rungs) - 3
-        if bends and settles and _level(rungs, rung.overlap):
+        if bends and settles and _is_flat_up_to(rungs, rung.overlap):
             return Shape.CLIFF, rung.overlap
     early = _cost_per_request(rungs, rungs[max(1, len(rungs) - 3)])
     if slopes[-1] > 1.2 * slopes[-2] and slopes[-1] > 1.5 * early:
@@ -46,7 +46,7 @@ def _cost_per_request(rungs: Sequence[_Rung], rung: _Rung) -> float:
     return (rung.ms - rungs[0].ms) / (rung.overlap - 1)
 
 
-def _level(rungs: Sequence[_Rung], up_to: int) -> bool:
+def _is_flat_up_to(rungs: Sequence[_Rung], up_to: int) -> bool:
     """Whether requests cost about as much at this overlap as they do alone."""
     base, rung = rungs[0].ms, [rung for rung in rungs if rung.overlap <= up_to][-1]
     return rung.ms - base <= 0.25 * base + QUEUEING_MS * ahead_of(rung.overlap)

@@ -29,6 +29,8 @@ def describe_failure(sent: Sent) -> str:
 
 @dataclass
 class Supply:
+    """Prepares sessions for one operation. A `Shot` is a session with its next request."""
+
     releaser: Releaser
     scripts: Sequence[Script]
     key: ContendedKey | None = None
@@ -85,7 +87,7 @@ class Supply:
                 shot.client.session.close()
 
     async def release(self, count: int) -> list[Sent]:
-        """One unmeasured group. A request that failed gives way to the first failure before it."""
+        """Send one unmeasured group. For a failed request, its session's first failure is given."""
         shots = await self.shots(count, count)
         sent = await self.releaser.release(shots)
         self.finish(shots)
@@ -107,4 +109,5 @@ class Supply:
         return min(times)
 
     def pinned(self, records: Sequence[object], one_session: bool = False) -> Supply:
+        """A copy whose requests name these records."""
         return replace(self, records=records, one_session=one_session)

@@ -20,19 +20,19 @@ from replaykit.replay.clock import now
 from replaykit.replay.trials import Releaser, Sent, TrialSession
 
 MOST_SURVEYED = 16
-_LOOKS = 2  # Noise only adds time, so the better of two looks is kept.
+_TRIES = 2  # Noise only adds time, so the faster try is kept.
 _PARTNERS_TRIED = 4
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Sample:
     operation: Operation
     alone_ms: float
-    crowded_ms: float
+    overlapped_ms: float
 
     def slowdown(self, ahead: float) -> float:
-        """Over 1, it would count."""
-        return (self.crowded_ms - self.alone_ms) / material_ms(self.alone_ms, ahead)
+        """The slowdown, as a multiple of the smallest one that counts."""
+        return (self.overlapped_ms - self.alone_ms) / material_ms(self.alone_ms, ahead)
 
 
 def candidates(operations: Sequence[Operation], least: int = 1) -> list[Operation]:
@@ -59,34 +59,34 @@ class Survey:
         self._releaser, self._overlap, self._notes = releaser, overlap, notes
         self._left_out: dict[str, Exception] = {}
 
-    def _choose(self, looks: Sequence[_Look], ahead: float, where: str) -> tuple[_Look, str]:
-        if not looks:
+    def _choose(self, samples: Sequence[_Sample], ahead: float, where: str) -> tuple[_Sample, str]:
+        if not samples:
             raise next(iter(self._left_out.values()))
         if self._left_out:
             self._notes.append(f"Not tried, as their requests failed: {', '.join(self._left_out)}.")
-        worst = max(looks, key=lambda look: look.slowdown(ahead))
+        worst = max(samples, key=lambda each: each.slowdown(ahead))
         if worst.slowdown(ahead) > 1:
             return worst, f"it slowed most {where}"
-        slowest = max(looks, key=lambda look: look.alone_ms)
+        slowest = max(samples, key=lambda each: each.alone_ms)
         return slowest, f"none slowed {where}, and it is the slowest"
 
-    async def most_crowded(self, operations: Sequence[Operation]) -> tuple[Operation, str]:
-        looks: list[_Look] = []
+    async def slowest_under_overlap(self, operations: Sequence[Operation]) -> tuple[Operation, str]:
+        samples: list[_Sample] = []
         spare: list[TrialSession] = []
         for operation in operations:
             # Sessions go on from one step to the next, instead of signing in again.
             supply = Supply(self._releaser, operation.scripts, repeatable=False, spare=spare)
             used: list[TrialSession] = []
             try:
-                times = [await self._once(supply, n, used) for n in (1, self._overlap) * _LOOKS]
-                looks.append(_Look(operation, min(times[::2]), min(times[1::2])))
+                times = [await self._once(supply, n, used) for n in (1, self._overlap) * _TRIES]
+                samples.append(_Sample(operation, min(times[::2]), min(times[1::2])))
             except Unmeasurable as error:
                 self._left_out[operation.name] = error
             _close(spare)
             spare = used
         _close(spare)
-        look, reason = self._choose(looks, ahead_of(self._overlap), "under overlap")
-        return look.operation, reason
+        chosen, reason = self._choose(samples, ahead_of(self._overlap), "under overlap")
+        return chosen.operation, reason
 
     async def _once(self, supply: Supply, count: int, used: list[TrialSession]) -> float:
         shots = await supply.shots(count, count)
@@ -100,40 +100,40 @@ class Survey:
         return _mean_ms(sent)
 
     async def hottest(self, keys: dict[Operation, ContendedKey]) -> tuple[Operation, str]:
-        looks = []
+        samples = []
         for operation, key in keys.items():
             try:
                 supply = await one_record(self._releaser, key)
-                alone = await supply.alone_ms(_LOOKS)
+                alone = await supply.alone_ms(_TRIES)
             except (Unmeasurable, InputError) as error:
                 self._left_out[operation.name] = error
                 continue
-            crowded = min([_mean_ms(await supply.release(self._overlap)) for _ in range(_LOOKS)])
-            looks.append(_Look(operation, alone, crowded))
-        look, reason = self._choose(looks, ahead_of(self._overlap), "on one record")
-        return look.operation, reason
+            crowded = min([_mean_ms(await supply.release(self._overlap)) for _ in range(_TRIES)])
+            samples.append(_Sample(operation, alone, crowded))
+        chosen, reason = self._choose(samples, ahead_of(self._overlap), "on one record")
+        return chosen.operation, reason
 
     async def worst_pair(
         self, subjects: Sequence[Operation], partners: Sequence[Operation]
     ) -> tuple[Operation, Operation, str]:
-        """Release each of the slowest partners in a crowd, with one request of every subject."""
+        """Release a burst of each slow partner, beside one request of every subject."""
         supplies = {op: Supply(self._releaser, op.scripts) for op in (*subjects, *partners)}
         alone: dict[Operation, float] = {}
         for operation, supply in supplies.items():
             try:
-                alone[operation] = await supply.alone_ms(_LOOKS)
+                alone[operation] = await supply.alone_ms(_TRIES)
             except Unmeasurable as error:
                 self._left_out[operation.name] = error
-        partner_of: dict[_Look, Operation] = {}
+        partner_of: dict[_Sample, Operation] = {}
         working = sorted((op for op in partners if op in alone), key=lambda op: -alone[op])
         for partner in working[:_PARTNERS_TRIED]:
             others = [op for op in subjects if op in alone and op is not partner]
             crowd, victims = supplies[partner], [supplies[op] for op in others]
-            rounds = [await self._beside(crowd, alone[partner], victims) for _ in range(_LOOKS)]
+            rounds = [await self._beside(crowd, alone[partner], victims) for _ in range(_TRIES)]
             for operation, times in zip(others, zip(*rounds, strict=True), strict=True):
-                partner_of[_Look(operation, alone[operation], min(times))] = partner
-        look, reason = self._choose(list(partner_of), self._overlap, "beside another")
-        return look.operation, partner_of[look], reason
+                partner_of[_Sample(operation, alone[operation], min(times))] = partner
+        chosen, reason = self._choose(list(partner_of), self._overlap, "beside another")
+        return chosen.operation, partner_of[chosen], reason
 
     async def _beside(
         self, crowd: Supply, crowd_ms: float, victims: Sequence[Supply]
@@ -149,5 +149,5 @@ class Survey:
 
 
 def head_start_s(other_ms: float) -> float:
-    """The subject comes halfway through the other step, when that holds whatever it holds."""
+    """Half the other step's latency, by when it should hold any lock that it takes."""
     return other_ms / 2000

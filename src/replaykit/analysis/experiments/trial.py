@@ -90,7 +90,7 @@ def _summary(groups: Sequence[Sequence[Sent]], widest: int, rate: float) -> Tria
     whole = [group for group in passed if len(group) == len(groups[0])]
     ranked = (sorted(sent.latency_ms for sent in group) for group in whole)
     requests = sum(map(len, groups))
-    blocks = _calmest(passed, widest // len(groups[0]))
+    blocks = _faster_half(passed, widest // len(groups[0]))
     return Trial(
         requests=requests,
         failed=requests - sum(map(len, passed)),
@@ -108,7 +108,7 @@ def _mean_ms(block: Sequence[Sent]) -> float:
     return fmean(sent.latency_ms for sent in block)
 
 
-def _calmest(groups: Sequence[Sequence[Sent]], size: int) -> list[list[Sent]]:
+def _faster_half(groups: Sequence[Sequence[Sent]], size: int) -> list[list[Sent]]:
     """The faster half of the trial, in blocks of `size` groups.
 
     Noise only adds time, while contention is in every group. Blocks hold as many requests in
@@ -126,6 +126,7 @@ def _most_in_flight(group: Sequence[Sent]) -> int:
 
 
 def _reported(groups: Sequence[Sequence[Sent]], names: re.Pattern[str]) -> float | None:
+    """The mean time for a request in the Server-Timing metrics whose names match."""
     means = []
     for group in groups:
         metrics: dict[str, Histogram] = {}

@@ -68,12 +68,12 @@ class Change:
     metric: str = ""
     unit: str = "ms"
     outcome: str = "unjudged"  # or passed, failed, inconclusive
-    decides: bool = False
+    decides: bool = False  # Whether it counts towards the verdict.
     baseline: float = 0.0
     candidate: float = 0.0
     change: float = 0.0
     tolerance: float = 0.0  # Negative for throughput.
-    # Each is [low, high], or empty when the noise is unknown.
+    # Confidence intervals of the change. Each is [low, high], or empty when the noise is unknown.
     interval: list[float] = field(default_factory=list)  # 98%, corrected; compared with zero.
     likely: list[float] = field(default_factory=list)  # 90%; compared with the tolerance.
     more_trials: int = 0  # What would decide it; 0 if decided, or if no practical number would.

@@ -1,4 +1,8 @@
-"""A run in which too few requests were as the workload meant them is not the captured traffic."""
+"""Whether a run was faithful to the capture.
+
+A request is *as meant* if it lacked no record, credential or body that it needed. A run with too
+few such requests measured some other traffic, and is invalid.
+"""
 
 from __future__ import annotations
 
@@ -51,7 +55,7 @@ def judge_fidelity(result: Result, policy: Policy) -> Result:
 
 
 def is_faithful(result: Result) -> bool:
-    """Of a run that `judge_fidelity` has seen."""
+    """Whether enough requests were as meant. The run must have been through `judge_fidelity`."""
     return not any(reason.code in _CODES for reason in result.invalid)
 
 
@@ -69,7 +73,7 @@ def explain(window: Window) -> Iterator[Reason]:
         among = among or window.total.sent + window.total.not_as_meant
         what, fix = _WORDS.get(cause, ("were not as meant", "upgrade replaykit"))
         noun = f"{kind} request".lstrip()
-        if "." in kind:  # It names an optional capture that found nothing, as `step.name`.
+        if "." in kind:  # It names an optional extractor that found nothing, as `step.name`.
             noun, what = "request", f"need {kind}, which this target's replies did not hold"
         message = f"{direct:,} of {counted(among, noun)} {what}"
         if count > direct:

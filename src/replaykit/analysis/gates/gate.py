@@ -182,6 +182,7 @@ def _without_baseline(rule: Regression) -> Check:
 
 
 def _soften(check: Check) -> Check:
+    """Turn a blocking outcome into a warning, if its rule has `level: warn`."""
     warns = check.level == "warn" and check.outcome in _BLOCKING
     return replace(check, outcome="warned") if warns else check
 

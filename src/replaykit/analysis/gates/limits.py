@@ -67,7 +67,7 @@ def check_limits(window: Window, limits: Sequence[Limit], trust: Trust) -> list[
 
 
 def check_unbudgeted(window: Window, limits: Sequence[Limit], trust: Trust) -> Iterator[Check]:
-    """Where no rule gives an error budget, there is none: fast errors must not pass a gate."""
+    """Allow no failure where no rule gives a budget, so that fast errors cannot pass a gate."""
     if has_overall_budget(limits):
         return
     patterns = [limit.scope for limit in limits if limit.kind == "errors"]
@@ -112,15 +112,15 @@ def _check(limit: Limit, stats: Stats, window: Window, trust: Trust) -> Check:
                 return stalled
     else:
         check = _check_throughput(check, limit, throughput(stats, window))
-        if check.outcome == "failed" and (why := _not_offered(limit, stats, window)):
+        if check.outcome == "failed" and (why := _excuse_for_throughput(limit, stats, window)):
             check = replace(check, outcome="no_data", message=f"{check.message}, but {why}")
     if trust is Trust.VALID:
         return check
     return replace(check, outcome="unjudged", message=f"{check.message} (on an invalid run)")
 
 
-def _not_offered(limit: Limit, stats: Stats, window: Window) -> str:
-    """Why it is not the target that kept the throughput under its minimum, or ""."""
+def _excuse_for_throughput(limit: Limit, stats: Stats, window: Window) -> str:
+    """Why the run, and not the target, kept the throughput too low; or ""."""
     passed, asked_s = stats.sent - stats.failed, window.duration_s - window.overrun_s
     if passed + stats.not_as_meant >= limit.value * window.duration_s:
         return "only by the requests that were not as meant"
@@ -133,7 +133,11 @@ def _not_offered(limit: Limit, stats: Stats, window: Window) -> str:
 
 
 def _check_stalls(check: Check, limit: Limit, stats: Stats, window: Window) -> Check | None:
-    """A failed check, if requests that came at an even pace would have broken the rule."""
+    """Correct for coordinated omission.
+
+    A stalled target gets few requests, so the percentile may miss the stall. The rule still fails
+    if requests at an even pace would have broken it.
+    """
     if limit.scope != OVERALL and stats.latency.max <= limit.value:
         return None  # This step was not one of those that waited.
     over = [stall for stall in window.stalls if stall.length_s * 1000 > limit.value]
@@ -159,7 +163,8 @@ def _check_latency(check: Check, limit: Limit, latency: Histogram) -> Check:
     over = observed > limit.value
     subject = f"{limit.scope} {limit.metric}"
     if count < limit.min_samples:
-        # A slow target makes few samples. These slow ones would fail the rule at the full count.
+        # A slow target yields few samples. The rule is judged anyway if the slow ones would break
+        # it even with the full count.
         slow = sum(times for value, times in latency.points() if value > limit.value)
         if slow <= limit.min_samples * (100 - rank) / 100 + 1e-6:
             message = f"{subject} needs {limit.min_samples:,} samples and has {count:,}"
@@ -198,7 +203,8 @@ def _check_budget(check: Check, limit: Limit, stats: Stats, window: Window, trus
         + (f" ({percent(share)})" if failed else "")
         + (f"; the budget is {quantity(limit.value, limit.unit)}" if limit.value else "")
     )
-    # Requests that time out hold back those behind them, so their time counts, not their number.
+    # Requests that time out hold back those behind them, and so are few. The share of time lost to
+    # them is therefore checked against the budget too.
     lost_s = sum(stall.lost_s for stall in window.stalls if stall.timed_out)
     waited = limit.scope == OVERALL or any(
         (failure.step, failure.kind) == (limit.scope, "timeout") for failure in window.failures

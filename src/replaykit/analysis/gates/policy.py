@@ -12,7 +12,7 @@ from replaykit.workload.model import Located
 
 OVERALL: Final = "overall"
 PERCENTILES: Final = {"p50": 50, "p90": 90, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
-SAMPLES_BEYOND: Final = 5
+SAMPLES_BEYOND: Final = 5  # A percentile is judged only with this many samples above it.
 IGNORE_UNDER_MS: Final = 1.0  # A shared machine moves a fast step by this much on its own.
 
 
@@ -67,7 +67,7 @@ class Override:
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """With no rule at all, any failed request fails the run.
+    """A gate's rules. With none at all, any failed request fails the run.
 
     The API exports this name. The digest is a hash of the repr, so the names here must stay.
     """

@@ -57,7 +57,7 @@ def stored_files(folder: Path) -> list[Path]:
 
 
 def require_run(result: Result, path: Path) -> None:
-    """Pooled trials are neither one run nor, without their baseline, anything to judge."""
+    """Refuse a comparison's pooled result, which cannot be judged without its baseline."""
     if result.context.run_id.startswith(COMPARISON_PREFIX):
         fix = "use its trials: compare --paired --baseline DIR/baseline --candidate DIR/candidate"
         raise InputError("this is a comparison, and not a run", str(path), fix)

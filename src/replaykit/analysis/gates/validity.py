@@ -30,17 +30,17 @@ def own_faults(result: Result) -> list[Reason]:
 
 
 def under_policy(result: Result, policy: Policy) -> Result:
-    """The run with the faults that depend on the policy settled: its lag and its fidelity."""
+    """The run, with its lag and its fidelity judged by this policy's limits."""
     return judge_fidelity(_excuse_lag(result, policy), policy)
 
 
 def spoils_timing(invalid: Iterable[Reason]) -> bool:
-    """A run that only sent too little still shows how the target took that much."""
+    """Whether these faults make latencies unusable. Sending too little does not."""
     return any(reason.code != Invalid.LOAD_NOT_SENT for reason in invalid)
 
 
 def trust_in(runs: Iterable[Result], invalid: Sequence[Reason] | None = None) -> Trust:
-    """With no reasons given, the timing is not trusted."""
+    """How far the runs can be trusted. With `invalid` None, their timing is not."""
     if not all(map(is_faithful, runs)):
         return Trust.UNFAITHFUL
     if invalid is None or spoils_timing(invalid):

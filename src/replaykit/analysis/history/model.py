@@ -33,6 +33,8 @@ class Group:
 
 @dataclass
 class Moved:
+    """One figure's part in a `LastingChange`."""
+
     step: str = ""
     metric: str = ""
     before: float = 0.0
@@ -42,7 +44,7 @@ class Moved:
 
 @dataclass
 class LastingChange:
-    """All that moved one way at one run."""
+    """All the figures that changed in one direction at one run."""
 
     commit: str = ""  # Of the first changed run.
     previous_commit: str = ""  # Of the run before it.

@@ -130,7 +130,7 @@ class _Judged:
 
 
 def _end_of(incident: Event, events: Sequence[Event]) -> Event | None:
-    """Its own recovery; or else the next recovery or deployment that is no other incident's."""
+    """What ended an incident: its own recovery, or the next unclaimed recovery or deployment."""
     later = [event for event in events if event.at >= incident.at and event.kind != "incident"]
     recoveries = [event for event in later if event.kind == "recovery"]
     links = {event.link for event in events if event.kind == "incident" and event.link}
@@ -144,7 +144,7 @@ def _end_of(incident: Event, events: Sequence[Event]) -> Event | None:
 
 
 def _retries(all_series: Iterable[list[PastRun]]) -> Iterator[Entry]:
-    """Running again after an invalid or inconclusive run is what the gate asks for."""
+    """Commits that failed and later passed. Retrying an invalid or inconclusive run is fine."""
     for series in all_series:
         verdicts = [run.id.verdict for run in series]
         green = series[verdicts.index("passed")] if "passed" in verdicts else None

@@ -1,4 +1,4 @@
-"""Like runs in groups, each step's figures through them, and where those changed for good."""
+"""Grouping comparable runs, and finding where their figures changed for good."""
 
 from __future__ import annotations
 
@@ -57,12 +57,12 @@ def find_changes(groups: Sequence[Group]) -> list[LastingChange]:
 
 
 def _changes(group: Group, series: int) -> list[LastingChange]:
-    """One commit moves many figures. The clearest of them places it, and the others join it."""
+    """Join the shifts that one commit caused. The strongest decides at which run it was."""
     changes: list[LastingChange] = []
     for shift, moved in sorted(_shifts(group, series), key=lambda found: -found[0].strength):
         direction = "worse" if shift.after > shift.before else "better"
         kind = "creep" if shift.is_gradual else "shift"
-        # The clearer a shift is, the surer its place.
+        # How many runs away a change may be, and still be joined. A strong shift is placed exactly.
         reach = math.inf if shift.is_gradual else 1 if shift.strength > 10 else LASTING_RUNS
         alike = (
             change
