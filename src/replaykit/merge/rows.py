@@ -7,8 +7,8 @@ from itertools import zip_longest
 from typing import Any
 
 from replaykit.merge.symbols import name_of, parent_of
+from replaykit.workload.timeline.rows import Row
 
-Row = dict[str, Any]
 _SECTION_OF = {"target": "services", "record": "records"}
 _MAX_PAIRS = 200_000
 
@@ -96,7 +96,9 @@ def differ_only_in_values(old: Iterable[Row], new: Iterable[Row]) -> bool:
             return seen[0].setdefault(one, other) == other and seen[1].setdefault(other, one) == one
         return seen[0].get(one, other) == other and seen[1].get(other, one) == one
 
-    for was, now in zip_longest(old, new, fillvalue=dict[str, Any]()):
+    for was, now in zip_longest(old, new):
+        if was is None or now is None:
+            return False
         cells, new_cells = was.pop("row", {}), now.pop("row", {})
         if was != now or cells.keys() != new_cells.keys():
             return False

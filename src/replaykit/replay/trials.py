@@ -16,9 +16,10 @@ from replaykit.replay.drivers import driver_class
 from replaykit.replay.plan import Plan
 from replaykit.replay.session.executor import Executor, PreparedStep
 from replaykit.replay.session.probe import NOT_AS_MEANT, Probe, StepFailed, StepSkipped
-from replaykit.replay.session.state import Row, Session, logins_named
+from replaykit.replay.session.state import Session, logins_named
 from replaykit.workload.model import Chain, Step, Workload
 from replaykit.workload.template import Ref
+from replaykit.workload.timeline.rows import Row
 
 _MISSING = StepFailed("capture_missing", "request", "a value from an earlier step", "none")
 
@@ -195,7 +196,7 @@ def _view(shot: Shot) -> Session:
     session, row = shot.client.session, shot.call.row
     if row is None and not shot.pins:
         return session
-    view = session.at_row(row or {})
+    view = session.at_row(row)
     cells = {ref.names[0]: value for ref, value in shot.pins.items() if ref.source == "row"}
     view.row = row and {**row, "row": {**row.get("row", {}), **cells}}
     if shot.pins:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 
 from replaykit.detect.names import Role, field_role
 from replaykit.errors import InputError
-from replaykit.replay.session.state import Row
 from replaykit.replay.trials import Call, Script
 from replaykit.workload.model import Chain, Step, Workload
 from replaykit.workload.steps.http import HttpAction
 from replaykit.workload.syntax.mistakes import suggest
 from replaykit.workload.template import Template
 from replaykit.workload.timeline.file import read_rows
+from replaykit.workload.timeline.rows import Row
 
 _MOST_SCRIPTS = 512
 _ROWS_READ = 200_000
@@ -103,7 +103,7 @@ def _timeline_scripts(workload: Workload) -> Iterator[tuple[Hashable, Script]]:
     for row in itertools.islice(read_rows(workload), _ROWS_READ):
         call, past = Call(*steps[row["step"]], row), earlier[row["session"]]
         opening = openings.setdefault(row["session"], row)
-        before = tuple(c for c in past if c.step is not call.step or (c.row or {}).get("keep"))
+        before = tuple(c for c in past if c.step is not call.step or (c.row and c.row.get("keep")))
         # A request that was refused when it was captured does not do the operation's work.
         if not 400 <= row.get("status", 0) < 499:
             yield call.step.id, Script(before, call, opening.get("user"), opening)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from replaykit.analysis.shrink.outline import Cut, Outline, cells_in, has_fallback
-from replaykit.replay.session.state import Row
 from replaykit.workload.model import Workload
 from replaykit.workload.timeline.file import read_rows
+from replaykit.workload.timeline.rows import Row
 
 _OPENING: Final = ("user", "login", "own_login")
 _REWRITTEN: Final = (*_OPENING, "with", "after", "last", "row")
@@ -33,7 +33,7 @@ class CutRows:
         kept = self._cut.kept
         last_lines = {request.session: line for line, request in self._outline.of(self._cut)}
         start_us = round(self._outline.requests[min(kept)].at_s * 1e6) if is_played_once else 0
-        openings: dict[int, Row] = {}
+        openings: dict[int, dict[str, object]] = {}
         groups: dict[int, int] = {}  # Sessions that must share a worker, by the first of them.
         leaders: dict[int, int] = {}
         waits_of_dropped: dict[int, list[int]] = {}
@@ -42,7 +42,7 @@ class CutRows:
             line, old = row["line"], row["session"]
             if old not in groups:
                 groups[old] = groups.get(row.get("with", old), old)
-                openings[old] = {key: row[key] for key in _OPENING if key in row}
+                openings[old] = {key: row.get(key) for key in _OPENING if key in row}
             after = row.get("after", [])
             lines = [after] if isinstance(after, int) else after
             waits = sorted({wait for each in lines for wait in waits_of_dropped.get(each, [each])})
@@ -51,7 +51,8 @@ class CutRows:
                 continue
             new = self.sessions.setdefault(old, len(self.sessions))
             written = {key: value for key, value in row.items() if key not in _REWRITTEN}
-            written |= {"at_us": row["at_us"] - start_us, "session": new}
+            at_us = row["at_us"] - start_us
+            written |= {"at_us": at_us, "session": new}
             if (opening := openings.pop(old, None)) is not None:
                 leader = leaders.setdefault(groups[old], new)
                 written |= {**opening, "with": leader} if leader != new else opening
@@ -61,9 +62,9 @@ class CutRows:
                 written["last"] = True
             if cells := self._cells(row):
                 written["row"] = cells
-            seconds[written["at_us"] // 1_000_000] += 1
-            self.length_s = written["at_us"] / 1e6
-            yield written
+            seconds[at_us // 1_000_000] += 1
+            self.length_s = at_us / 1e6
+            yield cast(Row, written)
         self.peak = max(seconds.values())
         if not is_played_once:
             self.length_s = min(self._cut.until_s, self._workload.timeline.length)

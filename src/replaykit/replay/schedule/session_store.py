@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final
 
-from replaykit.replay.session.state import Row
 from replaykit.workload.model import Workload
 from replaykit.workload.timeline.file import decode_rows, lines_with_sessions
+from replaykit.workload.timeline.rows import Row
 
 _ROWS_SORTED_AT_ONCE: Final = 20_000
 _ROWS_PER_PAGE: Final = 64

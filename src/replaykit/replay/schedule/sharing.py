@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable
 
-from replaykit.replay.session.state import Row, Session
+from replaykit.replay.session.state import Session
+from replaykit.workload.timeline.rows import Row
 
 Key = tuple[int, str]  # A line, and the name of one of the values that it extracts.
 

@@ -18,9 +18,10 @@ from replaykit.replay.schedule.player import DEFAULT_CONCURRENCY, Player
 from replaykit.replay.schedule.session_store import SessionStore
 from replaykit.replay.schedule.sharing import SharedValues
 from replaykit.replay.session.executor import FAILED, PASSED, SKIPPED, UNFINISHED, Executor, Outcome
-from replaykit.replay.session.state import Row, Session, logins_named
+from replaykit.replay.session.state import Session, logins_named
 from replaykit.workload.model import Workload
 from replaykit.workload.timeline.file import read_rows
+from replaykit.workload.timeline.rows import Row
 
 _ROWS_KEPT_IN_MEMORY: Final = 20_000
 _ROWS_PER_TURN: Final = 64  # Passing over other shards' rows still lets replies be read.

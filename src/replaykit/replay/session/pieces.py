@@ -21,7 +21,7 @@ class Member(NamedTuple):
 def has_cell(session: Session, slot: str | None) -> bool:
     if slot is None:
         return True
-    if session.row is None or slot not in (cells := session.row.get("row", ())):
+    if session.row is None or not (cells := session.row.get("row")) or slot not in cells:
         return False
     cell = cells[slot]
     while type(cell) is dict and "got" in cell and "or" in cell:

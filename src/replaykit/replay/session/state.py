@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Final
 
 import msgspec
 
-# A line of a timeline, as `workload.timeline.file.read_rows` gives it.
-Row = Mapping[str, Any]
+from replaykit.workload.timeline.rows import Row
 
 NOTHING: Final = object()  # What an optional extractor gives when it finds nothing.
 

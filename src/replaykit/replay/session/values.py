@@ -226,7 +226,7 @@ class Values:
     def _slot(self, name: str, encodes_path: bool) -> Getter:
         def get(session: Session) -> object:
             try:
-                cell = (session.row or {})["row"][name]
+                cell = (session.row["row"] if session.row else {})[name]
             except KeyError:
                 raise bad_value(f"a cell for row.{name}", "none") from None
             if type(cell) is str or type(cell) is int:

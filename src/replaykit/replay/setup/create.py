@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, Final, NamedTuple
 
 from replaykit.replay.plan import Plan
-from replaykit.replay.session.state import Row
 from replaykit.replay.setup.listing.shelf import Shelf
 from replaykit.replay.setup.logins import Logins
 from replaykit.replay.setup.sender import Sender, map_concurrently
 from replaykit.workload.model import Chain, Step, Workload
 from replaykit.workload.timeline.file import read_rows
-from replaykit.workload.timeline.rows import inner_cells
+from replaykit.workload.timeline.rows import Row, inner_cells
 from replaykit.workload.walk import step_refs
 
 _MOST_FAILURES: Final = 3  # In a row, after which a shelf is given up.

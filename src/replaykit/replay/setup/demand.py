@@ -14,7 +14,7 @@ from replaykit.replay.setup.state import nameless_person, spare_ordinal
 from replaykit.workload.model import Workload
 from replaykit.workload.template import Ref, parse_template
 from replaykit.workload.timeline.file import read_verified_rows, verify_timeline
-from replaykit.workload.timeline.rows import inner_cells
+from replaykit.workload.timeline.rows import Row, inner_cells
 from replaykit.workload.walk import step_refs
 
 ANYONE: Final = -(1 << 62)  # The person of a chain whose sessions take the accounts in turn.
@@ -127,7 +127,7 @@ class Demand:
                 if type(cell) is not str:
                     self._note_cells(cell, row, person)
 
-    def _meet(self, row: dict[str, Any]) -> int:
+    def _meet(self, row: Row) -> int:
         if "with" in row:
             self.leaders[row["session"]] = self.leaders.get(row["with"], row["with"])
         if "user" in row:
@@ -136,7 +136,7 @@ class Demand:
         self.has_nameless = True
         return nameless_person(row["session"])
 
-    def _note_cells(self, cell: Any, row: dict[str, Any], person: int) -> None:
+    def _note_cells(self, cell: Any, row: Row, person: int) -> None:
         if type(cell) is dict:
             self._note_cell(cell, row, person)
             if type(cell.get("or")) is str:
@@ -146,7 +146,7 @@ class Demand:
             if type(inner) is dict or type(inner) is list:
                 self._note_cells(inner, row, person)
 
-    def _note_cell(self, cell: dict[str, Any], row: dict[str, Any], person: int) -> None:
+    def _note_cell(self, cell: dict[str, Any], row: Row, person: int) -> None:
         if "record" in cell:
             kind, key = self._record_keys[cell["record"]]
             want = self._note(kind, cell["n"], cell.get("in", ()), person, 1)

@@ -113,8 +113,9 @@ class Traffic:
         return number if declared in ("int", "number") else named(kind, number)
 
     def _take(self, turn: ScheduledStep) -> Exported | None:
-        step, action, row = turn.step, turn.step.action, turn.session.row or {}
-        lent = (key for key in self._borrowed.get(row.get("line", 0), ()) if key in self._shared)
+        step, action, row = turn.step, turn.step.action, turn.session.row
+        line = row["line"] if row else 0
+        lent = (key for key in self._borrowed.get(line, ()) if key in self._shared)
         turn.session.values.update((key, self._shared[key]) for key in lent)
         exported = None
         if not isinstance(action, HttpAction):
@@ -130,8 +131,8 @@ class Traffic:
                 turn.session.values[key] = self._candidates(name, capture)[0]
                 if exported:
                     self.caveats["captured values that their reply does not show"] += 1
-            if "share" in row and key in turn.session.values:
-                self._shared[row["line"], name] = turn.session.values[key]
+            if row and "share" in row and key in turn.session.values:
+                self._shared[line, name] = turn.session.values[key]
         return exported
 
     def _protocol(self, step: Step) -> str:

@@ -19,7 +19,7 @@ from replaykit.errors import InputError
 from replaykit.fields.node import Number
 from replaykit.workload.model import Timeline, Workload
 from replaykit.workload.tables import data_path
-from replaykit.workload.timeline.rows import BadRow, RowChecker
+from replaykit.workload.timeline.rows import BadRow, Row, RowChecker
 
 TIMELINE_VERSION = 2
 MAX_ROW_BYTES = 32 << 20
@@ -177,12 +177,12 @@ def _verified_chunks(workload: Workload) -> Iterator[bytes]:
 
 def read_rows(
     workload: Workload, keep_session: Callable[[int], bool] | None = None
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     """Checked rows in file order; with `keep_session`, only those of the sessions that it keeps."""
     return _checked_rows(workload, _chunks(*_locate(workload)), keep_session)
 
 
-def read_verified_rows(workload: Workload) -> Iterator[dict[str, Any]]:
+def read_verified_rows(workload: Workload) -> Iterator[Row]:
     """`verify_timeline` and `read_rows` in one reading. Act on the rows only after the last."""
     try:
         yield from _checked_rows(workload, _verified_chunks(workload), None)
@@ -193,7 +193,7 @@ def read_verified_rows(workload: Workload) -> Iterator[dict[str, Any]]:
 
 def _checked_rows(
     workload: Workload, chunks: Iterator[bytes], keep_session: Callable[[int], bool] | None
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     timeline, path = _locate(workload)
     checker = RowChecker(workload)
     lines = itertools.chain.from_iterable(map(bytes.splitlines, chunks))

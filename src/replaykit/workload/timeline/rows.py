@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Set
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from replaykit.workload.checks.references import check_declared
 from replaykit.workload.filters import FILTERS, JSON_NUMBER
@@ -14,10 +14,30 @@ from replaykit.workload.syntax.mistakes import Mistake
 from replaykit.workload.syntax.nodes import MAX_DEPTH
 from replaykit.workload.template import Ref
 
-_ROW_KEYS = frozenset(
-    {"at_us", "session", "step", "row", "status", "line", "after", "user", "keep", "last"}
+# One line of a timeline, once it has been checked. A class could not have the key `with`.
+Row = TypedDict(
+    "Row",
+    {
+        "at_us": int,  # From the start of the timeline.
+        "session": int,
+        "line": int,  # By which later rows refer to this one.
+        "step": str,
+        "row": NotRequired[dict[str, Any]],  # A cell for each of the step's slots.
+        "status": NotRequired[int],  # Of the captured reply.
+        "after": NotRequired[int | list[int]],  # The lines that must end first.
+        "keep": NotRequired[list[str]],  # The step's extractors that later rows need.
+        "share": NotRequired[bool],  # Whether other sessions need them too.
+        "last": NotRequired[bool],  # Whether it ends its session.
+        # Only a session's first row has these.
+        "user": NotRequired[int],
+        "login": NotRequired[str | list[str]],  # The logins that the session began with.
+        "own_login": NotRequired[bool],  # Whether it must log in by itself.
+        "with": NotRequired[int],  # An earlier session that must run on the same worker.
+    },
 )
+
 _NEWER_ROW_KEYS = frozenset({"login", "own_login", "share", "with"})
+_ROW_KEYS = frozenset(Row.__annotations__) - _NEWER_ROW_KEYS
 _LITERALS: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "int": (int,),

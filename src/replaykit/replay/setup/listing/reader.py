@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, cast
 
 from replaykit.fields.reply import Reply
 from replaykit.replay.clock import now
@@ -23,6 +23,7 @@ from replaykit.workload.filters import FilterError
 from replaykit.workload.model import Chain, Json, JsonObject, Slot, Step, Workload
 from replaykit.workload.steps.http import HttpAction, JsonBody
 from replaykit.workload.template import Ref, Template
+from replaykit.workload.timeline.rows import Row
 from replaykit.workload.walk import step_refs
 
 LONGEST_S: Final = 600.0  # The time that listing may take in all.
@@ -164,7 +165,8 @@ class ListReader:
             with contextlib.closing(self.session(read, scope)) as session:
                 names = self._workload.records[read.kind].login
                 self._logins.give_cookies(session, scope.account, names)
-                session.row = {"row": {"target": target, "page": in_body}}
+                # This is no line of a timeline, and only fills the step's slots.
+                session.row = cast(Row, {"row": {"target": target, "page": in_body}})
                 step = read.first if in_body is None else read.later
                 answer = await self._sender.send(step, session)
             page = ListPage(answer.reply, target, answer.failure is None)
