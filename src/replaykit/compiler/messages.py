@@ -38,7 +38,7 @@ class Shaped(NamedTuple):
     """A message split into its fixed text and its captured values."""
 
     verb: str
-    subject: str  # The table or kind of key that it is about.
+    subject: str  # The table or kind of key that it is about. An id in the reply is of this kind.
     # The step's own keys and `expect` as JSON. It is written as it stands, without sanitizing, so
     # it must have a MARK for each captured value.
     shape: str
@@ -58,8 +58,16 @@ class Shaped(NamedTuple):
 def value_part(kind: str, address: str, name: str, text: str, parent: str = "") -> Part:
     """The value for one MARK.
 
-    `kind` is text, number, key, bytes, KEPT, or one of the compiler's own. `address` is what a
-    policy calls the field. `name` says what the value is for, as a JSON member's name would.
+    `address` is what a policy calls the field. `name` says what the value is for, as a JSON
+    member's name would. `kind` is one of these, or the compiler's own (see `opened`):
+
+        text    Data. It is opened if it has a format, then linked, generated, kept or replaced.
+        number  The same, and its stand-in is a number too.
+        key     The name of a field. It stays unless it looks like data.
+        bytes   Binary data, which becomes filler.
+        KEPT    The protocol's own, such as a TTL. It is written as captured.
+
+    The key of a key-value store is several values: see `store_keys.py`.
     """
     return f"{kind} {address}", f"{parent}{MARK}{name}", text
 

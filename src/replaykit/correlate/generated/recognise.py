@@ -297,7 +297,7 @@ def _is_its_own_field(node: Node, write: Write) -> bool:
 
 def _names_the_thing(node: Node, kind: Kind, role: Role, write: Write) -> bool:
     """Whether this is the name, slug or code of the thing itself, and not of something it uses."""
-    # A part of a Redis key is never generated, since a hot key has to stay one key.
+    # A part of a store's key is never generated, since a hot key has to stay one key.
     if len(node.text) < 3 or ">piece" in node.address or node.address.endswith(".key[]"):
         return False
     if kind not in (Kind.WORDS, Kind.CODE, Kind.TEXT, Kind.INTEGER, Kind.LONG_NUMBER):

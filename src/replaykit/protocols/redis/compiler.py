@@ -19,6 +19,7 @@ from replaykit.compiler.messages import (
     login_inputs,
 )
 from replaykit.compiler.protocol import CompilerContext
+from replaykit.compiler.store_keys import subject_of
 from replaykit.detect.words import is_vocabulary
 from replaykit.fields.http import Part
 from replaykit.fields.node import Node, join
@@ -26,7 +27,7 @@ from replaykit.fields.reply import as_json
 from replaykit.protocols.redis import wire as resp
 from replaykit.protocols.redis.commands import VALUE, argument_names, is_known
 from replaykit.protocols.redis.replies import redis_errors, redis_value
-from replaykit.protocols.redis.values import command_shape, script_nodes, subject_of
+from replaykit.protocols.redis.values import command_shape, script_nodes
 from replaykit.traffic.exchange import Exchange, to_text
 from replaykit.traffic.stats import ImportStats
 from replaykit.wire.errors import ProtocolError
