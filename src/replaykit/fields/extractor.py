@@ -43,7 +43,8 @@ class Extractor:
         }
 
     def describe(self) -> str:
-        return ", ".join(f"{name} {value}" for name, value in self.as_document().items())
+        keys = self.as_document().items()
+        return ", ".join(name if value is True else f"{name} {value}" for name, value in keys)
 
 
 def as_text(value: object) -> str:

@@ -42,7 +42,7 @@ def read_document(path: Path, kind: str, shape: Record) -> Any:
         root = parse_nodes(text) if declares(text, kind) else None
         if root is None or root.type != "object":
             fix = f'start it with "{marker}: {FORMAT_VERSION}"'
-            raise InputError(f"this is not a replaykit {kind}", str(path), fix)
+            raise InputError(f"this is not a replaykit {kind} file", str(path), fix)
         # First, since a newer format would otherwise be refused for its unknown keys.
         if marker in root.value:
             VERSION.read(root.value[marker])
