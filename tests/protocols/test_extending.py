@@ -15,6 +15,8 @@ import pytest
 import yaml
 
 import replaykit
+from replaykit.compiler.messages import MARK, value_part
+from replaykit.compiler.store_keys import key_shape
 from replaykit.protocols.registry import protocols
 from tests.support.captures import har
 from tests.support.importing import call
@@ -102,10 +104,11 @@ def test_a_new_protocol_goes_from_a_capture_to_a_replay(python, tmp_path, sessio
 
 
 def test_a_new_body_format_is_sanitized_and_linked(python, tmp_path):
-    lines, ticket = ("Content-Type", "text/x-lines"), secrets.token_hex(8)
+    lines, ticket = ("Content-Type", "Text/X-Lines; charset=utf-8"), secrets.token_hex(8)
     opening = call("GET /ticket", sets=[lines])
     opening["response"]["content"] = {"mimeType": lines[1], "text": f"ticket: {ticket}\n"}
-    sending = call("POST /notes", lines, at=1, body=f"ticket: {ticket}\nemail: {PRIVATE}\n")
+    body = f"ticket: {ticket}\nemail: {PRIVATE}\r\nkim_larsen: yes"
+    sending = call("POST /notes", lines, at=1, body=body)
     (tmp_path / "in.har").write_text(har(opening, sending))
     python("replaykit", "import", tmp_path / "in.har", "-o", tmp_path / "w.yaml")
     assert "lines.ticket" in (tmp_path / "w.yaml").read_text()
@@ -116,8 +119,17 @@ def test_a_new_body_format_is_sanitized_and_linked(python, tmp_path):
     with raw_server(lambda seen: answer) as server:
         options = "--target", server.url, "--speed", "0", "--out", tmp_path / "run"
         python("replaykit", "replay", tmp_path / "w.yaml", *options)
-    assert re.fullmatch(rb"ticket: new\nemail: \S+@\S+\n", server.seen[1].body)
+    assert re.fullmatch(rb"ticket: new\nemail: \S+@\S+\r\n\S+: yes", server.seen[1].body)
     assert b"larsen" not in server.seen[1].body
+
+
+def test_any_store_can_cut_its_keys_into_words_and_ids():
+    values = []
+    assert key_shape("cache", "order:48214", values) == (f"{MARK}:{MARK}", "order")
+    assert values == [
+        value_part("key", "cache.prefix.<key>", "", "order"),
+        value_part("text", "cache.key[]", "order_id", "48214"),
+    ]
 
 
 def test_each_protocol_declares_the_keys_of_its_steps():

@@ -79,7 +79,7 @@ class Node:
         self.form = form
         self.start, self.end, self.escape = start, end, escape
         self.depth = depth  # How many encodings lie above it.
-        self.media_type = ""
+        self.media_type = ""  # As it was sent: in any letter case, and with its parameters.
         self.member = -1  # Where its name starts, if the two can be removed together.
 
     def inner(
@@ -104,6 +104,21 @@ class Node:
             escape,
             self.depth + 1,
         )
+
+    def pair(
+        self, codec: str, name: tuple[int, int], value: tuple[int, int], escape: Escape = VERBATIM
+    ) -> list[Node]:
+        """The nodes of a name and its value, from their spans. The value is at `CODEC.NAME`.
+
+        The name is a node too, since it may be data, as in a map of people. If the format escapes
+        its texts, give the `escape`, and decode the `text` of each node.
+        """
+        place, key, depth = self.within(codec), self.text[slice(*name)], self.depth + 1
+        address = f"{place}.{key if is_identifier(key) else '*'}"
+        return [
+            Node(key, f"{place}.<key>", "", "", Form.KEY, *name, escape, depth),
+            Node(self.text[slice(*value)], address, key, "", Form.TEXT, *value, escape, depth),
+        ]
 
     def within(self, codec: str) -> str:
         """The address under which the values of an encoding of this one go."""

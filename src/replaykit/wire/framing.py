@@ -23,7 +23,11 @@ INTEGERS: Final[dict[str, tuple[int, Order]]] = {
 
 @dataclass(frozen=True)
 class Framing:
-    """With nothing set, a message is whatever has arrived."""
+    """With nothing set, a message is whatever has arrived.
+
+    A protocol whose messages end in another way, such as a line that announces a block of data,
+    overrides `take`. It raises ProtocolError for bytes that it cannot cut, or past `max_bytes`.
+    """
 
     delimiter: str = ""  # One character for each byte.
     length_prefix: str = ""  # A key of INTEGERS. It counts the bytes after itself.

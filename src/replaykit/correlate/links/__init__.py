@@ -16,5 +16,5 @@ For example, a session creates a project with a generated name, gets the list
 is `$.projects[*].id`. It earns enough for being an id of the same entity. It finds several values,
 so the rule adds `where: {name: <<gen.name>>}`, which picks the session's project on any target.
 
-To add a feature, write a function in `features` and give it a row of weights in `scores`.
+To add a feature, write a function in `features`, and give it a row of weights there.
 """

@@ -3,7 +3,8 @@
 A format is a subclass of `base.Format` in a module of this folder, where `registry.py` finds it.
 It has to do one thing: open a text into the values in it, each with its span and the way to write
 another value there. docs/architecture.md has a whole example, for bodies of `name: value` lines.
-Its `body_fields` opens `ticket: abc` into one node, with the address `body>lines.ticket`.
+Its `body_fields` opens `ticket: abc` into a node for the name, and one for the value with the
+address `lines.ticket`.
 
 With that, requests in the format are sanitized and spliced, and values in replies are linked:
 `{body: true, inside: "lines.ticket"}` runs the same method at replay. Text outside the nodes is

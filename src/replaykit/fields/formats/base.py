@@ -77,8 +77,8 @@ def first_character(text: str) -> str:
 class Format:
     """A way to write values into a text. Each method declines unless a format overrides it."""
 
-    # A body whose media type starts with this is opened by this format or not at all, and the
-    # format is asked about no other body.
+    # A media type, in lower case. A body whose type starts with it, in any case, is opened by this
+    # format or by none, and the format is asked about no other body.
     reserved_type = ""
 
     def body_fields(self, node: Node) -> list[Node] | None:
