@@ -1,6 +1,14 @@
 """Turn captured traffic into a sanitized, reviewable load test with a verdict for CI.
 
+An import (`compiler/`) turns captures into a workload, a replay (`replay/`) turns that into a
+result, and a gate (`analysis/`) turns that into a verdict. For example:
+
+    imported = import_captures([Path("incident.har")], Path("checkout.yaml"))
+    result = replay_workload(imported.workload, "https://staging.example")
+    gate(result, policy_for(imported.workload)).verdict  # Such as "passed" or "failed".
+
 The names here are the public API. Each is imported on first use, so that commands start quickly.
+docs/architecture.md has the map of the packages behind them.
 """
 
 from __future__ import annotations

@@ -6,6 +6,8 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
+    """How a command ends. A failed target, an invalid run and too little evidence all differ."""
+
     PASSED = 0
     BUG = 1
     BAD_INPUT = 2

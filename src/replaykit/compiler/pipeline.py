@@ -60,6 +60,8 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """The options of `import_captures`. The defaults are those of `replaykit import`."""
+
     read: ReadOptions = field(default_factory=ReadOptions)
     selection: Selection = field(default_factory=Selection)
     sample: float = 1.0  # The share of sessions to keep.
@@ -88,6 +90,8 @@ class Workings:
 
 @dataclass(frozen=True)
 class Imported:
+    """The workload that an import wrote, what it kept and lost (`account`), and its review."""
+
     workload: Workload
     account: ImportStats
     review: Review

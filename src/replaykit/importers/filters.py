@@ -31,6 +31,8 @@ _MAX_SEGMENTS = 256  # Work on a path grows with the square of their number.
 
 @dataclass(frozen=True)
 class Selection:
+    """Which requests of a capture to import. Times are microseconds since the Unix epoch."""
+
     keep_all: bool = False  # Static assets, cache hits and third parties too.
     since_us: int | None = None
     until_us: int | None = None

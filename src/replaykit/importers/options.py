@@ -17,6 +17,8 @@ FORMATS = ("har", "pcap", "gor", *TEXT_LOG_FORMATS, *JSON_LOG_FORMATS, *PAIR_LOG
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a capture, where its content does not say enough."""
+
     format: str | None = None  # One of FORMATS; None detects it from the content.
     log_format: str | None = None  # An nginx, Apache or Envoy format string.
     field_map: Mapping[str, str] = field(default_factory=dict)  # Our field to a key or column.

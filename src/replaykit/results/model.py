@@ -335,6 +335,8 @@ class Setup:
 
 @dataclass
 class Result:
+    """What one run measured, as counts and histograms. `measured` leaves out the warm-up."""
+
     verdict: str = "unjudged"  # Set by whoever applies the gate.
     invalid: list[Reason] = field(default_factory=list)
     stopped: str = ""  # Why it ended early: interrupted, aborted, unreachable or worker_lost.

@@ -45,6 +45,8 @@ _STDIN: Final = Path("-")
 
 @dataclass(frozen=True)
 class Tried:
+    """An import that was run on a target: the repairs that stayed, and the problems left."""
+
     imported: Imported
     runs: int  # Each has two iterations.
     repairs: Sequence[str]

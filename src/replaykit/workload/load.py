@@ -25,6 +25,7 @@ _VERSION_KEY = re.compile(
 
 
 def load_workload(path: Path) -> Workload:
+    """Read and check a workload file. A mistake raises InputError, which names its line."""
     return parse_workload(read_text(path, "workload", MAX_WORKLOAD_BYTES), path)
 
 

@@ -60,6 +60,8 @@ class Stage(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class Burst(Located):
+    """`size` arrivals at once, repeated after `every` seconds."""
+
     size: int
     every: float
 
@@ -365,6 +367,8 @@ class RecordKind(Located):
 
 @dataclass(frozen=True, kw_only=True)
 class Workload(Located):
+    """A loaded and checked workload file: what to send, to which services, and what to expect."""
+
     path: Path = field(compare=False)
     name: str = field(metadata=_ASIDE)
     services: Mapping[str, Service]

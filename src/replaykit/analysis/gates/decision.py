@@ -154,6 +154,8 @@ class EarlierDecision:
 
 @dataclass
 class Decision:
+    """A gate's verdict on one run, with its reasons and each check behind it."""
+
     verdict: str = "invalid"  # A key of EXIT_CODES.
     reasons: list[str] = field(default_factory=list)
     decided_at: str = ""

@@ -82,6 +82,8 @@ class GateRecord:
 
 @dataclass
 class History:
+    """The lasting changes in a series of stored runs, and the gate's record over them."""
+
     runs: int = 0
     changes: list[LastingChange] = field(default_factory=list)  # Oldest first.
     left_out: dict[str, int] = field(default_factory=dict)  # Runs in no trend, by reason.

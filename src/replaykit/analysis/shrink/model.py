@@ -60,6 +60,8 @@ class ShrinkTrial:
 
 @dataclass
 class Shrink:
+    """The smaller workload that a shrink found, the rule that it breaks, and the trials made."""
+
     verdict: str = "invalid"  # A key of EXIT_CODES; passed when a failing workload was written.
     finding: str = "none"  # shrunk, nothing_to_shrink, or none
     workload: str = ""

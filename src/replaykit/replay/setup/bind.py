@@ -20,6 +20,8 @@ ENOUGH: Final = 0.95  # The share of the uses of records that must be bound for 
 
 @dataclass(frozen=True)
 class Coverage:
+    """How many of a workload's records set-up could bind to the target's own."""
+
     setup: Setup
     warnings: list[str]
     failure: Reason | None = None  # Why set-up could not finish.

@@ -6,4 +6,8 @@ policies and incidents the same way.
 
 To write, `dump` lays out a new file and `legend` heads it. `editing` changes an existing file, and
 keeps its comments and layout.
+
+For example, the shape `ListOf(Choice("gzip", "br"), or_one=True)` reads the node of `gzip` as
+`("gzip",)`, and gives the JSON Schema for a word or a list of them. For `zip` it raises a
+`Mistake` with that node's line.
 """
