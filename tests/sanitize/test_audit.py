@@ -105,6 +105,12 @@ def test_path_and_comment(tmp_path):
     ]
 
 
+def test_a_password_a_few_words_after_its_name(tmp_path):
+    (finding,) = audit(tmp_path, "# the password for staging is Winter" + "24")
+    assert finding.what == "a comment holds a literal password"
+    assert not audit(tmp_path, "# the password for staging is rotated")
+
+
 def test_body_and_seed_files(tmp_path):
     (tmp_path / "body.json").write_text(
         json.dumps({"a": 1, "password": REAL["password"]}, indent=1)

@@ -39,6 +39,10 @@ _NAMED_VALUE = re.compile(
     r"""(?<![\w-])(?P<name>[\w-]{2,40}+)["']?(?P<sign> ?[:=] ?| is )["']?"""
     r"""(?=(?:(?i:bearer|basic|token) )?(?P<value>[^\s"'<$&][^\s"'&]{3,200})(?P<more> \w)?)"""
 )
+# As in `the password for staging is Winter24`. Further from its name, it needs a digit.
+_DESCRIBED_VALUE = re.compile(
+    r"""(?<![\w-])([\w-]{2,40}+)(?=(?: [\w-]{1,30}+){1,3}(?::| is) ["']?([^\s"'<$]{6,200}))"""
+)
 _CURL_USER = re.compile(r"""(?<!\S)(?:-u|--user) ["']?[\w.@-]{1,64}:[^\s$<]{4}""")
 _LONGEST_VALUE = 8192
 
@@ -114,10 +118,20 @@ def remark_suspects(text: str) -> Iterator[Suspect]:
         if not (is_prose or is_technical(value)) and _could_be_secret(value, name):
             yield Suspect(f"a literal {role}", is_secret=True)
             return
-    if _CURL_USER.search(text):
+    described = (
+        value.rstrip(".,;)")
+        for name, value in _DESCRIBED_VALUE.findall(text)
+        if field_role(name) is Role.PASSWORD
+    )
+    if _CURL_USER.search(text) or any(map(_looks_like_a_password, described)):
         yield Suspect("a literal password", is_secret=True)
     else:
         yield from text_suspects(text)
+
+
+def _looks_like_a_password(text: str) -> bool:
+    is_mixed = any(map(str.isdigit, text)) and any(map(str.isalpha, text))
+    return is_mixed and not (is_technical(text) or is_stand_in(text) or parse_time(text))
 
 
 def _leaf_suspects(node: Node) -> Iterator[Suspect]:
