@@ -56,6 +56,15 @@ def test_the_manual_shows_the_stored_policy():
     assert (EXAMPLES / "privacy-v1.yaml").read_text() in (ROOT / "docs/privacy.md").read_text()
 
 
+def test_the_words_of_paths_take_one_line_of_the_short_review(tmp_path):
+    words = ["basket", "timetable", "wishlists", "bookings"]
+    imported(tmp_path, [call(f"GET /api/{word}?view=compact") for word in words])
+    lines = review_lines(load_review(tmp_path / "w.review.json"), 2)
+    (paths,) = (line for line in lines if "(paths)" in line)
+    assert all(word in paths for word in words)
+    assert any('"compact"' in line for line in lines)
+
+
 def test_inspect_shows_a_new_report_with_the_weakest_evidence_first(tmp_path):
     result = imported(tmp_path, [call("GET /api/items?page=2&view=compact&email=qz@mailbox.co")])
     stored = json.loads((tmp_path / "w.review.json").read_text())

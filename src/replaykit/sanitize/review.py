@@ -15,6 +15,7 @@ VERSION = 1
 _SAMPLED = 2048
 _KEPT_LISTED = 100
 _SHOWN_LENGTH = 60
+_PATHS, _PATH_WORDS_SHOWN = "(paths)", 20
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ def review_lines(review: Review, limit: int | None) -> list[str]:
     """With a limit, long lists are cut. Each certain kind of evidence takes one line."""
     changed = [entry for entry in review.fields if set(entry.actions) != {"kept"}]
     doubtful = [kept for kept in review.kept if kept.evidence not in CERTAIN]
+    if limit:
+        doubtful = _with_paths_joined(doubtful)
     fields = changed[:limit] if limit else review.fields
     names = [entry.field for entry in fields] + [kept.field for kept in doubtful[:limit]]
     width = min(44, max(map(len, names), default=0))
@@ -148,12 +151,24 @@ def review_lines(review: Review, limit: int | None) -> list[str]:
     if doubtful:
         lines.append("Kept as captured, riskiest first")
     for kept in doubtful[:limit]:
-        lines.append(
-            f"  {kept.field:<{width}}  {_shown(kept.values, limit and 5)}  ({kept.evidence})"
-        )
+        shown = _shown(kept.values, limit and (_PATH_WORDS_SHOWN if kept.field == _PATHS else 5))
+        lines.append(f"  {kept.field:<{width}}  {shown}  ({kept.evidence})")
     if limit and len(doubtful) > limit:
         lines.append(f"  and {len(doubtful) - limit} more; `inspect --fields` lists all")
     return lines + _folded(review, is_counted=bool(limit))
+
+
+def _with_paths_joined(doubtful: list[KeptValues]) -> list[KeptValues]:
+    """With a line for each route, the words of paths would crowd out every other value."""
+    reason = Evidence.PLACE_IN_PATH.reason
+    in_paths = [kept for kept in doubtful if kept.evidence == reason]
+    if len(in_paths) < 2:
+        return doubtful
+    words = sorted({word for kept in in_paths for word in kept.values})
+    joined = KeptValues(_PATHS, reason, words, any(kept.more for kept in in_paths))
+    others = [kept for kept in doubtful if kept.evidence != reason]
+    others.insert(doubtful.index(in_paths[0]), joined)
+    return others
 
 
 def _folded(review: Review, is_counted: bool) -> list[str]:
