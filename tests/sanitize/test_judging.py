@@ -241,6 +241,54 @@ CASES = {
         "lawyer|divorce|mother|urgent|sorry|mess|quit|tomorrow|boss",
         "<p class=|<b>|</b><br>|&nbsp;",
     ),
+    "notes and searches with one sign of code": (
+        [
+            get("/a?q=bailiff(tuesday)&search=eviction > rent"),
+            post("/b", {"note": "pregnant=yes", "message": "URGENT_LAWYER"}),
+            get("/c?query=count(orders)&name=API_KEY"),
+        ],
+        "bailiff|tuesday|eviction|pregnant|lawyer",
+        "API_KEY|count(orders)",
+    ),
+    "operands after their operator": (
+        [
+            get("/a?nimi=eq.Grigorescu&syy=not.eq.bankruptcy&kuka=in.(Lindqvist,Oyelaran)"),
+            get("/b?status=eq.overdue&kuka=is:Brandvold&ei=neq.Halvorsen"),
+            post("/c", {"sql": "SELECT * FROM t WHERE b = $x$Ferreiro$x$"}),
+        ],
+        "Grigorescu|bankruptcy|Lindqvist|Oyelaran|Brandvold|Halvorsen|Ferreiro",
+        "nimi=eq.|not.eq.|in.(|eq.overdue",
+    ),
+    "an operand that a crowd sends": (
+        log(*[["/a?vastuu=eq.Priya Natarajan&tila=eq.avoin&poistettu=is.null&n=eq.5"]] * 6),
+        "Natarajan",
+        "eq.avoin|is.null|eq.5",
+    ),
+    "an aggregation before its labels, and a range of years": (
+        [
+            get("/a?query=sum by (room) (rate(door_total[15m]))"),
+            post("/b", {"query": 'family:"Bodnar" AND year:[2019 TO 2024]'}),
+        ],
+        "Bodnar",
+        "sum by (room) (rate(door_total[15m]))|AND year:[2019 TO 2024]",
+    ),
+    "number plates in fields of any name": (
+        [post("/a", {"p": "IKY-4821", "r": "AB12CDE", "s": "KX-481-ZD", "t": "AES-256"})],
+        "IKY-4821|AB12CDE|KX-481-ZD",
+        "AES-256",
+    ),
+    "handles in capitals, in cookies and in forms that replies give": (
+        [
+            get("/api/me", answer={"username": "Moonbeam", "tenant": "Harborview"}),
+            get("/api/a", sets=[("Set-Cookie", "username=foxglove; Path=/")]),
+            get("/api/b", answer="username=nightjar&ok=1"),
+            get("/api/texts", answer={"login": "Anmelden", "password": "Kennwort"}),
+            *(get(f"/{word}/items") for word in ("Moonbeam", "foxglove", "nightjar", "Anmelden")),
+            get("/api/Harborview/items"),
+        ],
+        "Moonbeam|Harborview|foxglove|nightjar",
+        "/Anmelden/items",
+    ),
     "constants": (
         [
             post(

@@ -16,7 +16,7 @@ _NUMBER = r"\d{1,5}[A-Za-z]?"
 _POSTCODES = (
     r"[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}",  # United Kingdom
     r"[A-CEGHJ-NPR-TVXY]\d[A-Z] \d[A-Z]\d",  # Canada
-    r"[1-9]\d{3} (?![KMGT]B|[AP]M)[A-Z]{2}",  # Netherlands
+    r"[1-9]\d{3} (?![KMGT]B|[AP]M|TO [\d*]+[\]}])[A-Z]{2}",  # Netherlands, but no range
     r"[A-Z][a-z]+,? [A-Z]{2} \d{5}(?:-\d{4})?",  # United States, after the town
 )
 _EAST_ASIAN = (

@@ -23,7 +23,7 @@ _MAX_LENGTH: Final = 64 << 10
 _TOKEN: Final = re.compile(
     r"""(?P<comment>(?<!\S)(?:--|//[ ])[^\n]*+|(?<![\w*])/\*(?:[^*]|\*(?!/))*+(?:\*/)?)
     | (?P<quoted>(?<![^\W_])(?:'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`))
-    | (?P<unclosed>['"`]|\$\$)
+    | (?P<unclosed>['"`]|\$(?:[^\W\d]\w*+)?\$)
     | (?P<variable>(?:\$|(?<![\w:"'\])])[:?])[^\W\d]\w*+|\$\{[\w.:]++\}|\$\d++)
     | (?P<word>\d{4}-\d\d-\d\dT[\d:.+Z-]++|https?://[^\s'")]++|[\w@\#%.-](?:[\w@\#%.-]|'(?=\w))*+)
     | (?P<operator>=[a-z]{2,4}=|::|[<>!=~|]?[=~]|<>|[<>:])
@@ -32,6 +32,10 @@ _TOKEN: Final = re.compile(
 )
 # Comparison operators that are spelled as words, as in OData and SCIM.
 _COMPARING: Final = frozenset("eq ne gt ge lt le co sw ew in has is like ilike contains".split())
+# A parameter's value may begin with its operator, as in PostgREST's `surname=eq.Kim`.
+_OPERATOR_FIRST: Final = re.compile(rf"(?:not\.)?(?:{'|'.join(sorted(_COMPARING))})\.(?=.)")
+_LISTED: Final = re.compile(r'[^(),"*]+')
+_BEFORE_LABELS: Final = ("by", "without", "on")
 _KEYWORDS: Final = _COMPARING | frozenset(
     """and or not to by without on as asc desc null true false between offset limit when unless
     where order""".split()
@@ -70,6 +74,9 @@ def expression_fields(node: Node) -> list[Node] | None:
         return None
     if "<" in text and _CLOSING_TAG.search(text):
         return _markup_fields(node)
+    if start := operand_start(node):
+        operands = _LISTED.finditer(text, start)
+        return [_literal(node, *operand.span(), "") for operand in operands] or None
     if node.name not in QUERY_NAMES and not _SIGN_OF_CODE.search(text):
         return None
     tokens = []
@@ -78,6 +85,13 @@ def expression_fields(node: Node) -> list[Node] | None:
             return None
         tokens.append(_Token(found.lastgroup or "", found[0], *found.span()))
     return _Reader(node, tokens).read()
+
+
+def operand_start(node: Node) -> int:
+    """The length of the operator that a parameter's value begins with; 0 if it has none."""
+    if "." not in node.text or not node.address.startswith("query.") or TERM in node.address:
+        return 0
+    return found.end() if (found := _OPERATOR_FIRST.match(node.text)) else 0
 
 
 def _name(node: Node, start: int, end: int) -> Node:
@@ -124,7 +138,18 @@ class _Reader:
             if self._run > _LONGEST_SEARCH:
                 return None
         is_code = self._is_statement or 0 < self._constructs >= self._bare_words / _LONGEST_SEARCH
+        if is_code and self._may_be_prose():
+            for name in (each for each in self._found if each.form is Form.KEY):
+                name.name = self._node.name
         return self._found if is_code and self._found else None
+
+    def _may_be_prose(self) -> bool:
+        """People write `chemo(tuesday)` and `lump < 2cm` too. Such names keep their field's."""
+        return (
+            self._constructs == 1
+            and not self._is_statement
+            and not any(each.kind == "quoted" or each.text in ":{[" for each in self._tokens)
+        )
 
     def _other(self, before: _Token, token: _Token, after: _Token) -> None:
         """Read a token that is not a word."""
@@ -147,7 +172,7 @@ class _Reader:
         elif kind == "operator":
             self._is_compared = True
         elif text in "([{":
-            follows_a_name = before.end == start or before.text.lower() in ("by", "without", "on")
+            follows_a_name = before.end == start or before.text.lower() in _BEFORE_LABELS
             self._brackets.append(text == "(" and follows_a_name and not self._is_compared)
         elif text == "," and self._brackets and self._brackets[-1]:
             self._is_compared = False  # The next argument of a call.
@@ -189,6 +214,8 @@ class _Reader:
         if after.text in ("(", "{", "["):
             self._lists_rows |= token.text.lower() == "values"
             return after.start == token.end
+        if after.text in _BEFORE_LABELS and later.text == "(":  # As in `sum by (pod) (...)`.
+            return self._tokens[-1].kind != "word" and self._node.text.count("(") > 1
         if after.text == ":":  # Prose has a space after its colon, and a capital before it.
             is_plain = not token.text.istitle() or self._node.name in QUERY_NAMES
             return is_plain and token.end == after.start == later.start - 1

@@ -18,7 +18,7 @@ from replaykit.detect.words import (
 )
 from replaykit.fields.formats.delimited import is_document
 from replaykit.sanitize.decide.app_words import AppWords
-from replaykit.sanitize.decide.contents import Content
+from replaykit.sanitize.decide.contents import OWN_WORDS, Content
 from replaykit.sanitize.decide.survey import Field
 from replaykit.sanitize.evidence import Evidence
 
@@ -29,6 +29,8 @@ _ALGORITHM = re.compile(r"([a-z]{2,6})\d{1,3}([a-z][a-z\d])")
 _JOINED_AS_CODE = re.compile(
     r"[-+]?[^\W\d_]+(?:_[^\W_]+)+|[a-z]+(?:[A-Z][a-z]+)+|[A-Z]\w+(?:\.[A-Z]\w+)+"
 )
+_ENDS_IN_A_PROPER_NOUN = re.compile(r"[a-z]+[._:-]([^\W\d_a-z][^\W\d_A-Z]+)")
+_SERIAL = re.compile(r"(?=(?:\D*\d){2})[A-Z\d-]{6,12}")
 _LONGEST_UNSPACED_WORD = 8  # In the scripts that put no spaces between words.
 _SCALES = frozenset({"size", "page", "index", "version"})
 ADDRESSING = ("to", "from", "of", "for", "with")
@@ -83,6 +85,17 @@ def is_algorithm(text: str) -> bool:
     return found[2][1].isdigit() or (is_technical(found[2]) and found[2] not in ("me", "my"))
 
 
+def _is_a_serial(text: str, app: AppWords) -> bool:
+    """A number plate or a booking's code, such as `KLM-4821`. `AES-256` has a program's number."""
+    if not _SERIAL.fullmatch(text) or app.wrote(text):
+        return False
+    parts = list(split_words(text))
+    numbers = [part for part in parts if part.isdigit()]
+    if all(is_round(number) or not int(number) % 32 for number in numbers):
+        return False
+    return not any(len(part) > 2 and part.isalpha() and app.uses(part) for part in parts)
+
+
 def _is_one_choice(word: str) -> bool:
     if word[:1] > "\u0e00" and not word[0].isascii() and len(word) > _LONGEST_UNSPACED_WORD:
         return False
@@ -105,7 +118,8 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
         return Evidence.GRAMMAR
     if is_full_name(text) or tells_health_or_belief(text):
         return None
-    if is_constant(text):
+    # People name their things in capitals too, so there the words have to be the app's.
+    if is_constant(text) and not (content in OWN_WORDS and text.isupper()):
         return Evidence.CONSTANT
     if content is Content.OPTIONS and is_option(text):
         return Evidence.CONSTANT if is_technical(text) else Evidence.OPTION
@@ -117,6 +131,8 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
     is_chosen = content is not Content.NAMED and field.name not in ADDRESSING
     if is_chosen and app.offers(field.name, text) and not looks_like_person(text):
         return Evidence.APP_WORD
+    if _is_a_serial(text, app):
+        return None
     if content is Content.UNKNOWN and field.role is not Role.ID and is_measure(text):
         return None if is_name(text.rstrip("0123456789-_.")) else Evidence.SHORT_CODE
     if not is_symbol(text) or is_scrambled(text, strict=False) or is_document(text):
@@ -140,7 +156,11 @@ def word_evidence(field: Field, text: str, app: AppWords) -> Evidence | None:
         return Evidence.APP_WORD
     if content in (Content.UNKNOWN, Content.NAMED) and is_coined(text):
         return None if field.name in ADDRESSING else Evidence.SYMBOL
+    if content is Content.NAMED and is_constant(text) and own * 2 >= len(words):
+        return Evidence.SYMBOL
     if content is not Content.UNKNOWN or _HANDLE.fullmatch(text):
+        return None
+    if (noun := _ENDS_IN_A_PROPER_NOUN.fullmatch(text)) and not app.uses(noun[1]):
         return None
     is_joined = _JOINED_AS_CODE.fullmatch(text) is not None
     is_code = text.isupper() or own * 2 >= len(words) or is_joined or _is_a_state(text)

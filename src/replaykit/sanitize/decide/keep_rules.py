@@ -17,6 +17,7 @@ from replaykit.detect.words import (
     is_technical,
     is_vocabulary,
 )
+from replaykit.fields.formats.expressions import operand_start
 from replaykit.fields.formats.graphql_text import ENUM, is_persisted_query
 from replaykit.fields.node import Form, Node
 from replaykit.sanitize.decide import forms, keys
@@ -71,6 +72,8 @@ class KeepRules:
             evidence = keys.key_evidence(
                 field, text, self._taint, self._app, self.observed.route_words
             )
+        elif operand_start(node):  # The operator must not vouch for it, so it is judged in pieces.
+            evidence = None
         elif text in field.crowd:
             evidence = self._crowd_evidence(field, node)
         else:

@@ -39,6 +39,7 @@ from replaykit.sanitize.evidence import CROWD, Evidence
 _SPELLED_BY_CODE = re.compile(
     r"(?:^|>)(query|form|multipart|graphql|term|json(?:\[\]|\.variables)?|xml[^>]*)\.<key>\Z"
 )
+_IN_A_TEXT = re.compile(r"(\w+)(?:\[\])?>(piece|term)\.<key>\Z")
 _ABBREVIATIONS = re.compile(
     r"[_$]?[A-Za-z][a-z]{0,3}(?:[A-Z][a-z]{1,3}|[_.-][A-Za-z]{1,4})*(?:ID|[A-Z])?\d{0,2}"
 )
@@ -66,12 +67,25 @@ def key_evidence(
     is_control = is_spelled_by_code(field) and app.has_blank(pair_names(key)[1])
     is_written = (is_control or app.wrote(key)) and not looks_like_person(key)
     is_written = is_written or f"{key}s" in route_words
+    if key.isalpha() and _may_be_typed(field.address, field.name):
+        is_written = is_written or all(map(app.uses, split_words(key)))
+        return Evidence.IDENTIFIER if is_written and not tells_health_or_belief(key) else None
     is_a_name = is_written or _names_a_field(field, key, app)
     return Evidence.IDENTIFIER if is_a_name else None
 
 
 def is_spelled_by_code(field: Field) -> bool:
-    return _SPELLED_BY_CODE.search(field.address) is not None
+    is_in_code = _SPELLED_BY_CODE.search(field.address) is not None
+    return is_in_code and not _may_be_typed(field.address, field.name)
+
+
+@lru_cache(maxsize=4096)
+def _may_be_typed(address: str, name: str) -> bool:
+    """Whether the keys are words of a note or a search that has only one sign of being code."""
+    found = _IN_A_TEXT.search(address)
+    if not found or (found[2] == "term" and not name):
+        return False
+    return field_role(found[1]) in (Role.FREE_TEXT, Role.LABEL)
 
 
 def is_map_of_people(field: Field, taint: Taint) -> bool:

@@ -10,6 +10,7 @@ import html
 import re
 from collections.abc import Iterator
 from itertools import chain
+from urllib.parse import parse_qsl
 
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, name_words
@@ -32,9 +33,10 @@ _LONGEST_SESSION_SCRIPT = 64 << 10  # A longer one is a bundle that every visito
 _WORDS_ONLY = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
 _OLD_DATE = re.compile(rb'"((?:19\d|20[01])\d-\d\d-\d\d)"')
 _PAIR = re.compile(
-    r"""(?<![\w-])([\w-]{1,40}+)(?:\\?["']?\s?[:=]\s?\\?["']|>(?=[^<>]{2,80}+</))"""
+    r"""(?<![\w-])([\w-]{1,40}+)(?:\\?["']?\s{0,8}+[:=]\s{0,8}+\\?["']|>(?=[^<>]{2,80}+</))"""
     r"""((?:[^"'<>\\\n]|\\u|(?<=\w)'(?=\w)){2,80}+)(?=\\?["'<])"""
 )
+_FORM_ENCODED = re.compile(r"[\w-]{1,40}+=\S{1,4000}+\s*+")
 _GROUP = re.compile(r'"([\w-]{1,40}+)":\s?(?=(\[\s*+"[^\[\]{}]{0,4000}+|\[?\s*+\{[^{}]{0,1000}+))')
 _ENUM = re.compile(r'"enum":\s?\[([^\[\]]{0,8000}+)')
 _STRING = re.compile(r'"([^"\\]{1,80})"')
@@ -48,6 +50,13 @@ _LINK_TEXT = re.compile(r"<a\s[^<>]{0,500}+>([^<>]{2,200}+)<")
 _WORD = re.compile(r"[^\W\d_]+")
 _CHOICES = ("submit", "radio", "checkbox")
 _NOT_A_HANDLE = word_set("not_handles")
+
+
+def _may_be_a_capitalised_handle(name: str, value: str) -> bool:
+    if not (value[0].isupper() and value.isalnum()) or field_role(value) is not Role.NONE:
+        return False
+    is_handle = field_role(name) is Role.USERNAME or points_at_people(name)
+    return is_handle and name_words(name)[-1] not in _NOT_A_HANDLE
 
 
 class Replies:
@@ -70,6 +79,7 @@ class Replies:
         is_data = text.lstrip()[:1] in ("{", "[") or text.startswith("<?xml")
         self._observe_pairs(text, is_data)
         self._observe_groups(text)
+        self._observe_unquoted(exchange, text)
         if not is_data:
             self._observe_controls(text, exchange)
             self._observe_public_links(text)
@@ -92,11 +102,31 @@ class Replies:
         return sorted(new)
 
     def _observe_pairs(self, text: str, is_data: bool) -> None:
-        for name, value in self._news(_PAIR.findall(text)):
+        pairs = _PAIR.findall(text)
+        news = self._news(pairs)
+        for name, value in news:
             self._observe_value(name, value, is_data)
+        if handles := [value for name, value in news if _may_be_a_capitalised_handle(name, value)]:
+            # A table of translations has a caption for the password as well.
+            if not any(field_role(n) is Role.PASSWORD and v[0].isupper() for n, v in pairs):
+                for handle in handles:
+                    self._taint.note_capitalised(handle)
         for name in set(_MEMBER_NAME.findall(text, 0, 1 << 16)) if is_data else ():
             if name.endswith(("_id", "Id")) or field_role(name) is not Role.NONE:
                 self._app.note_name(name)  # Any other may be a key of a map.
+
+    def _observe_unquoted(self, exchange: Exchange, text: str) -> None:
+        """A user's name in a header, in a cookie or in a form-encoded body."""
+        pairs = parse_qsl(text.strip()) if _FORM_ENCODED.fullmatch(text) else []
+        for name, value in exchange.reply_headers:
+            if name.lower() == "set-cookie":
+                name, _, value = value.partition(";")[0].partition("=")
+            pairs.append((name, value))
+        handles = [pair for pair in pairs if pair[1] and field_role(pair[0]) is Role.USERNAME]
+        for name, value in self._news(handles) if handles else ():
+            self._observe_value(name, value, is_data=True)
+            if _may_be_a_capitalised_handle(name, value):
+                self._taint.note_capitalised(value)
 
     def _observe_groups(self, text: str) -> None:
         """A list or an object tells what its members are: `"owner": {"name": "kim"}`."""

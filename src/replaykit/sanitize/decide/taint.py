@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from replaykit.detect.names import Role, fold, split_words
 from replaykit.detect.values import Kind
 from replaykit.detect.words import could_be_name, is_technical, is_vocabulary
@@ -10,6 +12,7 @@ _MAX_REMEMBERED = 100_000
 _LONGEST = 100
 _LONGEST_SEARCHED = 2000
 _WORDS_OF_A_NAME = 4
+_WORD = re.compile(r"[^\W_]+")
 _WORDY_KINDS = (Kind.WORDS, Kind.CODE, Kind.EMAIL)
 
 
@@ -33,6 +36,7 @@ class Taint:
 
     def __init__(self) -> None:
         self.people: set[str] = set()  # Handles and full names.
+        self._capitalised: set[str] = set()  # Handles that count only as they are spelled.
         self._name_words: set[str] = set()  # The single words of those.
         self._details: set[str] = set()  # Other values of private fields.
         self._sensitive: set[str] = set()
@@ -59,6 +63,11 @@ class Taint:
             _add(self.people, text)
         self._name_words.update(word for word in words if len(word) > 3 and word.isalpha())
 
+    def note_capitalised(self, word: str) -> None:
+        """For a handle that may be a caption: `"login": "Anmelden"` leaves /anmelden alone."""
+        if len(word) > 2 and len(self._capitalised) < _MAX_REMEMBERED and not is_technical(word):
+            self._capitalised.add(word)
+
     def note_named(self, text: str) -> None:
         _add(self._named, text)
 
@@ -70,6 +79,9 @@ class Taint:
 
     def holds_person(self, text: str) -> bool:
         """Whether a known handle or full name is in the text."""
+        if self._capitalised and not text.islower():
+            if not self._capitalised.isdisjoint(_WORD.findall(text, 0, _LONGEST_SEARCHED)):
+                return True
         words = _words(text) if self.people else []
         return any(
             " ".join(words[start : start + size]) in self.people
