@@ -76,7 +76,7 @@ STAY = [
     "csv",
     "%Y-%m-%d %H:%M",
     "csalad:",
-    "AND ev:[",
+    "AND ev:",
     "ascending",
     "SCHEDULED_24H",
     "Kinesis_20131202.ListStreams",

@@ -67,7 +67,7 @@ STAY = [
     "ko-KR",
     "sum by (room) (rate(door_open_total{person=",
     "[15m]",
-    "histogram_quantile(0.95, rate(zigbee_rtt_bucket{",
+    "histogram_quantile(0.95, rate(zigbee_rtt_bucket{owner=",
     "| json",
     "backward",
     "1080p",
