@@ -31,7 +31,8 @@ _LONGEST_WORD = 4096
 _MAX_GENERATED_LISTED = 64  # For each session. Only these are tried as the original of a hash.
 _MAX_READ = 2000  # Ids that are noted for each session.
 _MAX_ALIKE = 4  # Texts of one write that have the same words.
-_PAGES_REMEMBERED = 32  # The latest page is kept for this many sessions.
+_SESSIONS_WITH_PAGES = 32  # The most recently active ones.
+_PAGES_OF_A_SESSION = 4
 
 
 @dataclass(slots=True)
@@ -73,7 +74,7 @@ def words_of_a_value(text: str) -> list[bytes]:
 class RequestIndex:
     def __init__(self, spill: Spill, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
         self._spill, self.logins = spill, logins
-        self._pages: dict[int, bytes] = {}  # The latest page of each recent session.
+        self._pages: dict[int, dict[str, bytes]] = {}  # By session and URL, the latest last.
         self._open: dict[int, _Notes] = {}
         self._closed: dict[int, tuple[int, int]] = {}
         self._generated: SpillMap[tuple[str, str, int, int, int, int, Entity, bool]]
@@ -109,9 +110,12 @@ class RequestIndex:
         for name in notes.naming.addressed(exchange, is_page):
             self._add(name, "text", session)
         if is_page:
-            self._pages.pop(session, None)
-            self._pages[session] = exchange.reply_body
-            if len(self._pages) > _PAGES_REMEMBERED:
+            pages = self._pages[session] = self._pages.pop(session, {})
+            pages.pop(url := exchange.origin + exchange.target, None)
+            pages[url] = exchange.reply_body
+            if len(pages) > _PAGES_OF_A_SESSION:
+                del pages[next(iter(pages))]
+            if len(self._pages) > _SESSIONS_WITH_PAGES:
                 del self._pages[next(iter(self._pages))]
 
     def may_name(
@@ -122,8 +126,8 @@ class RequestIndex:
             return
         if not may_be_name(node, role):
             return
-        name, page = name_in(node, field, exchange, line), self._pages.get(session)
-        if confirmed := self._notes(session).naming.sent(name, node, role, exchange, page):
+        name, pages = name_in(node, field, exchange, line), self._pages.get(session, {})
+        if confirmed := self._notes(session).naming.sent(name, node, role, exchange, pages):
             self._add(confirmed, "text", session)
         if exchange.may_create and node.depth == 1 and role in NAMING_ROLES:
             self._may_be_slug(name, session)

@@ -15,7 +15,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Mapping, Sized
 from typing import NamedTuple
 
 from replaykit.correlate.entities import Entity, route_entity, same_entity
@@ -72,6 +72,12 @@ def _shows(page: bytes, text: str) -> bool:
     return to_bytes(max(_MAY_BE_ESCAPED.split(text), key=len)) in page
 
 
+def _was_offered(text: str, exchange: Exchange, pages: Mapping[str, bytes]) -> bool:
+    """A form is on the latest page, or on the Referer's if another tab was opened since."""
+    urls = header(exchange.headers, "referer"), *list(pages)[-1:]
+    return any(_shows(pages[url], text) for url in urls if url in pages)
+
+
 class Naming:
     """Watches one session. For each request, call `addressed`, and then `sent` for its values."""
 
@@ -115,9 +121,12 @@ class Naming:
                 yield self._searched.pop(words)
 
     def sent(
-        self, name: Name, node: Node, role: Role, exchange: Exchange, page: bytes | None
+        self, name: Name, node: Node, role: Role, exchange: Exchange, pages: Mapping[str, bytes]
     ) -> Name | None:
-        """Note a value, and return the earlier name that it confirms. `page` is the latest page."""
+        """Note a value, and return the earlier name that it confirms.
+
+        `pages` are the session's latest pages by their URLs, in order.
+        """
         text, path = name.text, _path(exchange.target)
         noted: tuple[Sized, ...] = (
             self._posted,
@@ -146,8 +155,8 @@ class Naming:
                 self._searched.setdefault(words_in(text), name)
         elif exchange.may_create and node.depth == 1:
             # A text that the form's page already had was chosen there, and not typed.
-            if not (page and exchange.status >= 300 and _shows(page, text)):
-                self._note_posted(name, role, exchange, has_form=page is not None)
+            if not (exchange.status >= 300 and _was_offered(text, exchange, pages)):
+                self._note_posted(name, role, exchange, has_form=bool(pages))
         return earlier if earlier and earlier.route != name.route else None
 
     def _note_posted(self, name: Name, role: Role, exchange: Exchange, has_form: bool) -> None:
