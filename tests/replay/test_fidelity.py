@@ -256,6 +256,21 @@ def test_missing_records_and_a_broken_target_are_told_apart(
     assert (done.returncode, words in done.stdout) == (exit_code, True), done.stdout + done.stderr
 
 
+def test_a_warning_is_said_once_and_a_set_up_without_requests_is_not(tmp_path):
+    token = ("Authorization", "Bearer c4f1a9e27b3d4e58a6b0c9d2")
+    login = call("GET /me", token, answer={})
+    workload = imported(tmp_path, [login, call("GET /news", token, at=60, answer={})]).workload
+    (accounts := tmp_path / "users.csv").write_text("token\nabc\n")
+    with raw_server(lambda _: reply(200, "Content-Type: application/json", body={})) as server:
+        done = replaykit(
+            "replay", workload.path, "--target", server.url, "--accounts", accounts,
+            "--rate", "10", "--duration", "300ms", "--out", tmp_path / "out",
+        )  # fmt: skip
+    assert (done.stdout + done.stderr).count("sessions pause for") == 1
+    assert "sessions pause for" in (tmp_path / "out" / "result.json").read_text()
+    assert "Set-up" not in done.stdout and "1 account for 1 person" in done.stdout
+
+
 @pytest.mark.parametrize(("products", "skew"), [(30, Skew(30, 30, 10)), (5, Skew(30, 5, 30))])
 def test_skew_is_that_of_the_targets_records_across_workers(tmp_path, products, skew):
     with market(products) as server:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from replaykit.analysis.gates.decision import Decision
@@ -35,14 +35,18 @@ def conclude(
     out_dir: Path | None,
     policy: Path | None,
     baseline: Sequence[Result],
+    said: Container[str] = (),
 ) -> ExitCode:
     """Judge the run, write result.json and decision.json in `out_dir`, and print the report."""
-    return announce(result, gate(result, policy_for(workload, policy), baseline), out_dir)
+    return announce(result, gate(result, policy_for(workload, policy), baseline), out_dir, said)
 
 
-def announce(result: Result, decision: Decision, out_dir: Path | None) -> ExitCode:
+def announce(
+    result: Result, decision: Decision, out_dir: Path | None, said: Container[str] = ()
+) -> ExitCode:
+    """`said` are the warnings that were printed before the run."""
     if out_dir:
         save_judged(result, decision, out_dir)
         formats.refresh(result, decision, out_dir)
-    terminal.show(terminal.render(result, decision, terminal.wants_colour()))
+    terminal.show(terminal.render(result, decision, terminal.wants_colour(), said))
     return decision.exit_code

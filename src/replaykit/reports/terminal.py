@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Final
 
 from replaykit.analysis.gates.decision import Decision
@@ -32,7 +32,10 @@ def verdict_label(verdict: str, colour: bool) -> str:
     return f"\x1b[1;{_COLOURS.get(verdict, _AMBER)}m{label}\x1b[0m" if colour else label
 
 
-def render(result: Result, decision: Decision, colour: bool = False) -> str:
+def render(
+    result: Result, decision: Decision, colour: bool = False, said: Container[str] = ()
+) -> str:
+    """`said` are the warnings that the reader has already seen."""
     facts = [[fact.label, str(fact)] for fact in summary.facts(result, decision)]
     blocks = [
         [f"  {reason}" for reason in _capped(decision.reasons)],
@@ -41,7 +44,7 @@ def render(result: Result, decision: Decision, colour: bool = False) -> str:
         [*_with_rows(fidelity.overview(result)), *fidelity.setup_lines(result)],
         list(_failures(result.measured.failures)),
         list(_comparison(decision)),
-        [f"note: {note}" for note in summary.notes(result, decision)],
+        [f"note: {note}" for note in summary.notes(result, decision) if note not in said],
     ]
     body = "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
     return (

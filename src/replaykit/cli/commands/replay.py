@@ -69,15 +69,16 @@ def command(
     folder = out or new_results_folder(workload.name)
     plan = replace(options.plan(workload, target), out=folder, samples=samples)
     plan = replace(plan, rate_ceiling=rate_ceiling, concurrency_ceiling=concurrency_ceiling)
+    warnings = [] if debug else list(before_run(workload, plan))
     if debug:
         from replaykit.replay.debug.transcript import run_debug
 
         result = run_debug(workload, plan, sys.stdout, options.speed or 0.0)
     else:
-        for warning in before_run(workload, plan):
+        for warning in warnings:
             print(f"warning: {warning}", file=sys.stderr)
         with live_progress(plan.load, sys.stderr) as show:
             result = run(workload, plan, show)
-    exit_code = conclude(result, workload, folder, policy, baseline_runs)
+    exit_code = conclude(result, workload, folder, policy, baseline_runs, warnings)
     print(f"results: {folder}", file=sys.stderr)
     raise typer.Exit(exit_code)

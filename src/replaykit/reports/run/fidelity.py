@@ -114,13 +114,13 @@ def shortfall_table(result: Result) -> Table:
 
 def setup_lines(result: Result) -> Iterator[str]:
     setup = result.setup
-    if not (setup.requests or setup.accounts or setup.kinds):
-        return
-    line = f"Set-up: {counted(setup.requests, 'request')} in {number(setup.seconds)} s"
-    if setup.accounts:
-        people = counted(setup.people, "person", "people")
-        line += f"; {counted(setup.accounts, 'account')} for {people}"
-    yield line
+    people = counted(setup.people, "person", "people")
+    accounts = f"{counted(setup.accounts, 'account')} for {people}"
+    if setup.requests:
+        line = f"Set-up: {counted(setup.requests, 'request')} in {number(setup.seconds)} s"
+        yield f"{line}; {accounts}" if setup.accounts else line
+    elif setup.accounts:
+        yield accounts
     if setup.kinds:
         yield "Bound: " + "; ".join(_coverage(*pair) for pair in setup.kinds.items())
     if setup.accounts and setup.people >= setup.accounts * _MANY_PEOPLE_AN_ACCOUNT:
