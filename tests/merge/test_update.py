@@ -215,6 +215,111 @@ def test_what_has_gone_is_marked_once_and_keeps_what_it_needs(project):
     assert project.text == before
 
 
+def test_a_step_that_a_new_request_changes_much_is_still_that_step(tmp_path):
+    def job(number, *states):
+        polls = (get(f"/api/tasks/{number}", {"id": number, "status": s}) for s in states)
+        return [post(f"/api/{('imports', 'exports')[number % 2]}", {}, {"taskId": number}), *polls]
+
+    project = Project(tmp_path)
+    requests = [*job(40, "pending", "succeeded"), *job(41, "pending", "succeeded")]
+    project.update(requests[2:], pause=0.2)
+    project.rename("GET /api/tasks/40", "await_import")
+    merged = project.update(requests, pause=0.2).merged
+    assert (merged.gone, merged.conflicts, len(project.steps())) == ([], [], 4)
+    assert project.name("GET /api/tasks/<<") == "await_import"
+
+
+def test_another_operation_in_the_same_place_is_another_step(tmp_path):
+    def calls(*actions):
+        return [post("/api", {"action": action}) for action in actions]
+
+    project = Project(tmp_path)
+    project.update(calls("list", "delete", "search"))
+    assert len(project.update(calls("list", "create", "search")).merged.gone) == 1
+
+
+@pytest.mark.parametrize("edit", ["", "limit: 50", "gate"])
+def test_a_chain_that_joins_another_leaves_unless_it_was_edited(tmp_path, edit):
+    def request(at, line, token, **rest):
+        return call(line, JSON, ("Authorization", f"Bearer {token}"), at=at, **rest)
+
+    key = CART[::-1]
+    entries = [
+        request(0, "GET /api/home", CART, answer={}),
+        request(1, "POST /api/keys", CART, body="{}", status=201, answer={"key": key}),
+        request(2, "POST /api/search", key, body='{"limit":20}', answer={}),
+    ]
+    project = Project(tmp_path)
+    project.update(har(*entries[::2]))
+    if edit == "gate":
+        name = f"session_2.{project.name('POST /api/search')}"
+        project.path.write_text(f"{project.text}gate: {{errors: {{{name}: {{max: 0}}}}}}\n")
+    elif edit:
+        project.edit("limit: 20", edit)
+    updated = project.update(har(*entries))
+    assert len(updated.workload.chains) - 1 == len(updated.merged.gone) == bool(edit)
+
+
+def test_a_text_that_gains_a_link_keeps_its_stand_ins(tmp_path):
+    def requests(source):
+        return [
+            get("/api/home", {"folder": {"id": CART}}),
+            *source,
+            post("/api/files", {"path": f"{CART}/okonkwo-payslip.pdf"}),
+        ]
+
+    project = Project(tmp_path)
+    project.update(requests([]))
+    name = re.search(r">>/\S+\.pdf", project.text)[0]
+    whole = [post("/api/folders", {}, {"id": CART}), *requests([])]
+    project.update(whole)
+    assert f"<<got.{project.name('POST /api/folders')}.id{name}" in project.text
+    files = project.files()
+    project.update(whole)
+    assert project.files() == files
+
+
+@pytest.mark.parametrize("is_tried", [False, True])
+def test_one_more_request_moves_no_header_and_no_style(tmp_path, is_tried):
+    def request(at, path, *headers, body=None):
+        line = f"{'POST' if body else 'GET'} /api/{path}"
+        return call(line, *headers, *[JSON] * bool(body), at=at, body=body, answer={"ok": True})
+
+    shared, spaced = ("Accept", "application/json"), '{"express": true}'
+    entries = [request(0, "home", shared), request(1, "orders", shared, body=spaced)]
+    project = Project(tmp_path)
+    project.update(har(*entries))
+    before, more = project.text, har(*entries, request(2, "carts", body=spaced))
+    if is_tried:
+        with raw_server(lambda _: reply(200, ": ".join(JSON), body={"ok": True})) as server:
+            try_import(
+                [project.capture(more)], project.path, server.url, ImportOptions(update=True)
+            )
+    else:
+        project.update(more)
+    assert all("seen" in line for line in changed_lines(before, project.text) if line[0] == "-")
+
+
+def test_a_button_stays_a_constant_when_another_tab_is_opened(tmp_path):
+    form = (
+        '<html><form method="post"><input type="hidden" name="step" value="one">'
+        '<input name="username"><input type="submit" name="_save" value="Save"></form></html>'
+    )
+    sent_form = ("Content-Type", "application/x-www-form-urlencoded")
+    entries = [
+        call("GET /users/add/", answer=form),
+        call("GET /news/", at=1, answer="<html>None</html>"),
+        call(
+            "POST /users/add/", sent_form, ("Referer", "https://shop.example/users/add/"), at=2,
+            body="step=one&username=okonkwo&_save=Save", status=302, sets=[("Location", "/done/")],
+        ),
+        call("GET /done/", at=3, answer=form),
+    ]  # fmt: skip
+    project = Project(tmp_path)
+    project.update(har(*entries))
+    assert "_save: Save" in project.text
+
+
 def test_a_removed_step_stays_removed_and_what_needs_it_is_a_conflict(project):
     for request in "POST /api/orders", "GET /api/carts", "POST /api/carts":
         project.remove(request)

@@ -44,6 +44,7 @@ from replaykit.importers.options import ReadOptions
 from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
 from replaykit.importers.sources import read_in_batches
 from replaykit.merge.base import load_base
+from replaykit.merge.fingerprints import Fingerprinted
 from replaykit.merge.outcome import Merged
 from replaykit.sanitize.decide.keep_rules import KeepRules
 from replaykit.sanitize.outlet import Outlet
@@ -111,11 +112,13 @@ def import_captures(
     options: ImportOptions | None = None,
     progress: Progress | None = None,
     watched: Container[int] = (),
+    merges_into: Path | None = None,
 ) -> Imported:
     """Write the workload `output` and its sidecars. Bad input raises InputError.
 
     The rules that a trial left beside `output` apply after those of the policy. `watched` are the
-    lines whose exchanges a trial will compare with its own.
+    lines whose exchanges a trial will compare with its own, and `merges_into` is the workload that
+    it will then update.
     """
     options = options or ImportOptions()
     check_output(Output(output), options.force, options.update)
@@ -125,7 +128,7 @@ def import_captures(
             captures, Output(output), options, policy, spill, workers, progress or (lambda *_: None)
         )
         with contextlib.closing(job.sanitizer.stand_ins):
-            return job.run(watched)
+            return job.run(watched, output if options.update else merges_into)
 
 
 def _policy(path: Path | None, output: Output) -> Policy:
@@ -177,7 +180,7 @@ class _Import:
                 "that file to import without them."
             )
 
-    def run(self, watched: Container[int]) -> Imported:
+    def run(self, watched: Container[int], merges_into: Path | None) -> Imported:
         index = self._index()
         self._generated = reserve_generated(index, self.sanitizer)
         self._progress("inferring rules", 0, 0)
@@ -188,7 +191,8 @@ class _Import:
         plan = infer(index, self.sanitizer, voting, self._options.selection.keep_all)
         logins = {line for login in plan.accounts.logins for line in login.lines}
         journal = Journal(self._capture.routes, watched, logins)
-        return self._write(index, plan, journal, *self._apply(index, plan, journal))
+        base = load_base(Output(merges_into).base) if merges_into else None
+        return self._write(index, plan, journal, base, *self._apply(index, plan, journal))
 
     def _index(self) -> Index:
         capture, sanitizer, stats = self._capture, self.sanitizer, self._stats
@@ -270,6 +274,7 @@ class _Import:
         index: Index,
         plan: Plan,
         journal: Journal,
+        base: Fingerprinted | None,
         builder: Builder,
         set_up: SetUp,
         rewriting: ApplyStage,
@@ -310,7 +315,7 @@ class _Import:
         source["profile"] = output.profile.name
         document = workload_document(
             output.workload.stem, source, self._capture, services, self._seeds.document(), sections,
-            builder.declarations, body, load_base(output.base) if self._options.update else None,
+            builder.declarations, body, base,
         )  # fmt: skip
         text = dump_document(document)
         explainer = Explainer(journal.entries.values(), plan, sanitizer)

@@ -7,6 +7,7 @@ are sent, so the earlier choice wins any vote that is at all close.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
@@ -34,6 +35,7 @@ class Layout:
     groups: Mapping[str, _Digests] = field(default_factory=dict)
     sets: tuple[_Digests, ...] = ()
     order: tuple[str, ...] = ()  # Digests of the names in `header_order`.
+    json_style: tuple[str, ...] = ()  # Digests of its words.
     # By chain and header: for each run of one value, whether it was under `headers_from_here`.
     runs: Mapping[tuple[int, str], list[bool]] = field(default_factory=dict)
 
@@ -57,6 +59,17 @@ class Layout:
         """Those of the names that `header_order` had, as it had them."""
         known = {_digest(name): name for name in names}
         return [known[each] for each in self.order if each in known]
+
+    def usual_style(self, styles: Counter[tuple[str, ...]]) -> tuple[str, ...]:
+        """The `json_style` to write on the service, given how many steps have each."""
+
+        def votes(style: tuple[str, ...]) -> float:
+            was_usual = self.exists and tuple(map(_digest, style)) == self.json_style
+            count = styles[style] * (_ADVANTAGE if was_usual else 1)
+            # To write no style costs nothing, so another has to beat it by more than one step.
+            return count if style else max(count, _ADVANTAGE if was_usual else 1)
+
+        return max([(), *styles], key=votes)
 
     def earns_a_set(self, pairs: Iterable[tuple[str, str | None]], users: int) -> bool:
         """Whether headers that so many steps send together are written as a named set."""
@@ -87,6 +100,7 @@ def _layout(base: Fingerprinted, service: str) -> Layout:
         groups={name: _digests(group) for name, group in groups.items()},
         sets=tuple(map(_digests, entry.get("header_sets", {}).values())),
         order=tuple(Fingerprint.parse(name).exact for name in entry.get("header_order", ())),
+        json_style=tuple(Fingerprint.parse(word).exact for word in entry.get("json_style", ())),
         runs={
             (number, name): runs
             for number, chain in enumerate(base.document["chains"])

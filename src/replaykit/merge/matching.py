@@ -24,6 +24,11 @@ _ALIKE = 0.5
 _ALIKE_WITHOUT_A_BASE = 0.25  # Another version of import names and writes a step differently.
 _NEARLY_THE_SAME = 0.7
 _SHARED_ROUTES = 0.25
+# These say how a request is sent and answered, and not which request it is.
+_INCIDENTAL_KEYS = (
+    *OWN_STEP_KEYS, "expect", "capture", "until", "by", "from", "headers", "headers_from_here",
+    "header_set", "cookies", "boundary", "json_style",
+)  # fmt: skip
 _METHODS = ("get_", "post_", "put_", "patch_", "delete_")
 
 
@@ -190,6 +195,8 @@ class _Matcher:
             is_old = not self._is_masked and any(n.startswith(_METHODS) for n in (name, other_name))
             if by_route == 1 and (routes[route] == 2 or self._is_edit or is_old):
                 needed = 0.0
+            elif self._is_masked and not (by_name or _may_be_one_request(ours[a], theirs[b])):
+                return 0
             elif by_route:
                 is_comparable = self._is_edit or self._is_masked
                 needed = 0 if by_name else _ALIKE if is_comparable else _ALIKE_WITHOUT_A_BASE
@@ -198,6 +205,11 @@ class _Matcher:
             return by_route + 2 * alike + by_name / 4 if alike >= needed else 0
 
         pairs = self._pair(list(ours), list(theirs), score, lambda a: f"{to}/{name_of(a)}")
+        if self._is_masked:
+            # A new request can change much of an old one, by giving it a form or an id to send.
+            other_gaps = _gaps(theirs, {b: b for b in pairs.values()})
+            for after, gap in _gaps(ours, pairs).items():
+                pairs |= _same_requests(gap, other_gaps.get(after, {}), self._source, self._target)
         self._names |= pairs
         for a, b in pairs.items():
             self._vote(ours[a], theirs[b])
@@ -255,6 +267,58 @@ class _Matcher:
         self._names |= pairs
         for a, b in pairs.items():
             self._vote(ours[a], theirs[b])
+
+
+def _gaps(steps: dict[str, Document], matches: Names) -> dict[str, dict[str, Document]]:
+    """Each run of steps without a match, by the match of the step before it."""
+    gaps, latest = dict[str, dict[str, Document]](), ""
+    for symbol, step in steps.items():
+        if symbol in matches:
+            latest = matches[symbol]
+        else:
+            gaps.setdefault(latest, {})[symbol] = step
+    return gaps
+
+
+def _may_be_one_request(step: Document, other: Document) -> bool:
+    """Whether they share most fields, and no constant tells them apart as an `action` would."""
+    ours, theirs = (
+        dict(leaves({key: value for key, value in each.items() if key not in _INCIDENTAL_KEYS}))
+        for each in (step, other)
+    )
+    shared = [(ours[place], theirs[place]) for place in ours if place in theirs]
+    return 2 * len(shared) > min(len(ours), len(theirs)) and all(
+        (a.masked or a.exact) == (b.masked or b.exact)
+        for a, b in shared
+        if (bool(a.masked), len(a.symbols)) == (bool(b.masked), len(b.symbols))
+    )
+
+
+def is_moved(chain: str, base: Fingerprinted, new: Fingerprinted) -> bool:
+    """Whether each step of a chain is among the new steps of another. Both have the same names."""
+    was = owners(base.document)
+    for symbol, owner in owners(new.document).items():
+        if symbol in was and parent_of(symbol) == "chains":
+            added = {s: step for s, step in steps_of(owner).items() if token(s) not in base.steps}
+            if len(_same_requests(steps_of(was[chain]), added, base, new)) == len(
+                steps_of(was[chain])
+            ):
+                return True
+    return False
+
+
+def _same_requests(
+    ours: dict[str, Document],
+    theirs: dict[str, Document],
+    source: Fingerprinted,
+    target: Fingerprinted,
+) -> Names:
+    def score(a: str, b: str) -> float:
+        routes = (side.steps[token(s)].partition(" ")[2] for side, s in ((source, a), (target, b)))
+        found = _route_score(*routes)
+        return found if found and _may_be_one_request(ours[a], theirs[b]) else 0
+
+    return _paired(list(ours), list(theirs), score)
 
 
 def _route_score(route: str, other: str) -> float:

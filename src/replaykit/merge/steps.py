@@ -31,6 +31,7 @@ class Merger(ValueMerger):
     ):
         super().__init__(fingerprinter, base, needs, withdrawn)
         self.is_ordered = True  # False in a timeline, where the rows give the order.
+        self.moved: set[str] = set()  # Chains that have become part of another.
         self._was_gone = set(base.gone if base else ())
         self.gone: list[str] = []
         self.returned: list[Place] = []
@@ -62,6 +63,8 @@ class Merger(ValueMerger):
         if theirs is ABSENT:
             if ours is ABSENT or (base is ABSENT and self.has_base):
                 return MergedValue(ours, ABSENT)
+            if key in self.moved and self.is_unedited(base, ours):
+                return self.take(place, ours, theirs)
             return self._mark_gone(place, base, ours)
         if ours is ABSENT:
             if base is ABSENT:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from replaykit.merge.base import base_text
 from replaykit.merge.fingerprints import Fingerprinted, Fingerprinter
 from replaykit.merge.masks import Masks
-from replaykit.merge.matching import Names, completed, match
+from replaykit.merge.matching import Names, completed, is_moved, match
 from replaykit.merge.outcome import GONE, Merged, conflict_lines
 from replaykit.merge.steps import Merger
 from replaykit.merge.symbols import (
@@ -19,6 +20,7 @@ from replaykit.merge.symbols import (
     parent_of,
     renamed,
     steps_of,
+    symbol_in,
     token,
     used,
     with_names,
@@ -64,6 +66,7 @@ class Update:
         side = self._fingerprinter.of_document(theirs)
         self.names = self._names_for(side)  # For each symbol of the new import, the file's.
         self._theirs, self._routes = renamed(theirs, self.names), renamed(side.steps, self.names)
+        self._moved = self._moved_chains(side)
         self._needs = Requirements(set(), set(), {})
         self._merge()
 
@@ -93,6 +96,20 @@ class Update:
                     names[symbol] = own
         return completed(names, symbols, {*in_base, *in_file})
 
+    def _moved_chains(self, theirs: Fingerprinted) -> set[str]:
+        """The chains whose requests another now sends, unless the file refers to them by name."""
+        if not (base := self._base):
+            return set()
+        new = Fingerprinted(**renamed(vars(theirs), self.names))
+        return {
+            token(chain)
+            for chain in owners(base.document).keys() - owners(new.document).keys()
+            if parent_of(chain) == "chains"
+            and len(re.findall(rf"\b{name_of(chain)}\b", self._text)) == 1
+            and not any(symbol_in(each).startswith(f"{chain}/") for each in base.renamed)
+            and is_moved(chain, base, new)
+        }
+
     def _merge(self) -> tuple[Merger, MergedValue]:
         """Merge again until the result defines every symbol that it uses.
 
@@ -103,6 +120,7 @@ class Update:
         while True:
             merger = Merger(self._fingerprinter, self._base, self._needs, self._withdrawn)
             merger.is_ordered = "timeline" not in self._theirs
+            merger.moved = self._moved
             kept = merger.mapping((), base, self._ours, self._theirs)
             lacking = used(kept.value) - definitions(kept.value).keys()
             counts = Counter(side for pair in merger.counterparts for side in enumerate(pair))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Final, NamedTuple
 
@@ -33,6 +34,7 @@ _PACES: Final = (("read_for",), ("until", "every"), ("until", "within"))
 _FIGURES: Final = ("replaykit", "source", "timeline")
 _SETTINGS: Final = ("name", "load", "overridable", "failure")
 _SHARE_DRIFT: Final = 0.1
+_REFERENCE: Final = re.compile(r"<<[a-z]+\.(?:<<@[^>]+>>|[^<>])+>>")
 
 
 class MergedValue(NamedTuple):
@@ -158,6 +160,8 @@ class ValueMerger:
         if is_unedited:
             if _is_share(place) and _is_near(ours, theirs):
                 return MergedValue(ours, base)
+            if self._has_only_other_links(place, base, ours, theirs):
+                return self._relinked(place, ours, theirs)
             return self.take(place, ours, theirs)
         if self._agree(ours, theirs, loosely=base is ABSENT) or (
             base is ABSENT and is_sample(place)
@@ -166,6 +170,22 @@ class ValueMerger:
                 self.counterparts.update(self.fingerprinter.masks.counterparts(theirs, ours))
             return MergedValue(ours, self._fingerprints(theirs, place))
         return self.conflict(place, ours, theirs)
+
+    def _has_only_other_links(self, place: Place, base: Any, ours: Any, theirs: Any) -> bool:
+        """Whether a text differs in its references, and otherwise only in its stand-ins."""
+        if not (isinstance(ours, str) and isinstance(theirs, str)):
+            return False
+        if not 0 < len(_REFERENCE.findall(ours)) == len(_REFERENCE.findall(theirs)):
+            return False
+        return self.is_unchanged(place, base, _with_references_of(ours, theirs))
+
+    def _relinked(self, place: Place, ours: str, theirs: str) -> MergedValue:
+        """The file's text and stand-ins, with the new import's references."""
+        if (taken := self.take(place, ours, theirs)).value is ours:
+            return taken  # A conflict.
+        value = _with_references_of(theirs, ours)
+        exact, fingerprint = fingerprint_of(value).exact, self.fingerprinter.of(theirs, place)
+        return MergedValue(value, exact + fingerprint[len(exact) :])
 
     def _set(self, place: Place, base: Any, ours: Any, theirs: Any) -> MergedValue:
         was, mine, now = (list[Any]() if side is ABSENT else side for side in (base, ours, theirs))
@@ -299,6 +319,11 @@ def interleaved(order: Iterable[Any], other: Iterable[Any]) -> list[Any]:
             following.setdefault(previous, []).append(item)
     rest = (each for item in items for each in (item, *following.pop(item, ())))
     return [*following.get(ABSENT, ()), *rest]
+
+
+def _with_references_of(source: str, text: str) -> str:
+    references = iter(_REFERENCE.findall(source))
+    return _REFERENCE.sub(lambda _: next(references), text)
 
 
 def _is_delay(place: Place) -> bool:

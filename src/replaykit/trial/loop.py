@@ -73,7 +73,7 @@ def import_with_trial(
     check_output(files, options.force, update)
     rules = RulesFile(files.rules)
     # With one key, a stand-in is the same in every attempt.
-    options = replace(options, force=True, update=False, key=options.key or secrets.token_bytes(32))
+    options = replace(options, key=options.key or secrets.token_bytes(32))
     with spilling() as spill:
         captures = [_rereadable(path, spill.folder) for path in captures]
         examples = [_rereadable(path, spill.folder) for path in options.examples]
@@ -159,8 +159,10 @@ class _Trial:
         private = Output(folder / self._output.name)
         if repair.rules or self._rules.exists:
             write_file(private.rules, self._rules.with_rules(repair.rules))
+        options = replace(self._options, force=True, update=False)
+        merges_into = self._output if self._options.update else None
         return import_captures(
-            self._captures, private.workload, self._options, self._progress, watched
+            self._captures, private.workload, options, self._progress, watched, merges_into
         )
 
     def _clear_rules(self, imported: Imported, repair: Repair) -> Cleared:

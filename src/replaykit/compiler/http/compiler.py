@@ -32,6 +32,7 @@ from replaykit.fields.formats.urls import PAIR, has_matrix
 from replaykit.fields.framing import is_long_poll
 from replaykit.fields.http import Part, part_nodes, parts_after_path, path_parts
 from replaykit.fields.node import Form, Node, Value, is_identifier, join
+from replaykit.merge.layout import LAYOUT, Layout
 from replaykit.sanitize.gate import Gate
 from replaykit.traffic.exchange import Exchange, Flag, header
 from replaykit.traffic.stats import ImportStats
@@ -230,8 +231,7 @@ class Http(ProtocolCompiler):
         for step in steps:
             expect_echoes(step)
         styles = Counter(tuple(step["json_style"]) for step in steps if "json_style" in step)
-        usual, count = (*styles.most_common(1), ((), 0))[0]
-        if usual and count > max(1, styles.total() / 2):
+        if usual := service.get(LAYOUT, Layout()).usual_style(styles):
             service.setdefault("json_style", list(usual))
 
 
