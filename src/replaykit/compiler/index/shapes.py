@@ -20,6 +20,7 @@ _MAX_SHAPES = 20_000
 _LEAST_ROWS = 3  # A value must be sent this often to show which parameters go with it.
 _SIMILAR_SIZE = 0.15  # A logged reply within this share of an example's size matches it.
 _WORD = re.compile(r"[A-Za-z_][A-Za-z_./:-]{0,60}")
+_SENDS_A_WORD = re.compile(f"={_WORD.pattern}(?:&|$)")
 
 # For each value of a parameter: how many requests sent it, and the names that all of them sent.
 _Companions = dict[str, tuple[int, frozenset[str]]]
@@ -49,6 +50,8 @@ class Operations:
     def _observe(self, origin: str, target: str) -> None:
         self._room -= 1
         path, _, query = target.partition("?")
+        if not _SENDS_A_WORD.search(query):
+            return
         pairs = [pair.partition("=") for pair in query.split("&")[:32]]
         names = frozenset([name for name, _, _ in pairs])
         for name, _, value in pairs:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.bulk.columns import Ints, among, distinct, ints, mixed, run_starts
+from replaykit.bulk.columns import NONE, Ints, among, distinct, ints, mixed, run_starts
 from replaykit.correlate.records.model import Listing, RecordKey, RecordKind
 from replaykit.correlate.records.nesting import Occurrences
 from replaykit.correlate.records.sent import SentValues
@@ -122,6 +122,7 @@ def _number(
         uses, results = uses[has_found], results[has_found]
         identities = sent.identities(uses)
         firsts = distinct(identities, results)[0]
+        firsts = firsts[(results[firsts] > 0) | (key.records.get_all(identities[firsts]) == NONE)]
         columns = identities[firsts], sent.parents(uses[firsts]), results[firsts]
         for identity, parent, count in zip(*(each.tolist() for each in columns), strict=True):
             if (record := key.records.get(identity)) is None:

@@ -38,7 +38,9 @@ class Deflated(NamedTuple):
 
 def deflate(text: bytes) -> Deflated:
     """Rows as blocks that draw on no others, so that any process may compress them."""
-    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    from isal import isal_zlib  # Several times as fast as zlib, and only import needs it.
+
+    compressor = isal_zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
     return Deflated(text, compressor.compress(text) + compressor.flush(zlib.Z_SYNC_FLUSH))
 
 

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from replaykit.bulk.columns import Ints, groups, objects
 from replaykit.workload.timeline.file import Deflated, deflate, encode_row
@@ -82,15 +83,15 @@ def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
             for position, _, reading in plan
         ]
         written.update(*slots)
-        head = b'{"at_us":%d,"session":%d,"step":' + _literal(step)
+        head = b'{"at_us":%b,"session":%b,"step":' + _literal(step)
         inside = b",".join(_literal(name) + b":%b" for _, name, _ in plan)
         numbers = (
-            c[own].tolist() for c in (rows.at_us, rows.session, rows.status, rows.line, rows.after)
+            _digits(c[own]) for c in (rows.at_us, rows.session, rows.status, rows.line, rows.after)
         )
         values = zip(*numbers, *slots, strict=True)
         if group % 2:
             row = b',"row":{%b}' % inside if plan else b""
-            template = head + b',"status":%d,"line":%d,"after":%d' + row + b"}\n"
+            template = head + b',"status":%b,"line":%b,"after":%b' + row + b"}\n"
             lines[own] = objects(list(map(template.__mod__, values)))
         else:
             extras = (page.extras.get(row, Extras()) for row in own.tolist())
@@ -99,6 +100,11 @@ def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
             )
     written.update(each[2] for each in page.extras.values())
     return deflate(b"".join(lines.tolist())), len(lines), list(written)
+
+
+def _digits(numbers: Ints) -> list[bytes]:
+    """orjson spells a whole column several times as fast as Python formats each number."""
+    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
 
 
 def _literal(text: str) -> bytes:
@@ -110,8 +116,8 @@ def _unusual(
 ) -> bytes:
     before_status, after_line, in_row = extras
     row = (inside % values[5:] + in_row).removeprefix(b",")
-    after = b',"after":%d' % values[4] if values[4] else b""
-    middle = b',"status":%d,"line":%d' % (values[2], values[3])
+    after = b',"after":%b' % values[4] if values[4] != b"0" else b""
+    middle = b',"status":%b,"line":%b' % (values[2], values[3])
     tail = b',"row":{%b}}\n' % row if row else b"}\n"
     return head % values[:2] + before_status + middle + after + after_line + tail
 

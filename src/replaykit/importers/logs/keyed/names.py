@@ -77,8 +77,9 @@ _TERMS = (
 )  # fmt: skip
 # Azure's tables end a name with a letter for its type, and Elasticsearch's with `.keyword`.
 _TYPE_SUFFIX = re.compile(r"(?i)(?:[_ -][sdbgt]|\.keyword)$")
+# Left as text, since only a log with keys needs them compiled.
 _NAMES = [
-    (field, rank, re.compile(f"(?:{leading})*(?:{term})"))
+    (field, rank, f"(?:{leading})*(?:{term})")
     for field, leading, terms in _TERMS
     for rank, term in enumerate(terms.split())
 ]
@@ -141,7 +142,7 @@ def squashed(key: str) -> str:
 def meanings(key: str) -> tuple[Meaning, ...]:
     """The fields that a key of this name may hold. Its value decides between them."""
     for name in dict.fromkeys(map(squashed, (key, _TYPE_SUFFIX.sub("", key)))):
-        found = [Meaning(field, rank) for field, rank, term in _NAMES if term.fullmatch(name)]
+        found = [Meaning(field, rank) for field, rank, term in _NAMES if re.fullmatch(term, name)]
         if found:
             return tuple(found)
     return ()
