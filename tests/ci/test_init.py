@@ -173,6 +173,28 @@ def test_a_projects_own_pipeline_stays(shop, path, tmp_path):
     assert any("include" in each for each in done.to_do)
 
 
+@pytest.mark.parametrize(
+    ("system", "file", "text", "expected"),
+    [
+        ("github", ".github/workflows/load-checkout.yml", "name: mine", "load-checkout-2.yml"),
+        ("gitlab", ".gitlab-ci.yml", "load-checkout: {script: [make]}", "load-checkout-2.yml"),
+        ("jenkins", "Jenkinsfile", "replaykit lint {}", "Jenkinsfile.load-checkout"),
+        ("jenkins", "Jenkinsfile", "replaykit replay old/{}", "Jenkinsfile.load-checkout"),
+    ],
+)
+def test_a_file_that_does_not_replay_the_workload_is_not_its_job(
+    system, file, text, expected, shop, path, tmp_path
+):
+    path.write_text(path.read_text() + SETTLED)
+    (own := tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    own.write_text(text := text.replace("{}", "load tests/checkout.yaml"))
+    done = init_workload(load_workload(path), shop.url, ci=system, inputs=shop.inputs)
+    assert (done.workflow.name, own.read_text()) == (expected, text)
+    assert str(done.workflow) in done.added
+    again = init_workload(load_workload(path), shop.url, ci=system, inputs=shop.inputs)
+    assert (again.workflow, again.added) == (done.workflow, [])
+
+
 @pytest.mark.parametrize("name, options", [("a.yaml", {"ci": "travis"}), ("$HOME.yaml", {})])
 def test_bad_input_is_refused(name, options, shop, path):
     workload = load_workload(path.rename(path.with_name(name)))

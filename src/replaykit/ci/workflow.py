@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import shlex
 from collections.abc import Sequence
@@ -50,9 +51,7 @@ def workflow_for(
         raise InputError("this is not a CI system", "--ci", f"name one of: {', '.join(SYSTEMS)}")
     relative = workload.path.resolve().relative_to(root).as_posix()
     relative = f"./{relative}" if relative.startswith("-") else relative
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", workload.path.stem).strip("-") or "test"
-    paths = [root / each.format(name) for each in SYSTEMS[system]]
-    path = next((each for each in paths if _may_be_ours(each, relative)), paths[-1])
+    name, path = _name_and_file(root, system, relative)
     target = _target(plan)
     if not all(map(_PLAIN.fullmatch, (relative, target or "-", *options))):
         what = "a path or an option has a character that a CI system would expand"
@@ -82,14 +81,27 @@ def workflow_for(
     if plan.accounts_file:
         kind = "secret" if system == "github" else "secret file"
         to_do.append(f"add the {kind} REPLAYKIT_ACCOUNTS, with what {plan.accounts_file} holds")
-    if path != paths[0]:
+    if path != root / SYSTEMS[system][0].format(name):
         how = "include {} in .gitlab-ci.yml" if system == "gitlab" else "add a pipeline for {}"
         to_do.append(how.format(path.relative_to(root).as_posix()))
     return Workflow(path, text, to_do)
 
 
-def _may_be_ours(path: Path, workload: str) -> bool:
-    return not path.exists() or (path.is_file() and workload in read_text(path, "CI file"))
+def _name_and_file(root: Path, system: str, workload: str) -> tuple[str, Path]:
+    """Of the job that replays this workload already, or else free ones for a new job."""
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", Path(workload).stem).strip("-") or "test"
+    replays_it = re.compile(rf"(?:\breplay|workload:)\s(?:.*[\s'\"])?(?:\./)?{re.escape(workload)}")
+    for number in itertools.count(1):
+        name = stem if number == 1 else f"{stem}-{number}"
+        paths = [root / each.format(name) for each in SYSTEMS[system]]
+        texts = {path: read_text(path, "CI file") for path in paths if path.is_file()}
+        usable = [path for path, text in texts.items() if replays_it.search(text)]
+        # GitLab would merge two jobs of one name.
+        if not any(f"load-{name}:" in text for text in texts.values()):
+            usable += (path for path in paths if not path.exists())
+        if usable:
+            break
+    return name, usable[0]
 
 
 def _target(plan: Plan) -> str:
