@@ -422,6 +422,40 @@ def test_steps_under_the_names_of_version_1_are_not_doubled(project):
     assert project.update([get("/api/carts")] * 2).merged.gone == []
 
 
+@pytest.mark.parametrize("has_base", [True, False])
+def test_steps_stay_when_all_routes_get_another_prefix(project, has_base):
+    if not has_base:
+        project.path.with_suffix(".base.json").unlink()
+    moved = [(line.replace("/api/", "/v2/"), *rest) for line, *rest in journey()]
+    merged = project.update(moved).merged
+    assert (merged.gone, len(project.steps())) == ([], 5)
+    assert len(merged.changed if has_base else merged.conflicts) == 5
+
+
+def test_without_a_base_the_order_counts_for_more_than_a_slight_likeness(tmp_path):
+    def save(draft):
+        return post(
+            "/api/pages", {"action": "save", "format": "wiki", "minor": True, "draft": draft}
+        )
+
+    project = Project(tmp_path)
+    project.update([get("/api/home"), save(True), get("/api/news"), save(False)])
+    project.path.with_suffix(".base.json").unlink()
+    names = re.findall(r"step: \w+", project.text)
+    merged = project.update([get("/api/home"), save(False), get("/api/news"), save(True)]).merged
+    assert re.findall(r"step: \w+", project.text) == names
+    assert [place.rpartition(".")[2] for place in merged.conflicts] == ["draft", "draft"]
+
+
+def test_another_order_of_headers_is_one_conflict(tmp_path):
+    project, headers = Project(tmp_path), [("Accept", "*/*"), ("Pragma", "no-cache")]
+    entries = [call("GET /a", *headers), call("GET /b", ("Range", "bytes=0-"), *headers, at=1)]
+    project.update(har(*entries))
+    project.path.with_suffix(".base.json").unlink()
+    project.edit("Accept, Pragma]", "Pragma, Accept]")
+    assert project.update(har(*entries)).merged.conflicts == ["services.shop.header_order"]
+
+
 def test_a_timeline_keeps_its_rows_until_the_capture_changes(tmp_path):
     project = Project(tmp_path)
     project.update(log())

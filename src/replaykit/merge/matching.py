@@ -9,6 +9,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from replaykit.merge.fingerprints import OWN_STEP_KEYS, Fingerprint, Fingerprinted, without_symbols
@@ -22,8 +23,10 @@ _NUMBERED_SECTIONS = ("gen", "now", "derive")
 _RUN_OF_ANY = re.compile(r"\*(?: \*)+")
 _ALIKE = 0.5
 _ALIKE_WITHOUT_A_BASE = 0.25  # Another version of import names and writes a step differently.
+_LEAD_WITHOUT_A_BASE = 0.5  # So a slightly better likeness says less than the order does.
 _NEARLY_THE_SAME = 0.7
 _SHARED_ROUTES = 0.25
+_FEWEST_FOR_A_PREFIX = 3
 # These say how a request is sent and answered, and not which request it is.
 _INCIDENTAL_KEYS = (
     *OWN_STEP_KEYS, "expect", "capture", "until", "by", "from", "headers", "headers_from_here",
@@ -40,7 +43,29 @@ def match(
     With `is_edit`, the target is the source after a person's edits, so an equal name settles it.
     With `is_masked`, the stand-ins of both are known.
     """
+    prefixes = _own_prefix(source, target), _own_prefix(target, source)
+    if all(prefixes):
+        source, target = map(_with_wildcards, (source, target), prefixes)
     return _Matcher(source, target, is_edit, is_masked).names()
+
+
+def _own_prefix(side: Fingerprinted, other: Fingerprinted) -> set[str]:
+    """The words that most of its routes have and the other's lack, such as `v1` against `v2`."""
+    # A route follows the step's name, and begins with the protocol and the method.
+    ours, theirs = (
+        Counter(word for about in each.steps.values() for word in set(about.split()[3:]))
+        for each in (side, other)
+    )
+    most = max(len(side.steps) / 2, _FEWEST_FOR_A_PREFIX - 1)
+    return {word for word in ours.keys() - theirs.keys() - {ANY} if ours[word] > most}
+
+
+def _with_wildcards(side: Fingerprinted, words: set[str]) -> Fingerprinted:
+    steps = {
+        step: " ".join(ANY if word in words else word for word in about.split())
+        for step, about in side.steps.items()
+    }
+    return replace(side, steps=steps)
 
 
 def completed(names: Names, symbols: Collection[str], taken: Collection[str]) -> Names:
@@ -73,9 +98,12 @@ def leaves(value: Any, place: Place = ()) -> Iterator[tuple[Place, Fingerprint]]
 
 
 def _paired(
-    left: Sequence[str], right: Sequence[str], score: Callable[[str, str], float]
+    left: Sequence[str], right: Sequence[str], score: Callable[[str, str], float], lead: float = 0
 ) -> dict[str, str]:
-    """First those that are each other's clear best, then in order, then whatever has moved."""
+    """First those that are each other's clear best, then in order, then whatever has moved.
+
+    A clear best beats the runner-up by more than `lead`.
+    """
     scores = {(a, b): found for a in left for b in right if (found := round(score(a, b), 6))}
     ranked: dict[tuple[int, str], list[float]] = {}
     for pair, found in sorted(scores.items(), key=lambda each: -each[1]):
@@ -84,7 +112,7 @@ def _paired(
 
     def is_clear(pair: tuple[str, str]) -> bool:
         tops = ([*ranked[side], 0][:2] for side in enumerate(pair))
-        return all(first == scores[pair] > second for first, second in tops)
+        return all(first == scores[pair] > second + lead for first, second in tops)
 
     clear = dict(filter(is_clear, scores))
     taken = set(clear.values())
@@ -155,11 +183,12 @@ class _Matcher:
         right: list[str],
         score: Callable[[str, str], float],
         namesake: Callable[[str], str],
+        lead: float = 0,
     ) -> dict[str, str]:
         same = {a: namesake(a) for a in left if self._is_edit and namesake(a) in right}
         taken = set(same.values())
         rest = [a for a in left if a not in same], [b for b in right if b not in taken]
-        return same | _paired(*rest, score)
+        return same | _paired(*rest, score, lead)
 
     def _shared_routes(self, ours: Document, theirs: Document) -> float:
         sides = (self._source, ours), (self._target, theirs)
@@ -204,8 +233,9 @@ class _Matcher:
                 needed = _ALIKE if self._is_edit else _NEARLY_THE_SAME
             return by_route + 2 * alike + by_name / 4 if alike >= needed else 0
 
-        pairs = self._pair(list(ours), list(theirs), score, lambda a: f"{to}/{name_of(a)}")
-        if self._is_masked:
+        lead = 0 if self._is_edit or self._is_masked else _LEAD_WITHOUT_A_BASE
+        pairs = self._pair(list(ours), list(theirs), score, lambda a: f"{to}/{name_of(a)}", lead)
+        if not self._is_edit:
             # A new request can change much of an old one, by giving it a form or an id to send.
             other_gaps = _gaps(theirs, {b: b for b in pairs.values()})
             for after, gap in _gaps(ours, pairs).items():

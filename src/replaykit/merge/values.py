@@ -98,7 +98,8 @@ class ValueMerger:
         if all(isinstance(side, list) for side in sides):
             if inner in _SETS:
                 return self._set(place, base, ours, theirs)
-            if ABSENT not in (ours, theirs) and len({len(side) for side in sides}) == 1:
+            is_by_item = place[2:] != ("header_order",) and ABSENT not in (ours, theirs)
+            if is_by_item and len({len(side) for side in sides}) == 1:
                 bases = [ABSENT] * len(ours) if base is ABSENT else base
                 items = enumerate(zip(bases, ours, theirs, strict=True))
                 merged = [self.merge((*place, position), *item) for position, item in items]
@@ -215,7 +216,8 @@ class ValueMerger:
 
     def conflict(self, place: Place, ours: Any, theirs: Any, why: str = "") -> MergedValue:
         """The file's side stays, and the capture's is written above it."""
-        name = dump_inline(str(named(place)[-1]))
+        key = named(place)[-1]
+        name = f"item {key + 1}" if isinstance(key, int) else dump_inline(key)
         if theirs is ABSENT:
             what = f"the capture no longer has {name}"
         else:
