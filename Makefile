@@ -2,15 +2,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The command starts slowly from sources where Python is told to keep no bytecode.
+COMPILE := $(BIN)/python -m compileall -q src
 
 .PHONY: demo test lint examples clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/replaykit demo
 
-# Tests start the command many times, which is slow where Python is told to keep no bytecode.
 test: $(VENV)/.dev
-	$(BIN)/python -m compileall -q src
+	$(COMPILE)
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(PYTEST)
 
 lint: $(VENV)/.dev
@@ -31,8 +32,10 @@ $(BIN)/python:
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(COMPILE)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev,cluster,pcap-export]'
+	$(COMPILE)
 	touch $@ $(VENV)/.runtime
