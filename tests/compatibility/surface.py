@@ -13,6 +13,7 @@ import json
 import re
 import tempfile
 import tomllib
+import typing
 from pathlib import Path
 
 import typer
@@ -49,7 +50,7 @@ def _commands():
                 [f"#{arguments.index(each)}"] if is_argument else each.opts + each.secondary_opts
             )
             required += words[:1] * each.required
-            kind = each.type_descriptor.annotation
+            kind = _declared_type(command, each.name)
             for word in words:
                 yield f"{name} {word}", f"{_type(each, kind)} = {_plain(each.default)}"
                 for choice in kind if isinstance(kind, enum.EnumType) else ():
@@ -59,10 +60,18 @@ def _commands():
         yield f"{name} requires", required
 
 
+def _declared_type(command, name):
+    """Without its `Annotated` and its `| None`."""
+    parameters = inspect.signature(command.callback, eval_str=True).parameters
+    kind = parameters[name].annotation if name in parameters else bool  # One of typer's own.
+    kind = typing.get_args(kind)[0] if typing.get_origin(kind) is typing.Annotated else kind
+    return typing.get_args(kind)[0] if type(None) in typing.get_args(kind) else kind
+
+
 def _type(parameter, kind):
     if isinstance(kind, enum.EnumType):
         return "choice"
-    limits = [parameter.min, parameter.max]
+    limits = [getattr(parameter.type, end, None) for end in ("min", "max")]
     name = kind.__name__ if inspect.isclass(kind) else re.sub(r"\w+\.", "", str(kind))
     return name + (str(limits) if limits != [None, None] else "")
 
