@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
+
+import msgspec
 
 from replaykit.compiler.index.routes import Route
 from replaykit.fields.node import Joined, Placeholder, Value
@@ -29,22 +30,18 @@ def slot_named(section: str, name: str) -> Slot:
     return Slot(section, name, 0)
 
 
-class Item:
+class Item(msgspec.Struct, eq=False):
     """One place in a step, and what fills it."""
 
-    __slots__ = ("cell", "origins", "raw", "records", "slot", "steps", "tree", "verbatim")
-
-    def __init__(
-        self, slot: Slot, tree: Tree, raw: Value | None = None, verbatim: bool = False
-    ) -> None:
-        self.slot, self.tree = slot, tree
-        self.raw = raw  # As it goes on the wire, in a section that replay percent-encodes.
-        self.verbatim = verbatim  # Encoding `tree` would not give `raw` back.
-        # The timeline caches its work on an item here, since one item may serve many rows.
-        self.cell: Any = None
-        self.origins: tuple[str, ...] = ()  # What its cell draws on, such as `input.token`.
-        self.records: Sequence[int] = ()  # The records that its cell names.
-        self.steps = 0  # A bit for each step that has seen it.
+    slot: Slot
+    tree: Tree
+    raw: Value | None = None  # As it goes on the wire, in a section that replay percent-encodes.
+    verbatim: bool = False  # Encoding `tree` would not give `raw` back.
+    # The timeline caches its work on an item here, since one item may serve many rows.
+    cell: Any = None
+    origins: tuple[str, ...] = ()  # What its cell draws on, such as `input.token`.
+    records: Sequence[int] = ()  # The records that its cell names.
+    steps: int = 0  # A bit for each step that has seen it.
 
     def repeated(self, occurrence: int) -> Item:
         section, name, _ = self.slot
@@ -58,8 +55,7 @@ class RecordedOutcome(NamedTuple):
     hints: Document = {}  # noqa: RUF012  # Anything else that the compiler wants to see again.
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(msgspec.Struct, eq=False):
     """One rewritten request, ready to become a step or a timeline row."""
 
     route: Route

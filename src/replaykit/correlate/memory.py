@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from replaykit.correlate.entities import Entity, entity_of, same_entity
 from replaykit.correlate.links.context import RequestContext
@@ -39,14 +40,12 @@ def comes_from(value: Value, kind: type) -> bool:
     return any(isinstance(piece, Placeholder) and isinstance(piece.source, kind) for piece in value)
 
 
-@dataclass(slots=True)
-class Memory:
+class Memory(Struct, eq=False):
     number: int  # Of the session.
     wanted: set[bytes]  # The words that its requests use.
     upcoming: list[str]  # The values that it will generate. It may send the hash of one sooner.
+    gate: Quoting  # Says which captured words may be written into an extractor.
     logs_in: bool = False
-    # Says which captured words may be written into an extractor.
-    gate: Quoting = field(kw_only=True)
     # What replaces its user name and the values that it generated.
     own: dict[str, Value] = field(default_factory=dict)
     passwords: dict[str, Value] = field(default_factory=dict)

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from collections import OrderedDict
 from collections.abc import Hashable
-from dataclasses import dataclass
+
+import msgspec
 
 from replaykit.bulk.spill import Handle, Spill
 from replaykit.correlate.entities import Entity, same_entity
@@ -31,13 +32,17 @@ def words_of(text: str) -> list[str]:
     return _ASCII_WORD.findall(text, 0, 4096)
 
 
+def words_as_indexed(text: str) -> list[bytes]:
+    """The same words, as the index of replies holds them."""
+    return text[:4096].encode("ascii", "replace").translate(_WORDS_ONLY).split()
+
+
 def key_word(text: str) -> str:
     """The word by which a value is looked up: its longest, which no encoding changes."""
     return text if text.isalnum() and text.isascii() else max(words_of(text), key=len, default="")
 
 
-@dataclass(slots=True, eq=False)
-class StoredReply:
+class StoredReply(msgspec.Struct, eq=False):
     line: int
     is_write: bool
     status: int

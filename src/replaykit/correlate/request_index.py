@@ -9,7 +9,8 @@ ends.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from replaykit.bulk.spill import Spill, SpillMap
 from replaykit.correlate.entities import Entity, is_safe_name, slug
@@ -17,7 +18,7 @@ from replaykit.correlate.generated.naming import NAMING_ROLES, Name, Naming, may
 from replaykit.correlate.generated.recognise import GeneratedValue, Write, generator_for, is_member
 from replaykit.correlate.links.patterns import word_ends
 from replaykit.correlate.memory import words_in
-from replaykit.correlate.replies import words_of
+from replaykit.correlate.replies import words_as_indexed
 from replaykit.correlate.rules import ENOUGH_SESSIONS
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.detect.logins import LoginAttempt
@@ -27,7 +28,6 @@ from replaykit.fields.node import Form, Node
 from replaykit.traffic.exchange import Exchange
 
 _MAX_WORDS_OF_A_VALUE = 60
-_LONGEST_WORD = 4096
 _MAX_GENERATED_LISTED = 64  # For each session. Only these are tried as the original of a hash.
 _MAX_READ = 2000  # Ids that are noted for each session.
 _MAX_ALIKE = 4  # Texts of one write that have the same words.
@@ -35,8 +35,7 @@ _SESSIONS_WITH_PAGES = 32  # The most recently active ones.
 _PAGES_OF_A_SESSION = 4
 
 
-@dataclass(slots=True)
-class _Notes:
+class _Notes(Struct, eq=False):
     """What is known so far of one session that has not ended."""
 
     wanted: set[bytes] = field(default_factory=set)
@@ -64,11 +63,10 @@ def wanted_words(nodes: Iterable[Node]) -> list[bytes]:
 
 def words_of_a_value(text: str) -> list[bytes]:
     """Its own words, and what may follow a word that a client put in front."""
-    is_one_word = text.isalnum() and text.isascii() and len(text) < _LONGEST_WORD
-    words = [text] if is_one_word else words_of(text)[:_MAX_WORDS_OF_A_VALUE]
+    words = words_as_indexed(text)[:_MAX_WORDS_OF_A_VALUE]
     for cut in word_ends(text):
-        words.append(text[cut:])
-    return list(map(str.encode, words))
+        words.append(text[cut:].encode())
+    return words
 
 
 class RequestIndex:

@@ -118,6 +118,9 @@ def classify(text: str) -> Kind:
         return Kind.BOOLEAN if text.lower() in _BOOLEANS else Kind.WORDS
     if len(text) == 36 and UUID.fullmatch(text):
         return Kind.UUID
+    if len(text) < 15 and _NUMBERED_WORD.fullmatch(text) and text[1].isalpha():
+        # As in `sku1042`. It is too short for a token or an IBAN, and `v2` is no such word.
+        return Kind.CODE if text[-4:].isdigit() else Kind.WORDS
     if len(text) in _DIGEST_SIZES and _LOWER_HEX.fullmatch(text):
         return Kind.TOKEN
     if len(text) >= 24 and _SCATTERED_DIGITS.fullmatch(text):
@@ -233,7 +236,7 @@ def _kind_with_digits(text: str) -> Kind | None:
 
 def _is_iban(text: str) -> bool:
     compact = text.replace(" ", "")
-    if len(compact) < 15 or not text.isascii() or not IBAN.fullmatch(text.upper()):
+    if not 15 <= len(compact) <= 35 or not text.isascii() or not IBAN.fullmatch(text.upper()):
         return False
     # One hex digest in a hundred that starts like an IBAN has the right check digits too.
     is_digest = len(text) in (16, 20, 24, 32) and text.islower() and _HEX.fullmatch(text)

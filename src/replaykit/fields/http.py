@@ -29,8 +29,12 @@ CONNECTION_HEADERS = frozenset({
 
 
 def cookie_pairs(value: str) -> list[tuple[str, str]]:
-    pairs = (pair.strip().partition("=") for pair in value.split(";"))
-    return [(name, text) for name, _, text in pairs if name]
+    pairs = []
+    for pair in value.split(";"):
+        name, _, text = pair.strip().partition("=")
+        if name:
+            pairs.append((name, text))
+    return pairs
 
 
 def request_cookies(headers: Headers) -> list[tuple[str, str]]:
@@ -69,7 +73,8 @@ def header_parts(headers: Headers) -> list[Part]:
     parts: list[Part] = []
     for name, value in headers:
         if (lower := name.lower()) == "cookie":
-            parts += [("cookie", key, text) for key, text in cookie_pairs(value)]
+            for key, text in cookie_pairs(value):
+                parts.append(("cookie", key, text))
         elif lower not in CONNECTION_HEADERS:
             parts.append(("header", name, value))
     return parts

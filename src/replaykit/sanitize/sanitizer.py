@@ -11,7 +11,7 @@ from operator import eq
 from replaykit.bulk.spill import Spill
 from replaykit.detect.inner import descend, kind_of, kinds_of
 from replaykit.detect.names import Role, field_role
-from replaykit.detect.values import holds_vetoed
+from replaykit.detect.values import Kind, holds_vetoed
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.urls import decode
 from replaykit.fields.node import Form, Node
@@ -155,6 +155,12 @@ class Sanitizer:
         tally.note(action, why, text, result)
         if node.form is not Form.BINARY:
             self.scan.hide(text, name)
+
+    def hide_token(self, field: Field, token: str, action: str, why: str) -> None:
+        """The same for a random id, which is no word of a route and has seldom been seen before."""
+        name, tally = self._record(field)
+        tally.note(action, why, token, token)
+        self.scan.hide(token, name, Kind.TOKEN if token.isalnum() else None)
 
     def tally(self, field: Field, action: str, why: str) -> None:
         """Note for the review what else is done with a value that is kept or replaced."""

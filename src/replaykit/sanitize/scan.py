@@ -137,8 +137,8 @@ class FinalScan:
         self.files: set[Path] = set()  # Those that were read in pieces, to their end.
         self._found: _Found = {}
 
-    def hide(self, original: str, place: str) -> None:
-        if (fingerprint := _fingerprint(original)) is not None:
+    def hide(self, original: str, place: str, kind: Kind | None = None) -> None:
+        if (fingerprint := _fingerprint(original, kind)) is not None:
             self._fingerprints.append(fingerprint)
             number = self._place_numbers.setdefault(place, len(self._place_numbers))
             self._places.append((fingerprint, number), 20)

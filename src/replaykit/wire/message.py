@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from msgspec import Struct
+
 from replaykit.traffic.exchange import Headers
 
 # When some bytes arrived: microseconds since the epoch, and the caller's number for them.
@@ -17,26 +19,26 @@ def is_valid_header(name: str, value: str) -> bool:
     return _NAME.fullmatch(name) is not None and not _BREAK.search(value)
 
 
-class Message:
-    __slots__ = (
-        "began", "body", "body_limit", "cut", "ended", "fields", "had_invalid_header", "headers",
-        "last_us", "may_lack_body", "method", "oversized", "pipelined", "status", "target",
-        "version",
-    )  # fmt: skip
+class Message(Struct, eq=False):
+    headers: Headers
+    fields: dict[str, str]  # By lower-case name: the host, and what describes the body.
+    began: Moment
+    last_us: int = 0
+    method: str = ""
+    target: str = ""
+    status: int = 0
+    body_limit: int = 0
+    version: str = "1.1"
+    body: bytes | bytearray = b""
+    ended: bool = False
+    pipelined: bool = False
+    had_invalid_header: bool = False
+    cut: bool = False  # Some of its bytes were lost.
+    oversized: bool = False  # The body passed `body_limit` and was dropped.
+    may_lack_body: bool = False  # The head announces a body that perhaps never follows.
 
-    def __init__(self, headers: Headers, fields: dict[str, str], began: Moment) -> None:
-        self.headers = headers
-        self.fields = fields  # By lower-case name: the host, and what describes the body.
-        self.began = began
-        self.last_us = began[0]
-        self.method = self.target = ""
-        self.status = self.body_limit = 0
-        self.version = "1.1"
-        self.body: bytes | bytearray = b""
-        self.ended = self.pipelined = self.had_invalid_header = False
-        self.cut = False  # Some of its bytes were lost.
-        self.oversized = False  # The body passed `body_limit` and was dropped.
-        self.may_lack_body = False  # The head announces a body that perhaps never follows.
+    def __post_init__(self) -> None:
+        self.last_us = self.began[0]
 
     def add_body(self, piece: bytes) -> None:
         if self.oversized or len(self.body) + len(piece) > self.body_limit:

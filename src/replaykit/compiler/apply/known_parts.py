@@ -20,7 +20,7 @@ from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.draft import Item, sources_in
 from replaykit.compiler.part_cache import PartCache, TokenCache
 from replaykit.compiler.protocol import ProtocolCompiler
-from replaykit.correlate.replies import words_of
+from replaykit.correlate.replies import words_as_indexed
 from replaykit.correlate.sources import GeneratedRef, Link
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.http import Part
@@ -129,7 +129,7 @@ class KnownParts:
             others, correlator.depends = correlator.depends, set()
             items = self._rewritten(part, compiler)
             _, _, raw = part
-            known = _SentHeader(items, correlator.depends, [*map(str.encode, words_of(raw))])
+            known = _SentHeader(items, correlator.depends, words_as_indexed(raw))
             others |= known.depends
             correlator.depends = others
             if len(sent) >= _HEADERS_OF_A_SESSION:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+import msgspec
 
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.entities import slug
@@ -24,15 +26,16 @@ _PLANNED = (RuleAction.LEAVE_OUT, RuleAction.OMIT, RuleAction.INPUT, RuleAction.
 _RECENT = 30  # How many of a session's requests are searched for a number that a reply gave.
 
 
-@dataclass(slots=True)
-class RequestHistory:
+class RequestHistory(msgspec.Struct, eq=False):
     """What a session has sent so far. It holds only successful requests that will be replayed."""
 
-    latest: dict[Shape, int] = field(default_factory=dict)  # The last line of each shape.
-    recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    latest: dict[Shape, int] = msgspec.field(default_factory=dict)  # The last line of each shape.
+    recent: deque[int] = msgspec.field(default_factory=lambda: deque(maxlen=_RECENT))
     # The same, for each record that the request named.
-    latest_about: dict[tuple[Shape, RecordKind, int], int] = field(default_factory=dict)
-    records: dict[RecordKind, int] = field(default_factory=dict)  # The last one used of each kind.
+    latest_about: dict[tuple[Shape, RecordKind, int], int] = msgspec.field(default_factory=dict)
+    records: dict[RecordKind, int] = msgspec.field(
+        default_factory=dict
+    )  # The last one used of each kind.
 
     def add(self, line: int, shape: Shape, records: Iterable[tuple[RecordKind, int]]) -> None:
         self.latest[shape] = line

@@ -173,7 +173,7 @@ class Rewriter:
         if self.planned.has_first(node) or self.planned.may_be_absent(node):
             return None
         if source := self.correlator.settled_source(node, field.role):
-            self._sanitizer.hide(field, node, *_ACTIONS[type(source)], node.text)
+            self._sanitizer.hide_token(field, node.text, *_ACTIONS[type(source)])
         return source
 
     def constants_in(self, roots: list[Node]) -> set[str] | None:

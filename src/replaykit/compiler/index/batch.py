@@ -76,10 +76,12 @@ class Batch:
     compiler_of: Callable[[Exchange], ProtocolCompiler]
 
     def requests(self, some: Ints | Mask | slice = slice(None)) -> Iterator[CapturedRequest]:
-        exchanges = list(self.rows[some])
+        exchanges = list(rows := self.rows[some])
+        firsts, kinds = distinct(rows.protocol.codes, rows.version.codes)
+        compilers = picked([self.compiler_of(exchanges[row]) for row in firsts.tolist()], kinds)
         fields = zip(
             self.lines[some].tolist(), self.sessions[some].tolist(), self.is_last[some].tolist(),
-            exchanges, map(self.compiler_of, exchanges), strict=True,
+            exchanges, compilers, strict=True,
         )  # fmt: skip
         # This makes the tuples without running any Python code for each.
         return map(tuple.__new__, repeat(CapturedRequest), fields)

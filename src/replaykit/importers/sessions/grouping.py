@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from replaykit.bulk.columns import NONE, Ints, Mask, distinct, in_groups, ints
 from replaykit.detect.logins import (
@@ -40,8 +40,7 @@ _MAX_CHOSEN = 20
 _POOL = "the application"
 
 
-@dataclass(slots=True, eq=False)
-class _Visit:
+class _Visit(Struct, eq=False):
     index: int
     client: str
     first_us: int

@@ -125,9 +125,14 @@ class Survey:
 
     def count_all(self, field: Field, texts: list[str], people: list[int]) -> None:
         """A use of each text. The field's own people are left to `count`."""
-        count, crowd = self.count, field.crowd
+        count, crowd, pending = self.count, field.crowd, field.pending
         for text, person in zip(texts, people, strict=True):
-            if text not in crowd:
+            if text in crowd:
+                continue
+            senders = pending.get(text)
+            if senders and len(senders) + 1 < CROWD and person not in senders:
+                pending[text] = (*senders, person)  # The usual case, which needs no bookkeeping.
+            else:
                 count(field, text, person)
 
     def is_shared(self, number: int, text: str) -> bool:
