@@ -298,7 +298,7 @@ CASES = {
                     "pattern": "dd.MM.yyyy HH:mm", "strftime": "%Y-%m-%d", "reason": "NO_SHOW",
                     "scope": "openid https://www.googleapis.com/auth/drive.readonly",
                     "worker": "Reports::NightlyJob", "apiVersion": "networking.k8s.io/v1",
-                    "children": ["__PAGE__"],
+                    "children": ["__PAGE__", "refresh"],
                     "tz": "Europe/Berlin", "grant_type": "urn:ietf:params:oauth:grant-type:jwt",
                 },
             ),
@@ -308,7 +308,7 @@ CASES = {
         "AWAITING_3DS|0 9 * * MON-FRI|PT15M|dd.MM.yyyy HH:mm|%Y-%m-%d|NO_SHOW|Reports::NightlyJob"
         "|https://www.googleapis.com/auth/drive.readonly|networking.k8s.io/v1|Europe/Berlin"
         "|urn:ietf:params:oauth:grant-type:jwt|repo:status user:email offline_access|v2beta1"
-        "|__PAGE__",
+        "|__PAGE__|refresh",
     ),
     "what the app vouches for": (
         [

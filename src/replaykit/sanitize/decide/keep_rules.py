@@ -248,16 +248,17 @@ def _is_nobody(field: Field, text: str) -> bool:
 
     A program's word is somebody's if it is a name too (`mark`), or stands among people's names.
     """
-    if is_placeholder(text, field.name, field.role):
+    if _is_a_marker(field, text):
         return True
-    if text.isupper() and text[:2] == text[-2:] == "__":
-        return is_technical(text)
     if not _is_a_setting(text) or any(map(could_be_name, split_words(text))):
         return False
     others = (each for each in field.values if kind_of(each) is Kind.WORDS)
-    return all(
-        _is_a_setting(each) or is_placeholder(each, field.name, field.role) for each in others
-    )
+    return all(_is_a_setting(each) or _is_a_marker(field, each) for each in others)
+
+
+def _is_a_marker(field: Field, text: str) -> bool:
+    is_reserved = text.isupper() and text[:2] == text[-2:] == "__" and is_technical(text)
+    return is_reserved or is_placeholder(text, field.name, field.role)
 
 
 def _is_a_setting(text: str) -> bool:
