@@ -57,6 +57,15 @@ def codes(folder):
     return [reason.code for reason in load_result(folder / "out").invalid]
 
 
+@pytest.fixture
+def heeded_hangup():
+    """Under nohup, a child would inherit the ignored signal and rightly go on."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.usefixtures("heeded_hangup")
 @pytest.mark.parametrize(
     ("number", "workers"), [(signal.SIGINT, "1"), (signal.SIGTERM, "2"), (signal.SIGHUP, "1")]
 )
