@@ -35,7 +35,7 @@ http {{
     ssl_certificate {certificate}; ssl_certificate_key {certificate};
     ssl_protocols TLSv1.2 TLSv1.3; ssl_early_data on;
     ssl_conf_command Options -AntiReplay;
-    return 200 "$uri early=$ssl_early_data";
+    return 200 "$uri answered";
   }}
 }}
 """
@@ -78,7 +78,7 @@ def test_curl_and_nginx(nginx, capture, tmp_path, listen, options, version):
         run("curl", *words, env={**os.environ, "SSLKEYLOGFILE": str(keys)})
     result = read(capture.read_bytes(), keys if secure else None)
     assert result.pick("origin", "version", "reply_body") == [
-        (origin, version, b"/%d early=" % number) for number in (1, 2, 3)
+        (origin, version, b"/%d answered" % number) for number in (1, 2, 3)
     ]
     assert header(result.exchanges[0].reply_headers, "content-encoding") == "gzip"
     assert (result.account.seen, result.account.warnings) == (0, [])
@@ -94,9 +94,9 @@ def test_key_update_and_early_data(nginx, capture, tmp_path):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, bufsize=0, **pipes) as process:
             script = [
-                (request("/old"), b"/old e"),
+                (request("/old"), b"/old a"),
                 (b"K\n", b"KEYUPDATE"),
-                (request("/new"), b"/new e"),
+                (request("/new"), b"/new a"),
             ]
             for typed, awaited in script:
                 process.stdin.write(typed)
@@ -104,9 +104,11 @@ def test_key_update_and_early_data(nginx, capture, tmp_path):
                 while awaited not in shown:
                     shown += (more := process.stdout.read(4096))
                     assert more
-        run("openssl", *client, "-sess_in", session, "-early_data", early, "-ign_eof", input=b"")
+        resume = ["-sess_in", session, "-early_data", early, "-ign_eof"]
+        # nginx's $ssl_early_data is no witness: it is empty if the handshake ends first.
+        assert b"Early data was accepted" in run("openssl", *client, *resume, input=b"").stdout
     result = read(capture.read_bytes(), keys)
-    assert result.pick("reply_body") == [b"/old early=", b"/new early=", b"/early early=1"]
+    assert result.pick("reply_body") == [b"/old answered", b"/new answered", b"/early answered"]
 
 
 def test_grpc(capture):
