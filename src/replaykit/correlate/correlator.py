@@ -110,7 +110,6 @@ class Correlator:
         # The submitted form's controls whose names hold an id, as `quantity[12]` does.
         self._controls: Mapping[str, LinkChoice] = {}
         self._line = 0
-        self._subjects: dict[Shape, Entity] = {}  # What the requests of each shape are about.
         self._subject: Entity = frozenset()
         self._exchange: Exchange
         self.remembers_forms = True  # Only needed if `submitted_form` or `_object` will be asked.
@@ -128,9 +127,7 @@ class Correlator:
                 self.depends, self.doubts = set(), []
             return
         self.depends, self.doubts, self._carried = set(), [], set()
-        if (subject := self._subjects.get(shape)) is None:
-            subject = self._subjects[shape] = subject_of(shape.segments, exchange.body)
-        self._subject = subject
+        self._subject = subject_of(shape.segments, exchange.body)
         self._memory = self._sessions.get(session) or self._open(session)
         self._memory.request, self._controls = RequestContext(exchange.target, exchange.body), {}
         location, line = self._memory.redirect
