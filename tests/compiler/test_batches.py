@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import multiprocessing
 import random
 import uuid
 
 import pytest
 
 from replaykit import ImportOptions, Selection, import_captures
-from replaykit.compiler.index import batch
+from replaykit.compiler.index import part_columns
 from replaykit.importers import ordering
 from replaykit.importers.logs import reader
 from replaykit.importers.sessions.grouping import SessionGrouper
@@ -69,7 +70,7 @@ def written(log, folder, **options):
 def test_columns_give_what_single_requests_do(log, tmp_path, monkeypatch, keep_all):
     selection = Selection(keep_all=keep_all)
     in_columns = written(log, tmp_path / "columns", selection=selection)
-    monkeypatch.setattr(batch, "_LEAST_ROWS", 10**9)
+    monkeypatch.setattr(part_columns, "_LEAST_ROWS", 10**9)
     singly = written(log, tmp_path / "singly", selection=selection)
     rows = [gzip.decompress(each["w.timeline.jsonl.gz"]) for each in (in_columns, singly)]
     assert rows[0].splitlines() == rows[1].splitlines()
@@ -79,8 +80,12 @@ def test_columns_give_what_single_requests_do(log, tmp_path, monkeypatch, keep_a
     assert json.loads(singly["w.capture.json"])["skew"]
 
 
-def test_workers_give_the_same_bytes(log, tmp_path):
-    assert written(log, tmp_path / "three", workers=3) == written(log, tmp_path / "one")
+@pytest.mark.parametrize("sample", [1, 0.5])
+@pytest.mark.parametrize("methods", [["fork", "spawn"], ["spawn"]])
+def test_workers_give_the_same_bytes(log, tmp_path, monkeypatch, methods, sample):
+    monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: methods)
+    alone = written(log, tmp_path / "one", sample=sample)
+    assert written(log, tmp_path / "three", workers=3, sample=sample) == alone
 
 
 @pytest.mark.parametrize("with_tokens", [False, True])

@@ -3,6 +3,8 @@
 - `columns` holds a batch of rows as integer columns, so that Python runs once for each distinct
   value and numpy does the work for each row.
 - `spill` is private scratch storage. Whatever grows with the capture goes there.
+- `packing` pickles columns, for the spill and for workers.
+- `memory` keeps the garbage collector and the allocator out of the way.
 - `workers` runs pure functions in other processes, and gives their results in order.
 
 For example, to ask a question of each row's method, ask it only of the distinct ones:

@@ -17,6 +17,8 @@ from typing import IO, Any, Generic, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from replaykit.bulk.packing import AsLines
+
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Value = TypeVar("Value", bound=Hashable)
@@ -119,10 +121,7 @@ class Coded(Generic[Value]):
         return Coded(self.codes[rows], self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Most columns have few values, so they are stored in a byte for each row."""
-        if len(self.values) == 1:
-            return Coded.constant, (self.values[0], len(self.codes))
-        return _widened, (self.codes.astype(np.min_scalar_type(len(self.values))), self.values)
+        return Coded, (self.codes, AsLines(self.values))
 
     def at(self, row: int) -> Value:
         return self.values[int(self.codes[row])]
@@ -152,10 +151,6 @@ class Coded(Generic[Value]):
             return self
         used = self.used()
         return Coded.of(used.values)[used.codes]
-
-
-def _widened(codes: Ints, values: list[Value]) -> Coded[Value]:
-    return Coded(codes.astype(np.int32), values)
 
 
 class Stored:

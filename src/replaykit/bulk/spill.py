@@ -15,6 +15,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
+from replaykit.bulk.packing import dumps
 from replaykit.errors import InputError
 
 _PREFIX = "replaykit-spill-"
@@ -48,7 +49,7 @@ class Spill:
 
     def put_object(self, value: object) -> Handle:
         """For arrays and instances. Only this import can write to the file that holds them."""
-        return self._write(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return self._write(dumps(value))
 
     def get_object(self, handle: Handle) -> Any:
         return pickle.loads(self.read(handle))

@@ -1,88 +1,152 @@
-"""Import's other processes. They only run pure functions, so their number changes no result."""
+"""Import's other processes. They only run pure functions, so their number changes no result.
+
+A job and its result travel in a *tray*: a scratch file that is used again and again, and so stays
+in memory. The pipe to a worker carries only the tray's name. Neither side then waits for the other
+to read, and the caller needs no threads, which would compete with it for the interpreter.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
-import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count, cycle
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from replaykit.bulk.memory import churning
+from replaykit.bulk.packing import dump, load
 from replaykit.errors import InputError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from multiprocessing.connection import Connection
 
 Job = TypeVar("Job")
+Given = TypeVar("Given")
 Result = TypeVar("Result")
 
 
+class _Worker:
+    """The caller's end of one process, which does its jobs in order."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._done: dict[Path, Exception | None] = {}
+
+    def begin(self, tray: Path, work: Callable[[Any], object], given: object) -> None:
+        _fill(tray, (work, given))
+        with _alive():
+            self._pipe.send(tray)
+
+    def result(self, tray: Path) -> Any:
+        with _alive():
+            while tray not in self._done:
+                self._done.update([self._pipe.recv()])
+        if error := self._done.pop(tray):
+            raise error
+        return _content(tray)
+
+
 class Workers:
-    def __init__(self, pool: Executor | None = None, count: int = 1) -> None:
-        self._pool, self._count = pool, count
+    def __init__(self, workers: Sequence[_Worker] = (), folder: Path = Path()) -> None:
+        self._count, self._turns = len(workers), cycle(workers)
+        self._new_trays = (folder / f"tray-{number}" for number in count())
+        self._free_trays: list[Path] = []
 
     def map(
         self,
-        work: Callable[[Any], Result],
-        jobs: Iterable[Job],
-        given: Callable[[Job], object] = lambda job: job,
+        work: Callable[[Given], Result],
+        jobs: Iterable[tuple[Job, Given]],
         ahead: int = 1,
     ) -> Iterator[tuple[Job, Result]]:
-        """Each job with the result of `work(given(job))`, in order.
+        """For each job and what is given for it, the job and `work(given)`, in order.
 
-        Each worker may be `ahead` jobs ahead of the caller.
+        A job stays in this process. Each worker may be `ahead` jobs ahead of the caller.
         """
-        if not self._pool:
-            yield from ((job, work(given(job))) for job in jobs)
+        if not self._count:
+            yield from ((job, work(given)) for job, given in jobs)
             return
-        waiting: deque[tuple[Job, Future[Result]]] = deque()
-        for job in jobs:
-            waiting.append((job, self._pool.submit(work, given(job))))
+        waiting: deque[tuple[Job, _Worker, Path]] = deque()
+        for (job, given), worker in zip(jobs, self._turns, strict=False):
+            tray = self._free_trays.pop() if self._free_trays else next(self._new_trays)
+            worker.begin(tray, work, given)
+            waiting.append((job, worker, tray))
             if len(waiting) > ahead * self._count:
-                yield _finished(*waiting.popleft())
+                yield self._finished(*waiting.popleft())
         while waiting:
-            yield _finished(*waiting.popleft())
+            yield self._finished(*waiting.popleft())
+
+    def _finished(self, job: Job, worker: _Worker, tray: Path) -> tuple[Job, Any]:
+        result = worker.result(tray)
+        self._free_trays.append(tray)
+        return job, result
 
 
 ALONE = Workers()
 
 
-def _finished(job: Job, future: Future[Any]) -> tuple[Job, Any]:
-    return job, future.result()
-
-
 @contextlib.contextmanager
-def working(count: int) -> Iterator[Workers]:
-    if count <= 1:
+def working(processes: int, folder: Path) -> Iterator[Workers]:
+    """`folder` is for the trays, and must be private. Call it while this process is small."""
+    if processes <= 1:
         yield ALONE
         return
     import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     # A forked worker has the modules already, and needs no guard in the caller's main script.
-    method = "fork" if "fork" in multiprocessing.get_all_start_methods() else None
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _begin, (os.getpid(),))
+    can_fork = "fork" in multiprocessing.get_all_start_methods()
+    context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
+    with contextlib.ExitStack() as ending:
+        pipes: list[Connection] = []
+        for _ in range(processes):
+            ours, theirs = context.Pipe()
+            pipes.append(ending.enter_context(ours))
+            process = context.Process(target=_serve, args=(theirs, pipes * can_fork), daemon=True)
+            with theirs:
+                process.start()
+            ending.callback(process.join)
+            ending.callback(process.kill)
+        yield Workers(list(map(_Worker, pipes)), folder)
+
+
+@contextlib.contextmanager
+def _alive() -> Iterator[None]:
     try:
-        pool.submit(int).result()  # They start now, while this process is small.
-        yield Workers(pool, count)
-    except BrokenProcessPool:
+        yield
+    except (EOFError, ConnectionError):
         fix = "it may have run out of memory; import again with fewer"
         raise InputError("a worker process was killed", "--workers", fix) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
-def _begin(parent: int) -> None:
-    """Set a worker up: it leaves interrupts to its parent, and exits if the parent dies."""
-
-    def end_with_the_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
+def _serve(pipe: Connection, inherited: list[Connection]) -> None:
+    """A worker's life. It leaves interrupts to its parent, and ends when the parent's pipe does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=end_with_the_parent, daemon=True).start()
+    for each in inherited:
+        each.close()
+    with churning(), contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            tray = pipe.recv()
+            pipe.send((tray, _attempt(tray)))
+
+
+def _attempt(tray: Path) -> Exception | None:
+    try:
+        work, given = _content(tray)
+        _fill(tray, work(given))
+    except Exception as error:
+        return error
+    return None
+
+
+def _fill(tray: Path, value: object) -> None:
+    """It writes over the last content, since new pages cost many times as much as used ones."""
+    tray.touch(0o600)
+    with tray.open("r+b") as file:
+        dump(value, file)
+
+
+def _content(tray: Path) -> Any:
+    with tray.open("rb") as file:
+        return load(file)

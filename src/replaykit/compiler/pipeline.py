@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import gc
 import secrets
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from replaykit.bulk.memory import churning
 from replaykit.bulk.spill import Spill, spilling
 from replaykit.bulk.workers import Workers, working
 from replaykit.compiler.apply.batches import Applier, Builder
@@ -123,7 +123,11 @@ def import_captures(
     options = options or ImportOptions()
     check_output(Output(output), options.force, options.update)
     policy = _policy(options.policy, Output(output))
-    with _collecting_rarely(), working(options.workers) as workers, spilling() as spill:
+    with (
+        churning(),
+        spilling() as spill,
+        working(options.workers, spill.folder) as workers,
+    ):
         job = _Import(
             captures, Output(output), options, policy, spill, workers, progress or (lambda *_: None)
         )
@@ -134,17 +138,6 @@ def import_captures(
 def _policy(path: Path | None, output: Output) -> Policy:
     own = load_privacy_policy(path).rules if path else ()
     return Policy(own, load_privacy_policy(output.rules).rules if output.rules.is_file() else ())
-
-
-@contextlib.contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Run the garbage collector less often: an import makes many small objects and few cycles."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000, 20, 100)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 class _Import:

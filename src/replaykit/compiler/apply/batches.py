@@ -11,7 +11,7 @@ does not, and so a log is taken in columns:
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
@@ -37,11 +37,13 @@ from replaykit.compiler.emit.inline import InlineBuilder
 from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline.builder import NO_ITEM, Entry, Placed, TimelineBuilder
 from replaykit.compiler.emit.timeline.rows import Cell
-from replaykit.compiler.index.batch import Batch, CapturedRequest, PartColumn, Split
+from replaykit.compiler.index.batch import Batch, CapturedRequest, Split
 from replaykit.compiler.index.counting.stage import Index
+from replaykit.compiler.index.part_columns import PartColumn, ShapedParts
 from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
+from replaykit.correlate.records.sent import SentValues
 
 Builder = InlineBuilder | TimelineBuilder
 _MAX_FORMS = 50_000
@@ -62,20 +64,22 @@ class Applier:
 
     def run(self) -> Iterator[int]:
         """Yields the line reached after each batch."""
-        table, builder, logged = self.index.table, self.builder, None
+        table, builder, batches = self.index.table, self.builder, self.index.capture.batches()
         if isinstance(builder, TimelineBuilder) and self.rewriting.takes_columns:
-            logged = _LoggedBatches(self, builder)
-        for batch in self.index.capture.batches():
-            if logged:
-                logged.apply(batch)
-            else:
-                for run in batch.runs(self.index.capture.routes):
-                    for request in [self._rewrite(*each) for each in run]:
-                        self._add(request)
+            applied = _LoggedBatches(self, builder).apply(batches)
+        else:
+            applied = map(self._apply_each, batches)
+        for batch in applied:
             if isinstance(builder, TimelineBuilder):
                 builder.rows.end_batch()
             table.release()
             yield int(batch.lines[-1])
+
+    def _apply_each(self, batch: Batch) -> Batch:
+        for run in batch.runs(self.index.capture.routes):
+            for request in [self._rewrite(*each) for each in run]:
+                self._add(request)
+        return batch
 
     def rewrite_alone(self, captured: CapturedRequest) -> tuple[Request, Placed | None] | None:
         """Rewrite one request by itself, and add it to the workload unless it is left out."""
@@ -123,6 +127,30 @@ class _Cells(NamedTuple):
     cells: list[Cell]
 
 
+class _Job(NamedTuple):
+    batch: Batch
+    shapes: Ints
+    kept: Mask
+    sent: SentValues | None
+
+
+class _Layout(NamedTuple):
+    """A batch's columns, and how their parts lie in rows."""
+
+    columns: list[PartColumn]
+    loose: Mask
+    order: Ints  # Of the parts of all columns, taken end to end.
+    rows: Ints  # Of the parts in that order.
+
+
+def _lay_out(shaped: ShapedParts) -> _Layout:
+    columns, loose = shaped.columns()
+    rows = np.concatenate([ints(()), *(column.rows for column in columns)])
+    positions = np.concatenate([ints(()), *(column.positions for column in columns)])
+    order = np.argsort(rows << 32 | positions, kind="stable")
+    return _Layout(columns, loose, order, rows[order])
+
+
 class _LoggedBatches:
     def __init__(self, applier: Applier, builder: TimelineBuilder) -> None:
         self._applier, self._builder, self._table = applier, builder, applier.index.table
@@ -133,19 +161,30 @@ class _LoggedBatches:
         self._left_out = ints(applier.plan.half_finished)
         self._logging_in = ints(applier.index.requests.logins)
 
-    def apply(self, batch: Batch) -> None:
-        table, index = self._table, self._applier.index
+    def apply(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Yields each batch when it is done."""
+        workers = self._applier.index.capture.workers
+        for job, layout in workers.map(_lay_out, map(self._job, batches)):
+            self._apply(job, layout)
+            yield job.batch
+
+    def _job(self, batch: Batch) -> tuple[_Job, ShapedParts]:
+        table, routes = self._table, self._applier.index.capture.routes
         shapes = table.at(table.shape_number, batch.lines)
         is_left_out = among(batch.lines, self._left_out)
         apart = is_left_out | among(batch.sessions, self._logging_in)
-        apart |= self._plain.rows_apart(batch.lines)
-        parts, loose = batch.columns(shapes, table.shapes, index.capture.routes, apart)
-        kept = ~is_left_out
+        if sent := self._plain.varying_in(batch.lines):
+            apart |= self._plain.rows_apart(sent, len(apart))
+        shaped = batch.shaped(shapes, table.shapes, routes, apart)
+        return _Job(batch, shapes, ~is_left_out, sent), shaped
+
+    def _apply(self, job: _Job, layout: _Layout) -> None:
+        (batch, shapes, kept, _), table, loose = job, self._table, layout.loose
         self._builder.sessions.add_all(batch.lines[kept], batch.sessions[kept], table.people)
-        columns = [self._look_up(column, batch) for column in parts]
+        columns = [self._look_up(column, job) for column in layout.columns]
         is_done = loose | self._applier.journal.wanted(batch.lines, shapes, table.shapes)
         done = self._make_missing_entries(batch, columns, is_done)
-        cells = _in_rows(columns)
+        cells = _in_rows(columns, layout)
         forms, placed = self._place(batch, shapes, cells, loose, is_done, done)
         is_alike = ~is_done & np.array([each is not None for each in placed], bool)[forms]
         for captured in batch.requests(~is_done & ~is_alike):
@@ -161,12 +200,13 @@ class _LoggedBatches:
         )
         self._cache.trim()
 
-    def _look_up(self, column: PartColumn, batch: Batch) -> _Column:
+    def _look_up(self, column: PartColumn, job: _Job) -> _Column:
         """The entries that are known, or that can be made with no request at hand."""
         codes, texts = column.values.codes, column.values.values
         keys: list[Hashable] = list(texts)
-        if (records := self._plain.varying_records(column, batch.lines)) is None:
-            firsts = distinct(codes)[0]
+        records = self._plain.varying_records(column, job.sent, len(job.kept)) if job.sent else None
+        if records is None:
+            firsts = column.firsts
         else:
             firsts, codes = distinct(codes, records)
             texts, records = column.values[firsts].tolist(), records[firsts]
@@ -261,16 +301,15 @@ class _LoggedBatches:
         return forms, picked(self._forms, keys[firsts])
 
 
-def _in_rows(columns: list[_Column]) -> _Cells:
+def _in_rows(columns: list[_Column], layout: _Layout) -> _Cells:
     entries: list[Entry] = []
-    rows, positions, codes = [ints(())], [ints(())], [ints(())]
+    codes = [ints(())]
     for column in columns:
-        rows.append(column.parts.rows)
-        positions.append(column.parts.positions)
         codes.append(column.codes + len(entries))
         entries += filter(None, column.entries)
     outlines, records = ints(map(_OUTLINE, entries)), ints(map(_RECORD, entries))
-    row, position, code = map(np.concatenate, (rows, positions, codes))
-    order = np.argsort(row << 32 | position, kind="stable")
-    order = order[outlines[code[order]] != NO_ITEM]
-    return _Cells(row[order], code[order], outlines, records, list(map(_CELL, entries)))
+    rows, code = layout.rows, np.concatenate(codes)[layout.order]
+    if NO_ITEM in outlines:
+        has_cell = outlines[code] != NO_ITEM
+        rows, code = rows[has_cell], code[has_cell]
+    return _Cells(rows, code, outlines, records, list(map(_CELL, entries)))

@@ -14,7 +14,7 @@ from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
 from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Slot, slot_named
 from replaykit.compiler.emit.timeline.builder import NOTHING, Entry, TimelineBuilder
-from replaykit.compiler.index.batch import PartColumn, PartPlace
+from replaykit.compiler.index.part_columns import PartColumn, PartPlace
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.sent import SentValues
@@ -37,43 +37,43 @@ class PlainValues:
             for place, key in plan.records.keys.items()
             if key.principal or key.qualifier or key.is_scoped
         }
-        self._sent: SentValues
 
-    def rows_apart(self, lines: Ints) -> Mask:
-        """The rows that must be rewritten alone.
+    def varying_in(self, lines: Ints) -> SentValues | None:
+        """The keys that these lines send, if the methods below need them."""
+        return SentValues(self._table, lines, self._plan.records.keys) if self._varying else None
 
-        Call it first for each batch. They send one of the `_varying` fields twice, or inside
-        another value.
-        """
-        apart = np.zeros(len(lines), bool)
-        if self._varying:
-            self._sent = SentValues(self._table, lines, self._plan.records.keys)
+    def rows_apart(self, sent: SentValues, size: int) -> Mask:
+        """The rows that send one of the `_varying` fields twice, or inside another value."""
+        apart = np.zeros(size, bool)
         for place in self._varying:
-            rows = self._sent.row[self._sent.of(place)]
+            rows = sent.row[sent.of(place)]
             apart[rows[1:][np.diff(rows) == 0] if place.segment or place.in_query else rows] = True
         return apart
 
-    def varying_records(self, column: PartColumn, lines: Ints) -> Ints | None:
+    def varying_records(self, column: PartColumn, sent: SentValues, size: int) -> Ints | None:
         """The record of each part, if its value alone does not tell."""
         if (field := self._field(column.place)) is None or field not in self._varying:
             return None
-        records, uses = np.full(len(lines), NONE), self._sent.of(field)
-        records[self._sent.row[uses]] = self._sent.records(uses)
+        records, uses = np.full(size, NONE), sent.of(field)
+        records[sent.row[uses]] = sent.records(uses)
         return records[column.rows]
 
     def _field(self, place: PartPlace) -> RequestField | None:
-        nodes = part_nodes(place.part("0"))
-        return place.shape.fields.get(nodes[-1].address) if place.shape else None
+        if place.shape == NONE:
+            return None
+        return self._table.shapes[place.shape].fields.get(part_nodes(place.part("0"))[-1].address)
 
     def entries(
         self, place: PartPlace, raws: list[str], records: Ints | None
     ) -> list[Entry | None]:
         """The timeline's entry for each value of a place; None for a value that is not plain."""
         found: list[Entry | None] = [None] * len(raws)
-        if not place.shape or (place.section == "query" and not PLAIN.fullmatch(place.prefix[:-1])):
+        if place.shape == NONE or (
+            place.section == "query" and not PLAIN.fullmatch(place.prefix[:-1])
+        ):
             return found
-        *names, node = part_nodes(place.part("0"))
-        if not self._rewriter.can_rewrite_in_bulk(place.shape, names, node):
+        shape, (*names, node) = self._table.shapes[place.shape], part_nodes(place.part("0"))
+        if not self._rewriter.can_rewrite_in_bulk(shape, names, node):
             return found
         slot = slot_named(place.section, place.name or place.prefix[:-1])
         field, rest = self._field(place), ints(range(len(raws)))
@@ -85,7 +85,7 @@ class PlainValues:
             entries = self._cursors(node, field, texts)
         else:
             entries = self._builder.text_entries(
-                slot, self._rewriter.leaves_in_bulk(place.shape, node, texts)
+                slot, self._rewriter.leaves_in_bulk(shape, node, texts)
             )
         for code, entry in zip(codes.tolist(), entries, strict=True):
             found[code] = entry

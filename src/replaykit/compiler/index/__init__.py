@@ -14,6 +14,6 @@ Take `GET /orders/8142?expand=items`. Its route is `GET /orders/*`, since the la
 word. One person sends `8142`, so it will not be kept. Two hundred send `items`, so it may be. The
 reply to `POST /orders` holds 8142 at `$.id`, which the `CaptureTable` notes for inference.
 
-`batch.py` is what each reading yields. For a log it offers columns in place of requests, which
-`targets.py` makes by splitting all of a batch's URLs at once.
+`batch.py` is what each reading yields. For a log it offers columns in place of requests: `parts.py`
+splits all of a batch's URLs and headers at once, and `part_columns.py` sorts the parts by place.
 """

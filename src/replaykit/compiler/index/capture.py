@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import zlib
 from array import array
 from collections import Counter
@@ -18,11 +17,11 @@ from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
 from replaykit.compiler.index.batch import Batch, CapturedRequest
+from replaykit.compiler.index.parts import TakenApart, take_apart
 from replaykit.compiler.index.polling.runs import Polling, PollWait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations
-from replaykit.compiler.index.targets import Packed, packed
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.reply import content_hash
 from replaykit.importers.filters import Selection, Selector
@@ -45,7 +44,7 @@ class _Grouped(NamedTuple):
     """A stored batch whose rows have their sessions."""
 
     rows: Handle
-    sessions: Handle  # Each row's session, or _LEFT_OUT; and a log's targets.
+    sessions: Handle  # Each row's session, or _LEFT_OUT; and the parts of a log's kept rows.
     first_line: int
 
 
@@ -64,7 +63,7 @@ class Capture:
     ) -> None:
         selector = Selector(selection, stats)
         origins = Origins()
-        self._spill, self._workers = spill, workers
+        self._spill, self.workers = spill, workers
         self._stored = in_order(origins.count(_selected(read, selector, compilers, stats)), spill)
         self._stored[:0] = map(spill.put_object, batched(examples))
         self._grouped: list[_Grouped] = []
@@ -128,22 +127,25 @@ class Capture:
         self, sessions: SessionGrouper, sample: float, observe_reply: Callable[[Exchange], None]
     ) -> Iterator[int]:
         """Assign every exchange to a session. Yields the count so far, now and then."""
-        loaded = ((handle, self._load(handle)) for handle in self._stored)
-        taken_apart = self._workers.map(
-            packed, loaded, lambda job: job[1].target if job[1].is_logged else None
+        loaded = zip(self._stored, map(self._load, self._stored), strict=True)
+        jobs = (
+            ((handle, rows), (rows.target, rows.headers) if rows.is_logged else None)
+            for handle, rows in loaded
         )
-        for (handle, rows), targets in taken_apart:
+        for (handle, rows), logged in self.workers.map(take_apart, jobs):
             first_line = self.lines + 1
             drops_some = self._own_callers or self._unwanted.keys() & rows.origin.values
             # A login's line depends on how many rows before it were left out.
-            if targets and not (drops_some or (sample < 1 and may_log_in(rows).any())):
-                found = self._group_logged(rows, targets, sessions, sample)
+            if logged and not (drops_some or (sample < 1 and may_log_in(rows).any())):
+                found = self._group_logged(rows, logged, sessions, sample)
             else:
                 exchanges = list(rows)
                 found = ints(self._group_each(exchanges, sessions, sample))
                 self._note_each(exchanges, found, observe_reply)
             self._note_lines(found, is_load=first_line > self.example_rows)
-            notes = self._spill.put_object((found.astype(np.int32), targets and targets.pickled))
+            kept = found != _LEFT_OUT
+            parts = logged.of_rows(kept) if logged and not kept.all() else logged
+            notes = self._spill.put_object((found.astype(np.int32), parts))
             self._grouped.append(_Grouped(handle, notes, first_line))
             yield self.lines
 
@@ -190,10 +192,10 @@ class Capture:
         return len(self._reply_hashes) > known
 
     def _group_logged(
-        self, rows: Rows, targets: Packed, sessions: SessionGrouper, sample: float
+        self, rows: Rows, logged: TakenApart, sessions: SessionGrouper, sample: float
     ) -> Ints:
         """`_group_each` and `_note_each` for a whole batch of a log."""
-        found, (outlines, names, _) = sessions.assign_logged(rows, self.lines + 1), targets
+        found, (outlines, names, _) = sessions.assign_logged(rows, self.lines + 1), logged
         if sample < 1:
             firsts, codes = distinct(found)
             kept = np.array([_is_sampled(each, sample) for each in found[firsts].tolist()])[codes]
@@ -281,15 +283,13 @@ class Capture:
 
     def batches(self) -> Iterator[Batch]:
         for handle, notes, first_line in self._grouped:
-            rows, (sessions, pickled) = self._load(handle), self._spill.get_object(notes)
-            targets = pickle.loads(pickled) if pickled else None
+            rows, (sessions, logged) = self._load(handle), self._spill.get_object(notes)
             if not (kept := sessions != _LEFT_OUT).all():
                 rows, sessions = rows[kept].compacted(), sessions[kept]
-                targets = targets and targets.of_rows(kept)
             if len(rows):
                 lines = np.arange(first_line, first_line + len(rows))
                 is_last = np.asarray(self._last_line)[sessions] == lines
-                yield Batch(rows, lines, sessions, is_last, targets, self._compilers.of)
+                yield Batch(rows, lines, sessions, is_last, logged, self._compilers.of)
 
     def __iter__(self) -> Iterator[CapturedRequest]:
         return chain.from_iterable(batch.requests() for batch in self.batches())

@@ -17,7 +17,7 @@ import numpy as np
 
 from replaykit.bulk.columns import Ints, among, distinct, ranks
 from replaykit.compiler.index.key_words import Branch, KeyWords, stand_apart
-from replaykit.compiler.index.targets import WORD
+from replaykit.compiler.index.parts import WORD
 from replaykit.correlate.table import ANY
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, field_role, names_a_collection

@@ -136,7 +136,8 @@ class _Log:
         for block in blocks:
             yield block, _read_if_whole(block) if self._is_common else None
             if self._fast_lines:
-                yield from self._reading.workers.map(_read_if_whole, blocks, ahead=_BLOCKS_AHEAD)
+                jobs = ((each, each) for each in blocks)
+                yield from self._reading.workers.map(_read_if_whole, jobs, _BLOCKS_AHEAD)
 
     def from_records(self, records: Records) -> Iterator[Rows]:
         rows: list[Row] = []

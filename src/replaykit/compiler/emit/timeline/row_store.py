@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replaykit.bulk.columns import Ints, Mask, distinct, groups, ints, run_starts
+from replaykit.bulk.packing import Packed
 from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.draft import Document
@@ -34,6 +35,7 @@ from replaykit.workload.units import format_duration
 _CHARACTERS_SCANNED_AT_ONCE = 1 << 18
 _CELLS_REMEMBERED = 100_000
 _LONGEST_REMEMBERED = 200
+_PAGES_AHEAD = 2
 _UNUSED = np.zeros(0, np.int32)
 _RECORD_BITS = 40
 
@@ -153,9 +155,8 @@ class RowStore:
         """`kept` gives what the rows that others draw on have to say, by their index."""
         scanned: set[bytes] = set()  # Cells repeat, and each is searched once.
         with sidecar.open("wb") as file, TimelineWriter(file) as writer:
-            for _, (text, count, cells) in workers.map(
-                render, self._pages(forms, kept, with_users)
-            ):
+            jobs = ((None, page) for page in self._pages(forms, kept, with_users))
+            for _, (text, count, cells) in workers.map(render, jobs, _PAGES_AHEAD):
                 writer.write_deflated(text, count)
                 new = list(filterfalse(scanned.__contains__, cells))
                 _scan(texts_in(new), scan)
@@ -192,7 +193,9 @@ class RowStore:
             extras = {row: (b"", tail, b"") for row, tail in tails.items()}
             for row, own in kept(lines).items():
                 extras[row] = own.before_status, tails.get(row, b""), own.in_row
-            yield Page(self._spill.read(stored.columns), {n: forms[n] for n in used}, extras)
+            yield Page(
+                Packed(self._spill.read(stored.columns)), {n: forms[n] for n in used}, extras
+            )
 
 
 def _in_order(parts: list[Added]) -> Added:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import pickle
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 import orjson
 
 from replaykit.bulk.columns import Ints, groups, objects
+from replaykit.bulk.packing import AsLines, Packed
 from replaykit.workload.timeline.file import Deflated, deflate, encode_row
 
 # A cell as JSON. In a section that replay percent-encodes it has two readings, decoded and raw.
@@ -41,6 +41,9 @@ class RowColumns(NamedTuple):
     codes: Ints
     cells: list[Cell]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowColumns, (*self[:-1], AsLines(self.cells))
+
 
 class Extras(NamedTuple):
     """What only some rows have, each as JSON members with a leading comma."""
@@ -53,7 +56,7 @@ class Extras(NamedTuple):
 class Page(NamedTuple):
     """All that is needed to write a batch of rows, in any process."""
 
-    columns: bytes  # Pickled.
+    columns: Packed[RowColumns]
     forms: Mapping[int, tuple[str, SlotPlan]]  # The step's name, and its slots.
     extras: Mapping[int, tuple[bytes, bytes, bytes]]  # By row.
 
@@ -69,7 +72,7 @@ def members(document: Mapping[str, Any]) -> bytes:
 
 def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
     """The rows' text, their number, and their distinct cells, for the final scan."""
-    rows: RowColumns = pickle.loads(page.columns)
+    rows = page.columns.open()
     cells = objects(rows.cells)
     decoded = objects([cell[0] if type(cell) is tuple else cell for cell in rows.cells])
     is_usual = rows.after != 0

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replaykit.bulk.columns import Ints, distinct, ints, picked, ranks, spans
-from replaykit.compiler.index.batch import Batch, CapturedRequest, PartColumn, PartPlace
+from replaykit.bulk.columns import NONE, Ints, Mask, distinct, ints, picked, ranks, spans
+from replaykit.compiler.index.batch import Batch, CapturedRequest
+from replaykit.compiler.index.part_columns import PartColumn, PartPlace, ShapedParts
 from replaykit.compiler.part_cache import ColumnCache
-from replaykit.correlate.table import Mentions, RequestField
+from replaykit.correlate.table import Mentions, RequestField, Shape
 from replaykit.detect.inner import is_plain, plain_among
 from replaykit.detect.names import Role
 from replaykit.fields.http import Part, part_nodes
@@ -44,7 +45,34 @@ class Seen(NamedTuple):
             self.uncounted[:] = [use for use in self.uncounted if count(use[0], use[1], person)]
 
 
-See = Callable[[Part, int, CapturedRequest], Seen]  # Opens a part, given the first row that has it.
+# Opens a part, given the first request that has it.
+See = Callable[[Part, Shape, CapturedRequest], Seen]
+
+
+class SentColumn(NamedTuple):
+    """A column, and the uses that matter. Counting stops at a crowd, so those are the first few."""
+
+    parts: PartColumn
+    crowd: list[int]  # The first people who send any value.
+    # Values' codes and their senders. A value is observed differently while its field has fewer
+    # senders than a crowd, so the uses before and after that point are given separately.
+    uses: list[tuple[Ints, Ints]]
+
+
+def sent_columns(given: tuple[ShapedParts, Ints]) -> tuple[list[SentColumn], Mask]:
+    """The columns of a batch and its loose rows, given each row's person."""
+    shaped, people = given
+    columns, loose = shaped.columns()
+    return [_with_senders(column, people[column.rows]) for column in columns], loose
+
+
+def _with_senders(column: PartColumn, people: Ints) -> SentColumn:
+    codes = column.values.codes
+    uses = distinct(codes, people)[0]
+    uses = uses[ranks(codes[uses]) < CROWD]
+    crowd = distinct(people)[0][:CROWD]
+    halves = uses[uses <= crowd[-1]], uses[uses > crowd[-1]]
+    return SentColumn(column, people[crowd].tolist(), [(codes[at], people[at]) for at in halves])
 
 
 class _Plain(NamedTuple):
@@ -86,21 +114,22 @@ class _Values(NamedTuple):
 
 
 class ColumnCounter:
-    def __init__(self, sanitizer: Sanitizer, rows: int) -> None:
+    def __init__(self, sanitizer: Sanitizer, shapes: Sequence[Shape], rows: int) -> None:
+        self._shapes = shapes
         self._sanitizer, self._count = sanitizer, sanitizer.survey.count
         self._states: ColumnCache[int] = ColumnCache(rows)
         self._opened: ColumnCache[Seen] = ColumnCache(rows)
         self._batch: Batch
         self._see: See
+        self._shape_numbers: Ints
 
     def count(
-        self, batch: Batch, columns: list[PartColumn], people: Ints, see: See, mentions: MentionList
+        self, batch: Batch, columns: list[SentColumn], see: See, shapes: Ints, mentions: MentionList
     ) -> None:
-        self._batch, self._see = batch, see
+        self._batch, self._see, self._shape_numbers = batch, see, shapes
         for column in columns:
-            values = self._look_up(column)
-            plain = self._count_column(column, values, people[column.rows])
-            self._mention(column, values, plain, mentions)
+            values = self._look_up(column.parts)
+            self._mention(column.parts, values, self._count_column(column, values), mentions)
         self._states.trim()
         self._opened.trim()
 
@@ -110,26 +139,18 @@ class ColumnCounter:
         states = ints(map(known.get, texts, repeat(_NEW)))
         new = np.flatnonzero(states == _NEW)
         states[new[ints(map(opened.__contains__, picked(texts, new))) > 0]] = _OPENED
-        first_rows = column.rows[distinct(column.values.codes)[0]]
-        return _Values(place, texts, first_rows, states, known, opened)
+        return _Values(place, texts, column.rows[column.firsts], states, known, opened)
 
-    def _count_column(self, column: PartColumn, values: _Values, people: Ints) -> _Plain | None:
-        codes, states = column.values.codes, values.states
+    def _count_column(self, column: SentColumn, values: _Values) -> _Plain | None:
         if not values.opened:  # The first value makes the fields, which say how to take the others.
             self._open(values, ints([0]))
-        plain = self._plain(column.place)
-        # Counting stops at a crowd, so only each value's first senders matter.
-        uses = distinct(codes, people)[0]
-        uses = uses[ranks(codes[uses]) < CROWD]
-        crowd = distinct(people)[0][:CROWD]
-        # A value is observed differently while its field has fewer senders than a crowd, so the
-        # uses before and after that point are taken separately.
-        for some in uses[uses <= crowd[-1]], uses[uses > crowd[-1]]:
-            new = np.flatnonzero(states[: codes[some].max(initial=0) + 1] == _NEW)
+        plain = self._plain(values.place)
+        for codes, people in column.uses:
+            new = np.flatnonzero(values.states[: codes.max(initial=0) + 1] == _NEW)
             self._open(values, self._observe_plain(values, plain, new) if plain else new)
-            self._add_senders(values, plain, codes[some], people[some])
+            self._add_senders(values, plain, codes, people)
             if plain:
-                for person in people[crowd].tolist():
+                for person in column.crowd:
                     plain.name.add_sender(self._count, person)
         return plain
 
@@ -138,8 +159,10 @@ class ColumnCounter:
 
         They do if the policy covers the field, or if a client may have generated them.
         """
-        shape, sanitizer = place.shape, self._sanitizer
-        if not shape or (place.section == "query" and (shape.method != "GET" or not place.prefix)):
+        if place.shape == NONE:
+            return None
+        shape, sanitizer = self._shapes[place.shape], self._sanitizer
+        if place.section == "query" and (shape.method != "GET" or not place.prefix):
             return None
         *names, node = part_nodes(place.part("0"))
         field, mentioned_in = (
@@ -172,10 +195,9 @@ class ColumnCounter:
     def _open(self, values: _Values, new: Ints) -> None:
         rows = values.first_rows[new]
         requests = self._batch.requests(rows) if len(new) else ()
-        for text, row, captured in zip(
-            picked(values.texts, new), rows.tolist(), requests, strict=True
-        ):
-            values.opened[text] = self._see(values.place.part(text), row, captured)
+        shapes = picked(self._shapes, self._shape_numbers[rows])
+        for text, shape, captured in zip(picked(values.texts, new), shapes, requests, strict=True):
+            values.opened[text] = self._see(values.place.part(text), shape, captured)
             self._opened.note_size(len(text))
         values.states[new] = _OPENED
 

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 
 import numpy as np
 
 from replaykit.bulk.columns import Ints, ints
 from replaykit.bulk.spill import Spill
 from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.compiler.index.batch import Batch, CapturedRequest
+from replaykit.compiler.index.batch import Batch
 from replaykit.compiler.index.capture import Capture
 from replaykit.compiler.index.counting.by_column import (
     ColumnCounter,
     MentionList,
-    Seen,
+    sent_columns,
 )
 from replaykit.compiler.index.counting.by_row import RowCounter
 from replaykit.compiler.index.counting.replies import ReplyColumns
+from replaykit.compiler.index.part_columns import ShapedParts
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.correlate.records.searches import Matches
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.table import CaptureTable, RequestField
 from replaykit.detect.words import is_vocabulary
-from replaykit.fields.http import Part
 from replaykit.sanitize.sanitizer import Sanitizer
+
+# Batches, each with the numbers of its rows' shapes.
+_Counted = Iterator[tuple[Batch, Ints, MentionList]]
 
 
 class Index:
@@ -58,7 +61,7 @@ class Index:
 
     def count(self) -> Iterator[int]:
         """Read the requests. Yields the line reached, now and then."""
-        by_column = ColumnCounter(self._sanitizer, self.capture.lines)
+        by_column = ColumnCounter(self._sanitizer, self.table.shapes, self.capture.lines)
         by_row = RowCounter(
             self.table,
             self._shapes,
@@ -66,40 +69,48 @@ class Index:
             self._sanitizer,
             self._seeds,
         )
-        for batch in self.capture.batches():
-            mentions = MentionList()
-            if batch.targets:
-                shapes = self._count_logged(batch, by_column, by_row, mentions)
-            else:
-                rows = enumerate(chain.from_iterable(batch.runs(self.capture.routes)))
-                shapes = ints([by_row.count(row, *each, mentions) for row, each in rows])
-            self.table.add(batch.rows, shapes, batch.sessions, mentions.in_order())
-            for session in batch.sessions[batch.is_last].tolist():
-                by_row.close(session)
-            yield int(batch.lines[-1])
+        for is_logged, batches in groupby(self.capture.batches(), lambda each: bool(each.logged)):
+            for batch, shapes, mentions in (
+                self._count_logged(batches, by_column, by_row)
+                if is_logged
+                else self._count_each(batches, by_row)
+            ):
+                self.table.add(batch.rows, shapes, batch.sessions, mentions.in_order())
+                for session in batch.sessions[batch.is_last].tolist():
+                    by_row.close(session)
+                yield int(batch.lines[-1])
         self.table.close()
         self._sanitizer.outlet.watch(" ".join({shape.method for shape in self.table.shapes}))
         self._sanitizer.observed.finalize()
 
+    def _count_each(self, batches: Iterable[Batch], by_row: RowCounter) -> _Counted:
+        for batch in batches:
+            mentions = MentionList()
+            rows = enumerate(chain.from_iterable(batch.runs(self.capture.routes)))
+            yield batch, ints([by_row.count(row, *each, mentions) for row, each in rows]), mentions
+
     def _count_logged(
-        self, batch: Batch, by_column: ColumnCounter, by_row: RowCounter, mentions: MentionList
-    ) -> Ints:
-        """Count a log's batch, by columns where possible. Return the number of each row's shape."""
-        assert batch.targets
+        self, batches: Iterable[Batch], by_column: ColumnCounter, by_row: RowCounter
+    ) -> _Counted:
+        """Count a log's batches, by columns where possible."""
         table, routes = self.table, self.capture.routes
-        shapes = self._shapes.of_logged(batch.rows, batch.sessions, batch.targets.outlines, routes)
-        columns, loose = batch.columns(shapes, table.shapes, routes)
-
-        def see(part: Part, row: int, captured: CapturedRequest) -> Seen:
-            return by_row.see(part, table.shapes[shapes[row]], captured)
-
-        by_column.count(batch, columns, np.asarray(table.people)[batch.sessions], see, mentions)
-        for row, captured in zip(
-            np.flatnonzero(loose).tolist(), batch.requests(loose), strict=True
+        for (batch, shapes), (columns, loose) in self.capture.workers.map(
+            sent_columns, map(self._with_shapes, batches)
         ):
-            split = captured.split(routes)
-            by_row.count(row, captured, split, mentions, table.shapes[shapes[row]])
-        return shapes
+            mentions = MentionList()
+            by_column.count(batch, columns, by_row.see, shapes, mentions)
+            rows = np.flatnonzero(loose).tolist()
+            for row, captured in zip(rows, batch.requests(loose), strict=True):
+                split = captured.split(routes)
+                by_row.count(row, captured, split, mentions, table.shapes[shapes[row]])
+            yield batch, shapes, mentions
+
+    def _with_shapes(self, batch: Batch) -> tuple[tuple[Batch, Ints], tuple[ShapedParts, Ints]]:
+        assert batch.logged
+        table, routes = self.table, self.capture.routes
+        shapes = self._shapes.of_logged(batch.rows, batch.sessions, batch.logged.outlines, routes)
+        people = np.asarray(table.people)[batch.sessions].astype(np.int32)
+        return (batch, shapes), (batch.shaped(shapes, table.shapes, routes), people)
 
     def read_replies(self) -> Iterator[int]:
         """Find where replies hold the values that `count` saw. Yields the line reached."""
