@@ -39,6 +39,7 @@ from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.entities import slug
 from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.request_index import RequestIndex
+from replaykit.correlate.tracker import SessionTracker
 from replaykit.importers.filters import Selection
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.sessions.grouping import IDLE_MINUTES, SessionGrouper
@@ -228,10 +229,10 @@ class _Import:
     ) -> ApplyStage:
         capture, is_inline = self._capture, self._is_inline()
         correlator = Correlator(
-            index.requests, self._spill, capture.service_origins, capture.start_of,
-            sanitizer.stand_in,
+            SessionTracker(index.requests, self._spill, sanitizer.gate),
+            capture.service_origins, capture.start_of, sanitizer.stand_in,
             lambda made_up, text: sanitizer.survey.is_shared(made_up.field, text),
-            plan.rules, plan.accounts.anonymous, sanitizer.gate,
+            plan.rules, plan.accounts.anonymous,
         )  # fmt: skip
         planned = Planned(plan, index.table, index.requests, is_inline)
         directions = Directions(sanitizer, correlator, self._generated, self._spill)

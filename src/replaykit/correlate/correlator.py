@@ -1,7 +1,7 @@
 """Decides where the client got each value of each request.
 
-The `Correlator` is given the requests in time order, and keeps a `Memory` for each open session.
-`source` tries these explanations in turn, and the first that fits wins:
+The `SessionTracker` says which request is at hand, and what its session remembers.
+`Correlator.source` tries these explanations in turn, and the first that fits wins:
 
 1. The value is the target's own origin or host.
 2. It is the session's user name or password, or something that the session generated earlier.
@@ -11,7 +11,7 @@ The `Correlator` is given the requests in time order, and keeps a `Memory` for e
 6. The client generated it (`generated`).
 7. It is a recent time.
 
-A logged request has no reply to draw on. Those share one empty memory, and skip steps 2 to 4.
+A logged request has no reply to draw on, and skips steps 2 to 4.
 """
 
 from __future__ import annotations
@@ -21,13 +21,10 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import cast
 
-from replaykit.bulk.spill import Spill
-from replaykit.correlate.entities import Entity, subject_of
 from replaykit.correlate.generated.derived import clock_for, derived_value
 from replaykit.correlate.generated.recognise import GeneratedValue
 from replaykit.correlate.generated.references import GeneratedValues
 from replaykit.correlate.links.candidates import Candidate
-from replaykit.correlate.links.context import RequestContext
 from replaykit.correlate.links.embedded import Span, known_spans
 from replaykit.correlate.links.linker import LinkChoice, Linker
 from replaykit.correlate.links.patterns import after_a_word
@@ -37,186 +34,64 @@ from replaykit.correlate.links.request_values import (
     Strictness,
     request_value_of,
 )
-from replaykit.correlate.links.submissions import SentBack, Submissions
 from replaykit.correlate.logins.credentials import (
     CredentialInputs,
     is_basic,
-    remember_logins,
     scheme_and_token,
 )
-from replaykit.correlate.memory import MAX_REMEMBERED, Memory, comes_from
-from replaykit.correlate.replies import ReplyStore, StoredReply, key_word, words_in_reply
-from replaykit.correlate.request_index import RequestIndex
+from replaykit.correlate.memory import MAX_REMEMBERED, comes_from
+from replaykit.correlate.replies import StoredReply, key_word
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
 from replaykit.correlate.sources import GeneratedRef, InputRef, Link, ReplySource, TargetRef
 from replaykit.correlate.table import Shape, is_integer
+from replaykit.correlate.tracker import SessionTracker
 from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
-from replaykit.detect.quoting import Quoting
 from replaykit.detect.values import Kind
 from replaykit.fields.formats.urls import has_matrix
-from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Form, Node, Placeholder, Value, join
-from replaykit.fields.reply import Reply
 from replaykit.fields.tree import children
-from replaykit.traffic.exchange import Exchange, Flag, header
+from replaykit.traffic.exchange import Exchange
 
 _MAX_SEARCHED_TEXT = 4096  # Characters. A longer text is not searched for known values.
-_MAX_SEARCHED_PAGE = 1 << 20  # Bytes of a page that are searched for its headings.
-_HEADING = re.compile(rb"<(?:title|h1|h2)\b[^>]{0,200}>(?:\s*<\w[^>]{0,200}>){0,3}([^<]{1,300})")
-# A name that a page would spell just as it was sent.
-_NEEDS_NO_ESCAPE = re.compile(r"[\w -]{6,60}", re.ASCII)
 # A generator replaces each digit. Only these JSON numbers stay valid after that.
 _STAYS_A_NUMBER = re.compile(r"\d+|\d\.\d+")
-_SAFE_METHODS = frozenset({"HEAD", "OPTIONS"})  # Beside GET.
 _TIME_KINDS = (Kind.DATE, Kind.LONG_NUMBER)
 _UNIQUE = re.compile(r"(?=.*\d)\S{8,}")  # Too long to be in a reply by chance.
 
 
 class Correlator:
-    """Call `begin`, then `source` for the request's values, then `end`."""
-
     def __init__(
         self,
-        request_index: RequestIndex,
-        spill: Spill,
+        tracker: SessionTracker,
         origins: Mapping[str, str],  # Each captured origin to that of its service.
         start_us: Callable[[Exchange], int],
         shape_of: Callable[[str, Role], str],
         is_shared: Callable[[GeneratedValue, str], bool],
         rules: Mapping[FieldId, FieldRule],
         anonymous: Container[int],
-        gate: Quoting,
     ) -> None:
         """`shape_of` gives a text's stand-in, and `is_shared` whether other people sent it too.
 
         `start_us` says when an exchange's capture began. `anonymous` holds the sessions that began
         logged out. `rules` is empty while the votes are being gathered.
         """
-        self._rules, self._anonymous, self._gate = rules, anonymous, gate
-        self._shape: Shape
+        self.tracker, self._rules, self._anonymous = tracker, rules, anonymous
         self._rules_by_shape: defaultdict[Shape, dict[str, FieldRule | None]] = defaultdict(dict)
-        self._rules_of_shape: dict[str, FieldRule | None] = {}
-        self._began_logged_in = False
-        self._request_index, self._start_us = request_index, start_us
-        self._generated = GeneratedValues(request_index, shape_of, is_shared)
-        self._store = ReplyStore(spill)
-        self._linker = Linker(self._store)
-        self._submissions = Submissions()
+        self._request_index, self._start_us = tracker.requests, start_us
+        self._generated = GeneratedValues(tracker.requests, shape_of, is_shared)
+        self._linker = Linker(tracker.replies)
         self._hosts = {seen.partition("//")[2]: own for seen, own in origins.items() if own}
-        self._sessions: dict[int, Memory] = {}
-        self._stateless = self._memory = Memory(-1, set(), [], gate=gate)
-        self._carried: set[tuple[Entity, str]] = set()  # The small ids that this request sends.
-        # The submitted form's controls whose names hold an id, as `quantity[12]` does.
-        self._controls: Mapping[str, LinkChoice] = {}
-        self._line = 0
-        self._subject: Entity = frozenset()
-        self._exchange: Exchange
-        self.remembers_forms = True  # Only needed if `submitted_form` or `_object` will be asked.
         self.inputs = CredentialInputs()
-        self.depends: set[int] = set()  # The lines whose replies this request needs.
-        self.doubts: list[tuple[str, LinkChoice]] = []
-
-    def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
-        self._exchange, self._line, self._shape = exchange, line, shape
-        self._rules_of_shape = self._rules_by_shape[shape]
-        self._began_logged_in = session not in self._anonymous
-        if exchange.flags & Flag.FROM_LOG and session not in self._request_index.logins:
-            self._memory = self._stateless
-            if self.depends or self.doubts:
-                self.depends, self.doubts = set(), []
-            return
-        self.depends, self.doubts, self._carried = set(), [], set()
-        self._subject = subject_of(shape.segments, exchange.body)
-        self._memory = self._sessions.get(session) or self._open(session)
-        self._memory.request, self._controls = RequestContext(exchange.target, exchange.body), {}
-        location, line = self._memory.redirect
-        if location and location.endswith(exchange.target):
-            self.depends.add(line)
-
-    def _open(self, number: int) -> Memory:
-        memory = Memory(number, *self._request_index.of_session(number), gate=self._gate)
-        self._sessions[number] = memory
-        remember_logins(memory, self._request_index)
-        return memory
-
-    def end(self, exchange: Exchange, is_last: bool) -> set[bytes]:
-        """Remember the reply. Returns those of its words that the session's requests use."""
-        memory = self._memory
-        if is_last:
-            self._sessions.pop(memory.number, None)
-            self._store.drop(memory.index.latest)
-        if is_last or memory is self._stateless:
-            return set()
-        cookies = dict(set_cookies(exchange.reply_headers))
-        for name in cookies:
-            memory.jar[name] = self._line
-        if 300 <= exchange.status < 400:
-            location = header(exchange.reply_headers, "location")
-            memory.redirect = location.partition("#")[0], self._line
-        reply = Reply(exchange.status, exchange.reply_headers, exchange.reply_body, cookies)
-        if self.remembers_forms:
-            self._submissions.remember(memory.number, self._line, exchange.target, reply)
-        words = words_in_reply(exchange, memory.wanted) if exchange.status < 500 else set()
-        if words:
-            received = StoredReply(
-                self._line,
-                not exchange.only_reads and exchange.method not in _SAFE_METHODS,
-                exchange.status,
-                self._subject,
-                frozenset(self._carried),
-                self._shape,
-            )
-            self._store.put(received, reply)
-            memory.index.add(received, words)
-        return words
-
-    def jar_holds(self, cookie: str) -> bool:
-        """Whether a reply of this session set the cookie, so that replay will have its own."""
-        if line := self._memory.jar.get(cookie):
-            self.depends.add(line)
-        return bool(line)
-
-    @property
-    def memory(self) -> Memory:
-        """The memory of the current request's session."""
-        return self._memory
 
     def generate(self, text: str, made: GeneratedValue, role: Role) -> Value:
         """Replace a text with a generated value, as the policy asks. Later uses get the same."""
         return self._fresh(text, made, role)
 
-    def submitted_form(self, pairs: Sequence[tuple[str, str | None]]) -> SentBack | None:
-        """The form of an earlier page that the request at hand submits."""
-        found = self._submissions.form(self._memory, self._exchange, pairs)
-        self._controls = found.numbered if found else {}
-        return found
-
-    def submitted_object(self, sent: Mapping[str, object]) -> SentBack | None:
-        """The object of an earlier reply that the request at hand sends back."""
-        return self._submissions.object(self._memory, self._exchange, sent)
-
-    def heading(self) -> Value | None:
-        """The generated name that heads this reply's page, if a redirect led to the page.
-
-        Expecting that name at replay proves that the write before was saved.
-        """
-        exchange, location = self._exchange, self._memory.redirect[0]
-        if not location.endswith(exchange.target) or exchange.status != 200:
-            return None
-        if exchange.protocol != "http" or exchange.flags & Flag.FROM_LOG:
-            return None
-        headings = b" ".join(_HEADING.findall(exchange.reply_body, 0, _MAX_SEARCHED_PAGE))
-        for text, value in self._memory.recent():
-            if comes_from(value, GeneratedRef) and _NEEDS_NO_ESCAPE.fullmatch(text):
-                if re.search(rb"\b%b\b" % re.escape(text.encode()), headings):
-                    return value
-        return None
-
     def is_credential(self, text: str) -> bool:
         """Whether it is the session's user name or password, which a page may have filled in."""
-        own = self._memory.own.get(text)
-        return text in self._memory.passwords or bool(own and comes_from(own, InputRef))
+        own = self.tracker.memory.own.get(text)
+        return text in self.tracker.memory.passwords or bool(own and comes_from(own, InputRef))
 
     def varies(self, word: str) -> bool:
         """Whether a word of some captured path or name will be another one at replay."""
@@ -227,26 +102,30 @@ class Correlator:
 
         `kept` says that the sanitizer would keep the text, and `common` that many people send it.
         """
-        text, memory = node.text, self._memory
-        if memory is self._stateless and (common or text.isdigit()) and len(text) < 6:
+        text, memory = node.text, self.tracker.memory
+        if not self.tracker.remembers and (common or text.isdigit()) and len(text) < 6:
             # A shortcut for most of a log. With no replies to link to, a short number can only be
             # the id that a login gave.
             return self._of_the_account(node)
-        if node.form is Form.KEY and memory is not self._stateless and text in self._controls:
-            return self._take(self._controls[text], node.address)
+        if node.form is Form.KEY and self.tracker.remembers and text in self.tracker.controls:
+            return self._take(self.tracker.controls[text], node.address)
         found = self._target(node) or self._source(node, role, kept, common)
         if found and node.form is Form.NUMBER and not _STAYS_A_NUMBER.fullmatch(text):
             if isinstance(found[0], Placeholder) and isinstance(found[0].source, GeneratedRef):
                 return None
-        if node.form is Form.SEGMENT and memory is not self._stateless and not text.isdigit():
+        if node.form is Form.SEGMENT and self.tracker.remembers and not text.isdigit():
             if found:
                 self._generated.note_varying(text)
-            elif kept and self._exchange.status < 400 and len(memory.route_words) < MAX_REMEMBERED:
+            elif (
+                kept
+                and self.tracker.exchange.status < 400
+                and len(memory.route_words) < MAX_REMEMBERED
+            ):
                 memory.route_words.add((node.name, text))
         return found
 
     def _source(self, node: Node, role: Role, kept: bool, common: bool) -> Value | None:
-        text, memory = node.text, self._memory
+        text, memory = node.text, self.tracker.memory
         kind = kind_of(text)
         if kind in (Kind.EMPTY, Kind.BOOLEAN):
             return None
@@ -257,8 +136,8 @@ class Correlator:
             # linked to a reply, but is never generated.
             generated, kept = None, False
         else:
-            generated = self._generated.find(node, role, kept, self._line, memory)
-        if memory is not self._stateless:
+            generated = self._generated.find(node, role, kept, self.tracker.line, memory)
+        if self.tracker.remembers:
             if role is Role.CREDENTIAL and (found := self._after_scheme(node)):
                 return found
             kept = kept and not generated and not memory.is_slug(text)
@@ -266,7 +145,7 @@ class Correlator:
             # sessions always link is searched for even when its value is common.
             is_open = common and self._is_always_linked(node.address)
             use = self._use(node, kind, role, kept and not is_open, common and not is_open)
-            if use and generated and kind is Kind.WORDS and generated.line == self._line:
+            if use and generated and kind is Kind.WORDS and generated.line == self.tracker.line:
                 use = use._replace(strictness=Strictness.WHOLE_FIELD)
             if found := use and self._follow(use, node.address):
                 return found
@@ -286,9 +165,11 @@ class Correlator:
             is_compound = self._extends_a_link(node) or self._extends_its_own(node, generated)
             return None if is_compound else self._fresh(text, generated, role)
         if not kept and kind in _TIME_KINDS:
-            now_us = self._exchange.start_us
-            sent_us = None if memory is self._stateless else now_us
-            clock = clock_for(node, kind, role, sent_us, self._start_us(self._exchange), now_us)
+            now_us = self.tracker.exchange.start_us
+            sent_us = now_us if self.tracker.remembers else None
+            clock = clock_for(
+                node, kind, role, sent_us, self._start_us(self.tracker.exchange), now_us
+            )
             return (Placeholder(clock),) if clock else None
         return None
 
@@ -297,7 +178,7 @@ class Correlator:
 
         It is what `source` would find. None means that `source` has to be asked.
         """
-        text, memory, rule = node.text, self._memory, self._rule(node.address)
+        text, memory, rule = node.text, self.tracker.memory, self._rule(node.address)
         if not rule or memory.has_met(text):
             return None
         if holders := memory.index.holding(key_word(text)):
@@ -305,10 +186,10 @@ class Correlator:
                 text, holders, rule.settled, memory
             ):
                 memory.note_link(text, None, link)
-                self.depends.add(link.line)
+                self.tracker.depends.add(link.line)
                 return link
         elif rule.always_generates and role is not Role.CSRF:
-            generated = self._generated.find(node, role, False, self._line, memory)
+            generated = self._generated.find(node, role, False, self.tracker.line, memory)
             if generated and generated.kind == "uuid" and "." not in text:
                 placeholder = self._fresh(text, generated, role)[0]
                 assert isinstance(placeholder, Placeholder)
@@ -327,18 +208,20 @@ class Correlator:
 
     def container_source(self, node: Node, role: Role) -> Value | None:
         """As `source`, for a value that has others inside it, such as a JWT, taken whole."""
-        text, memory = node.text, self._memory
+        text, memory = node.text, self.tracker.memory
         if node.form is Form.BODY or node.address == "header.referer":
             return None
         if node.form is Form.SEGMENT and has_matrix(text):
             return None  # Its `;` and `=` are syntax, which an extracted value would have escaped.
         if own := memory.recall(node, role, kept=False):
             return own
-        if node.address == "header.authorization" and (" " in text or is_basic(self._exchange)):
+        if node.address == "header.authorization" and (
+            " " in text or is_basic(self.tracker.exchange)
+        ):
             return None
         kind = kind_of(text)
         is_url = text.startswith(("/", "http")) and kind is not Kind.TOKEN
-        if memory is not self._stateless and (not is_url or is_random(text.rpartition("?")[2])):
+        if self.tracker.remembers and (not is_url or is_random(text.rpartition("?")[2])):
             use = self._use(node, kind, role, kept=False, common=False)
             if found := use and self._follow(use, node.address):
                 return found
@@ -374,7 +257,7 @@ class Correlator:
             and own in node.text
             and comes_from(value, GeneratedRef)
             and not own.isalpha()
-            for own, value in self._memory.recent()
+            for own, value in self.tracker.memory.recent()
         )
 
     def may_be_stale_id(self, node: Node, role: Role) -> bool:
@@ -383,24 +266,24 @@ class Correlator:
         if not is_id or not is_integer(node.text) or node.text == "0" or node.form is Form.KEY:
             return False
         is_sent_along = node.address.startswith(("cookie.", "header.referer"))
-        is_accepted = self._memory is not self._stateless and 200 <= self._exchange.status < 400
-        is_http = self._exchange.protocol == "http"
+        is_accepted = self.tracker.remembers and 200 <= self.tracker.exchange.status < 400
+        is_http = self.tracker.exchange.protocol == "http"
         return is_accepted and is_http and not (is_sent_along or self._numbers_a_call(node))
 
     def _numbers_a_call(self, node: Node) -> bool:
         """Whether this is the `id` of a JSON-RPC call, which only pairs it with its reply."""
-        return node.address == "json.id" and b'"jsonrpc"' in self._exchange.body
+        return node.address == "json.id" and b'"jsonrpc"' in self.tracker.exchange.body
 
     def _wraps(self, node: Node) -> bool:
         """Whether the client put a credential together itself, as in base64 of `user:token`."""
         leaves: list[Node] = []
         descend(children(node) or (), leaves, [])
-        return any(self._memory.knows(leaf.text) for leaf in leaves)
+        return any(self.tracker.memory.knows(leaf.text) for leaf in leaves)
 
     def embedded(self, node: Node) -> list[Span]:
         """Known values inside a longer text: their spans, in order, and what stands for each."""
-        text, memory = node.text, self._memory
-        if memory is self._stateless or len(text) > _MAX_SEARCHED_TEXT:
+        text, memory = node.text, self.tracker.memory
+        if not self.tracker.remembers or len(text) > _MAX_SEARCHED_TEXT:
             return []
         if text.isalnum() and not after_a_word(text):
             return []
@@ -419,7 +302,9 @@ class Correlator:
     ) -> RequestValue | None:
         if self._numbers_a_call(node):
             return None
-        return request_value_of(node, kind, role, kept, common, self._shape.segments, self._subject)
+        return request_value_of(
+            node, kind, role, kept, common, self.tracker.shape.segments, self.tracker.subject
+        )
 
     def is_sourceless(self, node: Node, role: Role) -> bool:
         """For a value that a crowd sends: whether only a session's own values could explain it."""
@@ -432,15 +317,15 @@ class Correlator:
 
     def _rule(self, address: str) -> FieldRule | None:
         """The plan's rule for a field of the request at hand."""
-        rules = self._rules_of_shape
+        rules = self._rules_by_shape[self.tracker.shape]
         if address not in rules:
-            rules[address] = self._rules.get(field_id(self._shape, address))
+            rules[address] = self._rules.get(field_id(self.tracker.shape, address))
         return rules[address]
 
     def _follow(self, use: RequestValue, address: str) -> Value | None:
         """Link a value to an earlier reply, as far as its field's rule allows."""
         if use.strictness is Strictness.SMALL_ID:
-            self._carried.add((use.entity, use.text))
+            self.tracker.carried.add((use.entity, use.text))
         rule = self._rule(address)
         is_unique = is_random(use.text) or _UNIQUE.fullmatch(use.text) is not None
 
@@ -454,13 +339,15 @@ class Correlator:
             if "referer" in address or not (rule.sources or is_unique):
                 return None
         settled = rule.settled if rule else None
-        choice = self._linker.follow(use, address, self._line, self._memory, agreement, settled)
+        choice = self._linker.follow(
+            use, address, self.tracker.line, self.tracker.memory, agreement, settled
+        )
         return self._take(choice, address) if choice else None
 
     def _take(self, choice: LinkChoice, address: str) -> Value:
-        self.depends.add(choice.link.line)
+        self.tracker.depends.add(choice.link.line)
         if choice.doubt and "referer" not in address:
-            self.doubts.append((address, choice))
+            self.tracker.doubts.append((address, choice))
         return (Placeholder(choice.link),)
 
     def _after_scheme(self, node: Node) -> Value | None:
@@ -479,20 +366,23 @@ class Correlator:
     def _of_the_account(self, node: Node) -> Value | None:
         """The input that replaces a value which a login gave before the capture began."""
         rule = self._rule(node.address)
-        if not (rule and rule.input) or (status := self._exchange.status) == 401:
+        if not (rule and rule.input) or (status := self.tracker.exchange.status) == 401:
             return None
         # A session that began logged out links to its own login instead. The exceptions are a value
         # that every login gives alike, and a credential that was accepted all the same.
-        if self._began_logged_in or rule.outlives_login or (rule.proves_login and status < 300):
+        is_logged_in = self.tracker.session not in self._anonymous
+        if is_logged_in or rule.outlives_login or (rule.proves_login and status < 300):
             return (Placeholder(self.inputs.named(rule.input, node)),)
         return None
 
     def _input(self, node: Node, role: Role) -> Value | None:
-        found = self.inputs.for_token(node, role, self._exchange, self._memory.logs_in)
+        found = self.inputs.for_token(
+            node, role, self.tracker.exchange, self.tracker.memory.logs_in
+        )
         return (Placeholder(found),) if found else None
 
     def _fresh(self, text: str, generated: GeneratedValue, role: Role) -> Value:
-        memory = None if self._memory is self._stateless else self._memory
+        memory = self.tracker.memory if self.tracker.remembers else None
         return self._generated.reference(text, generated, role, memory)
 
     def _derived(self, text: str) -> Value | None:
@@ -500,10 +390,10 @@ class Correlator:
             generated = self._generated.unshared(original)
             return self._fresh(original, generated, Role.NONE) if generated else None
 
-        if not (placeholder := derived_value(text, self._memory, upcoming)):
+        if not (placeholder := derived_value(text, self.tracker.memory, upcoming)):
             return None
         if isinstance(placeholder.source, Link):
-            self.depends.add(placeholder.source.line)
+            self.tracker.depends.add(placeholder.source.line)
         else:
-            self._memory.keep(text, (placeholder,))
+            self.tracker.memory.keep(text, (placeholder,))
         return (placeholder,)

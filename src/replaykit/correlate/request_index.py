@@ -172,12 +172,16 @@ class RequestIndex:
 
     def close(self, session: int) -> None:
         if notes := self._open.pop(session, None):
-            self._closed[session] = self._spill.put((notes.wanted, notes.generated_texts))
+            # marshal would sort a set, which takes many times as long as joining it.
+            self._closed[session] = self._spill.put(
+                (b" ".join(notes.wanted), notes.generated_texts)
+            )
 
     def of_session(self, session: int) -> tuple[set[bytes], list[str]]:
         """The words that its requests use, and the first values that it makes up."""
         handle = self._closed.get(session)
-        return self._spill.get(handle) if handle else (set(), [])
+        wanted, generated_texts = self._spill.get(handle) if handle else (b"", [])
+        return set(wanted.split()), generated_texts
 
     @property
     def is_crowd(self) -> bool:

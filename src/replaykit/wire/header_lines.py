@@ -1,9 +1,10 @@
-"""HTTP/1 header lines. Most repeat from one message to the next, so each is parsed only once."""
+"""HTTP/1 header lines. Most lines and many whole heads repeat, so each is parsed only once."""
 
 from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Mapping
 from typing import Final
 
 from replaykit.traffic.exchange import Headers
@@ -32,18 +33,24 @@ class HeaderLines(dict[bytes, tuple[str, str]]):
 
     def __init__(self) -> None:
         self._fields: dict[bytes, tuple[str, str]] = {}
+        self._blocks: dict[bytes, tuple[Headers, Mapping[str, str]]] = {}
         self._size = 0
 
-    def parse(self, block: bytes) -> tuple[Headers, dict[str, str]]:
+    def parse(self, block: bytes) -> tuple[Headers, Mapping[str, str]]:
         """The headers, and by lower-case name those that say how to read the message."""
+        if known := self._blocks.get(block):
+            return known
         if self._size > _MAX_REMEMBERED_BYTES:
             self.clear()
             self._fields.clear()
+            self._blocks.clear()
             self._size = 0
         lines = block.splitlines()
         headers = tuple(map(self.__getitem__, lines))
         fields = dict(filter(None, map(self._fields.get, lines)))
         if INVALID not in fields:
+            self._blocks[block] = headers, fields
+            self._size += len(block) + 3 * _ENTRY_OVERHEAD
             return headers, fields
         if _FOLD.search(block):
             return self.parse(_FOLD.sub(b" ", block))

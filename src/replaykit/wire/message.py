@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -21,7 +22,7 @@ def is_valid_header(name: str, value: str) -> bool:
 
 class Message(Struct, eq=False):
     headers: Headers
-    fields: dict[str, str]  # By lower-case name: the host, and what describes the body.
+    fields: Mapping[str, str]  # By lower-case name: the host, and what describes the body.
     began: Moment
     last_us: int = 0
     method: str = ""

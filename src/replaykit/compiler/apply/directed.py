@@ -84,7 +84,7 @@ def reserve_generated(index: Index, sanitizer: Sanitizer) -> dict[str, Generated
 
 
 class Directions:
-    """Applies those rules. Call `begin`, then `source` for a request's values, then `end`."""
+    """Applies those rules. Call `source` for a request's values, and then `end`."""
 
     def __init__(
         self,
@@ -94,26 +94,21 @@ class Directions:
         spill: Spill,
     ) -> None:
         self._policy, self._correlator = sanitizer.policy, correlator
+        self._tracker = correlator.tracker
         self._generated, self._spill = generated, spill
         self._routes = [rule.source for rule in self._policy.rules if rule.source]
         self.is_active = bool(self._routes or generated)
         self._earlier: dict[int, deque[_Earlier]] = {}
-        self._line = self._session = 0
-        self._shape: Shape
-        self._exchange: Exchange
-
-    def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
-        self._exchange, self._line, self._session, self._shape = exchange, line, session, shape
 
     def end(self, exchange: Exchange, is_last: bool) -> None:
-        shape = self._shape
+        shape = self._tracker.shape
         if is_last:
-            self._earlier.pop(self._session, None)
+            self._earlier.pop(self._tracker.session, None)
         elif exchange.reply_headers and any(route.fullmatch(shape.label) for route in self._routes):
             handle = self._spill.put((exchange.status, exchange.reply_headers, exchange.reply_body))
             is_whole = not exchange.flags & Flag.REPLY_BODY_MISSING
-            kept = self._earlier.setdefault(self._session, deque(maxlen=_REPLIES_KEPT))
-            kept.appendleft(_Earlier(self._line, shape, handle, is_whole))
+            kept = self._earlier.setdefault(self._tracker.session, deque(maxlen=_REPLIES_KEPT))
+            kept.appendleft(_Earlier(self._tracker.line, shape, handle, is_whole))
 
     def source(self, field: Field, node: Node) -> Value | None:
         """The reference that a rule gives a value; None if the plan should decide."""
@@ -129,10 +124,10 @@ class Directions:
 
     def _is_early_use(self, made: GeneratedValue, field: Field, node: Node) -> bool:
         """Whether a session sends a generated name before the request that creates it."""
-        is_route_word = node.form is Form.SEGMENT and self._exchange.status < 400
+        is_route_word = node.form is Form.SEGMENT and self._tracker.exchange.status < 400
         return (
-            made.session == self._session
-            and self._line < made.line
+            made.session == self._tracker.session
+            and self._tracker.line < made.line
             and len(node.text) >= _SHORTEST_NAME
             and not (is_route_word or node.form is Form.KEY)
             and not self._policy.rule_for(field, node.text)
@@ -140,14 +135,14 @@ class Directions:
 
     def _link(self, rule: Rule, field: Field, node: Node) -> Value | None:
         """Link to the latest reply that gave the value, or else to one whose body is missing."""
-        if self._exchange.flags & Flag.FROM_LOG:
+        if self._tracker.exchange.flags & Flag.FROM_LOG:
             return None
         assert rule.source and rule.capture
         name = slug(node.name) if is_control_name(node.name) else "value"
         plain = ExtractionRule(name, rule.capture, secret=rule.secret or field.role in SECRET_ROLES)
         replies = [
             each
-            for each in self._earlier.get(self._session, ())
+            for each in self._earlier.get(self._tracker.session, ())
             if rule.source.fullmatch(each.shape.label)
         ]
         found = next(self._replies_holding(replies, plain, node), None)
@@ -155,7 +150,7 @@ class Directions:
         if earlier is None:
             return None
         self._policy.note_used(rule)
-        self._correlator.depends.add(earlier.line)
+        self._tracker.depends.add(earlier.line)
         return (
             Placeholder(Link(earlier.line, extraction, ReplySource(earlier.shape, rule.capture))),
         )
@@ -164,7 +159,7 @@ class Directions:
         self, replies: list[_Earlier], plain: ExtractionRule, node: Node
     ) -> Iterator[tuple[_Earlier, ExtractionRule]]:
         """Yield each reply in which the rule finds the value, with a rule that picks just that."""
-        how, memory = plain.extractor, self._correlator.memory
+        how, memory = plain.extractor, self._tracker.memory
         for earlier in replies:
             status, headers, body = self._spill.get(earlier.handle)
             reply = Reply(status, headers, body, dict(set_cookies(headers)))

@@ -2,56 +2,33 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from dataclasses import dataclass
 
 from replaykit.compiler.apply.directed import Directions
 from replaykit.compiler.apply.journal import Journal, ValueDecision
-from replaykit.compiler.apply.planned import Planned
 from replaykit.compiler.apply.rewriter import Rewriter
-from replaykit.compiler.apply.seeds import SeedMaps
-from replaykit.correlate.correlator import Correlator
 from replaykit.correlate.table import Shape
 from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.node import Node, Value
-from replaykit.sanitize.sanitizer import Sanitizer
-from replaykit.traffic.exchange import Exchange
 
 
+@dataclass(eq=False)
 class JournalingRewriter(Rewriter):
     """Applies `link` and `generate` rules before anything else, and notes its decisions."""
 
-    def __init__(
-        self,
-        sanitizer: Sanitizer,
-        correlator: Correlator,
-        planned: Planned,
-        seeds: SeedMaps,
-        caveats: Counter[str],
-        inline: bool,
-        directions: Directions,
-        journal: Journal | None,
-    ) -> None:
-        super().__init__(sanitizer, correlator, planned, seeds, caveats, inline)
-        self.directions, self._journal = directions, journal
-        # The decisions about the current request; None unless the journal wants it.
-        self._noted: list[ValueDecision] | None = None
+    directions: Directions
+    _journal: Journal | None
+    # The decisions about the current request; None unless the journal wants it.
+    _noted: list[ValueDecision] | None = None
 
-    def begin(self, exchange: Exchange, line: int, session: int, shape: Shape) -> None:
-        if self.directions.is_active:
-            self.directions.begin(exchange, line, session, shape)
+    def begin(self, line: int, shape: Shape, submits: bool) -> bool:
+        """True if votes, the journal or the policy have to see each value of this request."""
+        self.scope, self.submits = shape.label, submits
         self._noted = self._journal.begin(line, shape) if self._journal else None
-
-    @property
-    def follows_each_value(self) -> bool:
-        """Whether votes, the journal or the policy have to see each value of this request."""
         return self._noted is not None or self.votes is not None or self.directions.is_active
 
-    def end(self, exchange: Exchange, is_last: bool) -> None:
-        if self.directions.is_active:
-            self.directions.end(exchange, is_last)
-
     def leave_to_submission(self, nodes: list[Node]) -> bool:
-        survey, policy = self._sanitizer.survey, self._sanitizer.policy
+        survey, policy = self.sanitizer.survey, self.sanitizer.policy
         fields = [(survey.field(self.scope, node), node) for node in nodes]
         if any(policy.source_rule_for(field, node.text) for field, node in fields):
             return False
@@ -64,17 +41,17 @@ class JournalingRewriter(Rewriter):
         noted = self._noted
         if noted is None and not self.directions.is_active:
             return super().value(node)
-        field = self._sanitizer.survey.field(self.scope, node)
-        before, doubts = len(noted or ()), len(self.correlator.doubts)
+        field = self.sanitizer.survey.field(self.scope, node)
+        before, doubts = len(noted or ()), len(self.tracker.doubts)
         directed = self.directions.source(field, node) if self.directions.is_active else None
         if directed:
-            if self._stays(field, node):
-                self._sanitizer.scan.allow(node.text)
+            if self.stays(field, node):
+                self.sanitizer.scan.allow(node.text)
             self._vote(field, node, directed, kept=False)
         result = self._sourced(field, node, directed) if directed else super().value(node)
         # A value that was opened has the decisions of its parts instead.
         if noted is not None and len(noted) == before and node.address not in STANDARD_HEADERS:
-            by_policy = bool(directed or self._sanitizer.policy.rule_for(field, node.text))
-            choice = next((choice for _, choice in self.correlator.doubts[doubts:]), None)
+            by_policy = bool(directed or self.sanitizer.policy.rule_for(field, node.text))
+            choice = next((choice for _, choice in self.tracker.doubts[doubts:]), None)
             noted.append(ValueDecision(field, node, result, by_policy, choice))
         return result

@@ -14,28 +14,33 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import lru_cache
-from typing import NamedTuple
 
-from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
-from replaykit.compiler.draft import Item, sources_in
+from msgspec import Struct
+
+from replaykit.compiler.apply.rewriter import ACTIONS, Rewriter
+from replaykit.compiler.draft import Item
 from replaykit.compiler.part_cache import PartCache, TokenCache
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.replies import words_as_indexed
 from replaykit.correlate.sources import GeneratedRef, Link
-from replaykit.detect.inner import STANDARD_HEADERS
+from replaykit.detect.inner import STANDARD_HEADERS, descend
 from replaykit.fields.http import Part
-from replaykit.fields.node import Placeholder
+from replaykit.fields.node import Form, Node, Placeholder
 from replaykit.sanitize.decide.survey import Field
 
 _HEADERS_OF_A_SESSION = 16
 
 
-class _Constant(NamedTuple):
+class _Constant(Struct):
     items: list[Item]
-    values: Collection[str] | None  # None if the part turned out to be no constant.
+    values: Collection[str]
 
 
-class _SentHeader(NamedTuple):
+# In place of a constant: a part that has come only once so far, and one that turned out to be none.
+_MET_ONCE, _VARYING = _Constant([], ()), _Constant([], ())
+
+
+class _SentHeader(Struct):
     items: list[Item]
     depends: set[int]
     words: list[bytes]
@@ -47,95 +52,135 @@ def _is_standard(name: str) -> bool:
 
 
 class KnownParts:
-    def __init__(self, rewriter: JournalingRewriter) -> None:
-        self._rewriter, self._correlator = rewriter, rewriter.correlator
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter, self._tracker = rewriter, rewriter.tracker
         self._standard: PartCache[list[Item]] = PartCache()
         self._constants: PartCache[_Constant] = PartCache()
         self._tokens: TokenCache[tuple[Field, Item]] = TokenCache()
         self._may_reuse = False  # Whether constants and tokens serve the request at hand.
         self._sent: dict[int, dict[Part, _SentHeader]] = {}  # By session.
 
-    def items(
-        self, parts: list[Part], compiler: ProtocolCompiler, session: int, is_refused: bool
-    ) -> list[Item]:
-        """Rewrite the current request's parts. After a 401 (`is_refused`), no cache is used."""
+    def items(self, parts: list[Part], compiler: ProtocolCompiler, is_followed: bool) -> list[Item]:
+        """Rewrite the parts of the request at hand. `is_followed` if each value has to be seen."""
         items: list[Item] = []
         rewriter, standard = self._rewriter, self._standard.get
-        self._may_reuse = compiler.has_records and not (
-            rewriter.follows_each_value or rewriter.submits
-        )
+        self._may_reuse = compiler.has_records and not (is_followed or rewriter.submits)
         for part in parts:
-            section, name, _ = part
-            if is_refused or section == "cookie":
+            if (section := part[0]) == "header":
+                items += standard(part) or self._header(part, compiler)
+            elif section == "cookie":
                 items += compiler.items(part, rewriter)
-            elif section != "header":
-                items += self._rewritten(part, compiler)
-            elif known := standard(part):
-                items += known
-            elif _is_standard(name):
-                self._standard.put(part, part, known := compiler.items(part, rewriter))
-                items += known
             else:
-                items += self._header(part, compiler, session)
+                items += self._rewritten(part, compiler)
         return items
 
-    def replied(self, session: int, words: set[bytes]) -> None:
+    def replied(self, words: set[bytes]) -> None:
         """Forget the session's headers that share a word with its latest reply."""
-        if sent := self._sent.get(session):
+        if sent := self._sent.get(self._tracker.session):
             for part in [part for part, known in sent.items() if not words.isdisjoint(known.words)]:
                 del sent[part]
 
-    def close(self, session: int) -> None:
-        self._sent.pop(session, None)
+    def close(self) -> None:
+        self._sent.pop(self._tracker.session, None)
 
-    def _rewritten(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
-        rewriter = self._rewriter
-        if not self._may_reuse:
-            return compiler.items(part, rewriter)
-        shape = rewriter.planned.shape
-        if token := self._tokens.get(shape, part):
-            node, (field, item) = token
-            if source := rewriter.settled_source(field, node):
-                return [_with_source(item, source)]
-        known, memory = self._constants.get((shape, part)), self._correlator.memory
-        if known and known.values is not None and not memory.bears_on(known.values):
-            return known.items
-        rewriter.met_rare_value, rewriter.last_sourced = False, None
-        items = compiler.items(part, rewriter)
-        if not (known or rewriter.met_rare_value):
-            values = rewriter.constants_in(compiler.nodes(part))
-            if values is None or not memory.bears_on(values):
-                self._constants.put((shape, part), part, _Constant(items, values))
-        elif not token:
-            self._note_token(part, items)
-        return items
-
-    def _note_token(self, part: Part, items: list[Item]) -> None:
-        """Cache a part that was just rewritten, if its one placeholder is a token at its end."""
-        if (sourced := self._rewriter.last_sourced) and len(items) == 1:
-            (field, node), tree = sourced, items[0].tree
-            last = tree[-1] if type(tree) is tuple else None
-            is_alone = isinstance(last, Placeholder) and len([*sources_in(tree)]) == 1
-            if is_alone and last and not last.filters and type(last.source) in (Link, GeneratedRef):
-                self._tokens.put(self._rewriter.planned.shape, part, node, (field, items[0]))
-
-    def _header(self, part: Part, compiler: ProtocolCompiler, session: int) -> list[Item]:
+    def _header(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """Rewrite a header once for each session, and remember which replies it depends on."""
-        correlator = self._correlator
-        sent = self._sent.get(session) or self._sent.setdefault(session, {})
-        if known := sent.pop(part, None):
-            correlator.depends |= known.depends
-        else:
-            others, correlator.depends = correlator.depends, set()
-            items = self._rewritten(part, compiler)
-            _, _, raw = part
-            known = _SentHeader(items, correlator.depends, words_as_indexed(raw))
-            others |= known.depends
-            correlator.depends = others
+        (_, name, raw), tracker = part, self._tracker
+        if _is_standard(name):
+            self._standard.put(part, part, items := compiler.items(part, self._rewriter))
+            return items
+        sent = self._sent.get(tracker.session) or self._sent.setdefault(tracker.session, {})
+        if not (known := sent.pop(part, None)):
+            others, tracker.depends = tracker.depends, set()
+            known = _SentHeader(
+                self._rewritten(part, compiler), tracker.depends, words_as_indexed(raw)
+            )
+            tracker.depends = others
             if len(sent) >= _HEADERS_OF_A_SESSION:
                 del sent[next(iter(sent))]
+        tracker.depends |= known.depends
         sent[part] = known
         return known.items
+
+    def _rewritten(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
+        rewriter, shape, memory = self._rewriter, self._tracker.shape, self._tracker.memory
+        if not self._may_reuse:
+            return compiler.items(part, rewriter)
+        if token := self._tokens.get(shape, part):
+            node, (field, item) = token
+            if source := self._settled_source(field, node):
+                return [_with_source(item, source)]
+        known = self._constants.get((shape, part))
+        if known and known.items and not memory.bears_on(known.values):
+            return known.items
+        items = compiler.items(part, rewriter)
+        if not token and (before := _before_a_token(items)) is not None:
+            self._note_token(part, compiler, items[0], before)
+        elif not known:
+            self._constants.put((shape, part), part, _MET_ONCE)
+        elif known is _MET_ONCE:
+            if (values := self._constants_in(compiler.nodes(part))) is None:
+                self._constants.put((shape, part), part, _VARYING)
+            elif not memory.bears_on(values):
+                self._constants.put((shape, part), part, _Constant(items, values))
+        return items
+
+    def _constants_in(self, roots: list[Node]) -> set[str] | None:
+        """The values of a part, if a crowd sends them all and no rule covers any; else None."""
+        rewriter, sanitizer = self._rewriter, self._rewriter.sanitizer
+        leaves: list[Node] = []
+        containers: list[Node] = []
+        descend(roots, leaves, containers)
+        if rewriter.seeds or any(node.form is not Form.BODY for node in containers):
+            return None
+        for node in (*containers, *leaves):
+            field = sanitizer.survey.field(rewriter.scope, node)
+            if sanitizer.policy.covering(field):
+                return None
+            if node.form is Form.BODY:
+                continue
+            evidence = sanitizer.keep_rules.reason_to_keep(field, node)
+            if evidence is None or node.text not in field.crowd:
+                return None
+            if node.form is not Form.KEY and not (
+                evidence.is_common and rewriter.correlator.is_sourceless(node, field.role)
+            ):
+                return None
+        return {node.text for node in leaves if node.form is not Form.KEY}
+
+    def _note_token(self, part: Part, compiler: ProtocolCompiler, item: Item, before: str) -> None:
+        """Cache a part whose item is the text `before` and a placeholder, if that is a token."""
+        (section, _, raw), rewriter = part, self._rewriter
+        if section == "body" or rewriter.seeds:
+            return
+        leaves: list[Node] = []
+        descend(compiler.nodes(part), leaves, [])
+        value = raw.partition("=")[2] if section == "query" else raw
+        if leaves and value == before + (node := leaves[-1]).text:
+            field = rewriter.sanitizer.survey.field(rewriter.scope, node)
+            if not rewriter.sanitizer.policy.covering(field):
+                self._tokens.put(self._tracker.shape, part, node, (field, item))
+
+    def _settled_source(self, field: Field, node: Node) -> object:
+        """The source of a token, if its field's rule settles it and no record's plan comes first."""
+        rewriter, planned = self._rewriter, self._rewriter.planned
+        if planned.is_active and (planned.has_first(node) or planned.may_be_absent(node)):
+            return None
+        if source := rewriter.correlator.settled_source(node, field.role):
+            action, why = ACTIONS[type(source)]
+            rewriter.sanitizer.hide_token(field, node.text, action, why)
+        return source
+
+
+def _before_a_token(items: list[Item]) -> str | None:
+    """If a part became one plain link or generated value: the text before that. Else None."""
+    tree = items[0].tree if len(items) == 1 else None
+    if type(tree) is not tuple or not isinstance(last := tree[-1], Placeholder):
+        return None
+    if last.filters or type(last.source) not in (Link, GeneratedRef):
+        return None
+    before = tree[0] if len(tree) == 2 else ""
+    return before if len(tree) <= 2 and isinstance(before, str) else None
 
 
 def _with_source(item: Item, source: object) -> Item:

@@ -82,17 +82,17 @@ class Planned:
         """Equal parts of two logged requests are rewritten alike if this is equal too."""
         return tuple(self._first.values())
 
-    def begin(self, line: int) -> None:
+    def begin(self, line: int, session: int, shape: Shape) -> None:
         table, plan = self._table, self._plan
-        self._line, self._session, self.shape = line, table.session[line], table.shape(line)
+        self._line, self._session, self.shape = line, session, shape
         self.is_half_finished = line in plan.half_finished
         if self._remembers:
-            if not (history := self._histories.get(self._session)):
-                history = self._histories[self._session] = RequestHistory()
+            if not (history := self._histories.get(session)):
+                history = self._histories[session] = RequestHistory()
             self.history = history
         if self.is_active:
             self._first, self._last, self.records, self.depends = {}, {}, {}, set()
-        self.is_active = self.shape in self._shapes
+        self.is_active = shape in self._shapes
         if not self.is_active:
             return
         keys, mentions = plan.records.keys, table.mentions(line)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import compress
 
 from replaykit.compiler.apply.planned import Planned, Source
@@ -25,7 +26,7 @@ from replaykit.correlate.sources import (
 )
 from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
-from replaykit.detect.inner import STANDARD_HEADERS, descend, pieces
+from replaykit.detect.inner import STANDARD_HEADERS, pieces
 from replaykit.detect.names import Role
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.graphql_text import ENUM
@@ -39,7 +40,7 @@ from replaykit.sanitize.sanitizer import Sanitizer
 from replaykit.traffic.exchange import to_bytes
 
 # What the review reports for each kind of source: the action, and the reason.
-_ACTIONS: dict[type, tuple[str, str]] = {
+ACTIONS: dict[type, tuple[str, str]] = {
     Link: ("linked", "an earlier reply gives it"),
     GeneratedRef: ("fresh", "the client made it up"),
     InputRef: ("input", "it is a credential"),
@@ -58,46 +59,40 @@ _FIXED_ID = "may be an id; no reply gave it, so the same number is sent every ti
 _UNISSUED = "was in no captured reply, so a made-up one is sent"
 
 
+@dataclass(eq=False)
 class Rewriter:
     """What a protocol's compiler passes captured values through. Most need only `text`."""
 
-    def __init__(
-        self,
-        sanitizer: Sanitizer,
-        correlator: Correlator,
-        planned: Planned,
-        seeds: SeedMaps,
-        caveats: Counter[str],
-        inline: bool,
-    ) -> None:
-        self._sanitizer, self.correlator, self._seeds = sanitizer, correlator, seeds
-        self.planned, self._caveats = planned, caveats
+    sanitizer: Sanitizer
+    correlator: Correlator
+    planned: Planned
+    seeds: SeedMaps
+    _caveats: Counter[str]
+    inline: bool  # Whether the workload will be chains, and not a timeline.
+
+    def __post_init__(self) -> None:
+        self.tracker = self.correlator.tracker
         self.votes: Votes | None = None  # Told what becomes of each value.
         self._names: set[str] = set()
-        self.inline = inline  # Whether the workload will be chains, and not a timeline.
         self.submits = False  # Whether the body at hand may be written as changes to a form.
-        # These two tell `KnownParts` what to cache: whether a value was not a crowd's, and the last
-        # value that got a source with no policy involved.
-        self.met_rare_value = False
-        self.last_sourced: tuple[Field, Node] | None = None
         self.scope = ""  # The route of the request at hand.
         self.notes: list[str] = []  # For the reviewer, about the request at hand.
 
     def text(self, raw: str, nodes: list[Node]) -> Value:
         """`raw` with its values rewritten. It is the same object if nothing changed."""
-        if self._sanitizer.policy.drops:
+        if self.sanitizer.policy.drops:
             nodes = list(self._with_dropped_members(raw, nodes))
         changes = []
         for node in nodes:
             if (new := self.value(node)) is not node.text:
                 changes.append((node, new))
             elif node.escape.whole:  # All that it encodes was kept, so its encoding is no leak.
-                self._sanitizer.scan.allow(raw[node.start : node.end])
+                self.sanitizer.scan.allow(raw[node.start : node.end])
         return splice(raw, changes) if changes else raw
 
     def _with_dropped_members(self, raw: str, nodes: list[Node]) -> Iterator[Node]:
         """The nodes, with each member that the policy drops in place of the values inside it."""
-        sanitizer, dropped_until = self._sanitizer, 0
+        sanitizer, dropped_until = self.sanitizer, 0
         for node in nodes:
             if node.start < dropped_until:
                 continue
@@ -111,11 +106,11 @@ class Rewriter:
 
     def value(self, node: Node) -> Value | None:
         """What to send in a node's place; None if the policy drops it."""
-        sanitizer, address = self._sanitizer, node.address
+        sanitizer, address = self.sanitizer, node.address
         field = sanitizer.survey.field(self.scope, node)
         if sanitizer.policy.rules and (rule := sanitizer.rule_for(field, node)):
             return self._linked(rule, field, node) or self._by_rule(rule, field, node)
-        if node.form is Form.KEY and node.text in field.crowd and self._stays(field, node):
+        if node.form is Form.KEY and node.text in field.crowd and self.stays(field, node):
             return self.literal(node)
         if address in STANDARD_HEADERS:
             return sanitizer.standard_header(field, node)
@@ -123,11 +118,11 @@ class Rewriter:
             return sanitizer.keep(field, node, Evidence.SYMBOL)
         if address.endswith(ENUM):
             return self.literal(node)
-        if self._seeds and (seeded := self._seeds.lookup(field, node, self._record_in(node))):
+        if self.seeds and (seeded := self.seeds.lookup(field, node, self._record_in(node))):
             sanitizer.hide(field, node, "mapped", "the policy", seeded)
             return seeded
         if self.planned.has_first(node) and (
-            source := self.planned.first(node, self._stays(field, node))
+            source := self.planned.first(node, self.stays(field, node))
         ):
             if not self._holds_generated_name(source, node):
                 return self._as_planned(field, node, source)
@@ -148,7 +143,7 @@ class Rewriter:
 
         False if it must be written: it is a credential, or the policy has a rule for it.
         """
-        sanitizer = self._sanitizer
+        sanitizer = self.sanitizer
         fields = [(sanitizer.survey.field(self.scope, node), node) for node in nodes]
         for field, node in fields:
             rule = sanitizer.rule_for(field, node)
@@ -156,102 +151,72 @@ class Rewriter:
             if is_login or (rule and not rule.only_unlinked):
                 return False
         for field, node in fields:
-            if self._stays(field, node):
+            if self.stays(field, node):
                 sanitizer.scan.allow(node.text)
             sanitizer.hide(field, node, *_SUBMITTED, node.text)
         return True
 
     def literal(self, node: Node) -> str:
         """For a place that takes no reference: the value if it may stay, or else its stand-in."""
-        field = self._sanitizer.survey.field(self.scope, node)
-        if (evidence := self._sanitizer.keep_rules.reason_to_keep(field, node)) is not None:
-            return self._sanitizer.keep(field, node, evidence)
-        return self._sanitizer.replace(field, node)
-
-    def settled_source(self, field: Field, node: Node) -> object:
-        """The source of a token, if the plan settles it. The policy must not cover its field."""
-        if self.planned.has_first(node) or self.planned.may_be_absent(node):
-            return None
-        if source := self.correlator.settled_source(node, field.role):
-            self._sanitizer.hide_token(field, node.text, *_ACTIONS[type(source)])
-        return source
-
-    def constants_in(self, roots: list[Node]) -> set[str] | None:
-        """The values of a part, if a crowd sends them all and no rule covers any; else None."""
-        leaves: list[Node] = []
-        containers: list[Node] = []
-        descend(roots, leaves, containers)
-        if self._seeds or any(node.form is not Form.BODY for node in containers):
-            return None
-        for node in (*containers, *leaves):
-            field = self._sanitizer.survey.field(self.scope, node)
-            if self._sanitizer.policy.covering(field):
-                return None
-            if node.form is not Form.BODY:
-                if node.text not in field.crowd or not self._stays(field, node):
-                    return None
-                if node.form is not Form.KEY and not self.correlator.is_sourceless(
-                    node, field.role
-                ):
-                    return None
-        return {node.text for node in leaves if node.form is not Form.KEY}
+        field = self.sanitizer.survey.field(self.scope, node)
+        if (evidence := self.sanitizer.keep_rules.reason_to_keep(field, node)) is not None:
+            return self.sanitizer.keep(field, node, evidence)
+        return self.sanitizer.replace(field, node)
 
     def can_rewrite_in_bulk(self, shape: Shape, names: list[Node], node: Node) -> bool:
         """Whether the `_in_bulk` methods may take a logged field: its name stays, with no rule."""
-        self.scope, sanitizer = shape.label, self._sanitizer
+        self.scope, sanitizer = shape.label, self.sanitizer
         fields = [(sanitizer.survey.field(self.scope, each), each) for each in (*names, node)]
-        if self._seeds or any(sanitizer.policy.covering(field) for field, _ in fields):
+        if self.seeds or any(sanitizer.policy.covering(field) for field, _ in fields):
             return False
-        return all(name.text in own.crowd and self._stays(own, name) for own, name in fields[:-1])
+        return all(name.text in own.crowd and self.stays(own, name) for own, name in fields[:-1])
 
     def keys_in_bulk(self, node: Node, texts: list[str]) -> list[str]:
         """For keys of records: the text that is sent for each if its record is not bound."""
-        field = self._sanitizer.survey.field(self.scope, node)
+        field = self.sanitizer.survey.field(self.scope, node)
         if texts:
-            self._sanitizer.tally(field, *_BOUND)
-        return self._sanitizer.literals(field, node, texts)
+            self.sanitizer.tally(field, *_BOUND)
+        return self.sanitizer.literals(field, node, texts)
 
     def leaves_in_bulk(self, shape: Shape, node: Node, texts: list[str]) -> list[str | None]:
         """What to send for each text; None for one that may have a source, and so needs `value`."""
-        field = self._sanitizer.survey.field(self.scope, node)
+        field = self.sanitizer.survey.field(self.scope, node)
         if field.role is Role.SIGNATURE:
             return [None] * len(texts)
         unsourced = self.correlator.unsourced(shape, node, field.role, texts)
-        made = iter(self._sanitizer.literals(field, node, list(compress(texts, unsourced))))
+        made = iter(self.sanitizer.literals(field, node, list(compress(texts, unsourced))))
         return [next(made) if is_own else None for is_own in unsourced]
 
     def omit_in_bulk(self, node: Node, cursors: list[str]) -> None:
-        field = self._sanitizer.survey.field(self.scope, node)
+        field = self.sanitizer.survey.field(self.scope, node)
         for node.text in cursors:
-            self._sanitizer.hide(field, node, *_OMITTED, None)
+            self.sanitizer.hide(field, node, *_OMITTED, None)
 
     def jar_holds(self, cookie: str) -> bool:
         """Whether a reply of this session set the cookie, so that replay will have its own."""
-        if (is_held := self.correlator.jar_holds(cookie)) and self.votes:
+        if (is_held := self.tracker.jar_holds(cookie)) and self.votes:
             node = Node("", f"cookie.{cookie}", cookie)
-            self._vote(self._sanitizer.survey.field("", node), node, None, kept=True)
+            self._vote(self.sanitizer.survey.field("", node), node, None, kept=True)
         return is_held
 
     def name(self, section: str, name: str) -> str:
         """What to call a header or a cookie."""
-        return self._sanitizer.name(section, name)
+        return self.sanitizer.name(section, name)
 
     def may_quote(self, name: str) -> bool:
-        return name == self._sanitizer.label(name) and not self._sanitizer.gate.hides(name)
+        return name == self.sanitizer.label(name) and not self.sanitizer.gate.hides(name)
 
     def allow_name(self, name: str) -> None:
         """A name that the protocol's own grammar carries, such as a header's, is no leak."""
         if name not in self._names:
             self._names.add(name)
-            self._sanitizer.keep_grammar("protocol", name)
+            self.sanitizer.keep_grammar("protocol", name)
 
     def _leaf(self, field: Field, node: Node) -> Value | None:
         """Rewrite a value that has no values inside it."""
-        sanitizer = self._sanitizer
+        sanitizer = self.sanitizer
         evidence = sanitizer.keep_rules.reason_to_keep(field, node)
         kept, common = evidence is not None, evidence is not None and evidence.is_common
-        if not common:
-            self.met_rare_value = True
         source = self.correlator.source(node, field.role, kept, common)
         self._vote(field, node, source, kept)
         if not source or (field.role is Role.CSRF and comes_from(source, GeneratedRef)):
@@ -284,8 +249,9 @@ class Rewriter:
         if self.votes:
             self.votes.cast(node, field.role, result, kept)
 
-    def _stays(self, field: Field, node: Node) -> bool:
-        return self._sanitizer.keep_rules.reason_to_keep(field, node) is not None
+    def stays(self, field: Field, node: Node) -> bool:
+        """Whether the sanitizer would keep a value."""
+        return self.sanitizer.keep_rules.reason_to_keep(field, node) is not None
 
     def _holds_generated_name(self, source: Source, node: Node) -> bool:
         """Whether a supposed record holds a name that the client generated, and so is new."""
@@ -299,16 +265,16 @@ class Rewriter:
 
         A record also gets a text to send if the target has none for it.
         """
-        sanitizer = self._sanitizer
+        sanitizer = self.sanitizer
         if isinstance(source, Omitted):
             sanitizer.hide(field, node, *_OMITTED, None)
             return None
         if isinstance(source, RecordRef):
             sanitizer.tally(field, *_BOUND)
             return (Placeholder(RecordRef(source.key, source.number, self.literal(node))),)
-        if self._stays(field, node):
+        if self.stays(field, node):
             sanitizer.scan.allow(node.text)
-        sanitizer.hide(field, node, *_ACTIONS[Link], node.text)
+        sanitizer.hide(field, node, *ACTIONS[Link], node.text)
         return (Placeholder(source),)
 
     def _linked(self, rule: Rule, field: Field, node: Node) -> Value | None:
@@ -331,10 +297,8 @@ class Rewriter:
         ):
             self._note("token_not_issued", node, _UNISSUED)
         if isinstance(source, TargetRef):
-            self._sanitizer.scan.allow(node.text)
-        self._sanitizer.hide(field, node, *_ACTIONS[type(source)], node.text)
-        if not (self._seeds or self._sanitizer.policy.covering(field)):
-            self.last_sourced = field, node
+            self.sanitizer.scan.allow(node.text)
+        self.sanitizer.hide(field, node, *ACTIONS[type(source)], node.text)
         return value
 
     def _around(
@@ -345,19 +309,19 @@ class Rewriter:
         at = 0
         for start, end, value in [*spans, (len(node.text), len(node.text), "")]:
             between = node.inner(node.text[at:start], at, start)
-            evidence = self._sanitizer.keep_rules.reason_to_keep(field, node if kept else between)
+            evidence = self.sanitizer.keep_rules.reason_to_keep(field, node if kept else between)
             if evidence is None and between.text != (bare := between.text.strip("-_.:/@# ")):
-                evidence = self._sanitizer.keep_rules.reason_to_keep(field, node.inner(bare, 0, 0))
+                evidence = self.sanitizer.keep_rules.reason_to_keep(field, node.inner(bare, 0, 0))
             is_a_label = between.text.endswith(":") and is_technical(between.text)  # `task:77`
             if evidence is None and is_a_label:
                 evidence = Evidence.CONSTANT
             if evidence is None:
-                out.append(self._sanitizer.replace(field, between))
+                out.append(self.sanitizer.replace(field, between))
             elif between.text:
-                out.append(self._sanitizer.keep(field, between, evidence))
+                out.append(self.sanitizer.keep(field, between, evidence))
             if value:
                 if node.form is Form.KEY:  # The addresses of its members hold it too.
-                    self._sanitizer.gate.hide_words(node.text[start:end])
+                    self.sanitizer.gate.hide_words(node.text[start:end])
                 out.append(
                     self._sourced(field, node.inner(node.text[start:end], start, end), value)
                 )
@@ -371,19 +335,19 @@ class Rewriter:
         filler = Filler(
             len(data), next(known, "text" if node.text[:256].isprintable() else "binary")
         )
-        self._sanitizer.hide(field, node, "filler", "it could not be read", node.text)
+        self.sanitizer.hide(field, node, "filler", "it could not be read", node.text)
         self._note("unreadable_value_became_filler", node, "could not be read, so filler is sent")
         return (Placeholder(filler),)
 
     def _by_rule(self, rule: Rule, field: Field, node: Node) -> Value | None:
-        sanitizer = self._sanitizer
+        sanitizer = self.sanitizer
         if rule.action == "keep":
             return sanitizer.keep(field, node, Evidence.POLICY)
         if rule.action == "replace":
             return sanitizer.replace(field, node, "the policy")
         result: Value | None
         if rule.action == "map":
-            result = self._seeds.placeholder(rule, node.text, self._record_in(node))
+            result = self.seeds.placeholder(rule, node.text, self._record_in(node))
         elif rule.action == "input":
             name = slug(node.name).removeprefix("x_")
             self.correlator.inputs.about.setdefault(
@@ -400,4 +364,4 @@ class Rewriter:
 
     def _note(self, caveat: str, node: Node, sentence: str) -> None:
         self._caveats[caveat] += 1
-        self.notes.append(f"{in_words(self._sanitizer.label(node.address))} {sentence}")
+        self.notes.append(f"{in_words(self.sanitizer.label(node.address))} {sentence}")

@@ -31,7 +31,7 @@ class ApplyStage:
         stats: ImportStats,
     ) -> None:
         self._index, self._plan, self.rewriter = index, plan, rewriter
-        self.correlator = rewriter.correlator
+        self.correlator, self._tracker = rewriter.correlator, rewriter.tracker
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
         self._known = KnownParts(rewriter)
@@ -39,7 +39,7 @@ class ApplyStage:
         # each field is rewritten by itself. Only a login is sent as changes to its form, since
         # set-up fetches that page too.
         self._logins = () if index.table.example_rows else plan.accounts.entering
-        self.correlator.remembers_forms = bool(self._logins) or not plan.is_incident
+        self._tracker.remembers_forms = bool(self._logins) or not plan.is_incident
         self.examples = Examples(
             plan, index.table, rewriter.planned, index.requests.generated_count, stats.caveats
         )
@@ -55,31 +55,30 @@ class ApplyStage:
 
         Call it in the order of lines.
         """
-        line, session, is_last, exchange, compiler = captured
-        rewriter, table, accounts = self.rewriter, self._index.table, self._plan.accounts
-        planned, correlator = rewriter.planned, rewriter.correlator
-        route, parts = split
-        items = self._rewrite(captured, parts)
-        if not self._plan.is_incident and (heading := correlator.heading()):
+        (line, session, is_last, exchange, compiler), (route, parts) = captured, split
+        rewriter, tracker, table = self.rewriter, self._tracker, self._index.table
+        planned, items = rewriter.planned, self._rewrite(line, session, exchange, compiler, parts)
+        if not self._plan.is_incident and (heading := tracker.heading()):
             items.append(Item(slot_named("heading", "heading"), heading))
-        draft = compiler.draft(exchange, route, items, rewriter.inline)
-        depends = correlator.depends | planned.depends if planned.depends else correlator.depends
-        person = table.people[session]
-        request = Request(line, session, person, is_last, exchange, compiler, draft, depends)
-        request.wait = self._index.capture.waits.get(line)
+        request = Request(
+            line, session, table.people[session], is_last, exchange, compiler,
+            compiler.draft(exchange, route, items, rewriter.inline),
+            tracker.depends | planned.depends if planned.depends else tracker.depends,
+            self._index.capture.waits.get(line),
+        )  # fmt: skip
         if line <= table.example_rows:
             self.examples.learn(request)
         elif table.example_rows and exchange.flags & Flag.FROM_LOG:
             request = self.examples.complete(request)
-        if rewriter.notes or correlator.doubts:
+        if rewriter.notes or tracker.doubts:
             self._annotate(request.draft, is_counted=not planned.is_half_finished)
-        self._finish(session, is_last, exchange, compiler)
+        self._finish(is_last, exchange, compiler)
         if not planned.is_half_finished:
             return request
         self._stats.kept -= 1
         self._stats.left_out["began_before_the_capture"] += 1
-        if table.shape(line) in accounts.entering:
-            accounts.anonymous.discard(session)  # Set-up will log it in instead.
+        if tracker.shape in self._plan.accounts.entering:
+            self._plan.accounts.anonymous.discard(session)  # Set-up will log it in instead.
         return None
 
     def vote(self, lines: Collection[int], votes: Votes) -> Iterator[tuple[int, Exchange]]:
@@ -93,26 +92,32 @@ class ApplyStage:
             if line in lines and compiler.has_records:
                 votes.begin(line, session, table.shape(line))
                 _, parts = captured.split(self._index.capture.routes)
-                self._rewrite(captured, parts)
-                votes.end(set(rewriter.correlator.depends), exchange)
-                self._finish(session, is_last, exchange, compiler)
+                self._rewrite(line, session, exchange, compiler, parts)
+                votes.end(set(self._tracker.depends), exchange)
+                self._finish(is_last, exchange, compiler)
                 yield line, exchange
 
-    def _rewrite(self, captured: CapturedRequest, parts: list[Part]) -> list[Item]:
-        line, session, _, exchange, compiler = captured
-        self.begin(line, session, exchange)
-        if not exchange.flags & Flag.FROM_LOG:
-            return self._known.items(parts, compiler, session, exchange.status == 401)
-        return [item for part in parts for item in self.logged_items(part, compiler)]
+    def _rewrite(
+        self,
+        line: int,
+        session: int,
+        exchange: Exchange,
+        compiler: ProtocolCompiler,
+        parts: list[Part],
+    ) -> list[Item]:
+        is_followed = self.begin(line, session, exchange)
+        if exchange.flags & Flag.FROM_LOG:
+            return [item for part in parts for item in self.logged_items(part, compiler)]
+        if exchange.status == 401:  # What was refused says nothing of the same part elsewhere.
+            return [item for part in parts for item in compiler.items(part, self.rewriter)]
+        return self._known.items(parts, compiler, is_followed)
 
-    def begin(self, line: int, session: int, exchange: Exchange) -> None:
-        """Make this the current request of the rewriter, the plan and the correlator."""
-        rewriter, shape = self.rewriter, self._index.table.shape(line)
-        rewriter.correlator.begin(exchange, line, session, shape)
-        rewriter.planned.begin(line)
-        rewriter.begin(exchange, line, session, shape)
-        rewriter.scope = shape.label
-        rewriter.submits = not self._plan.is_incident or shape in self._logins
+    def begin(self, line: int, session: int, exchange: Exchange) -> bool:
+        """Make this the request at hand. True if something has to see each of its values."""
+        shape = self._index.table.shape(line)
+        self._tracker.begin(exchange, line, session, shape)
+        self.rewriter.planned.begin(line, session, shape)
+        return self.rewriter.begin(line, shape, not self._plan.is_incident or shape in self._logins)
 
     def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """Rewrite a part of the current logged request. Equal parts are cached across sessions."""
@@ -122,27 +127,26 @@ class ApplyStage:
             self._cache.put(key, part, items := compiler.items(part, self.rewriter))
         return items
 
-    def _finish(
-        self, session: int, is_last: bool, exchange: Exchange, compiler: ProtocolCompiler
-    ) -> None:
-        """Give the correlator the reply. A request that is left out will have none at replay."""
-        planned, correlator = self.rewriter.planned, self.rewriter.correlator
+    def _finish(self, is_last: bool, exchange: Exchange, compiler: ProtocolCompiler) -> None:
+        """Give the session its reply. A request that is left out will have none at replay."""
+        planned, directions = self.rewriter.planned, self.rewriter.directions
         planned.end(is_last)
         if planned.is_half_finished:
             exchange = exchange._replace(status=0, reply_headers=(), reply_body=b"")
         elif not exchange.flags & Flag.FROM_LOG:
             exchange = compiler.reply(exchange)
-        words = correlator.end(exchange, is_last)
-        self.rewriter.end(exchange, is_last)
+        words = self._tracker.end(exchange, is_last)
+        if directions.is_active:
+            directions.end(exchange, is_last)
         if is_last or planned.is_half_finished:
-            self._known.close(session)
+            self._known.close()
         elif words:
-            self._known.replied(session, words)
+            self._known.replied(words)
 
     def _annotate(self, draft: Draft, is_counted: bool) -> None:
         guesses = [
             f"the source of {in_words(self._label(address))} is a guess: {choice.doubt}"
-            for address, choice in self.rewriter.correlator.doubts
+            for address, choice in self._tracker.doubts
         ]
         self._stats.caveats["link_guessed"] += len(guesses) * is_counted
         draft.notes = list(dict.fromkeys([*draft.notes, *self.rewriter.notes, *guesses]))

@@ -265,7 +265,7 @@ def _submitted(part: Part, rewriter: Rewriter) -> list[Item] | None:
     _, media_type, raw = part
     if not (changes := changes_in(media_type, raw, rewriter)):
         return None
-    rewriter.correlator.depends.add(changes.submission.link.line)
+    rewriter.tracker.depends.add(changes.submission.link.line)
     if rewriter.votes:
         return None  # Every field votes, since some other session may lack the page.
     text = changes.text

@@ -65,7 +65,7 @@ def _of_form(
     def body(chosen: Sequence[_Field]) -> str:
         return frame[0] + frame[1].join(each.raw for each in chosen) + frame[2] if chosen else ""
 
-    found = fields and rewriter.correlator.submitted_form([field[:2] for field in fields])
+    found = fields and rewriter.tracker.submitted_form([field[:2] for field in fields])
     if not found:
         return None
     unchanged: dict[str, list[_Field]] = {}
@@ -85,7 +85,7 @@ def _of_object(media_type: str, raw: str, rewriter: Rewriter) -> Changes | None:
         sent = json.loads(raw)
     except (ValueError, RecursionError):
         return None
-    found = rewriter.correlator.submitted_object(sent)
+    found = rewriter.tracker.submitted_object(sent)
     if not found or not (write := json_writer_of(raw)):
         return None
     same = (key for key in sent if key in found.unchanged)

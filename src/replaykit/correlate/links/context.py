@@ -14,6 +14,8 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote_plus
 
+from msgspec import Struct
+
 from replaykit.fields.formats.urls import decode_pair
 from replaykit.fields.reply import NotFound, Reply
 
@@ -23,11 +25,11 @@ _LEAST_EQUAL = 2  # Members that must be equal. One may be so by chance.
 _SHARED_NAMES = 0.8  # The share of the sent object's members that the one read must have.
 
 
-class RequestContext:
+class RequestContext(Struct, eq=False, dict=True):
     """One request's target and body. The body is parsed on first use."""
 
-    def __init__(self, target: str = "", body: bytes = b"") -> None:
-        self._target, self._body = target, body
+    _target: str = ""
+    _body: bytes = b""
 
     def follows(self, url: str) -> bool:
         """Whether the request is for this URL, which may be relative."""
