@@ -8,10 +8,11 @@ import uuid
 import pytest
 
 from replaykit import ImportOptions, Selection, import_captures
-from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
-from replaykit.compiler.apply.rewriter import Rewriter
+from replaykit.compiler.apply.known_parts import KnownParts
+from replaykit.compiler.apply.routines.sessions import RoutineSessions
+from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.http.expect import OutcomeCache, outcome_of
-from replaykit.compiler.part_cache import TokenCache
+from replaykit.compiler.part_cache import Token
 from tests.support.captures import har
 from tests.support.importing import call
 
@@ -37,6 +38,13 @@ def visit(rng, user):
     ]
 
 
+def spy(monkeypatch, owner, name):
+    """The list of a method's results from now on."""
+    results, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: results.append(method(*args)) or results[-1])
+    return results
+
+
 @pytest.mark.parametrize("keep_all", [False, True])
 def test_known_parts_give_what_opened_ones_do(tmp_path, monkeypatch, keep_all):
     rng, capture = random.Random(5), tmp_path / "crowd.har"
@@ -50,13 +58,12 @@ def test_known_parts_give_what_opened_ones_do(tmp_path, monkeypatch, keep_all):
         review = json.loads((folder / "w.review.json").read_text())
         return (folder / "w.yaml").read_text(), rows, review["kept"]
 
-    settled, ask = [], Rewriter.settled_source
-    monkeypatch.setattr(
-        Rewriter, "settled_source", lambda *args: settled.append(ask(*args)) or settled[-1]
-    )
+    added = spy(monkeypatch, RoutineSessions, "add")
+    caught_up = spy(monkeypatch, ApplyStage, "catch_up")
     quickly = written("quickly")
-    assert sum(map(bool, settled)) > 100 and None in settled
-    monkeypatch.setattr(JournalingRewriter, "follows_each_value", True)
-    monkeypatch.setattr(TokenCache, "get", lambda *_: None)
+    assert sum(added) > 100 and len(caught_up) > 20
+    monkeypatch.setattr(RoutineSessions, "add", lambda *_: False)
+    monkeypatch.setattr(KnownParts, "_rewritten", lambda self, p, c: c.items(p, self._rewriter))
+    monkeypatch.setattr(Token, "of", lambda *_: None)
     monkeypatch.setattr(OutcomeCache, "of", lambda _, exchange: outcome_of(exchange))
     assert quickly == written("opened")

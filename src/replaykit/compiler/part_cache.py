@@ -8,7 +8,8 @@ from copy import copy
 from itertools import islice
 from typing import Generic, TypeVar
 
-from replaykit.correlate.table import Shape
+from msgspec import Struct
+
 from replaykit.detect.inner import is_token
 from replaykit.fields.http import Part
 from replaykit.fields.node import Form, Node
@@ -25,7 +26,6 @@ _MAX_PART = 4096  # Characters. A longer part is not cached.
 _LEAST_ENTRIES, _MOST_ENTRIES = 80_000, 250_000
 _ROWS_FOR_AN_ENTRY = 5
 _SMALL_PLACE = 16  # Trimming leaves each place at least this many entries.
-_MAX_TOKEN_PLACES = 20_000
 _TOKEN_PREFIX = re.compile(r"(?:[A-Za-z]+ |\w+=)?", re.ASCII)
 
 
@@ -52,33 +52,34 @@ class PartCache(Generic[Work]):
         self._work[key] = work
 
 
-class TokenCache(Generic[Work]):
-    """For a part that is one token after a scheme or a name, such as `Bearer 9f2c...`.
+class Token(Struct):
+    """The place of a part that is one token after a scheme or a name, such as `Bearer 9f2c...`.
 
-    Hardly two such parts are equal, so the work is remembered by their place and their prefix.
+    Hardly two such parts are equal, so work on them is remembered by their place.
     """
 
-    def __init__(self) -> None:
-        self._places: dict[Hashable, tuple[str, Node, Work]] = {}
+    section: str
+    name: str
+    prefix: str
+    node: Node
 
-    def get(self, shape: Shape, part: Part) -> tuple[Node, Work] | None:
-        """The node of the part's token and the cached work. The next call overwrites the node."""
-        section, name, raw = part
-        if not (known := self._places.get((shape, section, name or raw.partition("=")[0]))):
+    def of(self, part: Part) -> Node | None:
+        """The node of another part's token, if it has this place. The next call overwrites it."""
+        (section, name, raw), node = part, self.node
+        if name != self.name or section != self.section or not raw.startswith(self.prefix):
             return None
-        prefix, node, work = known
-        node.text = raw[len(prefix) :]
-        return (node, work) if raw.startswith(prefix) and is_token(node) else None
+        node.text = raw[len(self.prefix) :]
+        return node if is_token(node) else None
 
-    def put(self, shape: Shape, part: Part, node: Node, work: Work) -> None:
-        """Remember the work for the part's place, if `node` is a token that ends the part."""
-        section, name, raw = part
-        prefix = raw.removesuffix(node.text)
-        if section == "body" or len(self._places) >= _MAX_TOKEN_PLACES or prefix == raw:
-            return
-        if node.form is not Form.KEY and _TOKEN_PREFIX.fullmatch(prefix) and is_token(node):
-            place = shape, section, name or raw.partition("=")[0]
-            self._places[place] = prefix, copy(node), work
+
+def token_in(part: Part, last: Node) -> Token | None:
+    """The place of a part's last value, if that is a token."""
+    section, name, raw = part
+    prefix = raw.removesuffix(last.text)
+    if section == "body" or prefix == raw or last.form is Form.KEY:
+        return None
+    is_alone = _TOKEN_PREFIX.fullmatch(prefix) and is_token(last)
+    return Token(section, name, prefix, copy(last)) if is_alone else None
 
 
 class ColumnCache(Generic[Work]):

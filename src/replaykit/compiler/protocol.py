@@ -84,6 +84,10 @@ class ProtocolCompiler(ABC):
     def draft(self, exchange: Exchange, route: Route, items: list[Item], inline: bool) -> Draft:
         """Put the items of all parts together, with what the reply says about success."""
 
+    def usual_outcome(self, exchange: Exchange) -> RecordedOutcome | None:
+        """The outcome of a plain success, whose draft follows from its parts alone; else None."""
+        return None
+
     def folded(self, items: list[Item]) -> list[Item]:
         """The same request in fewer slots, for a timeline step that has too many."""
         return items

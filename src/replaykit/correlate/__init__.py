@@ -10,10 +10,10 @@ and `sources` has a type for each:
 | A login, or the user | `<<input.NAME>>` | `logins/` |
 | A thing that existed before the capture | a record, which set-up binds | `records/` |
 
-The work has two levels. The `Correlator` answers for one value of one session, from that session's
-`memory` and `replies`. The other level looks across sessions, in the capture's `table`: `votes`
-counts the correlator's answers for a sample, and makes a `FieldRule` (`rules`) for each field. The
-correlator then runs again over all requests, and follows those rules.
+The work has two levels. The `Correlator` answers for one value of one session, from the `memory`
+and `replies` that the `tracker` keeps for it. The other level looks across sessions, in the
+capture's `table`: `votes` counts the correlator's answers for a sample, and makes a `FieldRule`
+(`rules`) for each field. The correlator then runs again over all requests, and follows those rules.
 
 For example, one session searches for "red lamp" just after a list showed a product of that title.
 The correlator alone would link the two. In the votes, most searches have no such source, so the

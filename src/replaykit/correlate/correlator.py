@@ -19,7 +19,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import cast
 
 from replaykit.correlate.generated.derived import clock_for, derived_value
 from replaykit.correlate.generated.recognise import GeneratedValue
@@ -40,7 +39,7 @@ from replaykit.correlate.logins.credentials import (
     scheme_and_token,
 )
 from replaykit.correlate.memory import MAX_REMEMBERED, comes_from
-from replaykit.correlate.replies import StoredReply, key_word
+from replaykit.correlate.replies import StoredReply
 from replaykit.correlate.rules import ENOUGH_SESSIONS, FieldId, FieldRule, field_id
 from replaykit.correlate.sources import GeneratedRef, InputRef, Link, ReplySource, TargetRef
 from replaykit.correlate.table import Shape, is_integer
@@ -173,28 +172,15 @@ class Correlator:
             return (Placeholder(clock),) if clock else None
         return None
 
-    def settled_source(self, node: Node, role: Role) -> Link | GeneratedRef | None:
-        """For a token that is new to its session: the source that the plan gives its field.
+    def always_generated(self, node: Node, role: Role, rule: FieldRule) -> GeneratedRef | None:
+        """The source of a UUID that no reply gave, if all sessions generate its field's values.
 
-        It is what `source` would find. None means that `source` has to be asked.
+        It needs no session's memory, since nothing but itself can be made from a UUID.
         """
-        text, memory, rule = node.text, self.tracker.memory, self._rule(node.address)
-        if not rule or memory.has_met(text):
+        made = self._generated.unshared(node.text) if rule.always_generates else None
+        if not made or made.kind != "uuid" or made.is_presumed or role is Role.CSRF:
             return None
-        if holders := memory.index.holding(key_word(text)):
-            if link := rule.settled and self._linker.as_settled(
-                text, holders, rule.settled, memory
-            ):
-                memory.note_link(text, None, link)
-                self.tracker.depends.add(link.line)
-                return link
-        elif rule.always_generates and role is not Role.CSRF:
-            generated = self._generated.find(node, role, False, self.tracker.line, memory)
-            if generated and generated.kind == "uuid" and "." not in text:
-                placeholder = self._fresh(text, generated, role)[0]
-                assert isinstance(placeholder, Placeholder)
-                return cast(GeneratedRef, placeholder.source)
-        return None
+        return None if "." in node.text else self._generated.source(node.text, made, role)
 
     def unsourced(self, shape: Shape, node: Node, role: Role, texts: Sequence[str]) -> list[bool]:
         """For each value of a logged field: whether `source` is sure to find nothing."""
@@ -308,14 +294,14 @@ class Correlator:
 
     def is_sourceless(self, node: Node, role: Role) -> bool:
         """For a value that a crowd sends: whether only a session's own values could explain it."""
-        rule = self._rule(node.address)
+        rule = self.rule(node.address)
         if node.form is Form.SEGMENT or (rule and rule.has_a_source):
             return False
         if self._generated.unshared(node.text):
             return False
         return self._use(node, kind_of(node.text), role, kept=True, common=True) is None
 
-    def _rule(self, address: str) -> FieldRule | None:
+    def rule(self, address: str) -> FieldRule | None:
         """The plan's rule for a field of the request at hand."""
         rules = self._rules_by_shape[self.tracker.shape]
         if address not in rules:
@@ -326,7 +312,7 @@ class Correlator:
         """Link a value to an earlier reply, as far as its field's rule allows."""
         if use.strictness is Strictness.SMALL_ID:
             self.tracker.carried.add((use.entity, use.text))
-        rule = self._rule(address)
+        rule = self.rule(address)
         is_unique = is_random(use.text) or _UNIQUE.fullmatch(use.text) is not None
 
         def agreement(received: StoredReply, offer: Candidate) -> float | None:
@@ -360,12 +346,12 @@ class Correlator:
         return join([before, found, after]) if found else None
 
     def _is_always_linked(self, address: str) -> bool:
-        rule = self._rule(address)
+        rule = self.rule(address)
         return bool(rule and rule.sources and rule.sessions >= ENOUGH_SESSIONS)
 
     def _of_the_account(self, node: Node) -> Value | None:
         """The input that replaces a value which a login gave before the capture began."""
-        rule = self._rule(node.address)
+        rule = self.rule(node.address)
         if not (rule and rule.input) or (status := self.tracker.exchange.status) == 401:
             return None
         # A session that began logged out links to its own login instead. The exceptions are a value

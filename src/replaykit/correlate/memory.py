@@ -97,11 +97,6 @@ class Memory(Struct, eq=False):
         entity = entity_of(name, "", frozenset())
         return isinstance(source, GeneratedRef) and same_entity(entity, source.entity)
 
-    def has_met(self, text: str) -> bool:
-        """Whether the session has sent a text before, or logs in with it."""
-        is_own = text in self.own or text in self.passwords
-        return is_own or text in self.linked or text in self.unlinked
-
     def bears_on(self, texts: Collection[str]) -> bool:
         """Whether any of these texts may be the session's own, or made from one of its names."""
         is_own = not (self.own.keys().isdisjoint(texts) and self.passwords.keys().isdisjoint(texts))

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from replaykit.correlate.links.settled import SettledSource
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.sources import ExtractionRule, ReplySource
 from replaykit.correlate.table import Shape
@@ -75,11 +76,8 @@ class FieldRule:
         return is_agreed and self.action is self.otherwise is RuleAction.GENERATE
 
     @cached_property
-    def settled(self) -> tuple[ReplySource, ExtractionRule] | None:
-        """The field's source, if all sessions took it from there with one plain extractor.
-
-        The linker can then run that extractor instead of searching the reply.
-        """
+    def settled(self) -> SettledSource | None:
+        """The field's source, if all sessions took it from there with one plain extractor."""
         if self.sessions < ENOUGH_SESSIONS or len(self.sources) != 1 or self.runners_up:
             return None
         ((source, (extraction, _, agreement)),) = self.sources.items()
@@ -88,7 +86,7 @@ class FieldRule:
         is_plain = how == source.extractor and not (
             is_listed or extraction.where or extraction.near
         )
-        return (source, extraction) if is_plain and agreement == 1 else None
+        return SettledSource(source, extraction) if is_plain and agreement == 1 else None
 
     def agreement(self, source: ReplySource, is_unique: bool) -> float | None:
         """How far other sessions agree with a source, from 0 to 1. None rules the source out.

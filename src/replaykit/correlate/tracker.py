@@ -75,6 +75,9 @@ class SessionTracker:
             remember_logins(memory, self.requests)
         return memory
 
+    def has_begun(self, session: int) -> bool:
+        return session in self._memories
+
     @property
     def subject(self) -> Entity:
         return subject_of(self.shape.segments, self.exchange.body)

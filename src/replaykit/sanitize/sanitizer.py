@@ -156,11 +156,13 @@ class Sanitizer:
         if node.form is not Form.BINARY:
             self.scan.hide(text, name)
 
-    def hide_token(self, field: Field, token: str, action: str, why: str) -> None:
-        """The same for a random id, which is no word of a route and has seldom been seen before."""
+    def hide_tokens(self, field: Field, tokens: list[str], action: str, why: str) -> None:
+        """The same for random ids, which are no words of a route and were seldom seen before."""
         name, tally = self._record(field)
-        tally.note(action, why, token, token)
-        self.scan.hide(token, name, Kind.TOKEN if token.isalnum() else None)
+        tally.actions.add((action, why))
+        tally.sample_all(tokens, tokens)
+        kinds = [Kind.TOKEN if token.isalnum() else kind_of(token) for token in tokens]
+        self.scan.hide_all(tokens, kinds, name)
 
     def tally(self, field: Field, action: str, why: str) -> None:
         """Note for the review what else is done with a value that is kept or replaced."""

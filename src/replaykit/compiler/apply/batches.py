@@ -31,6 +31,7 @@ from replaykit.bulk.columns import (
 )
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.plain_values import PlainValues
+from replaykit.compiler.apply.routines.sessions import RoutineSessions
 from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.draft import Slot
 from replaykit.compiler.emit.inline import InlineBuilder
@@ -68,18 +69,26 @@ class Applier:
         if isinstance(builder, TimelineBuilder) and self.rewriting.takes_columns:
             applied = _LoggedBatches(self, builder).apply(batches)
         else:
-            applied = map(self._apply_each, batches)
+            applied = self._apply_each(batches)
         for batch in applied:
             if isinstance(builder, TimelineBuilder):
                 builder.rows.end_batch()
             table.release()
             yield int(batch.lines[-1])
 
-    def _apply_each(self, batch: Batch) -> Batch:
-        for run in batch.runs(self.index.capture.routes):
-            for request in [self._rewrite(*each) for each in run]:
-                self._add(request)
-        return batch
+    def _apply_each(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        routines = None
+        if isinstance(self.builder, TimelineBuilder) and self.rewriting.takes_routines:
+            routines = RoutineSessions(self.rewriting, self.builder, self.journal, self.set_up)
+        for batch in batches:
+            for captured, split in batch.split_requests(self.index.capture.routes):
+                if not (routines and routines.add(captured, split)):
+                    request = self._rewrite(captured, split)
+                    if (placed := self._add(request)) and request and routines:
+                        routines.learn(request, split[1], placed)
+            if routines:
+                routines.end_batch()
+            yield batch
 
     def rewrite_alone(self, captured: CapturedRequest) -> tuple[Request, Placed | None] | None:
         """Rewrite one request by itself, and add it to the workload unless it is left out."""

@@ -77,11 +77,14 @@ class Journal:
             wanted |= np.array([line in named for line in lines.tolist()], bool)
         return wanted
 
+    def wants(self, line: int, shape: Shape) -> bool:
+        is_early = self._rows[shape] < _ROWS_OF_A_SHAPE or line <= _FIRST_ROWS
+        is_named = line in self._watched or line in self._logins
+        return is_named or (is_early and len(self.entries) < _MAX_ENTRIES)
+
     def begin(self, line: int, shape: Shape) -> list[ValueDecision] | None:
         """The list to put a request's decisions in; None if the journal does not want them."""
-        is_early = self._rows[shape] < _ROWS_OF_A_SHAPE or line <= _FIRST_ROWS
-        is_wanted = line in self._watched or line in self._logins
-        if is_wanted or (is_early and len(self.entries) < _MAX_ENTRIES):
+        if self.wants(line, shape):
             self._rows[shape] += 1
             self._open = shape, []
             return self._open[1]

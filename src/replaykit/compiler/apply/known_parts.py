@@ -1,12 +1,10 @@
 """Caches that spare requests with replies from having every part rewritten.
 
 Such a request may link to its session's earlier replies, so equal parts are not always rewritten
-alike. Three kinds of part can be reused:
+alike. Two kinds of part can be reused:
 
 - A constant holds only values that a crowd sends, in fields that have no source. It is the same in
   every session that has not generated one of those values or logged in with it.
-- A token, such as `Bearer 9f2c...`, takes the source that the plan gives its field. The last such
-  part is copied, with a new placeholder.
 - A header stays the same within a session, until a reply to that session holds one of its words.
 """
 
@@ -17,16 +15,14 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from replaykit.compiler.apply.rewriter import ACTIONS, Rewriter
+from replaykit.compiler.apply.rewriter import Rewriter
 from replaykit.compiler.draft import Item
-from replaykit.compiler.part_cache import PartCache, TokenCache
+from replaykit.compiler.part_cache import PartCache
 from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.correlate.replies import words_as_indexed
-from replaykit.correlate.sources import GeneratedRef, Link
 from replaykit.detect.inner import STANDARD_HEADERS, descend
 from replaykit.fields.http import Part
-from replaykit.fields.node import Form, Node, Placeholder
-from replaykit.sanitize.decide.survey import Field
+from replaykit.fields.node import Form, Node
 
 _HEADERS_OF_A_SESSION = 16
 
@@ -56,8 +52,7 @@ class KnownParts:
         self._rewriter, self._tracker = rewriter, rewriter.tracker
         self._standard: PartCache[list[Item]] = PartCache()
         self._constants: PartCache[_Constant] = PartCache()
-        self._tokens: TokenCache[tuple[Field, Item]] = TokenCache()
-        self._may_reuse = False  # Whether constants and tokens serve the request at hand.
+        self._may_reuse = False  # Whether constants serve the request at hand.
         self._sent: dict[int, dict[Part, _SentHeader]] = {}  # By session.
 
     def items(self, parts: list[Part], compiler: ProtocolCompiler, is_followed: bool) -> list[Item]:
@@ -73,6 +68,11 @@ class KnownParts:
             else:
                 items += self._rewritten(part, compiler)
         return items
+
+    def is_constant(self, part: Part) -> bool:
+        """Whether a part of the request at hand is known to be the same in every session."""
+        known = self._constants.get((self._tracker.shape, part))
+        return bool(known.items if known else self._standard.get(part))
 
     def replied(self, words: set[bytes]) -> None:
         """Forget the session's headers that share a word with its latest reply."""
@@ -106,17 +106,11 @@ class KnownParts:
         rewriter, shape, memory = self._rewriter, self._tracker.shape, self._tracker.memory
         if not self._may_reuse:
             return compiler.items(part, rewriter)
-        if token := self._tokens.get(shape, part):
-            node, (field, item) = token
-            if source := self._settled_source(field, node):
-                return [_with_source(item, source)]
         known = self._constants.get((shape, part))
         if known and known.items and not memory.bears_on(known.values):
             return known.items
         items = compiler.items(part, rewriter)
-        if not token and (before := _before_a_token(items)) is not None:
-            self._note_token(part, compiler, items[0], before)
-        elif not known:
+        if not known:
             self._constants.put((shape, part), part, _MET_ONCE)
         elif known is _MET_ONCE:
             if (values := self._constants_in(compiler.nodes(part))) is None:
@@ -147,47 +141,3 @@ class KnownParts:
             ):
                 return None
         return {node.text for node in leaves if node.form is not Form.KEY}
-
-    def _note_token(self, part: Part, compiler: ProtocolCompiler, item: Item, before: str) -> None:
-        """Cache a part whose item is the text `before` and a placeholder, if that is a token."""
-        (section, _, raw), rewriter = part, self._rewriter
-        if section == "body" or rewriter.seeds:
-            return
-        leaves: list[Node] = []
-        descend(compiler.nodes(part), leaves, [])
-        value = raw.partition("=")[2] if section == "query" else raw
-        if leaves and value == before + (node := leaves[-1]).text:
-            field = rewriter.sanitizer.survey.field(rewriter.scope, node)
-            if not rewriter.sanitizer.policy.covering(field):
-                self._tokens.put(self._tracker.shape, part, node, (field, item))
-
-    def _settled_source(self, field: Field, node: Node) -> object:
-        """The source of a token, if its field's rule settles it and no record's plan comes first."""
-        rewriter, planned = self._rewriter, self._rewriter.planned
-        if planned.is_active and (planned.has_first(node) or planned.may_be_absent(node)):
-            return None
-        if source := rewriter.correlator.settled_source(node, field.role):
-            action, why = ACTIONS[type(source)]
-            rewriter.sanitizer.hide_token(field, node.text, action, why)
-        return source
-
-
-def _before_a_token(items: list[Item]) -> str | None:
-    """If a part became one plain link or generated value: the text before that. Else None."""
-    tree = items[0].tree if len(items) == 1 else None
-    if type(tree) is not tuple or not isinstance(last := tree[-1], Placeholder):
-        return None
-    if last.filters or type(last.source) not in (Link, GeneratedRef):
-        return None
-    before = tree[0] if len(tree) == 2 else ""
-    return before if len(tree) <= 2 and isinstance(before, str) else None
-
-
-def _with_source(item: Item, source: object) -> Item:
-    """An item that ends in a placeholder, with another source there."""
-    tree, raw = (*item.tree[:-1], Placeholder(source)), item.raw
-    if raw:
-        last = raw[-1]
-        assert isinstance(last, Placeholder)
-        raw = (*raw[:-1], Placeholder(source, last.filters))
-    return Item(item.slot, tree, raw, item.verbatim)

@@ -70,7 +70,6 @@ class Planned:
         self._last: dict[tuple[str, int], Source] = {}
         self._line = self._session = 0
         self.shape: Shape
-        self.history = RequestHistory()
         self.records: dict[tuple[str, int], tuple[RecordKind, int]] = {}  # By address and value.
         self.depends: set[int] = set()
         self.is_active = False  # Whether the plan may change any value of the request.
@@ -82,14 +81,23 @@ class Planned:
         """Equal parts of two logged requests are rewritten alike if this is equal too."""
         return tuple(self._first.values())
 
+    @property
+    def history(self) -> RequestHistory:
+        if not (history := self._histories.get(self._session)):
+            history = RequestHistory()
+            if self._remembers:
+                self._histories[self._session] = history
+        return history
+
+    def needs_history(self, shape: Shape) -> bool:
+        """Whether a shape's values may be taken from its session's earlier requests."""
+        records = self._plan.records
+        return any(p in records.cursors or p in records.handed_on for p in shape.fields.values())
+
     def begin(self, line: int, session: int, shape: Shape) -> None:
         table, plan = self._table, self._plan
         self._line, self._session, self.shape = line, session, shape
         self.is_half_finished = line in plan.half_finished
-        if self._remembers:
-            if not (history := self._histories.get(session)):
-                history = self._histories[session] = RequestHistory()
-            self.history = history
         if self.is_active:
             self._first, self._last, self.records, self.depends = {}, {}, {}, set()
         self.is_active = shape in self._shapes

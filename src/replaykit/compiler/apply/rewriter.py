@@ -76,7 +76,8 @@ class Rewriter:
         self._names: set[str] = set()
         self.submits = False  # Whether the body at hand may be written as changes to a form.
         self.scope = ""  # The route of the request at hand.
-        self.notes: list[str] = []  # For the reviewer, about the request at hand.
+        # For the reviewer, about the request at hand: each caveat, with a sentence.
+        self.notes: list[tuple[str, str]] = []
 
     def text(self, raw: str, nodes: list[Node]) -> Value:
         """`raw` with its values rewritten. It is the same object if nothing changed."""
@@ -364,4 +365,10 @@ class Rewriter:
 
     def _note(self, caveat: str, node: Node, sentence: str) -> None:
         self._caveats[caveat] += 1
-        self.notes.append(f"{in_words(self.sanitizer.label(node.address))} {sentence}")
+        self.notes.append((caveat, f"{in_words(self.sanitizer.label(node.address))} {sentence}"))
+
+    def retract_notes(self) -> bool:
+        """For values that are rewritten twice, and must count once. True if there were any."""
+        notes, self.notes = self.notes, []
+        self._caveats.subtract(caveat for caveat, _ in notes)
+        return bool(notes)

@@ -30,11 +30,11 @@ class ApplyStage:
         label: Callable[[str], str],
         stats: ImportStats,
     ) -> None:
-        self._index, self._plan, self.rewriter = index, plan, rewriter
+        self.index, self._plan, self.rewriter = index, plan, rewriter
         self.correlator, self._tracker = rewriter.correlator, rewriter.tracker
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
-        self._known = KnownParts(rewriter)
+        self.known = KnownParts(rewriter)
         # In an incident, a form's page may precede the capture and its fields may name records, so
         # each field is rewritten by itself. Only a login is sent as changes to its form, since
         # set-up fetches that page too.
@@ -47,8 +47,33 @@ class ApplyStage:
     @property
     def takes_columns(self) -> bool:
         """Whether requests can be taken in columns: it is a log, with no example or link rule."""
-        is_alone = not (self._index.table.has_replies or self.rewriter.directions.is_active)
+        is_alone = not (self.index.table.has_replies or self.rewriter.directions.is_active)
         return is_alone and self._plan.is_incident
+
+    @property
+    def takes_routines(self) -> bool:
+        """Whether requests may be taken as routines: in an incident with no rule on sources."""
+        is_directed = self.rewriter.directions.is_active or self.rewriter.seeds
+        return self._plan.is_incident and not (is_directed or self.index.table.example_rows)
+
+    def catch_up(self, captured: CapturedRequest, split: Split) -> None:
+        """Rewrite a request that is in the workload already, so that its session remembers it."""
+        (line, session, is_last, exchange, compiler), (_, parts) = captured, split
+        self._rewrite(line, session, exchange, compiler, parts)
+        self._finish(is_last, exchange, compiler)
+        self.rewriter.retract_notes()
+
+    def rewrite_without_a_past(self, captured: CapturedRequest, part: Part) -> list[Item]:
+        """Rewrite a part of a session's first request, and remember nothing.
+
+        It gives no items if the reviewer has to be told of it, or it makes the request unfit.
+        """
+        line, session, _, exchange, compiler = captured
+        self.begin(line, session, exchange)
+        items = compiler.items(part, self.rewriter)
+        self._tracker.end(exchange, is_last=True)
+        is_special = self.rewriter.retract_notes() or self.rewriter.planned.is_half_finished
+        return [] if is_special else items
 
     def rewrite(self, captured: CapturedRequest, split: Split) -> Request | None:
         """Rewrite one request; None if it is left out, which is counted.
@@ -56,7 +81,7 @@ class ApplyStage:
         Call it in the order of lines.
         """
         (line, session, is_last, exchange, compiler), (route, parts) = captured, split
-        rewriter, tracker, table = self.rewriter, self._tracker, self._index.table
+        rewriter, tracker, table = self.rewriter, self._tracker, self.index.table
         planned, items = rewriter.planned, self._rewrite(line, session, exchange, compiler, parts)
         if not self._plan.is_incident and (heading := tracker.heading()):
             items.append(Item(slot_named("heading", "heading"), heading))
@@ -64,7 +89,7 @@ class ApplyStage:
             line, session, table.people[session], is_last, exchange, compiler,
             compiler.draft(exchange, route, items, rewriter.inline),
             tracker.depends | planned.depends if planned.depends else tracker.depends,
-            self._index.capture.waits.get(line),
+            self.index.capture.waits.get(line),
         )  # fmt: skip
         if line <= table.example_rows:
             self.examples.learn(request)
@@ -83,15 +108,15 @@ class ApplyStage:
 
     def vote(self, lines: Collection[int], votes: Votes) -> Iterator[tuple[int, Exchange]]:
         """Rewrite some lines only to see what becomes of their values."""
-        rewriter, table, last = self.rewriter, self._index.table, max(lines, default=0)
+        rewriter, table, last = self.rewriter, self.index.table, max(lines, default=0)
         rewriter.votes = votes
-        for captured in self._index.capture:
+        for captured in self.index.capture:
             line, session, is_last, exchange, compiler = captured
             if line > last:
                 return
             if line in lines and compiler.has_records:
                 votes.begin(line, session, table.shape(line))
-                _, parts = captured.split(self._index.capture.routes)
+                _, parts = captured.split(self.index.capture.routes)
                 self._rewrite(line, session, exchange, compiler, parts)
                 votes.end(set(self._tracker.depends), exchange)
                 self._finish(is_last, exchange, compiler)
@@ -110,11 +135,11 @@ class ApplyStage:
             return [item for part in parts for item in self.logged_items(part, compiler)]
         if exchange.status == 401:  # What was refused says nothing of the same part elsewhere.
             return [item for part in parts for item in compiler.items(part, self.rewriter)]
-        return self._known.items(parts, compiler, is_followed)
+        return self.known.items(parts, compiler, is_followed)
 
     def begin(self, line: int, session: int, exchange: Exchange) -> bool:
         """Make this the request at hand. True if something has to see each of its values."""
-        shape = self._index.table.shape(line)
+        shape = self.index.table.shape(line)
         self._tracker.begin(exchange, line, session, shape)
         self.rewriter.planned.begin(line, session, shape)
         return self.rewriter.begin(line, shape, not self._plan.is_incident or shape in self._logins)
@@ -139,9 +164,9 @@ class ApplyStage:
         if directions.is_active:
             directions.end(exchange, is_last)
         if is_last or planned.is_half_finished:
-            self._known.close()
+            self.known.close()
         elif words:
-            self._known.replied(words)
+            self.known.replied(words)
 
     def _annotate(self, draft: Draft, is_counted: bool) -> None:
         guesses = [
@@ -149,5 +174,6 @@ class ApplyStage:
             for address, choice in self._tracker.doubts
         ]
         self._stats.caveats["link_guessed"] += len(guesses) * is_counted
-        draft.notes = list(dict.fromkeys([*draft.notes, *self.rewriter.notes, *guesses]))
+        notes = (sentence for _, sentence in self.rewriter.notes)
+        draft.notes = list(dict.fromkeys([*draft.notes, *notes, *guesses]))
         self.rewriter.notes = []

@@ -54,15 +54,20 @@ class SetUp:
                 if link.source:
                     self._inputs.setdefault(link.source, name)
 
+    def wants(self, shape: Shape) -> bool:
+        """Whether `see` still has to be given a shape's requests, other than logins."""
+        seen = self._reads.get(shape)
+        return seen is not None and len(seen) < _REQUESTS_COMPARED
+
     def see(self, request: Request) -> None:
         if request.line in self._login_lines:
             self._logins[request.line] = request
         shape = self._table.shape(request.line)
         if not shape.reads and request.line > self._table.example_rows:
             self._writes.setdefault(shape, request.line)
-        seen = self._reads.get(shape)
-        if seen is not None and len(seen) < _REQUESTS_COMPARED and request.exchange.status < 400:
-            seen.append(replace(request, exchange=request.exchange._replace(reply_body=b"")))
+        if self.wants(shape) and request.exchange.status < 400:
+            bare = request.exchange._replace(reply_body=b"")
+            self._reads[shape].append(replace(request, exchange=bare))
 
     def sections(self, declarations: Declarations, body: WorkloadBody) -> Document:
         """Only what the load uses. The steps join `body`, to share its headers."""

@@ -149,6 +149,10 @@ class Http(ProtocolCompiler):
         )
         return Draft(route, variant, items, outcome)
 
+    def usual_outcome(self, exchange: Exchange) -> RecordedOutcome | None:
+        is_usual = 200 <= exchange.status < 300 and not exchange.flags & ~Flag.PIPELINED
+        return self._outcomes.of(exchange) if is_usual and exchange.target[-1:] != "?" else None
+
     def folded(self, items: list[Item]) -> list[Item]:
         return _with_whole_query(items) if any(i.slot.section == "query" for i in items) else items
 
@@ -241,6 +245,9 @@ class CarriedRequests(Http):
     @abstractmethod
     def claim(self, exchange: Exchange, stats: ImportStats) -> Exchange | None:
         """The request with the protocol's name as its `version`; None if it is not one of them."""
+
+    def usual_outcome(self, exchange: Exchange) -> None:
+        return None
 
 
 def _operation_of(variant: Hashable) -> str:

@@ -21,7 +21,7 @@ from replaykit.traffic.rows import Rows
 
 Split = tuple[Route, list[Part]]  # What `ProtocolCompiler.split` returns.
 
-_RUN = 256  # Requests. See `Batch.runs`.
+_RUN = 256  # Requests. See `Batch.split_requests`.
 
 
 class CapturedRequest(NamedTuple):
@@ -59,16 +59,15 @@ class Batch:
         # This makes the tuples without running any Python code for each.
         return map(tuple.__new__, repeat(CapturedRequest), fields)
 
-    def runs(self, routes: Routes) -> Iterator[list[tuple[CapturedRequest, Split]]]:
-        """All the requests with their parts, some hundreds at a time.
+    def split_requests(self, routes: Routes) -> Iterator[tuple[CapturedRequest, Split]]:
+        """All the requests with their parts.
 
-        Python does one small job for many requests about twice as fast as it does many jobs for
-        each in turn, since the code stays in the processor's caches. So a stage takes each of its
-        jobs through a whole run.
+        They are split some hundreds at a time, since Python does one small job for many requests
+        faster than many jobs for each in turn: the code stays in the processor's caches.
         """
         requests = self.requests()
         while run := list(islice(requests, _RUN)):
-            yield [(each, each.compiler.split(each.exchange, routes)) for each in run]
+            yield from [(each, each.compiler.split(each.exchange, routes)) for each in run]
 
     def shaped(
         self, numbers: Ints, shapes: Sequence[Shape], routes: Routes, apart: Mask | bool = False

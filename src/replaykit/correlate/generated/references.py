@@ -64,13 +64,7 @@ class GeneratedValues:
         """
         is_name = generated.kind in ("text", "uuid") and role is not Role.PASSWORD
         stem = file_stem(text) if is_name else text
-        is_plain_uuid = generated.kind == "uuid" and _PLAIN_UUID.fullmatch(stem)
-        like = "" if is_plain_uuid else self._shape_of(stem, role)
-        if role is Role.PASSWORD and generated.kind == "text":
-            like = with_every_class(like)
-        ref = GeneratedRef(
-            generated.name, generated.kind, generated.ordinal, like, generated.entity
-        )
+        ref = self.source(stem, generated, role)
         value = join([(Placeholder(ref),), text[len(stem) :]])
         if memory is not None:
             if stem != text and is_random(stem):
@@ -80,6 +74,15 @@ class GeneratedValues:
                 memory.name(stem)
                 self.note_varying(stem)
         return value
+
+    def source(self, text: str, generated: GeneratedValue, role: Role) -> GeneratedRef:
+        is_plain_uuid = generated.kind == "uuid" and _PLAIN_UUID.fullmatch(text)
+        like = "" if is_plain_uuid else self._shape_of(text, role)
+        if role is Role.PASSWORD and generated.kind == "text":
+            like = with_every_class(like)
+        return GeneratedRef(
+            generated.name, generated.kind, generated.ordinal, like, generated.entity
+        )
 
     def note_varying(self, text: str) -> None:
         """Note that a name will differ at replay, so that no expectation quotes it."""

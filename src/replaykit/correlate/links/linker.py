@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from replaykit.correlate.entities import same_entity
@@ -26,16 +25,15 @@ from replaykit.correlate.links.scores import (
     weigh,
     with_preference,
 )
+from replaykit.correlate.links.settled import SettledSource
 from replaykit.correlate.memory import MAX_REMEMBERED, Memory
 from replaykit.correlate.replies import ReplyStore, StoredReply, key_word
-from replaykit.correlate.sources import ExtractionRule, Link, ReplySource
+from replaykit.correlate.sources import Link, ReplySource
 from replaykit.detect.names import field_role
-from replaykit.fields.extractor import Extractor
 from replaykit.fields.reply_values import ReplyLocation
 
 _MAX_TRIED = 8  # Places that are tried for a sound extractor, after one gave only a fragile one.
 _MAX_RUNNERS_UP = 3  # Kept for the evidence that `inspect` shows.
-_described = lru_cache(maxsize=1024)(Extractor.describe)
 # With one of these, a number cannot be the id of a thing of another kind.
 _TELLS_THE_KIND = (features.same_place, features.same_context, features.sessions_agree)
 
@@ -76,7 +74,7 @@ class Linker:
         line: int,
         memory: Memory,
         agreement: Agreement,
-        settled: tuple[ReplySource, ExtractionRule] | None = None,
+        settled: SettledSource | None = None,
     ) -> LinkChoice | None:
         """Find the reply that gave a value to the request on `line`.
 
@@ -106,7 +104,7 @@ class Linker:
             if (
                 settled
                 and is_distinctive
-                and (link := self.as_settled(use.text, holders, settled, memory))
+                and (link := self._as_settled(use.text, holders, settled, memory))
             ):
                 choice = LinkChoice(link, "")
             else:
@@ -125,21 +123,14 @@ class Linker:
             memory.note_link(use.text, use.entity if is_small else None, choice.link)
         return choice
 
-    def as_settled(
-        self,
-        text: str,
-        holders: list[StoredReply],
-        settled: tuple[ReplySource, ExtractionRule],
-        memory: Memory,
+    def _as_settled(
+        self, text: str, holders: list[StoredReply], settled: SettledSource, memory: Memory
     ) -> Link | None:
         """Take the plan's source without a search, if only that reply holds a distinctive value."""
-        (source, rule), received = settled, holders[0]
-        if len(holders) > 1 or received.shape != source.shape:
+        if len(holders) > 1:
             return None
-        if set(texts_at(rule.extractor, self._store.get(received))) != {text}:
-            return None
-        is_hidden = memory.gate.hides(_described(rule.extractor))
-        return None if is_hidden else Link(received.line, rule, source)
+        (only,) = holders
+        return settled.link(text, only.line, only.shape, self._store.get(only), memory.gate)
 
     def inside(self, text: str, word: str, memory: Memory) -> Iterator[str]:
         """Whole values of earlier replies that hold `word` and stand inside `text`."""

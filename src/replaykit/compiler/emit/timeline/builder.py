@@ -40,7 +40,7 @@ from replaykit.traffic.exchange import UNKNOWN_SIZE
 from replaykit.traffic.profile import records_in
 from replaykit.workload.units import rounded
 
-_SLOT = attrgetter("slot")
+_SLOT, _CELL = attrgetter("slot"), attrgetter("cell")
 _ALWAYS = (), False  # The conditions of an extractor that has none.
 _MAX_NOTES = 6
 
@@ -101,19 +101,11 @@ class TimelineBuilder:
 
     def add(self, request: Request) -> Placed | None:
         """None if the step has too many slots to take the request as it is."""
-        line, exchange, draft = request.line, request.exchange, request.draft
-        self._session = number = self.sessions.add(request)
-        self._total += 1
-        until = request.wait.until if request.wait else None
+        draft, until = request.draft, request.wait.until if request.wait else None
         step = self._steps.get((draft.route, draft.variant, until)) or self._add_step(
             request, until
         )
-        step.count += 1
-        step.tally.add(exchange)
-        self._step_of_line[line] = step.number
-        if draft.outcome is not step.latest and draft.outcome != step.latest:
-            step.outcome = step.compiler.merge(step.outcome, draft.outcome)
-            step.latest = draft.outcome
+        self._count(request, step)
         if draft.notes and len(step.notes) < _MAX_NOTES:
             step.notes.update(dict.fromkeys(draft.notes))
         items, is_folded = draft.items, False
@@ -123,19 +115,50 @@ class TimelineBuilder:
                 items = numbered(step.compiler.folded(draft.items))
             layout = step.layout(tuple(map(_SLOT, items)))
         step.layout_rows[layout] += 1
-        cells: list[Cell] = []
         records: set[int] = set()
-        for item in items:
-            if not item.steps >> step.number & 1:
-                self._observe(step, item)
-            cells.append(item.cell)
-            if item.origins:
-                step.columns[item.slot].sources[item.origins[0]] += 1
-                self.sessions.note_sources(number, item.origins)
-                records.update(item.records)
+        cells = [self._cell(step, item, records) for item in items]
         form = self._forms.setdefault((step.number, layout), len(self._forms))
         self.rows.add(request, form, cells, records)
         return None if is_folded else Placed(step, layout, form, items)
+
+    def _cell(self, step: TimelineStep, item: Item, records: set[int]) -> Cell:
+        """Count an item in its step's column. The records that it names are added to `records`."""
+        if not item.steps >> step.number & 1:
+            self._observe(step, item)
+        if item.origins:
+            step.columns[item.slot].sources[item.origins[0]] += 1
+            self.sessions.note_sources(self._session, item.origins)
+            records.update(item.records)
+        cell: Cell = item.cell
+        return cell
+
+    def _count(self, request: Request, step: TimelineStep) -> None:
+        """Count a request in its step and its session."""
+        self._session, outcome = self.sessions.add(request), request.draft.outcome
+        self._total += 1
+        step.count += 1
+        step.tally.add(request.exchange)
+        self._step_of_line[request.line] = step.number
+        if outcome is not step.latest and outcome != step.latest:
+            step.outcome, step.latest = step.compiler.merge(step.outcome, outcome), outcome
+
+    def add_as(self, placed: Placed, request: Request, fillings: list[tuple[int, object]]) -> None:
+        """Add a request like one that was placed, but for what fills some positions.
+
+        That is another item, or another source for the placeholder that ends the item there.
+        """
+        step, layout, form, items = placed
+        self._count(request, step)
+        step.layout_rows[layout] += 1
+        cells = list(map(_CELL, items))
+        records: set[int] = set()
+        for at, filling in fillings:
+            if type(filling) is Item:
+                cells[at] = self._cell(step, filling, records)
+            else:
+                cells[at], origin = self._cells.ending_in(items[at].tree, filling)
+                step.columns[items[at].slot].sources[origin] += 1
+        self.rows.add(request, form, cells, records)
 
     def add_alike(
         self,

@@ -51,6 +51,13 @@ class Cells:
             return {"object": [[self.of(key), self.of(member)] for key, member in tree.items()]}
         return [self.of(member) for member in tree] if kind is list else tree
 
+    def ending_in(self, tree: Tree, source: object) -> tuple[bytes, str]:
+        """The cell of a text and a placeholder, with another source there; and what it draws on."""
+        self.sources = {}
+        cell = self._source(source)
+        (origin,) = self.sources
+        return encode_cell({"join": [tree[0], cell]} if len(tree) > 1 else cell), origin
+
     def _placeholder(self, placeholder: Placeholder) -> Any:
         source = placeholder.source
         if isinstance(source, Joined):

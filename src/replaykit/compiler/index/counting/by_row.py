@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from replaykit.compiler.apply.seeds import SeedMaps
 from replaykit.compiler.index.batch import CapturedRequest, Split
@@ -14,7 +15,7 @@ from replaykit.compiler.index.counting.by_column import (
 )
 from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
-from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache, TokenCache
+from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache, Token, token_in
 from replaykit.correlate.generated.recognise import Write
 from replaykit.correlate.request_index import RequestIndex, wanted_words, words_of_a_value
 from replaykit.correlate.table import ANY, CaptureTable, RequestField, Shape
@@ -35,11 +36,13 @@ _MENTIONED_FORMS = (Form.TEXT, Form.NUMBER, Form.SEGMENT)
 _MAX_MENTIONS = 64  # Of one part.
 _MAX_MENTION = 400  # Characters.
 _MAX_FIELDS = 10_000
+_MAX_TOKEN_FIELDS = 20_000
 
 
-class _TokenField(NamedTuple):
+class _TokenField(Struct):
     """A field with so many tokens observed that another would teach nothing new."""
 
+    token: Token
     field: Field
     mentioned_in: RequestField | None
     words: list[bytes]  # Of the text before the token, such as `Bearer `.
@@ -57,7 +60,7 @@ class RowCounter:
         self._table, self._shapes = table, shapes
         self._requests, self._sanitizer, self._seeds = requests, sanitizer, seeds
         self._cache: PartCache[Seen] = PartCache()
-        self._tokens: TokenCache[_TokenField] = TokenCache()
+        self._tokens: dict[tuple[Shape, str, str], _TokenField] = {}
         self._last_headers: dict[int, int] = {}
 
     def count(
@@ -80,18 +83,20 @@ class RowCounter:
                 parts = [part for part in parts if part[0] not in SHARED_SECTIONS]
             self._last_headers[session] = headers
         words: list[bytes] = []
-        cached = self._cache.get
+        cached, tokens = self._cache.get, self._tokens if has_replies else {}
         for part in parts:
-            section, _, _ = part
+            section, name, raw = part
             key = part if section in SHARED_SECTIONS else (shape, part)
             if (seen := cached(key)) is None:
-                token = self._tokens.get(shape, part) if has_replies else None
-                seen = (
-                    self._see_token(*token, shape, captured)
-                    if token
-                    else self.see(part, shape, captured)
-                )
-                self._cache.put(key, part, seen)
+                known = tokens.get((shape, section, name or raw.partition("=")[0]))
+                if known and (node := known.token.of(part)):
+                    words += self._see_token(node, known, shape, captured)
+                    if place := known.mentioned_in:
+                        mentions.single.append(
+                            (row, 0, place.number, hash(node.text), len(node.text))
+                        )
+                    continue
+                self._cache.put(key, part, seen := self.see(part, shape, captured))
             if seen.uncounted:
                 seen.add_sender(self._sanitizer.survey.count, self._table.people[session])
             for place, value, length in seen.mentions:
@@ -110,21 +115,19 @@ class RowCounter:
 
     def _see_token(
         self, node: Node, known: _TokenField, shape: Shape, captured: CapturedRequest
-    ) -> Seen:
-        """What `see` would find, without opening the part or observing its value."""
-        (line, session, _, exchange, _), text = captured, node.text
-        (field, place, words), requests = known, self._requests
+    ) -> list[bytes]:
+        """What `see` would do, without opening the part or observing it. Returns its words."""
+        (line, session, _, exchange, _), field, requests = captured, known.field, self._requests
         if not exchange.only_reads or field.role in MADE_UP_ANYWHERE:
             write = Write(exchange, shape.segments, shape.operation)
             requests.see(node, field.role, field.number, write, session, line)
-        if place:
+        if known.mentioned_in:
             requests.may_name(node, field.role, field.number, exchange, session, line)
-        mentions = [(place, hash(text), len(text))] if place else []
-        return Seen([], words + words_of_a_value(text), mentions)
+        return known.words + words_of_a_value(node.text)
 
     def _note_token(self, part: Part, shape: Shape, leaves: list[Node], seen: Seen) -> None:
         """Let later tokens in this place take `_see_token`, once its field is known well enough."""
-        section, _, raw = part
+        section, name, raw = part
         node, field = leaves[-1], seen.uncounted[-1][0]
         place = seen.mentions[0][0] if seen.mentions else None
         if section in _MENTIONING_SECTIONS and not (place and place.is_sampled):
@@ -132,8 +135,9 @@ class RowCounter:
         is_known = field.is_sampled and len(field.people) >= CROWD
         names_are_known = all(text in each.crowd for each, text in seen.uncounted[:-1])
         if is_known and names_are_known and not self._sanitizer.policy.covering(field):
-            words = words_of_a_value(raw.removesuffix(node.text))
-            self._tokens.put(shape, part, node, _TokenField(field, place, words))
+            if len(self._tokens) < _MAX_TOKEN_FIELDS and (token := token_in(part, node)):
+                known = _TokenField(token, field, place, words_of_a_value(token.prefix))
+                self._tokens[shape, section, name or raw.partition("=")[0]] = known
 
     def see(self, part: Part, shape: Shape, captured: CapturedRequest) -> Seen:
         """Open a part, and observe its values. `captured` is the first request that has it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Index:
     def _count_each(self, batches: Iterable[Batch], by_row: RowCounter) -> _Counted:
         for batch in batches:
             mentions = MentionList()
-            rows = enumerate(chain.from_iterable(batch.runs(self.capture.routes)))
+            rows = enumerate(batch.split_requests(self.capture.routes))
             yield batch, ints([by_row.count(row, *each, mentions) for row, each in rows]), mentions
 
     def _count_logged(
