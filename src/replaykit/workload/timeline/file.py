@@ -40,7 +40,9 @@ def deflate(text: bytes) -> Deflated:
     """Rows as blocks that draw on no others, so that any process may compress them."""
     from isal import isal_zlib  # Several times as fast as zlib, and only import needs it.
 
-    compressor = isal_zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    # With no dictionary, ISA-L's output now and then depends on where its state lies in memory. No
+    # UTF-8 holds this byte, so nothing refers to it, and a reader does not need it.
+    compressor = isal_zlib.compressobj(1, wbits=-zlib.MAX_WBITS, zdict=b"\xff" * 8)
     return Deflated(text, compressor.compress(text) + compressor.flush(zlib.Z_SYNC_FLUSH))
 
 
@@ -91,8 +93,10 @@ class TimelineWriter:
             self._pending.clear()
 
     def _append(self, rows: Deflated) -> None:
+        from isal import isal_zlib
+
         self._digest.update(rows.text)
-        self._checksum = zlib.crc32(rows.text, self._checksum)
+        self._checksum = isal_zlib.crc32(rows.text, self._checksum)
         self._size += len(rows.text)
         self._file.write(rows.data)
 
