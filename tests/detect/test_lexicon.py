@@ -37,3 +37,8 @@ def test_every_list_has_its_usual_size():
     assert len(lexicon.all_names()) > 40_000
     assert len(lexicon.other_languages_words()) > 5_000
     assert lexicon.placeholder_words() == list(Faker("en_US").get_words_list())
+
+
+@pytest.mark.parametrize("locale", lexicon._OTHERS)
+def test_the_words_of_other_languages_are_those_that_faker_draws(locale):
+    assert set(lexicon.placeholder_words(locale)) == set(Faker(locale).get_words_list())

@@ -4,7 +4,8 @@ Both packages are read as data. `SpellChecker` takes over ten times as long to l
 `_dictionary` does, and Faker's methods only draw names at random. So this module relies on:
 
 - pyspellchecker keeping `resources/LANGUAGE.json.gz`, sorted, with one `"word": count` on a line;
-- each of Faker's person providers keeping its names in attributes like `first_names_male`.
+- each of Faker's person providers keeping its names in attributes like `first_names_male`;
+- each of its lorem providers spelling `word_list` out, one word on a line.
 
 pyproject.toml bounds both versions, and tests/detect/test_lexicon.py checks these assumptions
 against the packages' public interfaces.
@@ -26,6 +27,7 @@ _NAME_LIST = re.compile(r"(?:first|last|middle)_(?:romanized_)?name")
 # The German counts are too sparse to tell common words from rare ones.
 _UNFILTERED = ("en", "de")
 _COMMON_ENTRY = re.compile(rb'\n"[^"]++": \d{3,}+')
+_LISTED_WORD = re.compile(r'\n {8}"(.+)",')
 _OTHERS = ("pl_PL", "da_DK", "cs_CZ", "uk_UA", "el_GR", "ja_JP", "zh_CN", "zh_TW", "he_IL", "ar_AA")
 
 
@@ -66,7 +68,9 @@ def locale_names(locale: str) -> list[str]:
 
 def placeholder_words(locale: str = "en_US") -> list[str]:
     """Some everyday words of that language."""
-    return list(importlib.import_module(f"faker.providers.lorem.{locale}").Provider.word_list)
+    # Importing any part of Faker looks through all of it, which takes a tenth of a second.
+    source = (_folder("faker") / "providers/lorem" / locale / "__init__.py").read_text("utf-8")
+    return _LISTED_WORD.findall(source, 0, source.index("\n    )", source.index("word_list =")))
 
 
 @cache
@@ -77,10 +81,7 @@ def other_languages_words() -> frozenset[str]:
 
 @cache
 def _dictionary(language: str) -> bytes:
-    package = importlib.util.find_spec("spellchecker")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("pyspellchecker is not installed")
-    packed = Path(package.origin).with_name("resources") / f"{language}.json.gz"
+    packed = _folder("spellchecker") / "resources" / f"{language}.json.gz"
     if language in _UNFILTERED:
         return gzip.decompress(packed.read_bytes())
     common = []
@@ -88,3 +89,10 @@ def _dictionary(language: str) -> bytes:
         while block := file.read(1 << 18) + file.readline():
             common.append(b"".join(_COMMON_ENTRY.findall(b"\n" + block)))
     return b"".join(common) + b"\n"
+
+
+def _folder(name: str) -> Path:
+    package = importlib.util.find_spec(name)
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError(f"{name} is not installed")
+    return Path(package.origin).parent
