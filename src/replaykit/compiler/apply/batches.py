@@ -13,7 +13,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from itertools import compress, count
+from operator import itemgetter, not_
 from typing import NamedTuple
 
 import numpy as np
@@ -222,7 +223,7 @@ class _LoggedBatches:
             keys = list(zip(texts, records.tolist(), strict=True))
         known = self._cache.of(column.place)
         entries = list(map(known.get, keys))
-        new = np.flatnonzero([entry is None for entry in entries])
+        new = ints(compress(count(), map(not_, entries)))
         if len(new):
             own = None if records is None else records[new]
             made = self._plain.entries(column.place, picked(texts, new), own)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain, takewhile
 
+from replaykit.bulk.columns import among, ints
 from replaykit.compiler.apply.example import Examples
 from replaykit.compiler.apply.journaling_rewriter import JournalingRewriter
 from replaykit.compiler.apply.known_parts import KnownParts
@@ -108,13 +110,14 @@ class ApplyStage:
 
     def vote(self, lines: Collection[int], votes: Votes) -> Iterator[tuple[int, Exchange]]:
         """Rewrite some lines only to see what becomes of their values."""
-        rewriter, table, last = self.rewriter, self.index.table, max(lines, default=0)
+        rewriter, table, wanted = self.rewriter, self.index.table, ints(lines)
         rewriter.votes = votes
-        for captured in self.index.capture:
+        batches = takewhile(
+            lambda batch: batch.lines[0] <= wanted.max(initial=0), self.index.capture.batches()
+        )
+        for captured in chain.from_iterable(b.requests(among(b.lines, wanted)) for b in batches):
             line, session, is_last, exchange, compiler = captured
-            if line > last:
-                return
-            if line in lines and compiler.has_records:
+            if compiler.has_records:
                 votes.begin(line, session, table.shape(line))
                 _, parts = captured.split(self.index.capture.routes)
                 self._rewrite(line, session, exchange, compiler, parts)

@@ -72,7 +72,8 @@ def take_apart(logged: tuple[Coded[str], Coded[Headers]] | None) -> TakenApart |
     if not logged:
         return None
     targets, headers = logged
-    paths, marks, queries = zip(*map(str.partition, targets.values, repeat("?")), strict=True)
+    cut = list(chain.from_iterable(map(str.partition, targets.values, repeat("?"))))
+    paths, marks, queries = cut[::3], cut[1::3], cut[2::3]
     depths = ints(map(str.count, paths, repeat("/"))) + 1
     segments = Coded.of((joined := "/".join(paths)).split("/"))
     is_word = segments.where(_WORD_OR_NOTHING.fullmatch)

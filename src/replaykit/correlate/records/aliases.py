@@ -13,6 +13,8 @@ from itertools import combinations, product
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.nesting import (
     IN_REQUEST,
@@ -21,6 +23,7 @@ from replaykit.correlate.records.nesting import (
     beside,
     qualified,
 )
+from replaykit.correlate.records.sent import SentValues
 from replaykit.correlate.table import CaptureTable, Place, ReplyColumn
 
 _ROWS_READ = 30_000  # The first rows of a capture are enough evidence.
@@ -107,12 +110,10 @@ def find_aliases(table: CaptureTable, occurrences: Occurrences) -> list[AliasPai
     if len(occurrences.keys) < 2:
         return []
     found: dict[AliasPair, _Pairs] = {}
-    places = occurrences.of_field.keys()
-    lines = (
-        line
-        for line, _, _, mentions in table.walk(_ROWS_READ)
-        if table.has_reply[line] or not places.isdisjoint([place for place, _ in mentions])
-    )
+    first_lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
+    may_hold_keys = table.at(table.has_reply, first_lines) > 0
+    may_hold_keys[SentValues(table, first_lines, occurrences.of_field).row] = True
+    lines = first_lines[may_hold_keys].tolist()
     for alias, first, second, since, line in pairs_in(table, occurrences, lines, _in_its_parent):
         pairs = found.get(alias) or found.setdefault(alias, _Pairs())
         if len(pairs.seen) < _MAX_PAIRS:

@@ -99,7 +99,7 @@ class KeepRules:
             self._app.build_ids,
             self.observed.route_words,
         ):
-            found.update(filter(known.__contains__, texts))
+            found.update(filter(known.__contains__, texts) if known else ())
         return found
 
     def _crowd_evidence(self, field: Field, node: Node) -> Evidence | None:

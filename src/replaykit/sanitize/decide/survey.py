@@ -123,17 +123,19 @@ class Survey:
                 return False
         return True
 
-    def count_all(self, field: Field, texts: list[str], people: list[int]) -> None:
-        """A use of each text. The field's own people are left to `count`."""
-        count, crowd, pending = self.count, field.crowd, field.pending
+    def count_all(self, field: Field, texts: list[str], people: list[int]) -> list[str]:
+        """Count a use of each text, and return those that a crowd has sent.
+
+        The field's own people are left to `count`.
+        """
+        count, crowd, pending, shared = self.count, field.crowd, field.pending, []
         for text, person in zip(texts, people, strict=True):
-            if text in crowd:
-                continue
             senders = pending.get(text)
             if senders and len(senders) + 1 < CROWD and person not in senders:
                 pending[text] = (*senders, person)  # The usual case, which needs no bookkeeping.
-            else:
-                count(field, text, person)
+            elif text in crowd or not count(field, text, person):
+                shared.append(text)
+        return shared
 
     def is_shared(self, number: int, text: str) -> bool:
         """Whether a value is too widely sent to be one client's invention."""

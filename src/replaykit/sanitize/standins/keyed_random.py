@@ -15,7 +15,7 @@ _NUMBERS = struct.Struct("<16I")
 
 
 def encode(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    return text.encode("utf-8", "surrogatepass")
 
 
 class SecretKey:
@@ -71,7 +71,7 @@ class KeyedRandom:
     def scramble(self, text: str, alphabets: Alphabets) -> str:
         raw = encode(text)
         tables = map(alphabets.tables.__getitem__, raw)
-        return bytes(map(getitem, tables, self.bytes(len(raw)))).decode(errors="surrogatepass")
+        return bytes(map(getitem, tables, self.bytes(len(raw)))).decode("utf-8", "surrogatepass")
 
 
 def _numbers(seed: bytes) -> Iterator[int]:

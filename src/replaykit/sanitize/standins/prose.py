@@ -48,12 +48,16 @@ class Prose:
         self._captured = Seen(megabytes=4)
         self._starts = bytearray(_START_SLOTS)  # Spares most look-ups of the parts of a word.
         self._is_fresh = lru_cache(maxsize=32_768)(self._holds_no_captured_word)
+        self._observe_run = lru_cache(maxsize=4096)(self._add_words)
 
     def observe(self, text: str) -> None:
-        for run in dict.fromkeys(_LETTERS.findall(text)):
-            if self._add(fold(run)) and not (run.islower() or run.istitle()):
-                for word in split_words(run):
-                    self._add(fold(word))
+        for run in _LETTERS.findall(text):
+            self._observe_run(run)
+
+    def _add_words(self, run: str) -> None:
+        if self._add(fold(run)) and not (run.islower() or run.istitle()):
+            for word in split_words(run):
+                self._add(fold(word))
 
     def rewrite(self, text: str, rng: KeyedRandom, attempt: int, names: bool) -> str:
         """Punctuation and spacing stay; every word and number changes."""

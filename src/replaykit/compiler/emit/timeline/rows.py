@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from replaykit.bulk.columns import Ints, groups, objects
+from replaykit.bulk.columns import Ints, distinct, groups, objects
 from replaykit.bulk.packing import AsLines, Packed
 from replaykit.workload.timeline.file import Deflated, deflate, encode_row
 
 # A cell as JSON. In a section that replay percent-encodes it has two readings, decoded and raw.
 # The raw one is not stored if it is the same text, or a reference with the section's own filter.
 Cell = bytes | tuple[bytes, bytes]
+
+_OPENING, _STATUS = b'{"at_us":', b',"status":'
+_CLOSING = b"}\n" + _OPENING
 
 
 class Reading(Enum):
@@ -73,56 +76,50 @@ def members(document: Mapping[str, Any]) -> bytes:
 def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
     """The rows' text, their number, and their distinct cells, for the final scan."""
     rows = page.columns.open()
+    # A line is its five numbers, each followed by a piece of text. The last piece ends the row and
+    # opens the next. So the whole page is one format, and no Python runs for a usual row.
+    pieces = np.empty((len(rows.line), 5), object)
+    pieces[:] = objects([b',"session":', b"", b',"line":', b',"after":', b""])
+    pieces[:, 1], pieces[:, 4], written = _steps_and_ends(rows, page)
+    is_there = np.ones(pieces.shape, bool)
+    is_there[:, 4] = rows.after != 0
+    pieces[rows.after == 0, 3] = pieces[rows.after == 0, 4]
+    texts = pieces[is_there].tolist()
+    texts[-1] = texts[-1].removesuffix(_OPENING)
+    numbers = np.stack([rows.at_us, rows.session, rows.status, rows.line, rows.after], 1)[is_there]
+    spelled = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    text = (_OPENING + spelled + b",").replace(b",", b"%b") % tuple(texts)
+    return deflate(text), len(pieces), list(written)
+
+
+def _steps_and_ends(rows: RowColumns, page: Page) -> tuple[Any, Any, set[bytes]]:
+    """For each row, what stands after its session and after its last number; and all its cells."""
     cells = objects(rows.cells)
     decoded = objects([cell[0] if type(cell) is tuple else cell for cell in rows.cells])
-    is_usual = rows.after != 0
-    is_usual[list(page.extras)] = False
-    lines = np.empty(len(rows.line), object)
+    steps, ends = np.empty((2, len(rows.line)), object)
     written: set[bytes] = set()
-    for group, own in groups(2 * rows.form + is_usual):
-        step, plan = page.forms[group // 2]
+    for form, own in groups(rows.form):
+        step, plan = page.forms[form]
+        codes = [rows.codes[rows.first_cell[own] + position] for position, _, _ in plan]
+        firsts, alike = distinct(rows.form[own], *codes)
         slots = [
-            _read(cells, decoded, rows.codes[rows.first_cell[own] + position], reading)
-            for position, _, reading in plan
+            _read(cells, decoded, column[firsts], reading)
+            for column, (_, _, reading) in zip(codes, plan, strict=True)
         ]
         written.update(*slots)
-        head = b'{"at_us":%b,"session":%b,"step":' + _literal(step)
-        inside = b",".join(_literal(name) + b":%b" for _, name, _ in plan)
-        numbers = (
-            _digits(c[own]) for c in (rows.at_us, rows.session, rows.status, rows.line, rows.after)
-        )
-        values = zip(*numbers, *slots, strict=True)
-        if group % 2:
-            row = b',"row":{%b}' % inside if plan else b""
-            template = head + b',"status":%b,"line":%b,"after":%b' + row + b"}\n"
-            lines[own] = objects(list(map(template.__mod__, values)))
-        else:
-            extras = (page.extras.get(row, Extras()) for row in own.tolist())
-            lines[own] = objects(
-                [_unusual(head, inside, *each) for each in zip(values, extras, strict=True)]
-            )
-    written.update(each[2] for each in page.extras.values())
-    return deflate(b"".join(lines.tolist())), len(lines), list(written)
-
-
-def _digits(numbers: Ints) -> list[bytes]:
-    """orjson spells a whole column several times as fast as Python formats each number."""
-    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
-
-
-def _literal(text: str) -> bytes:
-    return encode_cell(text).replace(b"%", b"%%")
-
-
-def _unusual(
-    head: bytes, inside: bytes, values: tuple[Any, ...], extras: tuple[bytes, bytes, bytes]
-) -> bytes:
-    before_status, after_line, in_row = extras
-    row = (inside % values[5:] + in_row).removeprefix(b",")
-    after = b',"after":%b' % values[4] if values[4] != b"0" else b""
-    middle = b',"status":%b,"line":%b' % (values[2], values[3])
-    tail = b',"row":{%b}}\n' % row if row else b"}\n"
-    return head % values[:2] + before_status + middle + after + after_line + tail
+        inside = b",".join(encode_cell(name).replace(b"%", b"%%") + b":%b" for _, name, _ in plan)
+        end = (b',"row":{%b}' % inside if plan else b"") + _CLOSING
+        steps[own] = objects([b',"step":%b%b' % (encode_cell(step), _STATUS)])
+        ends[own] = objects([*map(end.__mod__, zip(*slots, strict=True))] or [end])[alike]
+    for row, (before_status, after_line, in_row) in page.extras.items():
+        if before_status:
+            steps[row] = steps[row].removesuffix(_STATUS) + before_status + _STATUS
+        if in_row:
+            written.add(in_row)
+            start = ends[row].removesuffix(_CLOSING)[:-1]
+            ends[row] = (start + in_row if start else b',"row":{' + in_row[1:]) + b"}" + _CLOSING
+        ends[row] = after_line + ends[row]
+    return steps, ends, written
 
 
 def _read(cells: Any, decoded: Any, codes: Ints, reading: Reading) -> list[bytes]:

@@ -27,9 +27,9 @@ from replaykit.sanitize.sanitizer import Sanitizer
 
 # A client may generate a value of these roles even for a request that only reads.
 MADE_UP_ANYWHERE = (Role.NONCE, Role.CSRF, Role.OPTION)
-# The states of a value: not examined yet; plain, but never to be kept (an e-mail address, say);
-# plain, with its senders counted; and opened, with a `Seen` of its own.
-_NEW, _VETOED, _COUNTED, _OPENED = range(4)
+# The states of a value: not examined yet; plain and settled, as a crowd sent it or it can never be
+# kept (an e-mail address, say); plain, with its senders counted; and opened, with its own `Seen`.
+_NEW, _SETTLED, _COUNTED, _OPENED = range(4)
 
 
 class Seen(NamedTuple):
@@ -185,7 +185,7 @@ class ColumnCounter:
         some = some[plain_among(node, picked(values.texts, some), mentioned=True)]
         texts = picked(values.texts, some)
         is_counted = self._sanitizer.observed.observe_all(field, node, texts)
-        values.states[some] = np.where(is_counted, _COUNTED, _VETOED)
+        values.states[some] = np.where(is_counted, _COUNTED, _SETTLED)
         values.known.update(zip(texts, values.states[some].tolist(), strict=True))
         for text in takewhile(lambda _: not mentioned_in.is_sampled, texts):
             mentioned_in.sample(text)
@@ -206,9 +206,10 @@ class ColumnCounter:
     ) -> None:
         if plain:
             own = values.states[codes] == _COUNTED
-            self._sanitizer.survey.count_all(
+            shared = self._sanitizer.survey.count_all(
                 plain.field, picked(values.texts, codes[own]), people[own].tolist()
             )
+            values.known.update(zip(shared, repeat(_SETTLED)))
         own = values.states[codes] == _OPENED
         for text, person in zip(
             picked(values.texts, codes[own]), people[own].tolist(), strict=True
