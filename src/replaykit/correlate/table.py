@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from replaykit.bulk.columns import Ints, Mask, Stored, ints, picked, ranks, spans
 from replaykit.bulk.spill import Spill
@@ -143,10 +144,18 @@ class ReplyColumn:
 Place = RequestField | ReplyColumn
 
 
-class Sighting(NamedTuple):
+class Sighting(Struct):
     column: ReplyColumn
     value: int
     holder: int  # Equal for the values of one item.
+
+
+class Sightings(NamedTuple):
+    """The values that some replies held, in order."""
+
+    line: Ints
+    column: Ints
+    value: Ints
 
 
 class Mentions(NamedTuple):
@@ -289,11 +298,13 @@ class CaptureTable:
     def add_sightings(self, line: int, sightings: Sequence[Sighting]) -> None:
         """What the reply on a line held. Lines must rise."""
         ends = self._sighting_ends
-        ends.extend([ends[-1]] * (line - len(ends)))
-        for column, value, holder in sightings:
-            self._columns.append(column.number)
-            self._seen.append(value)
-            self._holders.append(holder)
+        if line > len(ends):
+            ends.extend([ends[-1]] * (line - len(ends)))
+        for each in sightings:
+            each.column.count += 1
+            self._columns.append(each.column.number)
+            self._seen.append(each.value)
+            self._holders.append(each.holder)
         ends.append(len(self._seen))
 
     def shape(self, line: int) -> Shape:
@@ -326,9 +337,14 @@ class CaptureTable:
         """The values of a reply that some request sends."""
         if line >= len(self._sighting_ends):
             return []
-        columns, numbers = self.columns, self._columns
-        span = range(self._sighting_ends[line - 1], self._sighting_ends[line])
-        return [Sighting(columns[numbers[at]], self._seen[at], self._holders[at]) for at in span]
+        span = slice(self._sighting_ends[line - 1], self._sighting_ends[line])
+        columns = map(self.columns.__getitem__, self._columns[span])
+        return list(map(Sighting, columns, self._seen[span], self._holders[span]))
+
+    def sightings_until(self, last: int) -> Sightings:
+        counts = np.diff(self._sighting_ends[: last + 1])
+        lines = np.repeat(np.arange(1, len(counts) + 1), counts)
+        return Sightings(lines, *(np.array(c[: len(lines)]) for c in (self._columns, self._seen)))
 
 
 def _counts(numbers: Ints) -> Iterator[tuple[int, int]]:

@@ -182,8 +182,8 @@ class Planned:
         """Link a number, such as a version, to the recent reply that holds it."""
         columns, table = self._plan.records.handed_on[place], self._table
         for line in self.history.recent:
-            for column, seen, _ in table.sightings(line):
-                if seen == value and column in columns:
+            for seen in table.sightings(line):
+                if seen.value == value and (column := seen.column) in columns:
                     self.depends.add(line)
                     link = Link(line, ExtractionRule(slug(column.name), column.extractor))
                     self._last[place.address, value] = link

@@ -6,13 +6,13 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from replaykit.bulk.columns import Ints, distinct, ints
+from replaykit.bulk.columns import Ints, Mask, distinct, ints, mixed
 from replaykit.bulk.spill import Handle, Spill
 from replaykit.bulk.workers import Workers
 from replaykit.compiler.compilers import Compilers
@@ -22,7 +22,6 @@ from replaykit.compiler.index.polling.runs import Polling, PollWait
 from replaykit.compiler.index.routes import Routes
 from replaykit.compiler.index.services import Origins
 from replaykit.compiler.index.shapes import Operations
-from replaykit.compiler.protocol import ProtocolCompiler
 from replaykit.fields.reply import content_hash
 from replaykit.importers.filters import Selection, Selector
 from replaykit.importers.har.gaps import note_missing_reply
@@ -31,12 +30,12 @@ from replaykit.importers.ordering import in_order
 from replaykit.importers.own_calls import caller_of
 from replaykit.importers.sessions.grouping import SessionGrouper, may_log_in
 from replaykit.protocols.registry import protocol_named
-from replaykit.traffic.exchange import Exchange, Flag, to_bytes
+from replaykit.traffic.exchange import Exchange, Flag, Headers, to_bytes
 from replaykit.traffic.rows import Rows, batched
 from replaykit.traffic.stats import ImportStats
 
 _LEFT_OUT = -1  # In place of a session's number, for a row that is dropped.
-_REPLIES_REMEMBERED = 100_000  # Hashes of replies, for `_is_new_reply`.
+_REPLIES_REMEMBERED = 100_000  # Hashes of replies, for `_new_replies`.
 _VALUE = itemgetter(1)
 
 
@@ -141,9 +140,10 @@ class Capture:
             else:
                 exchanges = list(rows)
                 found = ints(self._group_each(exchanges, sessions, sample))
-                self._note_each(exchanges, found, observe_reply)
+                self._observe_each(rows, exchanges, found, observe_reply)
             self._note_lines(found, is_load=first_line > self.example_rows)
-            kept = found != _LEFT_OUT
+            if (kept := found != _LEFT_OUT).any():
+                self._add_to_totals(rows if kept.all() else rows[kept])
             parts = logged.of_rows(kept) if logged and not kept.all() else logged
             notes = self._spill.put_object((found.astype(np.int32), parts))
             self._grouped.append(_Grouped(handle, notes, first_line))
@@ -168,33 +168,43 @@ class Capture:
             line += session >= 0
             yield session
 
-    def _note_each(
-        self, rows: list[Exchange], sessions: Ints, observe_reply: Callable[[Exchange], None]
+    def _observe_each(
+        self,
+        rows: Rows,
+        exchanges: list[Exchange],
+        sessions: Ints,
+        observe_reply: Callable[[Exchange], None],
     ) -> None:
-        kept = [each for each in zip(rows, sessions.tolist(), strict=True) if each[1] >= 0]
-        for exchange, session in kept:
-            self._note(exchange, self._compilers.of(exchange), session)
-        for exchange, _ in kept:
-            if (exchange.reply_body or exchange.reply_headers) and self._is_new_reply(exchange):
-                observe_reply(exchange)
+        kept = sessions != _LEFT_OUT
+        for exchange, session in compress(zip(exchanges, sessions.tolist(), strict=True), kept):
+            self.operations.observe(exchange)
+            self._compilers.of(exchange).observe(exchange, self.routes, session)
+        for exchange in compress(exchanges, kept & (rows.flags & Flag.REPLY_BODY_MISSING != 0)):
+            note_missing_reply(exchange, self._stats)
+        for exchange in compress(exchanges, self._new_replies(rows, kept)):
+            observe_reply(exchange)
 
-    def _is_new_reply(self, exchange: Exchange) -> bool:
-        """False for a JSON reply with the same query and the same words as an earlier one."""
-        if (
-            exchange.reply_body[:1] not in (b"{", b"[")
-            or len(self._reply_hashes) >= _REPLIES_REMEMBERED
-        ):
-            return True
-        head = to_bytes(" ".join(map(_VALUE, exchange.reply_headers)))
-        query = exchange.target.partition("?")[2]
-        known = len(self._reply_hashes)
-        self._reply_hashes.add(hash((query, content_hash(head), content_hash(exchange.reply_body))))
-        return len(self._reply_hashes) > known
+    def _new_replies(self, rows: Rows, kept: Mask) -> Mask:
+        """The kept rows with a reply, but for JSON with an earlier one's query and words."""
+        is_new = kept & (rows.reply_body.where(bool) | rows.reply_headers.where(bool))
+        in_json = np.flatnonzero(
+            kept & rows.reply_body.where(lambda body: body[:1] in (b"{", b"["))
+        )
+        if len(self._reply_hashes) < _REPLIES_REMEMBERED and len(in_json):
+            hashes = mixed(
+                rows.target[in_json].used().numbers(lambda each: hash(each.partition("?")[2])),
+                rows.reply_headers[in_json].used().numbers(_hash_of_head),
+                rows.reply_body[in_json].used().numbers(content_hash),
+            )
+            firsts, is_new[in_json] = distinct(hashes)[0], False
+            is_new[in_json[firsts]] = [h not in self._reply_hashes for h in hashes[firsts].tolist()]
+            self._reply_hashes.update(hashes[firsts].tolist())
+        return is_new
 
     def _group_logged(
         self, rows: Rows, logged: TakenApart, sessions: SessionGrouper, sample: float
     ) -> Ints:
-        """`_group_each` and `_note_each` for a whole batch of a log."""
+        """`_group_each` and `_observe_each` for a whole batch of a log."""
         found, (outlines, names, _) = sessions.assign_logged(rows, self.lines + 1), logged
         if sample < 1:
             firsts, codes = distinct(found)
@@ -203,7 +213,7 @@ class Capture:
                 self._stats.left_out["not_sampled"] += int((~kept).sum())
             found[~kept], rows, outlines, names = _LEFT_OUT, rows[kept], outlines[kept], names[kept]
         if len(rows):
-            self._note_logged(rows)
+            self.operations.observe_logged(rows)
             self.routes.observe_logged(rows, found[found != _LEFT_OUT], outlines, names)
         return found
 
@@ -233,44 +243,24 @@ class Capture:
         shared = {each: origin for origin, members in self.members.items() for each in members}
         return shared | {origin: origin for origin in self.origins}
 
-    def _note_logged(self, rows: Rows) -> None:
+    def _add_to_totals(self, rows: Rows) -> None:
         origins = rows.origin.used()
-        for origin, count in zip(origins.values, np.bincount(origins.codes).tolist(), strict=True):
-            if origin not in self.protocols:
-                self.protocols[origin] = "http"
-                self.only_logged.add(origin)
+        firsts, counts = rows[distinct(origins.codes)[0]], np.bincount(origins.codes).tolist()
+        for first, count in zip(firsts, counts, strict=True):
+            if (origin := first.origin) not in self.protocols:
+                name = first.protocol
+                self.protocols[origin] = protocol_named(name).service_protocol(name)
+                if first.flags & Flag.FROM_LOG and name == "http":
+                    self.only_logged.add(origin)
             self.origins[origin] += count
-        self.start_us = self.start_us or int(rows.start_us[0])
-        self.operations.observe_logged(rows)
+        if not (self.start_us or rows.flags[0] & Flag.EXAMPLE):
+            self.start_us = int(rows.start_us[0])
         self.body_members += int(rows.body.numbers(_members_of).sum())
         is_success = (rows.status >= 200) & (rows.status < 400) & (rows.flags & Flag.ENDLESS == 0)
         self.slowest_success_us = int(
             rows.duration_us[is_success].max(initial=self.slowest_success_us)
         )
         self.http2.update(origins[rows.version.where(("2", "3").__contains__)].used().values)
-
-    def _note(self, exchange: Exchange, compiler: ProtocolCompiler, session: int) -> None:
-        """Add one exchange to the capture's totals, and let its compiler observe it."""
-        origin = exchange.origin
-        if origin not in self.protocols:
-            name = exchange.protocol
-            self.protocols[origin] = protocol_named(name).service_protocol(name)
-            if exchange.flags & Flag.FROM_LOG and name == "http":
-                self.only_logged.add(origin)
-        self.origins[origin] += 1
-        if not (self.start_us or exchange.flags & Flag.EXAMPLE):
-            self.start_us = exchange.start_us
-        self.operations.observe(exchange)
-        if exchange.body:
-            self.body_members += _members_of(exchange.body)
-        if exchange.duration_us > self.slowest_success_us and 200 <= exchange.status < 400:
-            if not exchange.flags & Flag.ENDLESS:
-                self.slowest_success_us = exchange.duration_us
-        if exchange.flags & Flag.REPLY_BODY_MISSING:
-            note_missing_reply(exchange, self._stats)
-        if exchange.version in ("2", "3"):
-            self.http2.add(origin)
-        compiler.observe(exchange, self.routes, session)
 
     def start_of(self, exchange: Exchange) -> int:
         """When the capture that holds an exchange began."""
@@ -312,6 +302,10 @@ def _selected(
 
 def _is_sampled(session: int, share: float) -> bool:
     return zlib.crc32(b"session %d" % session) < share * (1 << 32)
+
+
+def _hash_of_head(headers: Headers) -> int:
+    return content_hash(to_bytes(" ".join(map(_VALUE, headers))))
 
 
 def _members_of(body: bytes) -> int:

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +32,7 @@ from replaykit.correlate.table import (
     ReplyColumn,
     RequestField,
     Shape,
+    Sightings,
     is_integer,
 )
 from replaykit.detect.names import Role, field_role, name_words
@@ -83,38 +83,58 @@ class RecordEvidence:
         for number, own in groups(sent.field):
             self.values[table.fields[number]].update(sent.value[own].tolist())
         self._note_paging(sent, previous(mixed(sessions, table.at(table.shape_number, lines))))
+        self._note_sightings(table.sightings_until(len(lines)), sent)
+        self._count_tries(lines, sessions, sent)
+
+    def _note_sightings(self, seen: Sightings, sent: Mentions) -> None:
+        table = self._table
+        takes_nothing = ~among(seen.line - 1, sent.row)
+        for number, own in groups(seen.column):
+            self.values[table.columns[number]].update(seen.value[own].tolist())
+        for number in seen.column[takes_nothing][distinct(seen.column[takes_nothing])[0]].tolist():
+            if (column := table.columns[number]).shape.reads and not column.in_list:
+                own = np.flatnonzero(takes_nothing & (seen.column == number))
+                sessions = table.at(table.session, seen.line[own]).tolist()
+                self._given[column] = dict(zip(sessions, seen.value[own].tolist(), strict=True))
+
+    def _count_tries(self, lines: Ints, sessions: Ints, sent: Mentions) -> None:
+        """Follow each session, while it has a value to send in a field that needs tries."""
+        table = self._table
         # A value that its session sends again in the same field says nothing new.
         firsts = distinct(sessions[sent.row], sent.field, sent.value)[0]
-        new = list(
-            zip(picked(table.fields, sent.field[firsts]), sent.value[firsts].tolist(), strict=True)
-        )
-        counts = np.bincount(sent.row[firsts], minlength=len(lines))
+        rows, places = sent.row[firsts], picked(table.fields, sent.field[firsts])
+        new = list(zip(places, sent.value[firsts].tolist(), strict=True))
+        last_lines: defaultdict[int, dict[RequestField, int]] = defaultdict(dict)
+        for session, place, line in zip(
+            sessions[rows].tolist(), places, lines[rows].tolist(), strict=True
+        ):
+            last_lines[session][place] = line
+        counts = np.bincount(rows, minlength=len(lines))
         telling = np.flatnonzero(counts + table.at(table.has_reply, lines))
-        visits = list(zip(sessions[telling].tolist(), lines[telling].tolist(), strict=True))
-        last_lines, start = dict(visits), 0
+        ends = np.cumsum(counts)[telling].tolist()
         met: defaultdict[int, dict[int, dict[Place, int]]] = defaultdict(dict)
-        for (session, line), end in zip(visits, np.cumsum(counts)[telling].tolist(), strict=True):
-            known, mentions, start = met[session], new[start:end], end
+        tried: set[RequestField] = set()  # The fields that have had all their tries.
+        for session, line, start, end in zip(
+            sessions[telling].tolist(), lines[telling].tolist(), [0, *ends], ends, strict=False
+        ):
+            if tried.issuperset(to_come := last_lines[session]):
+                met.pop(session, None)
+                continue
+            known, mentions = met[session], new[start:end]
             for place, value in mentions:
-                if (evidence := self._of[place]).fields.tries < _TRIES_OF_A_FIELD:
-                    self._note(evidence, place, value, line, known)
-            for held, value in (
-                (*self._shown(line), *mentions) if table.has_reply[line] else mentions
-            ):
+                if place not in tried:
+                    self._note(evidence := self._of[place], place, value, line, known)
+                    if evidence.fields.tries >= _TRIES_OF_A_FIELD:
+                        tried.add(place)
+            shown = [(seen.column, seen.value) for seen in table.sightings(line)]
+            for held, value in (*shown, *mentions):
                 if len(known) < _REMEMBERED:
                     known.setdefault(value, {})[held] = line
-            if last_lines[session] == line:
+            for place, _ in mentions:
+                if to_come.get(place) == line:
+                    del to_come[place]
+            if not to_come:
                 del met[session]
-
-    def _shown(self, line: int) -> Iterator[tuple[Place, int]]:
-        """The sightings in the reply on a line, which are also noted."""
-        table = self._table
-        takes_nothing = table.shape(line).reads and not table.mentions(line)
-        for column, value, _ in table.sightings(line):
-            if takes_nothing and not column.in_list:
-                self._given.setdefault(column, {})[table.session[line]] = value
-            self.values[column].add(value)
-            yield column, value
 
     def _note_paging(self, sent: Mentions, before: Ints) -> None:
         """Count the requests that differ in just one value from the session's last of that shape.

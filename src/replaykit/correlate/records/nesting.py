@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.table import CaptureTable, Place, ReplyColumn, RequestField, Shape
@@ -17,7 +18,7 @@ _ROWS_READ = 30_000
 _MOST_ORPHANS = 0.2
 
 
-class Occurrence(NamedTuple):
+class Occurrence(Struct, frozen=True):
     """A key's value in a request or in its reply."""
 
     place: Place
@@ -52,9 +53,9 @@ class Occurrences:
 
     def received(self, line: int) -> list[Occurrence]:
         return [
-            Occurrence(column, key, value, holder)
-            for column, value, holder in self._table.sightings(line)
-            for key in self._of_column.get(column, ())
+            Occurrence(seen.column, key, seen.value, seen.holder)
+            for seen in self._table.sightings(line)
+            for key in self._of_column.get(seen.column, ())
         ]
 
     def in_shape(self, shape: Shape) -> list[RecordKey]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
 from replaykit.bulk.columns import Ints, groups
 from replaykit.traffic.exchange import UNKNOWN_DURATION, UNKNOWN_SIZE, Exchange, Flag
@@ -26,7 +28,7 @@ from replaykit.traffic.profile import (
 _SAMPLE_SIZE: Final = 2000
 
 
-class _Seen(NamedTuple):
+class _Seen(Struct):
     duration_us: int
     size: int
     is_logged: bool
@@ -106,26 +108,25 @@ def _summary(tallies: Collection[Tally]) -> StepProfile:
             if status:
                 statuses[status_class(status)] += count
     # Each sampled request stands for this many of its step's.
-    seen = [(each, t.count / len(t.sample)) for t in tallies for each in t.sample]
+    sizes = [len(tally.sample) for tally in tallies]
+    weights = np.repeat([t.count / max(len(t.sample), 1) for t in tallies], sizes)
+    seen = [each for tally in tallies for each in tally.sample]
     return StepProfile(
         count=sum(tally.count for tally in tallies),
         statuses=dict(sorted(statuses.items())),
-        latency_ms=_percentiles([(each.duration_us / 1000, weight) for each, weight in seen]),
-        reply_bytes=_percentiles([(each.size, weight) for each, weight in seen]),
-        sizes_as_sent=any(each.is_logged for each, _ in seen),
-        json_replies=round(sum(weight for each, weight in seen if each.is_empty is not None)),
-        empty_results=round(sum(weight for each, weight in seen if each.is_empty)),
+        latency_ms=_percentiles([each.duration_us / 1000 for each in seen], weights),
+        reply_bytes=_percentiles([each.size for each in seen], weights),
+        sizes_as_sent=any(each.is_logged for each in seen),
+        json_replies=round(weights[[each.is_empty is not None for each in seen]].sum()),
+        empty_results=round(weights[[bool(each.is_empty) for each in seen]].sum()),
     )
 
 
-def _percentiles(weighted: list[tuple[float, float]]) -> dict[str, float]:
+def _percentiles(numbers: Sequence[float], weights: NDArray[np.float64]) -> dict[str, float]:
     """Of the values that are known, which are those that are not negative."""
-    known = sorted(pair for pair in weighted if pair[0] >= 0)
-    total, so_far = sum(weight for _, weight in known), 0.0
-    found: dict[str, float] = {}
-    for value, weight in known:
-        so_far += weight
-        for percent in (50, 95):
-            if so_far >= total * percent / 100 - 1e-9:
-                found.setdefault(f"p{percent}", float(f"{value:.3g}"))
-    return found
+    values = np.array(numbers, float)
+    if not len(order := np.argsort(values)[np.count_nonzero(values < 0) :]):
+        return {}
+    so_far = np.cumsum(weights[order])
+    at = {f"p{p}": np.searchsorted(so_far, so_far[-1] * p / 100 - 1e-9) for p in (50, 95)}
+    return {name: float(f"{values[order[place]]:.3g}") for name, place in at.items()}

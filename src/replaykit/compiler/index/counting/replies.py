@@ -97,8 +97,6 @@ class ReplyColumns:
             if shape.reads and body and self._pages[shape] > _PAGES_READ:
                 return
             found = self._search(shape, exchange, reply)
-        for sighting in found.sightings:
-            sighting.column.count += 1
         for column in found.repeats:
             column.count += 1
             column.repeats += 1
