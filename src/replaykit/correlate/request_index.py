@@ -8,6 +8,7 @@ ends.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
@@ -73,22 +74,19 @@ class RequestIndex:
     def __init__(self, spill: Spill, logins: Mapping[int, Sequence[LoginAttempt]]) -> None:
         self._spill, self.logins = spill, logins
         self._pages: dict[int, dict[str, bytes]] = {}  # By session and URL, the latest last.
-        self._open: dict[int, _Notes] = {}
+        self._open: defaultdict[int, _Notes] = defaultdict(_Notes)
         self._closed: dict[int, tuple[int, int]] = {}
         self._generated: SpillMap[tuple[str, str, int, int, int, int, Entity, bool]]
         self._generated = SpillMap(spill)
         self._password_lines: set[int] = set()
         self.generated_count = 0
 
-    def _notes(self, session: int) -> _Notes:
-        return self._open.get(session) or self._open.setdefault(session, _Notes())
-
     def want(self, session: int, words: Iterable[bytes]) -> None:
-        self._notes(session).wanted.update(words)
+        self._open[session].wanted.update(words)
 
     def looked_up(self, session: int, line: int, exchange: Exchange, ids: Sequence[str]) -> None:
         """Note whether a read found its thing. `ids` are the segments that may name it."""
-        notes = self._notes(session)
+        notes = self._open[session]
         if len(notes.read) + len(notes.missing) >= _MAX_READ or not ids:
             return
         if 200 <= exchange.status < 300:
@@ -100,7 +98,7 @@ class RequestIndex:
 
     def addressed(self, session: int, exchange: Exchange) -> None:
         """Begin a request. Its address or its reply may confirm that an earlier text was a name."""
-        notes = self._notes(session)
+        notes = self._open[session]
         notes.texts.clear()
         if not 200 <= exchange.status < 400:
             return
@@ -125,14 +123,14 @@ class RequestIndex:
         if not may_be_name(node, role):
             return
         name, pages = name_in(node, field, exchange, line), self._pages.get(session, {})
-        if confirmed := self._notes(session).naming.sent(name, node, role, exchange, pages):
+        if confirmed := self._open[session].naming.sent(name, node, role, exchange, pages):
             self._add(confirmed, "text", session)
         if exchange.may_create and node.depth == 1 and role in NAMING_ROLES:
             self._may_be_slug(name, session)
 
     def _may_be_slug(self, name: Name, session: int) -> None:
         """If a write sends a generated name and its slug, generate the slug too."""
-        alike = self._notes(session).texts.setdefault(words_in(name.text), [])
+        alike = self._open[session].texts.setdefault(words_in(name.text), [])
         if len(alike) < _MAX_ALIKE:
             alike.append(name)
         made = [self.generated(each.text) for each in alike] if len(alike) > 1 else []
@@ -151,7 +149,7 @@ class RequestIndex:
         entry = name, kind, self.generated_count, session, made.line, made.field, made.route
         self._generated.put(made.text, (*entry, made.is_presumed))
         self.generated_count += 1
-        if len(generated_texts := self._notes(session).generated_texts) < _MAX_GENERATED_LISTED:
+        if len(generated_texts := self._open[session].generated_texts) < _MAX_GENERATED_LISTED:
             generated_texts.append(made.text)
 
     def see(
@@ -167,7 +165,7 @@ class RequestIndex:
         since = notes.missing.get(text) if (notes := self._open.get(session)) else None
         if since and write.is_write and (kind or node.form is Form.SEGMENT):
             kind, line = kind or "text", since
-        if kind and (since or write.made or text not in self._notes(session).read):
+        if kind and (since or write.made or text not in self._open[session].read):
             self._add(Name(text, node.name, field, line, write.route), kind, session)
 
     def close(self, session: int) -> None:

@@ -1,4 +1,7 @@
-"""Where a value comes from at replay. Each of these is the source of a `Placeholder`."""
+"""Where a value comes from at replay. Each of these is the source of a `Placeholder`.
+
+They are never changed, but are not frozen, which would make them three times as slow to create.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from replaykit.fields.extract import Extractor
 from replaykit.fields.node import Value
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class ExtractionRule:
     """How to take a value out of a reply. It is written under a step's `capture:` key."""
 
@@ -30,7 +33,7 @@ class ReplySource(NamedTuple):
     extractor: Extractor
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Link:
     """A value that is extracted from the reply on `line`."""
 
@@ -42,7 +45,7 @@ class Link:
 ANY_RECORD = -1  # The record's number in a step of set-up, which is sent for each record in turn.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class RecordRef:
     """One key of a record that set-up will bind to one of the target's."""
 
@@ -51,12 +54,12 @@ class RecordRef:
     stand_in: str | None = None  # Sent if the record stays unbound.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Omitted:
     """The field is not sent."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class LinkOr:
     """A link that may find nothing: to a next page, or to a row of another session."""
 
@@ -65,7 +68,7 @@ class LinkOr:
     session: int | None = None  # The session whose reply it is, if that is another one.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class GeneratedRef:
     """A value that is made anew in each iteration. Equal captured values share an ordinal."""
 
@@ -76,14 +79,14 @@ class GeneratedRef:
     entity: frozenset[str] = frozenset()  # What it is the name of.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class InputRef:
     """A value that the user or a login supplies."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class ClockRef:
     """A time at a fixed distance from the clock."""
 
@@ -94,7 +97,7 @@ class ClockRef:
     ordinal: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class TargetRef:
     """The address of the target, where the client sent that of the captured service."""
 
@@ -102,7 +105,7 @@ class TargetRef:
     part: str  # origin, host or hostname
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Seeded:
     """A cell of a table of seed values that the user supplied."""
 
@@ -111,7 +114,7 @@ class Seeded:
     row: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Filler:
     """Bytes of the same size and format, in place of content that cannot be kept."""
 

@@ -19,7 +19,8 @@ _COMPOUND_KINDS = (Kind.TEXT, Kind.CODE, Kind.WORDS)
 _RANDOM_KINDS = frozenset({Kind.TOKEN, Kind.JWT, Kind.UUID})
 # A UUID, or a long run of small letters and scattered digits. These need no closer look.
 _USUAL_TOKEN = re.compile(
-    r"(?=[a-z0-9]{32,64}\Z)[0-9]*+(?:[a-z]++[0-9]++){4}.*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"[0-9a-f]{8}+-[0-9a-f]{4}+-[0-9a-f]{4}+-[0-9a-f]{4}+-[0-9a-f]{12}+"
+    r"|[0-9]*+[a-z]++[0-9]++[a-z]++[0-9]++[a-z]++[0-9]++[a-z]++[0-9][a-z0-9]*+"
 )
 _TOKEN_KINDS = (Kind.TOKEN, Kind.UUID)
 _cached_kind = lru_cache(maxsize=16384)(classify)
@@ -63,7 +64,7 @@ def is_plain(node: Node) -> bool:
 
 def is_token(node: Node) -> bool:
     """Whether a value is one random id, with nothing inside it."""
-    if _USUAL_TOKEN.fullmatch(node.text):
+    if 32 <= len(node.text) <= 64 and _USUAL_TOKEN.fullmatch(node.text):
         return True
     return kind_of(node.text) in _TOKEN_KINDS and is_plain(node)
 

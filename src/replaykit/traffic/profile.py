@@ -64,7 +64,7 @@ def is_empty_result(body: bytes) -> bool | None:
     """Whether a JSON reply is only empty lists and their envelope. None if it is not JSON."""
     if body[:64].lstrip()[:1] not in (b"{", b"["):
         return None
-    if len(body) > _LARGEST_EMPTY_RESULT or b"[" not in body:
+    if len(body) > _LARGEST_EMPTY_RESULT or body.find(b"[") < 0:
         return False
     try:
         members = [member for _, member in leaves(orjson.loads(body), _DEEPEST_LIST)]

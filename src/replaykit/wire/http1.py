@@ -50,7 +50,7 @@ class Parser:
         self._state: Callable[[bytes, int], int] = self._head
         self._rest = b""
         self._now = self._began = (0, 0)
-        self._message = Message((), {}, self._now)
+        self._message = Message((), {}, self._now, 0)
         self._open = False
         self._chunked = False
         self._remaining = 0
@@ -171,7 +171,7 @@ class Parser:
 
     def _begin(self, line: re.Match[bytes], block: bytes) -> Message:
         headers, fields = self._lines.parse(block)
-        message = self._message = Message(headers, fields, self._began)
+        message = self._message = Message(headers, fields, self._began, self._began[0])
         if self._requests:
             method, target, version = line.groups()
             message.method = method.decode()

@@ -24,7 +24,7 @@ class Message(Struct, eq=False):
     headers: Headers
     fields: Mapping[str, str]  # By lower-case name: the host, and what describes the body.
     began: Moment
-    last_us: int = 0
+    last_us: int  # When its latest bytes arrived.
     method: str = ""
     target: str = ""
     status: int = 0
@@ -37,9 +37,6 @@ class Message(Struct, eq=False):
     cut: bool = False  # Some of its bytes were lost.
     oversized: bool = False  # The body passed `body_limit` and was dropped.
     may_lack_body: bool = False  # The head announces a body that perhaps never follows.
-
-    def __post_init__(self) -> None:
-        self.last_us = self.began[0]
 
     def add_body(self, piece: bytes) -> None:
         if self.oversized or len(self.body) + len(piece) > self.body_limit:

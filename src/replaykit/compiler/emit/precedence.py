@@ -70,7 +70,6 @@ class Precedence:
         after = np.where(before == NONE, 0, lines[before])
         is_tangled = np.zeros(len(firsts), bool)
         is_tangled[codes[(before != NONE) & (ends[before] > starts)]] = True
-        is_tangled[codes[np.searchsorted(lines, list(depends))]] = True
         lasts = np.zeros(len(firsts), np.int64)
         lasts[codes] = np.arange(len(codes))
         simple = np.flatnonzero(~is_tangled)
@@ -97,13 +96,23 @@ class Precedence:
             is_last[rest].tolist(),
             strict=True,
         ):
-            waits = self._waits(row, session, has_ended, depends.get(row[1], frozenset()))
+            waits = self._waits(row, session, has_ended)
             after[index] = waits[0] if len(waits) == 1 else 0
             if len(waits) > 1:
                 several[index] = waits
+        # A row also waits for the replies that it draws on, which most often adds nothing.
+        drawing = np.searchsorted(lines, list(depends))
+        for index, one, own in zip(
+            drawing.tolist(), after[drawing].tolist(), depends.values(), strict=True
+        ):
+            if len(own) > 1 or one not in own:
+                waits = sorted({*own, *several.get(index, [one])} - {0})
+                after[index] = waits[0] if len(waits) == 1 else 0
+                if len(waits) > 1:
+                    several[index] = waits
         return after, several
 
-    def _waits(self, new: _Row, session: int, is_last: bool, depends: Set[int]) -> list[int]:
+    def _waits(self, new: _Row, session: int, is_last: bool) -> list[int]:
         start_us, rows = new[0], self._frontiers.pop(session, [])
         if rows and _all_wait_for_the_last(rows, start_us):
             rows, finished = rows[-1:], {rows[-1][1]}
@@ -116,7 +125,7 @@ class Precedence:
         if not is_last:
             rows.append(new)
             self._frontiers[session] = rows
-        return sorted(finished | depends)
+        return sorted(finished)
 
 
 def _all_wait_for_the_last(rows: list[_Row], start_us: int) -> bool:

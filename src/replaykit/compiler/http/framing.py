@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from replaykit.fields.formats.sockets.engine_io import PACKETS
 from replaykit.fields.framing import looks_framed
@@ -30,8 +31,8 @@ def moved_to_its_reply(poll: Exchange, stats: ImportStats) -> Exchange:
 
 def unknown_framing(exchange: Exchange) -> str:
     """Words for a request's body, if it has a framing that no format reads; else ""."""
-    if named := _FRAMED_TYPE.search(header(exchange.headers, "content-type").lower()):
-        return f"{named[0]} bodies"
+    if named := _framing_named_by(header(exchange.headers, "content-type")):
+        return f"{named} bodies"
     if exchange.body.startswith((b"{", b"[", b"--")) or not looks_framed(
         to_text(exchange.body[:500])
     ):
@@ -39,6 +40,12 @@ def unknown_framing(exchange: Exchange) -> str:
     _, media_type, text = body_part(exchange)
     is_text = not media_type or media_type.lower().startswith(("text/plain", PACKETS))
     return "request bodies" if is_text and not is_opened(text, media_type) else ""
+
+
+@lru_cache(maxsize=256)
+def _framing_named_by(media_type: str) -> str:
+    named = _FRAMED_TYPE.search(media_type.lower())
+    return named[0] if named else ""
 
 
 def is_opened(body: str, media_type: str) -> bool:

@@ -202,6 +202,13 @@ def _names_its_target(exchange: Exchange) -> bool:
     return exchange.status == 201 or only_if_new or is_uuid
 
 
+def may_be_generated(node: Node, role: Role) -> bool:
+    """False if `generator_for` finds no value in this node's field, whatever the request."""
+    is_elsewhere = node.address.startswith(("header.", "cookie.")) and node.form is not Form.KEY
+    is_custom = node.address.startswith(_MAY_BE_NEW)
+    return not is_elsewhere or is_custom or role in _NONCES or node.name == "state"
+
+
 def generator_for(node: Node, role: Role, write: Write) -> str | None:
     """The kind of generator that a value needs, if the client may have made it up here."""
     text = node.text

@@ -15,7 +15,7 @@ _MAX_SPOTS = 3  # Occurrences of a value that are tried in one text.
 _LABEL = re.compile(r"([A-Za-z_][\w-]{0,40})([^\w]{1,16})\Z", re.ASCII)
 # An id with words beside it, as in `storm-lantern_2` and `2-storm-lantern`.
 NUMBERED_SLUG = re.compile(r"[^\W\d_][\w-]{2,}([-_])[1-9]\d*|[1-9]\d*([-_])[^\W\d_][\w-]{2,}")
-_LEADING_LETTERS = re.compile(r"[A-Za-z]{3,16}(?=\d)")
+_LEADING_LETTERS = re.compile(r"[A-Za-z]{3,16}+(?=\d)")
 _HEX_ID = re.compile(r"[0-9a-f-]{24,}")  # One that begins with `bad` or `face` does so by chance.
 _LEAST_GLUED = 6  # Characters that must follow the word, in `after_a_word`.
 # After a word, these show that it is a name in code and not prose.

@@ -39,20 +39,27 @@ def _made_in_replies(table: CaptureTable, occurrences: Occurrences, lines: range
         return
     for line in takewhile(lines.__contains__, table.lines_of(occurrences.shapes, lines.start)):
         sent, shape = occurrences.sent(line), table.shape(line)
-        both = sent + occurrences.received(line)
-        records = [(use, r) for use in both if (r := record_of(use, both)) is not None]
-        met.update([(use.key.kind, record) for use, record in records if use in sent])
-        results = set()
-        for use, record in records if not shape.reads and table.succeeded(line) else ():
-            if isinstance(use.place, ReplyColumn) and not use.place.in_list:
-                columns.setdefault((use.key.kind, shape), {}).setdefault(use.key, use.place)
-                if use.place is columns[use.key.kind, shape][use.key]:
-                    results.add((use.key.kind, record))
+        both, may_make = (
+            sent + occurrences.received(line),
+            not shape.reads and table.succeeded(line),
+        )
+        received, results = [], set()
+        for use in both:
+            if (record := record_of(use, both)) is None:
+                continue
+            key, place = use.key, use.place
+            if not isinstance(place, ReplyColumn):
+                met.add((key.kind, record))
+                continue
+            received.append((key.kind, record))
+            if may_make and not place.in_list:
+                if columns.setdefault((key.kind, shape), {}).setdefault(key, place) is place:
+                    results.add((key.kind, record))
         for kind, record in results:
             shown[kind, shape] += 1
             if (kind, record) not in met:
                 new.setdefault((kind, shape), {})[record] = line
-        met.update([(use.key.kind, record) for use, record in records])
+        met.update(received)
     for (kind, shape), made in new.items():
         if len(made) >= _MOSTLY_NEW * shown[kind, shape]:
             kind.made |= made

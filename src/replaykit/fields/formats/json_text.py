@@ -178,7 +178,7 @@ class Json(Document):
 
         In `\\nword`, an index would otherwise see only `nword`.
         """
-        return b" ".join(_AFTER_ESCAPE.findall(data)) if b"\\" in data else b""
+        return b" ".join(_AFTER_ESCAPE.findall(data)) if data.find(b"\\") >= 0 else b""
 
 
 class JsonLines(Format):

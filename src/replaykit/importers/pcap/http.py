@@ -50,7 +50,7 @@ def emit(flow: Flow, request: Message, reply: Message | None) -> None:
     start_us, packet = request.began
     if reply is None:
         flow.losses.caveat(losses.NO_REPLY)
-        reply, duration_us = Message((), {}, request.began), UNKNOWN_DURATION
+        reply, duration_us = Message((), {}, request.began, start_us), UNKNOWN_DURATION
         reply_body, reply_flags = b"", Flag.REPLY_BODY_MISSING
     else:
         duration_us = reply.last_us - start_us if reply.last_us > start_us else 0

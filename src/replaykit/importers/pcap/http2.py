@@ -135,7 +135,7 @@ def _request(block: HeaderBlock) -> Message:
         headers = (*headers[:first], ("cookie", "; ".join(crumbs)), *others)
     if ":authority" in fields:
         fields["host"] = fields[":authority"]
-    request = Message(headers, fields, block.began)
+    request = Message(headers, fields, block.began, block.began[0])
     request.method, request.target = fields.get(":method", ""), fields.get(":path", "")
     request.version, request.body_limit, request.ended = "2", MAX_BODY, block.ends
     request.had_invalid_header = invalid
@@ -144,7 +144,7 @@ def _request(block: HeaderBlock) -> Message:
 
 def _reply(block: HeaderBlock) -> Message | None:
     """None for an interim reply."""
-    reply = Message(_regular(block.headers), dict(block.headers), block.began)
+    reply = Message(_regular(block.headers), dict(block.headers), block.began, block.began[0])
     status = reply.fields.get(":status", "")
     if not (len(status) == 3 and status.isascii() and status.isdigit()):
         raise ProtocolError("an HTTP/2 reply has no status")

@@ -262,7 +262,7 @@ class SessionGrouper:
         self._note_login(visit, login)
         if self._chosen and len(visit.chosen) < 10 * _MAX_CHOSEN:
             visit.chosen = visit.chosen.union(self._chosen)
-        if exchange.reply_body[:1] not in b"{[" and b"password" in exchange.reply_body:
+        if exchange.reply_body[:1] not in (b"{", b"[", b"") and b"password" in exchange.reply_body:
             visit.password_fields = password_fields(exchange.reply_body) or visit.password_fields
         if login or exchange.method != "GET":
             visit.unconfirmed = bool(login) and _shows_form_again(exchange)

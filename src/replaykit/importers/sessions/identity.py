@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from operator import attrgetter, itemgetter
-from typing import NamedTuple
+from operator import attrgetter
 
 import orjson
+from msgspec import Struct
 
 from replaykit.detect.inner import is_random
 from replaykit.detect.logins import signer_of
@@ -21,11 +21,13 @@ _MAX_ISSUED = 20  # From each search of a reply.
 _MAX_SCANNED = 32 << 10
 _ISSUED_TOKEN = re.compile(rb"""[":='>]([\w.~+/|:-]{16,}={0,2})(?=["&'<\\]|\s*$)""")
 _TOKEN_LABEL = re.compile(r"\A[A-Za-z_]+=(?=[^=])")
-_NAME, _AUTHENTICATES = itemgetter(0), attrgetter("authenticates")
+_AUTHENTICATES = attrgetter("authenticates")
 _FORWARDING = ("x-forwarded-for", "x-real-ip", "cf-connecting-ip", "true-client-ip")
+_NO_CREDENTIALS = frozenset({*_FORWARDING, "user-agent", "cookie"})  # But they tell of the visitor.
+_MAX_NAMES = 5000
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True):
     """A value that a visitor keeps sending."""
 
     name: str
@@ -33,19 +35,10 @@ class Mark(NamedTuple):
     authenticates: bool
 
 
-class Identity(NamedTuple):
+class Identity(Struct, frozen=True):
     forwarded_for: str
     agent: str
     marks: tuple[Mark, ...]  # Credentials first.
-    has_cookies: bool
-
-
-class _Layout(NamedTuple):
-    """The positions of the headers that tell who is asking. Clients send few lists of names."""
-
-    forwarded_for: int | None
-    agent: int | None
-    marking: list[tuple[int, str]]  # Cookies and credentials, with their names in lower case.
     has_cookies: bool
 
 
@@ -77,35 +70,34 @@ def agent_alone(headers: Headers) -> str | None:
     return agent
 
 
-@lru_cache(maxsize=1024)
-def _layout(names: tuple[str, ...]) -> _Layout:
-    lower = [name.lower() for name in names]
-    last = {name: position for position, name in enumerate(lower)}
-    return _Layout(
-        next((last[name] for name in _FORWARDING if name in last), None),
-        last.get("user-agent"),
-        [(at, lower[at]) for at, name in enumerate(names) if _marks_a_visitor(name)],
-        "cookie" in last,
-    )
+class _TellingNames(dict[str, str]):
+    """For a header's name: itself in lower case if it tells who is asking, or else ""."""
+
+    def __missing__(self, name: str) -> str:
+        if len(self) > _MAX_NAMES:
+            self.clear()
+        lower = name.lower()
+        is_credential = Role.CREDENTIAL in (field_role(name), field_role(lower))
+        self[name] = lower if is_credential or lower in _NO_CREDENTIALS else ""
+        return self[name]
 
 
-def _marks_a_visitor(name: str) -> bool:
-    roles = field_role(name), field_role(name.lower())
-    return name.lower() == "cookie" or Role.CREDENTIAL in roles
+_TELLING = _TellingNames()
 
 
 def identify(headers: Headers) -> Identity:
-    forwarded, agent, marking, has_cookies = _layout(tuple(map(_NAME, headers)))
     marks: list[Mark] = []
-    for position, name in marking:
-        marks += _marks(name, headers[position][1])
-    marks.sort(key=_AUTHENTICATES, reverse=True)
-    return Identity(
-        "" if forwarded is None else headers[forwarded][1].partition(",")[0].strip(),
-        "" if agent is None else headers[agent][1],
-        tuple(marks),
-        has_cookies,
-    )
+    said: dict[str, str] = {}
+    for spelling, value in headers:
+        if name := _TELLING[spelling]:
+            said[name] = value
+            if name == "cookie" or name not in _NO_CREDENTIALS:
+                marks += _marks(name, value)
+    if len(marks) > 1:
+        marks.sort(key=_AUTHENTICATES, reverse=True)
+    forwarding = next(filter(said.__contains__, _FORWARDING), None)
+    forwarded = said[forwarding].partition(",")[0].strip() if forwarding else ""
+    return Identity(forwarded, said.get("user-agent", ""), tuple(marks), "cookie" in said)
 
 
 def logged_identity(headers: Headers, session_key: str) -> tuple[Identity, str]:
@@ -125,10 +117,10 @@ def keyed_by(headers: Headers, name: str) -> str:
 
 def issued_tokens(exchange: Exchange) -> list[str]:
     """Long values in a reply that the visitor may come back with as credentials."""
-    headers, found = exchange.reply_headers, []
-    for position, name in _layout(tuple(map(_NAME, headers))).marking:
-        if name not in ("cookie", "set-cookie"):
-            found.append(_bare_token(headers[position][1]))
+    found = []
+    for spelling, value in exchange.reply_headers:
+        if (name := _TELLING[spelling]) and name not in _NO_CREDENTIALS and name != "set-cookie":
+            found.append(_bare_token(value))
     body = exchange.reply_body
     if 300 <= exchange.status < 400:
         body = to_bytes(header(exchange.reply_headers, "location"))
@@ -146,7 +138,7 @@ def issued_tokens(exchange: Exchange) -> list[str]:
 
 def token_subject(token: str) -> str:
     """Whom a JWT is about, or ""."""
-    if not JWT.fullmatch(token):
+    if not (token.startswith("eyJ") and JWT.fullmatch(token)):
         return ""
     try:
         claims = orjson.loads(DECODERS["jwt"](token))

@@ -16,7 +16,7 @@ from replaykit.compiler.index.counting.by_column import (
 from replaykit.compiler.index.routes import OTHER
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.compiler.part_cache import SHARED_SECTIONS, PartCache, Token, token_in
-from replaykit.correlate.generated.recognise import Write
+from replaykit.correlate.generated.recognise import Write, may_be_generated
 from replaykit.correlate.request_index import RequestIndex, wanted_words, words_of_a_value
 from replaykit.correlate.table import ANY, CaptureTable, RequestField, Shape
 from replaykit.detect.inner import descend, kind_of
@@ -45,6 +45,7 @@ class _TokenField(Struct):
     token: Token
     field: Field
     mentioned_in: RequestField | None
+    may_be_new: bool  # Whether the client may have made its tokens up.
     words: list[bytes]  # Of the text before the token, such as `Bearer `.
 
 
@@ -118,7 +119,7 @@ class RowCounter:
     ) -> list[bytes]:
         """What `see` would do, without opening the part or observing it. Returns its words."""
         (line, session, _, exchange, _), field, requests = captured, known.field, self._requests
-        if not exchange.only_reads or field.role in MADE_UP_ANYWHERE:
+        if known.may_be_new and (not exchange.only_reads or field.role in MADE_UP_ANYWHERE):
             write = Write(exchange, shape.segments, shape.operation)
             requests.see(node, field.role, field.number, write, session, line)
         if known.mentioned_in:
@@ -136,7 +137,8 @@ class RowCounter:
         names_are_known = all(text in each.crowd for each, text in seen.uncounted[:-1])
         if is_known and names_are_known and not self._sanitizer.policy.covering(field):
             if len(self._tokens) < _MAX_TOKEN_FIELDS and (token := token_in(part, node)):
-                known = _TokenField(token, field, place, words_of_a_value(token.prefix))
+                is_new = may_be_generated(node, field.role) or field.role is Role.PASSWORD
+                known = _TokenField(token, field, place, is_new, words_of_a_value(token.prefix))
                 self._tokens[shape, section, name or raw.partition("=")[0]] = known
 
     def see(self, part: Part, shape: Shape, captured: CapturedRequest) -> Seen:
