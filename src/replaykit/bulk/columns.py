@@ -99,8 +99,9 @@ class Coded(Generic[Value]):
             return Coded.constant(column[0], size)
         firsts: dict[Other, int] = {}
         first_rows = np.fromiter(map(firsts.setdefault, column, count()), np.int32, size)
-        numbers = np.cumsum(first_rows == np.arange(size), dtype=np.int32) - 1
-        return Coded(numbers[first_rows], list(firsts))
+        numbers = np.empty(size, np.int32)
+        numbers[first_rows == np.arange(size)] = np.arange(len(firsts))
+        return Coded(numbers.take(first_rows), list(firsts))
 
     @staticmethod
     def constant(value: Other, size: int) -> Coded[Other]:
@@ -132,10 +133,10 @@ class Coded(Generic[Value]):
         return picked(self.values, self.codes)
 
     def numbers(self, of_value: Callable[[Value], int]) -> Ints:
-        return ints(map(of_value, self.values))[self.codes]
+        return ints(map(of_value, self.values)).take(self.codes)
 
     def where(self, holds: Callable[[Value], object]) -> Mask:
-        return np.fromiter(map(holds, self.values), bool, len(self.values))[self.codes]
+        return np.fromiter(map(holds, self.values), bool, len(self.values)).take(self.codes)
 
     def map(self, change: Callable[[Value], Other]) -> Coded[Other]:
         return Coded.of(list(map(change, self.values)))[self.codes]
@@ -203,28 +204,32 @@ def distinct(*columns: Ints | Mask) -> tuple[Ints, Ints]:
     size = len(columns[0])
     if not size:
         return ints(()), ints(())
-    # If the ranges are small, a combination is an index into a table, and nothing is sorted.
-    rows, keys, span = np.arange(size), np.zeros(size, np.int64), 1
+    keys, span = _as_indexes(columns, 8 * size + 4096) or _by_sorting(mixed(*columns))
+    rows, table = np.arange(size, dtype=np.int32), np.empty(span, np.int32)
+    table[keys[::-1]] = rows[::-1]
+    firsts = np.flatnonzero(table.take(keys) == rows)
+    table[keys[firsts]] = rows[: len(firsts)]
+    return firsts, table.take(keys).astype(np.int64)
+
+
+def _as_indexes(columns: Sequence[Ints | Mask], limit: int) -> tuple[Ints, int] | None:
+    """Each row's combination as an index into a table, and its size, if the ranges are small."""
+    keys, span = None, 1
     for column in columns:
         low = int(column.min())
-        if (span := span * (width := int(column.max()) - low + 1)) > 8 * size + 4096:
-            break
+        if (span := span * (width := int(column.max()) - low + 1)) > limit:
+            return None
         if width > 1:
-            keys = keys * width + (column.astype(np.int64) - low)
-    else:
-        firsts = np.empty(span, np.int32)
-        firsts[keys[::-1]] = rows[::-1]
-        return _numbered(firsts[keys], rows)
-    order = np.argsort(hashes := mixed(*columns))
-    starts = run_starts(hashes[order])
-    first_rows = np.empty(size, np.int64)
-    first_rows[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=size))
-    return _numbered(first_rows, rows)
+            own = np.subtract(column, low, dtype=np.int64)
+            keys = own if keys is None else keys * width + own
+    return np.zeros(len(columns[0]), np.int64) if keys is None else keys, span
 
 
-def _numbered(first_rows: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    is_first = first_rows == rows
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first_rows]
+def _by_sorting(hashes: Ints) -> tuple[Ints, int]:
+    order = np.argsort(hashes)
+    starts, keys = run_starts(hashes[order]), np.empty(len(order), np.int64)
+    keys[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    return keys, len(starts)
 
 
 def among(column: Ints, numbers: Ints | Collection[int]) -> Mask:

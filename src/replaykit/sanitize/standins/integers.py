@@ -10,7 +10,7 @@ from itertools import chain, compress, repeat
 
 import numpy as np
 
-from replaykit.bulk.columns import Ints, among, groups, ints, picked
+from replaykit.bulk.columns import Ints, Mask, groups, ints, picked
 from replaykit.sanitize.standins.keyed_random import KeyedRandom, SecretKey
 
 MOST_DIGITS = 8
@@ -18,6 +18,7 @@ _SMALL_SPACE = 10_000
 # Above this share, too few numbers are left to keep stand-ins apart from captured ones.
 _CROWDED_SHARE = 0.2
 _ROUND_PAIRS = 4
+_BLOCK = 1 << 16  # Bytes.
 
 
 class Cycle:
@@ -68,6 +69,31 @@ def _round_table(rng: KeyedRandom, size: int) -> tuple[int, ...]:
     return struct.unpack(f"<{size}H", rng.bytes(2 * size))
 
 
+class _Bits:
+    """A set of the numbers below some size."""
+
+    def __init__(self, size: int) -> None:
+        self._array = np.zeros(size // 8 + 1, np.uint8)
+        self._bytes = self._array.data
+
+    def __contains__(self, number: int) -> bool:
+        return self._bytes[number >> 3] >> (number & 7) & 1 == 1
+
+    def __len__(self) -> int:
+        blocks = (self._bytes[at : at + _BLOCK] for at in range(0, len(self._bytes), _BLOCK))
+        return sum(int.from_bytes(block).bit_count() for block in blocks)
+
+    def add(self, number: int) -> None:
+        self._bytes[number >> 3] |= 1 << (number & 7)
+
+    def add_all(self, numbers: Ints) -> None:
+        np.bitwise_or.at(self._array, numbers >> 3, (1 << (numbers & 7)).astype(np.uint8))
+
+    def has_each(self, numbers: Ints) -> Mask:
+        found: Mask = self._array[numbers >> 3] >> (numbers & 7) & 1 == 1
+        return found
+
+
 class Space:
     """The integers of one length that are all positive, all negative or all zero-padded."""
 
@@ -78,24 +104,19 @@ class Space:
         self._low: int = 0 if example[0] == "0" else power
         self._size: int = 9 * self._low or power
         self._key = key
-        self._captured = bytearray(self._size // 8 + 1)
-        self._reserved: set[int] = set()
+        self._captured, self._reserved = _Bits(self._size), _Bits(self._size)
 
     def observe(self, text: str) -> None:
-        index = abs(int(text)) - self._low
-        self._captured[index >> 3] |= 1 << (index & 7)
+        self._captured.add(self._index(text))
 
     def observe_all(self, numbers: Ints) -> None:
-        indexes = numbers - self._low
-        np.bitwise_or.at(
-            np.asarray(self._captured), indexes >> 3, (1 << (indexes & 7)).astype(np.uint8)
-        )
+        self._captured.add_all(numbers - self._low)
 
     def reserve(self, text: str) -> None:
         self._reserved.add(self._index(text))
 
     def was_captured(self, text: str) -> bool:
-        return self._has(self._index(text))
+        return self._index(text) in self._captured
 
     def replace(self, text: str) -> str | None:
         """None if the permutation's answer may not be used."""
@@ -103,36 +124,34 @@ class Space:
         if index in self._reserved:
             return None
         image = self._neighbour(index, 1)
-        if image == index or (not self.is_crowded and self._has(image)):
+        if image == index or (not self.is_crowded and image in self._captured):
             return None
         return self._text(image)
 
     def replace_all(self, texts: list[str]) -> Iterator[tuple[str, str]]:
         """With their stand-ins. It leaves out those that `replace` has to look at."""
         indexes = ints(map(int, texts)) - self._low
-        images = self._cycle.step_all(indexes)
-        reserved = ints(self._reserved)
-        is_free = ~among(indexes, reserved) & ~among(images, reserved) & (images != indexes)
+        images, moving = indexes.copy(), np.flatnonzero(~self._reserved.has_each(indexes))
+        while len(moving):
+            images[moving] = self._cycle.step_all(images[moving])
+            moving = moving[self._reserved.has_each(images[moving])]
+        is_free = images != indexes
         if not self.is_crowded:
-            is_free &= np.asarray(self._captured)[images >> 3] >> (images & 7) & 1 == 0
+            is_free &= ~self._captured.has_each(images)
         made = map(str, (images[is_free] + self._low).tolist())
         return zip(compress(texts, is_free.tolist()), made, strict=True)
 
     def is_spare(self, text: str) -> bool:
         """Whether the permutation gives this number to no captured one."""
         index = self._index(text)
-        return index not in self._reserved and not self._has(self._neighbour(index, -1))
+        return index not in self._reserved and self._neighbour(index, -1) not in self._captured
 
     def draw(self, rng: KeyedRandom) -> str:
         return self._text(rng.between(0, self._size - 1))
 
     @cached_property
     def is_crowded(self) -> bool:
-        if self._size <= _SMALL_SPACE:
-            return True
-        view, block = memoryview(self._captured), 1 << 16
-        blocks = (view[start : start + block] for start in range(0, len(view), block))
-        return sum(int.from_bytes(b).bit_count() for b in blocks) > _CROWDED_SHARE * self._size
+        return self._size <= _SMALL_SPACE or len(self._captured) > _CROWDED_SHARE * self._size
 
     @cached_property
     def _cycle(self) -> Cycle:
@@ -143,9 +162,6 @@ class Space:
         while index in self._reserved:
             index = self._cycle.step(index, direction)
         return index
-
-    def _has(self, index: int) -> bool:
-        return self._captured[index >> 3] >> (index & 7) & 1 == 1
 
     def _index(self, text: str) -> int:
         return abs(int(text)) - self._low
