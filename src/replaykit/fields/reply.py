@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
 _UNREAD = object()
-_HEX_ID = re.compile(rb"[0-9a-f][0-9a-f-]{31,}")
+_HEX_ID = re.compile(rb"[0-9a-f][0-9a-f-]{31,}+")
 _LONGEST_MASKED = 600
 _decode_json = msgspec.json.Decoder().decode  # Unlike orjson, it keeps integers beyond 64 bits.
 # The prefixes that some servers put before JSON so that it cannot run as a script.
@@ -41,7 +41,7 @@ def content_hash(data: bytes) -> int:
 
     In a long reply the ids count too, since finding them would cost more than it saves.
     """
-    return hash(_HEX_ID.sub(b"#", data) if len(data) <= _LONGEST_MASKED else data)
+    return hash(_HEX_ID.sub(b"#", data) if 32 <= len(data) <= _LONGEST_MASKED else data)
 
 
 class NotFound(Exception):

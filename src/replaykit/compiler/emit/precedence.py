@@ -27,11 +27,10 @@ def end_us(request: Request) -> int:
         return request.wait.last_poll_us
     if exchange.protocol != "http":
         return exchange.start_us
-    return (
-        _NEVER
-        if exchange.flags & Flag.ENDLESS
-        else exchange.start_us + max(exchange.duration_us, 0)
-    )
+    if exchange.flags & Flag.ENDLESS:
+        return _NEVER
+    duration_us = exchange.duration_us
+    return exchange.start_us + duration_us if duration_us > 0 else exchange.start_us
 
 
 def parallel_groups(requests: list[Request]) -> list[list[Request]]:

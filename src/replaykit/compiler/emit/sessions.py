@@ -42,7 +42,8 @@ class SessionRows:
     def add(self, request: Request) -> int:
         if (number := self._numbers[request.session]) == NONE:
             number = self._open(request.session, request.person, request.line)
-        self.last_lines[number] = max(self.last_lines[number], request.line)
+        if request.line > self.last_lines[number]:
+            self.last_lines[number] = request.line
         return number
 
     def add_all(self, lines: Ints, sessions: Ints, people: Sequence[int]) -> None:

@@ -38,7 +38,7 @@ from replaykit.correlate.table import (
 from replaykit.detect.names import Role, field_role, name_words
 
 _ROWS_READ = 50_000  # The first rows of a capture are enough evidence, and keep the time bounded.
-_TRIES_OF_A_FIELD = 2000
+_TRIES_OF_A_FIELD = 2000  # And as many sessions, since a field with few values has few tries.
 _DECOYS = 3  # For each try.
 _DECOYS_OF_AN_EXAMPLE = 64  # An example has few tries, so each needs a better estimate of chance.
 _REMEMBERED = 20_000  # Values, for each session.
@@ -124,7 +124,10 @@ class RecordEvidence:
             for place, value in mentions:
                 if place not in tried:
                     self._note(evidence := self._of[place], place, value, line, known)
-                    if evidence.fields.tries >= _TRIES_OF_A_FIELD:
+                    if (
+                        max(evidence.fields.tries, len(evidence.values_of_sessions))
+                        >= _TRIES_OF_A_FIELD
+                    ):
                         tried.add(place)
             shown = [(seen.column, seen.value) for seen in table.sightings(line)]
             for held, value in (*shown, *mentions):

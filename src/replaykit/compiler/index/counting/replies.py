@@ -11,6 +11,8 @@ from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
+from msgspec import Struct
+
 from replaykit.compiler.index.routes import OTHER, Routes
 from replaykit.compiler.index.shapes import Shapes
 from replaykit.correlate.entities import is_control_name
@@ -60,7 +62,7 @@ class _UrlPart(NamedTuple):
     points_at: Home
 
 
-class _Found(NamedTuple):
+class _Found(Struct):
     """What one reply holds."""
 
     sightings: list[Sighting]
@@ -83,6 +85,7 @@ class ReplyColumns:
         self._walk = Walk(lambda text: "/" in text or "?" in text or table.may_be_sent(text))
         self._known: dict[int, _Found] = {}
         self._room = _SIGHTINGS_REMEMBERED
+        self._may_search = {p.shape for p in table.fields if p.shape.reads and p.is_argument}
         self.matches: dict[RequestField, Matches] = {}
 
     def read(self, line: int, exchange: Exchange) -> None:
@@ -101,7 +104,7 @@ class ReplyColumns:
             column.count += 1
             column.repeats += 1
         table.add_sightings(line, found.sightings)
-        if shape.reads and table.results[line]:
+        if shape in self._may_search and table.results[line]:
             self._match_terms(line, reply)
 
     def _in_json(self, shape: Shape, exchange: Exchange, reply: Reply) -> _Found:
@@ -111,7 +114,8 @@ class ReplyColumns:
         headers = [each for each in reply.headers if each[0].lower() not in PLAIN_HEADERS]
         key = hash((shape.number, _folder(exchange), reply.body, *headers))
         if (found := self._known.get(key)) is None:
-            found = self._search(shape, exchange, reply)._replace(results=_longest_list(reply))
+            found = self._search(shape, exchange, reply)
+            found.results = _longest_list(reply)
             self._room -= 1 + len(found.sightings) + len(found.repeats)
             if self._room < 0:
                 self._known, self._room = {}, _SIGHTINGS_REMEMBERED

@@ -117,10 +117,12 @@ class Index:
         table = self.table
         columns = ReplyColumns(table, self.capture.routes, self._shapes, self._is_private)
         self.matches, last = columns.matches, table.has_reply.rfind(1)
-        for line, _, _, exchange, _ in self.capture if table.fields and last > 0 else ():
-            if table.has_reply[line] and exchange.protocol == "http" and table.succeeded(line):
+        for batch in self.capture.batches() if table.fields and last > 0 else ():
+            rows, lines = batch.rows, batch.lines
+            is_read = (table.at(table.has_reply, lines) > 0) & table.successes(lines)
+            is_read &= rows.protocol.where("http".__eq__)
+            for line, exchange in zip(lines[is_read].tolist(), rows[is_read], strict=True):
                 columns.read(line, exchange)
-            if line >= last:
+            yield int(lines[-1])
+            if lines[-1] >= last:
                 break
-            if not line % 10_000:
-                yield line
