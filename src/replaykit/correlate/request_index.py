@@ -40,6 +40,7 @@ class _Notes(Struct, eq=False):
     """What is known so far of one session that has not ended."""
 
     wanted: set[bytes] = field(default_factory=set)
+    tokens: set[str] = field(default_factory=set)  # Their words are wanted too.
     generated_texts: list[str] = field(default_factory=list)
     # The ids that reads found, so the client did not generate them.
     read: set[str] = field(default_factory=set)
@@ -83,6 +84,10 @@ class RequestIndex:
 
     def want(self, session: int, words: Iterable[bytes]) -> None:
         self._open[session].wanted.update(words)
+
+    def want_token(self, session: int, token: str) -> None:
+        """Its words are worked out only if the session's replies come to be indexed."""
+        self._open[session].tokens.add(token)
 
     def looked_up(self, session: int, line: int, exchange: Exchange, ids: Sequence[str]) -> None:
         """Note whether a read found its thing. `ids` are the segments that may name it."""
@@ -171,15 +176,14 @@ class RequestIndex:
     def close(self, session: int) -> None:
         if notes := self._open.pop(session, None):
             # marshal would sort a set, which takes many times as long as joining it.
-            self._closed[session] = self._spill.put(
-                (b" ".join(notes.wanted), notes.generated_texts)
-            )
+            kept = b" ".join(notes.wanted), list(notes.tokens), notes.generated_texts
+            self._closed[session] = self._spill.put(kept)
 
     def of_session(self, session: int) -> tuple[set[bytes], list[str]]:
         """The words that its requests use, and the first values that it makes up."""
         handle = self._closed.get(session)
-        wanted, generated_texts = self._spill.get(handle) if handle else (b"", [])
-        return set(wanted.split()), generated_texts
+        wanted, tokens, generated_texts = self._spill.get(handle) if handle else (b"", (), [])
+        return set(wanted.split()).union(*map(words_of_a_value, tokens)), generated_texts
 
     @property
     def is_crowd(self) -> bool:

@@ -91,7 +91,8 @@ class RowCounter:
             if (seen := cached(key)) is None:
                 known = tokens.get((shape, section, name or raw.partition("=")[0]))
                 if known and (node := known.token.of(part)):
-                    words += self._see_token(node, known, shape, captured)
+                    self._see_token(node, known, shape, captured)
+                    words += known.words
                     if place := known.mentioned_in:
                         mentions.single.append(
                             (row, 0, place.number, hash(node.text), len(node.text))
@@ -116,15 +117,15 @@ class RowCounter:
 
     def _see_token(
         self, node: Node, known: _TokenField, shape: Shape, captured: CapturedRequest
-    ) -> list[bytes]:
-        """What `see` would do, without opening the part or observing it. Returns its words."""
+    ) -> None:
+        """What `see` would do, without opening the part or observing its value."""
         (line, session, _, exchange, _), field, requests = captured, known.field, self._requests
         if known.may_be_new and (not exchange.only_reads or field.role in MADE_UP_ANYWHERE):
             write = Write(exchange, shape.segments, shape.operation)
             requests.see(node, field.role, field.number, write, session, line)
         if known.mentioned_in:
             requests.may_name(node, field.role, field.number, exchange, session, line)
-        return known.words + words_of_a_value(node.text)
+        requests.want_token(session, node.text)
 
     def _note_token(self, part: Part, shape: Shape, leaves: list[Node], seen: Seen) -> None:
         """Let later tokens in this place take `_see_token`, once its field is known well enough."""
