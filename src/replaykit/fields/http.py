@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from replaykit.fields.formats.sockets.engine_io import PACKETS
@@ -19,6 +20,8 @@ from replaykit.wire.errors import ProtocolError
 # made.
 Part = tuple[str, str, str]
 _SESSION = "sockjs_nonce"  # The name that a SockJS session id goes by, which marks it as generated.
+
+_DELETES = re.compile(r"(?i)(?<![^\s;])max-age=0(?![^\s;])| 1970 ")
 
 # These belong to one connection or one hop, and replay makes its own.
 CONNECTION_HEADERS = frozenset({
@@ -45,9 +48,11 @@ def set_cookies(headers: Headers) -> list[tuple[str, str]]:
     """The cookies that a reply sets; "" for one that it deletes."""
     found = []
     for name, value in headers:
-        if name.lower() == "set-cookie" and (pairs := cookie_pairs(value)):
-            deleted = "max-age=0" in value.lower().replace(";", " ").split() or " 1970 " in value
-            found.append((pairs[0][0], "" if deleted else pairs[0][1].removeprefix('""')))
+        if name.lower() == "set-cookie":
+            pair, _, attributes = value.lstrip("; ").partition(";")
+            key, _, text = pair.strip().partition("=")
+            is_deleted = attributes and _DELETES.search(attributes)
+            found += [(key, "" if is_deleted else text.removeprefix('""'))] if key else ()
     return found
 
 
