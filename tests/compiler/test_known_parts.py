@@ -9,6 +9,7 @@ import pytest
 
 from replaykit import ImportOptions, Selection, import_captures
 from replaykit.compiler.apply.known_parts import KnownParts
+from replaykit.compiler.apply.routines import sessions
 from replaykit.compiler.apply.routines.sessions import RoutineSessions
 from replaykit.compiler.apply.stage import ApplyStage
 from replaykit.compiler.http.expect import OutcomeCache, outcome_of
@@ -16,25 +17,56 @@ from replaykit.compiler.part_cache import Token
 from tests.support.captures import har
 from tests.support.importing import call
 
+ODDITIES = (
+    "moved", "echoed", "given", "old", "refused", "jarless", "reset", "redirected", "expired",
+    "tenant given", "tenant changed", "asked", "key reused", "logged in", "roaming",
+)  # fmt: skip
+
 
 def visit(rng, user):
-    """One person's requests. Now and then a token has another source than most sessions gave it."""
-    token, cart = (f"{rng.getrandbits(128):032x}" for _ in range(2))
+    """One client's requests. Now and then it differs in some way from what most sessions do."""
+    token, cart, sid, other = (f"{rng.getrandbits(128):032x}" for _ in range(4))
     key, at = str(uuid.UUID(int=rng.getrandbits(128), version=4)), user * 2.0
-    who, is_odd = ("X-Forwarded-For", f"203.0.113.{user}"), user > 60 and rng.random() < 0.4
-    signed = [who, ("Authorization", f"Bearer {token}"), ("X-Channel", "web")]
-    oddity = rng.choice(["moved", "echoed", "given", "old", "refused"]) if is_odd else ""
+    oddity = rng.choice(ODDITIES) if user > 60 and rng.random() < 0.5 else ""
+    tenant = f"t{rng.getrandbits(40):010x}"
+    who = [("X-Forwarded-For", f"203.0.{user >> 8}.{user & 255}"), ("X-Tenant", tenant)]
+    signed = [*who, ("Authorization", f"Bearer {token}"), ("X-Channel", "web")]
+    signed += [("Cookie", f"sid={sid}")]
     started = {"renewal" if oddity == "moved" else "token": token}
-    started |= {"retry_key": key} if oddity == "given" else {}
+    started |= {"given": {"retry_key": key}, "tenant given": {"tenant": tenant}}.get(oddity, {})
     made = {"cart": {"id": cart}, "status": "failed" if oddity == "refused" else "ok"}
     made |= {"token": token} if oddity == "echoed" else {}
-    read = f"{rng.getrandbits(128):032x}" if oddity == "old" else cart
-    once = ("Idempotency-Key", key)
+    read = {"old": other, "key reused": key}.get(oddity, cart)
+    once, jar = ("Idempotency-Key", key), [("Set-Cookie", f"sid={sid}; Path=/")]
+    opening = '{"app":"web"}'
+    if oddity == "logged in":
+        opening = json.dumps({"username": f"user{user}", "password": f"pw-{other[:9]}"})
+    replied = {
+        "redirected": {"status": 303, "sets": [("Location", f"/carts/{cart}?view=full")]},
+        "reset": {"sets": jar},
+        "expired": {"status": 401},
+    }.get(oddity, {})
+    changed = {
+        "tenant changed": [who[0], ("X-Tenant", cart), *signed[2:]],
+        "roaming": [("X-Forwarded-For", "198.51.100.7"), *signed[1:]],
+    }.get(oddity, signed)
+    page = other if oddity == "asked" else 1
     return [
-        call("POST /start", who, at=at, body='{"app":"web"}', answer=started),
-        call("POST /carts", *signed, once, at=at + 0.1, body='{"quantity":1}', answer=made),
-        call(f"GET /carts/{read}?view=full", *signed, at=at + 0.2, answer={"items": 1}),
-        call(f"GET /totals?cart={cart}&page=1", *signed, once, at=at + 0.3, answer={"total": 5}),
+        call(
+            "POST /start",
+            *who,
+            at=at,
+            body=opening,
+            answer=started,
+            sets=jar * (oddity != "jarless"),
+        ),
+        call(
+            "POST /carts", *signed, once, at=at + 0.1, body='{"quantity":1}', answer=made, **replied
+        ),
+        call(f"GET /carts/{read}?view=full", *changed, at=at + 0.2, answer={"items": 1}),
+        call(
+            f"GET /totals?cart={cart}&page={page}", *signed, once, at=at + 0.3, answer={"total": 5}
+        ),
     ]
 
 
@@ -48,7 +80,7 @@ def spy(monkeypatch, owner, name):
 @pytest.mark.parametrize("keep_all", [False, True])
 def test_known_parts_give_what_opened_ones_do(tmp_path, monkeypatch, keep_all):
     rng, capture = random.Random(5), tmp_path / "crowd.har"
-    capture.write_text(har(*(entry for user in range(170) for entry in visit(rng, user))))
+    capture.write_text(har(*(entry for user in range(300) for entry in visit(rng, user))))
 
     def written(name):
         (folder := tmp_path / name).mkdir()
@@ -56,12 +88,19 @@ def test_known_parts_give_what_opened_ones_do(tmp_path, monkeypatch, keep_all):
         import_captures([capture], folder / "w.yaml", options)
         rows = gzip.decompress((folder / "w.timeline.jsonl.gz").read_bytes()).splitlines()
         review = json.loads((folder / "w.review.json").read_text())
-        return (folder / "w.yaml").read_text(), rows, review["kept"]
+        return (
+            (folder / "w.yaml").read_text(),
+            rows,
+            review,
+            (folder / "w.capture.json").read_text(),
+        )
 
     added = spy(monkeypatch, RoutineSessions, "add")
     caught_up = spy(monkeypatch, ApplyStage, "catch_up")
     quickly = written("quickly")
-    assert sum(added) > 100 and len(caught_up) > 20
+    assert sum(added) > 300 and len(caught_up) > 50
+    monkeypatch.setattr(sessions, "_MAX_HELD_REQUESTS", 2)
+    assert quickly == written("holding little")
     monkeypatch.setattr(RoutineSessions, "add", lambda *_: False)
     monkeypatch.setattr(KnownParts, "_rewritten", lambda self, p, c: c.items(p, self._rewriter))
     monkeypatch.setattr(Token, "of", lambda *_: None)

@@ -66,7 +66,7 @@ class RoutineSessions:
         self._tracker, self._planned = rewriter.tracker, rewriter.planned
         self._routines = KnownRoutines(stage)
         self._sessions: dict[int, _Session] = {}
-        self._taken: defaultdict[tuple[Field, type], list[str]] = defaultdict(list)
+        self._taken: list[tuple[Field, type, str]] = []  # Tokens, with the types of their sources.
         self._room = _MAX_HELD_BYTES
         self._declined = 0  # The last line at which a session left its routines.
 
@@ -101,9 +101,12 @@ class RoutineSessions:
 
     def end_batch(self) -> None:
         """Tell the sanitizer of the tokens that became references."""
-        for (field_, kind), tokens in self._taken.items():
-            self._rewriter.sanitizer.hide_tokens(field_, tokens, *ACTIONS[kind])
-        self._taken.clear()
+        alike: defaultdict[tuple[Field, type], list[str]] = defaultdict(list)
+        for own, kind, token in self._taken:
+            alike[own, kind].append(token)
+        for (own, kind), tokens in alike.items():
+            self._rewriter.sanitizer.hide_tokens(own, tokens, *ACTIONS[kind])
+        self._taken = []
 
     def _add(
         self, captured: CapturedRequest, parts: list[Part], routine: Routine, session: _Session
@@ -121,16 +124,17 @@ class RoutineSessions:
             if section != "cookie" or name not in session.jar:
                 return False
             depends.add(session.jar[name])
+        taken = []
         for hole in routine.tokens:
             if not (source := self._source(hole, parts[hole.part], session)):
                 return False
             if type(source) is Link:
                 depends.add(source.line)
             fillings.append((hole.item, source))
+            taken.append((hole.field, type(source), hole.token.node.text))
         if self._planned.is_half_finished or not (outcome := compiler.usual_outcome(exchange)):
             return False
-        for hole, (_, found) in zip(routine.tokens, fillings[len(routine.own) :], strict=True):
-            self._taken[hole.field, type(found)].append(hole.token.node.text)
+        self._taken += taken
         draft = Draft(routine.draft.route, routine.draft.variant, routine.draft.items, outcome)
         person = self._table.people[number]
         request = Request(line, number, person, is_last, exchange, compiler, draft, depends)
