@@ -94,13 +94,14 @@ class Planned:
         records = self._plan.records
         return any(p in records.cursors or p in records.handed_on for p in shape.fields.values())
 
-    def begin(self, line: int, session: int, shape: Shape) -> None:
+    def begin(self, line: int, session: int, shape: Shape, has_sources: bool = False) -> None:
+        """With `has_sources`, its replies explain every value, so it needs no fallbacks."""
         table, plan = self._table, self._plan
         self._line, self._session, self.shape = line, session, shape
         self.is_half_finished = line in plan.half_finished
         if self.is_active:
             self._first, self._last, self.records, self.depends = {}, {}, {}, set()
-        self.is_active = shape in self._shapes
+        self.is_active = shape in self._shapes and (plan.adapts or not has_sources)
         if not self.is_active:
             return
         keys, mentions = plan.records.keys, table.mentions(line)

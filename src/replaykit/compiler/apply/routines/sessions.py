@@ -83,7 +83,7 @@ class RoutineSessions:
         has_room = self._room > 0 and len(session.held) < _MAX_HELD_REQUESTS
         is_added = False
         if routine and has_room and not is_wanted and line not in self._waits:
-            self._planned.begin(line, number, shape)
+            self._planned.begin(line, number, shape, has_sources=True)
             is_added = self._add(captured, parts, routine, session)
         if is_added and not is_last:
             self._hold(captured, split, shape, session)

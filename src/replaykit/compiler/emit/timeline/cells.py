@@ -6,6 +6,8 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
+import msgspec
+
 from replaykit.compiler.draft import Tree
 from replaykit.compiler.emit.declarations import Declarations
 from replaykit.compiler.emit.timeline.rows import encode_cell
@@ -56,7 +58,8 @@ class Cells:
         self.sources = {}
         cell = self._source(source)
         (origin,) = self.sources
-        return encode_cell({"join": [tree[0], cell]} if len(tree) > 1 else cell), origin
+        # It holds nothing but plain ASCII, for which this is quicker than `encode_cell`.
+        return msgspec.json.encode({"join": [tree[0], cell]} if len(tree) > 1 else cell), origin
 
     def _placeholder(self, placeholder: Placeholder) -> Any:
         source = placeholder.source
