@@ -77,10 +77,13 @@ class Numbering:
 
     def get_all(self, keys: Ints) -> Ints:
         """NONE for each that has no number."""
-        found = ints(map(self._recent.get, keys.tolist(), repeat(NONE)))
+        found = np.full(len(keys), NONE)
         if len(self._hashes):
-            at = np.searchsorted(self._hashes, keys).clip(max=len(self._hashes) - 1)
-            found = np.where(self._hashes[at] == keys, self._numbers[at], found)
+            order = np.argsort(keys)  # A search for sorted keys stays in the processor's cache.
+            at = np.searchsorted(self._hashes, keys[order]).clip(max=len(self._hashes) - 1)
+            found[order] = np.where(self._hashes[at] == keys[order], self._numbers[at], NONE)
+        rest = np.flatnonzero(found == NONE)
+        found[rest] = ints(map(self._recent.get, keys[rest].tolist(), repeat(NONE)))
         return found
 
 

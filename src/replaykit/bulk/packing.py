@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Sequence
-from typing import IO, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,6 @@ Value = TypeVar("Value")
 
 _FEW = 64  # A shorter column is not worth a closer look.
 _SIZES = np.uint8, np.uint16, np.uint32
-
-load = pickle.load
 
 
 class _Pickler(pickle.Pickler):
@@ -35,12 +33,9 @@ def _widened(offsets: Any, low: Any) -> Any:
     return numbers
 
 
-def dump(value: object, file: IO[bytes]) -> None:
-    _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
-
-
 def dumps(value: object) -> bytes:
-    dump(value, file := io.BytesIO())
+    """For the spill, where each byte takes fresh memory or disk."""
+    _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return file.getvalue()
 
 

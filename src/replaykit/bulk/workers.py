@@ -8,6 +8,7 @@ to read, and the caller needs no threads, which would compete with it for the in
 from __future__ import annotations
 
 import contextlib
+import pickle
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +17,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from replaykit.bulk.memory import churning
-from replaykit.bulk.packing import dump, load
 from replaykit.errors import InputError
 
 if TYPE_CHECKING:
@@ -144,9 +144,9 @@ def _fill(tray: Path, value: object) -> None:
     """It writes over the last content, since new pages cost many times as much as used ones."""
     tray.touch(0o600)
     with tray.open("r+b") as file:
-        dump(value, file)
+        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
 
 
 def _content(tray: Path) -> Any:
     with tray.open("rb") as file:
-        return load(file)
+        return pickle.load(file)

@@ -73,8 +73,16 @@ def members(document: Mapping[str, Any]) -> bytes:
     return b"," + encode_row(document)[1:-1] if document else b""
 
 
-def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
-    """The rows' text, their number, and their distinct cells, for the final scan."""
+class Rendered(NamedTuple):
+    text: Deflated
+    rows: int
+    cells: list[bytes]  # The distinct ones, for the final scan.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rendered, (self.text, self.rows, AsLines(self.cells))
+
+
+def render(page: Page) -> Rendered:
     rows = page.columns.open()
     # A line is its five numbers, each followed by a piece of text. The last piece ends the row and
     # opens the next. So the whole page is one format, and no Python runs for a usual row.
@@ -89,7 +97,7 @@ def render(page: Page) -> tuple[Deflated, int, list[bytes]]:
     numbers = np.stack([rows.at_us, rows.session, rows.status, rows.line, rows.after], 1)[is_there]
     spelled = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     text = (_OPENING + spelled + b",").replace(b",", b"%b") % tuple(texts)
-    return deflate(text), len(pieces), list(written)
+    return Rendered(deflate(text), len(pieces), list(written))
 
 
 def _steps_and_ends(rows: RowColumns, page: Page) -> tuple[Any, Any, set[bytes]]:
