@@ -2,6 +2,7 @@
 
 - `columns` holds a batch of rows as integer columns, so that Python runs once for each distinct
   value and numpy does the work for each row.
+- `column_cache` keeps what was worked out for a value, for the batches that follow.
 - `spill` is private scratch storage. Whatever grows with the capture goes there.
 - `packing` pickles columns, for the spill and for workers.
 - `memory` keeps the garbage collector and the allocator out of the way.

@@ -62,12 +62,20 @@ class Numbering:
         """For a hash that has no number yet."""
         self._recent[key] = number
         if len(self._recent) > _RECENT_NUMBERS:
-            keys, numbers = ints(self._recent), ints(self._recent.values())
-            order = np.argsort(keys)
-            places = np.searchsorted(self._hashes, keys[order])
-            self._hashes = np.insert(self._hashes, places, keys[order])
-            self._numbers = np.insert(self._numbers, places, numbers[order])
+            self.add_all(ints(self._recent), ints(self._recent.values()))
             self._recent = {}
+
+    def add_all(self, keys: Ints, numbers: Ints) -> None:
+        order = np.argsort(keys)
+        places = np.searchsorted(self._hashes, keys[order])
+        self._hashes = np.insert(self._hashes, places, keys[order])
+        self._numbers = np.insert(self._numbers, places, numbers[order])
+
+    def keep_below(self, limit: int) -> None:
+        """Forget the hashes with this number or a higher one."""
+        self._recent = {key: number for key, number in self._recent.items() if number < limit}
+        stays = self._numbers < limit
+        self._hashes, self._numbers = self._hashes[stays], self._numbers[stays]
 
     def get(self, key: int) -> int | None:
         if (found := self._recent.get(key)) is not None or not len(self._hashes):
@@ -82,8 +90,9 @@ class Numbering:
             order = np.argsort(keys)  # A search for sorted keys stays in the processor's cache.
             at = np.searchsorted(self._hashes, keys[order]).clip(max=len(self._hashes) - 1)
             found[order] = np.where(self._hashes[at] == keys[order], self._numbers[at], NONE)
-        rest = np.flatnonzero(found == NONE)
-        found[rest] = ints(map(self._recent.get, keys[rest].tolist(), repeat(NONE)))
+        if self._recent:
+            rest = np.flatnonzero(found == NONE)
+            found[rest] = ints(map(self._recent.get, keys[rest].tolist(), repeat(NONE)))
         return found
 
 

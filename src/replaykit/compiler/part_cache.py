@@ -22,10 +22,6 @@ SHARED_SECTIONS = ("header", "cookie")
 _MAX_BYTES = 40 << 20
 _ENTRY_BYTES = 700  # Roughly what an entry costs, apart from its text.
 _MAX_PART = 4096  # Characters. A longer part is not cached.
-# A `ColumnCache` has one entry for every few rows of the capture, within these bounds.
-_LEAST_ENTRIES, _MOST_ENTRIES = 80_000, 250_000
-_ROWS_FOR_AN_ENTRY = 5
-_SMALL_PLACE = 16  # Trimming leaves each place at least this many entries.
 _TOKEN_PREFIX = re.compile(r"(?:[A-Za-z]+ |\w+=)?", re.ASCII)
 
 
@@ -80,33 +76,3 @@ def token_in(part: Part, last: Node) -> Token | None:
         return None
     is_alone = _TOKEN_PREFIX.fullmatch(prefix) and is_token(last)
     return Token(section, name, prefix, copy(last)) if is_alone else None
-
-
-class ColumnCache(Generic[Work]):
-    """Work by value, with one dict for each place, so that a column is looked up in one `map`."""
-
-    def __init__(self, rows: int) -> None:
-        self._places: dict[Hashable, dict[Hashable, Work]] = {}
-        self._room = min(max(rows // _ROWS_FOR_AN_ENTRY, _LEAST_ENTRIES), _MOST_ENTRIES)
-        self._long = self._evictions = 0
-
-    def of(self, place: Hashable) -> dict[Hashable, Work]:
-        return self._places.setdefault(place, {})
-
-    def note_size(self, characters: int) -> None:
-        """Count a large entry as several, by the length of its value."""
-        self._long += 2 + characters // 100
-
-    def trim(self) -> None:
-        """If the cache is over its size, drop the newer half of each place.
-
-        Call it between batches.
-        """
-        if self._long + len(self._places) + sum(map(len, self._places.values())) > self._room:
-            self._evictions += 1
-            self._long //= 2
-            if self._evictions % 16 == 0:
-                self._places.clear()
-                self._long = 0
-            for place, work in self._places.items():
-                self._places[place] = dict(islice(work.items(), max(len(work) // 2, _SMALL_PLACE)))

@@ -11,15 +11,16 @@ does not, and so a log is taken in columns:
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress, count
-from operator import itemgetter, not_
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from replaykit.bulk.column_cache import ColumnCache, Entries
 from replaykit.bulk.columns import (
+    NONE,
     Coded,
     Ints,
     Mask,
@@ -28,6 +29,7 @@ from replaykit.bulk.columns import (
     ints,
     list_hashes,
     mixed,
+    objects,
     picked,
 )
 from replaykit.compiler.apply.journal import Journal
@@ -42,15 +44,12 @@ from replaykit.compiler.emit.timeline.rows import Cell
 from replaykit.compiler.index.batch import Batch, CapturedRequest, Split
 from replaykit.compiler.index.counting.stage import Index
 from replaykit.compiler.index.part_columns import PartColumn, ShapedParts
-from replaykit.compiler.part_cache import ColumnCache
 from replaykit.compiler.plan import Plan
 from replaykit.compiler.request import Request
 from replaykit.correlate.records.sent import SentValues
 
 Builder = InlineBuilder | TimelineBuilder
 _MAX_FORMS = 50_000
-# The fields of an `Entry`. It is a plain tuple, since one is made for each distinct value of a log.
-_OUTLINE, _RECORD, _CELL = itemgetter(0), itemgetter(1), itemgetter(2)
 
 
 @dataclass
@@ -121,10 +120,18 @@ class _Column(NamedTuple):
 
     parts: PartColumn
     codes: Ints  # For each part, its entry.
-    entries: list[Entry | None]
-    keys: list[Hashable]  # Of the entries, in the cache.
     firsts: Ints  # The first part with each entry.
-    missing: list[int]  # The entries that are None.
+    slots: Ints  # Of the entries, in the cache.
+    cached: Entries  # An entry's kind is its outline, and its number is its record.
+
+    def missing(self) -> Ints:
+        return np.flatnonzero(self.cached.kinds[self.slots] == NONE)
+
+    def fill(self, codes: Ints, entries: list[Entry]) -> None:
+        flat: list[Any] = list(chain.from_iterable(entries))
+        slots, cached = self.slots[codes], self.cached
+        cached.kinds[slots], cached.numbers[slots] = ints(flat[::3]), ints(flat[1::3])
+        cached.objects[slots] = objects(flat[2::3])
 
 
 class _Cells(NamedTuple):
@@ -166,7 +173,7 @@ class _LoggedBatches:
         self._applier, self._builder, self._table = applier, builder, applier.index.table
         self._rewriting = applier.rewriting
         self._plain = PlainValues(applier.rewriting.rewriter, applier.plan, self._table, builder)
-        self._cache: ColumnCache[Entry] = ColumnCache(len(self._table))
+        self._cache = ColumnCache(len(self._table))
         self._forms: dict[int, Placed | None] = {}  # None if each row has to be taken by itself.
         self._left_out = ints(applier.plan.half_finished)
         self._logging_in = ints(applier.index.requests.logins)
@@ -212,26 +219,19 @@ class _LoggedBatches:
 
     def _look_up(self, column: PartColumn, job: _Job) -> _Column:
         """The entries that are known, or that can be made with no request at hand."""
-        codes, texts = column.values.codes, column.values.values
-        keys: list[Hashable] = list(texts)
+        codes, firsts = column.values.codes, column.firsts
+        hashes = ints(map(hash, column.values.values))
         records = self._plain.varying_records(column, job.sent, len(job.kept)) if job.sent else None
-        if records is None:
-            firsts = column.firsts
-        else:
+        if records is not None:
             firsts, codes = distinct(codes, records)
-            texts, records = column.values[firsts].tolist(), records[firsts]
-            keys = list(zip(texts, records.tolist(), strict=True))
-        known = self._cache.of(column.place)
-        entries = list(map(known.get, keys))
-        new = ints(compress(count(), map(not_, entries)))
-        if len(new):
-            own = None if records is None else records[new]
-            made = self._plain.entries(column.place, picked(texts, new), own)
-            for code, entry in zip(new.tolist(), made, strict=True):
-                if entry:
-                    entries[code] = known[keys[code]] = entry
-            new = new[[entry is None for entry in made]]
-        return _Column(column, codes, entries, keys, firsts, new.tolist())
+            hashes = mixed(hashes[column.values.codes[firsts]], records[firsts])
+        cached = self._cache.of(column.place)
+        found = _Column(column, codes, firsts, cached.slots(hashes), cached)
+        if len(new := found.missing()):
+            own = None if records is None else records[firsts[new]]
+            made = self._plain.entries(column.place, column.values[firsts[new]].tolist(), own)
+            found.fill(new[np.fromiter(map(bool, made), bool)], list(filter(None, made)))
+        return found
 
     def _make_missing_entries(
         self, batch: Batch, columns: list[_Column], is_done: Mask
@@ -243,7 +243,7 @@ class _LoggedBatches:
         """
         missing: dict[int, list[tuple[_Column, int]]] = {}
         for column in columns:
-            for code in column.missing:
+            for code in column.missing().tolist():
                 row = int(column.parts.rows[column.firsts[code]])
                 missing.setdefault(row, []).append((column, code))
         visited, done, rewriting = is_done.copy(), {}, self._rewriting
@@ -264,8 +264,9 @@ class _LoggedBatches:
                     if row in done
                     else compiler.items(part, rewriting.rewriter)
                 )
+                slot, cached = column.slots[code], column.cached
                 entry = self._builder.entry(items)
-                column.entries[code] = self._cache.of(place)[column.keys[code]] = entry
+                cached.kinds[slot], cached.numbers[slot], cached.objects[slot] = entry
                 self._cache.note_size(len(text))
             if rewriting.rewriter.notes and row not in done:  # They belong to this row's step.
                 done[row], is_done[row] = self._rewrite_alone(captured), True
@@ -312,14 +313,15 @@ class _LoggedBatches:
 
 
 def _in_rows(columns: list[_Column], layout: _Layout) -> _Cells:
-    entries: list[Entry] = []
+    cells: list[Cell] = []
     codes = [ints(())]
     for column in columns:
-        codes.append(column.codes + len(entries))
-        entries += filter(None, column.entries)
-    outlines, records = ints(map(_OUTLINE, entries)), ints(map(_RECORD, entries))
+        codes.append(column.codes + len(cells))
+        cells += column.cached.objects[column.slots].tolist()
+    outlines = np.concatenate([ints(()), *(each.cached.kinds[each.slots] for each in columns)])
+    records = np.concatenate([ints(()), *(each.cached.numbers[each.slots] for each in columns)])
     rows, code = layout.rows, np.concatenate(codes)[layout.order]
     if NO_ITEM in outlines:
         has_cell = outlines[code] != NO_ITEM
         rows, code = rows[has_cell], code[has_cell]
-    return _Cells(rows, code, outlines, records, list(map(_CELL, entries)))
+    return _Cells(rows, code, outlines, records, cells)

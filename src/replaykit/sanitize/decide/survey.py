@@ -123,18 +123,18 @@ class Survey:
                 return False
         return True
 
-    def count_all(self, field: Field, texts: list[str], people: list[int]) -> list[str]:
-        """Count a use of each text, and return those that a crowd has sent.
+    def count_all(self, field: Field, texts: list[str], people: list[int]) -> list[int]:
+        """Count a use of each text, and return the indexes of those that a crowd has sent.
 
         The field's own people are left to `count`.
         """
         count, crowd, pending, shared = self.count, field.crowd, field.pending, []
-        for text, person in zip(texts, people, strict=True):
+        for index, text, person in zip(range(len(texts)), texts, people, strict=True):
             senders = pending.get(text)
             if senders and len(senders) + 1 < CROWD and person not in senders:
                 pending[text] = (*senders, person)  # The usual case, which needs no bookkeeping.
             elif text in crowd or not count(field, text, person):
-                shared.append(text)
+                shared.append(index)
         return shared
 
     def is_shared(self, number: int, text: str) -> bool:

@@ -18,6 +18,7 @@ _SMALL_SPACE = 10_000
 # Above this share, too few numbers are left to keep stand-ins apart from captured ones.
 _CROWDED_SHARE = 0.2
 _ROUND_PAIRS = 4
+_FEW = 16  # Fewer numbers than this take their steps faster one by one.
 _BLOCK = 1 << 16  # Bytes.
 
 
@@ -132,10 +133,11 @@ class Space:
         """With their stand-ins. It leaves out those that `replace` has to look at."""
         indexes = ints(map(int, texts)) - self._low
         images, moving = indexes.copy(), np.flatnonzero(~self._reserved.has_each(indexes))
-        while len(moving):
+        while len(moving) > _FEW:
             images[moving] = self._cycle.step_all(images[moving])
             moving = moving[self._reserved.has_each(images[moving])]
         is_free = images != indexes
+        is_free[moving] = False
         if not self.is_crowded:
             is_free &= ~self._captured.has_each(images)
         made = map(str, (images[is_free] + self._low).tolist())

@@ -6,16 +6,16 @@ counted in bulk. Any other value is *opened* by `RowCounter.see`, as if its requ
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from itertools import chain, repeat, takewhile
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from replaykit.bulk.column_cache import ColumnCache
 from replaykit.bulk.columns import NONE, Ints, Mask, distinct, ints, picked, ranks, spans
 from replaykit.compiler.index.batch import Batch, CapturedRequest
 from replaykit.compiler.index.part_columns import PartColumn, PartPlace, ShapedParts
-from replaykit.compiler.part_cache import ColumnCache
 from replaykit.correlate.table import Mentions, RequestField, Shape
 from replaykit.detect.inner import is_plain, plain_among
 from replaykit.detect.names import Role
@@ -29,7 +29,7 @@ from replaykit.sanitize.sanitizer import Sanitizer
 MADE_UP_ANYWHERE = (Role.NONCE, Role.CSRF, Role.OPTION)
 # The states of a value: not examined yet; plain and settled, as a crowd sent it or it can never be
 # kept (an e-mail address, say); plain, with its senders counted; and opened, with its own `Seen`.
-_NEW, _SETTLED, _COUNTED, _OPENED = range(4)
+_NEW, _SETTLED, _COUNTED, _OPENED = range(NONE, 3)
 
 
 class Seen(NamedTuple):
@@ -108,17 +108,16 @@ class _Values(NamedTuple):
     place: PartPlace
     texts: list[str]
     first_rows: Ints
+    hashes: Ints
     states: Ints
-    known: dict[Hashable, int]  # The states that outlast the batch.
-    opened: dict[Hashable, Seen]
+    seen: Any  # An array, with a `Seen` for each value that is opened.
 
 
 class ColumnCounter:
     def __init__(self, sanitizer: Sanitizer, shapes: Sequence[Shape], rows: int) -> None:
         self._shapes = shapes
         self._sanitizer, self._count = sanitizer, sanitizer.survey.count
-        self._states: ColumnCache[int] = ColumnCache(rows)
-        self._opened: ColumnCache[Seen] = ColumnCache(rows)
+        self._cache = ColumnCache(rows)
         self._batch: Batch
         self._see: See
         self._shape_numbers: Ints
@@ -128,22 +127,20 @@ class ColumnCounter:
     ) -> None:
         self._batch, self._see, self._shape_numbers = batch, see, shapes
         for column in columns:
-            values = self._look_up(column.parts)
-            self._mention(column.parts, values, self._count_column(column, values), mentions)
-        self._states.trim()
-        self._opened.trim()
-
-    def _look_up(self, column: PartColumn) -> _Values:
-        place, texts = column.place, column.values.values
-        known, opened = self._states.of(place), self._opened.of(place)
-        states = ints(map(known.get, texts, repeat(_NEW)))
-        new = np.flatnonzero(states == _NEW)
-        states[new[ints(map(opened.__contains__, picked(texts, new))) > 0]] = _OPENED
-        return _Values(place, texts, column.rows[column.firsts], states, known, opened)
+            parts, texts = column.parts, column.parts.values.values
+            entries, hashes = self._cache.of(parts.place), ints(map(hash, texts))
+            is_new_place, slots = not entries, entries.slots(hashes)
+            values = _Values(
+                parts.place, texts, parts.rows[parts.firsts], hashes, entries.kinds[slots],
+                entries.objects[slots],
+            )  # fmt: skip
+            if is_new_place:  # The first value makes the fields, which say how to take the others.
+                self._open(values, ints([0]))
+            self._mention(parts, values, self._count_column(column, values), mentions)
+            entries.kinds[slots], entries.objects[slots] = values.states, values.seen
+        self._cache.trim()
 
     def _count_column(self, column: SentColumn, values: _Values) -> _Plain | None:
-        if not values.opened:  # The first value makes the fields, which say how to take the others.
-            self._open(values, ints([0]))
         plain = self._plain(values.place)
         for codes, people in column.uses:
             new = np.flatnonzero(values.states[: codes.max(initial=0) + 1] == _NEW)
@@ -186,7 +183,6 @@ class ColumnCounter:
         texts = picked(values.texts, some)
         is_counted = self._sanitizer.observed.observe_all(field, node, texts)
         values.states[some] = np.where(is_counted, _COUNTED, _SETTLED)
-        values.known.update(zip(texts, values.states[some].tolist(), strict=True))
         for text in takewhile(lambda _: not mentioned_in.is_sampled, texts):
             mentioned_in.sample(text)
         left: Ints = new[values.states[new] == _NEW]
@@ -196,9 +192,9 @@ class ColumnCounter:
         rows = values.first_rows[new]
         requests = self._batch.requests(rows) if len(new) else ()
         shapes = picked(self._shapes, self._shape_numbers[rows])
-        for text, shape, captured in zip(picked(values.texts, new), shapes, requests, strict=True):
-            values.opened[text] = self._see(values.place.part(text), shape, captured)
-            self._opened.note_size(len(text))
+        for code, shape, captured in zip(new.tolist(), shapes, requests, strict=True):
+            values.seen[code] = self._see(values.place.part(values.texts[code]), shape, captured)
+            self._cache.note_size(len(values.texts[code]))
         values.states[new] = _OPENED
 
     def _add_senders(
@@ -209,12 +205,10 @@ class ColumnCounter:
             shared = self._sanitizer.survey.count_all(
                 plain.field, picked(values.texts, codes[own]), people[own].tolist()
             )
-            values.known.update(zip(shared, repeat(_SETTLED)))
+            values.states[codes[own][shared]] = _SETTLED
         own = values.states[codes] == _OPENED
-        for text, person in zip(
-            picked(values.texts, codes[own]), people[own].tolist(), strict=True
-        ):
-            values.opened[text].add_sender(self._count, person)
+        for seen, person in zip(values.seen[codes[own]], people[own].tolist(), strict=True):
+            seen.add_sender(self._count, person)
 
     def _mention(
         self, column: PartColumn, values: _Values, plain: _Plain | None, mentions: MentionList
@@ -222,12 +216,10 @@ class ColumnCounter:
         codes, is_opened = column.values.codes, values.states == _OPENED
         if plain:
             own = ~is_opened[codes]
-            hashes, lengths = (ints(map(each, values.texts))[codes[own]] for each in (hash, len))
+            hashes, lengths = values.hashes[codes[own]], ints(map(len, values.texts))[codes[own]]
             fields = np.full(len(hashes), plain.mentioned_in.number)
             mentions.add(column.rows[own], column.positions[own], fields, hashes, lengths)
-        lists = [
-            values.opened[text].mentions for text in picked(values.texts, np.flatnonzero(is_opened))
-        ]
+        lists = [seen.mentions for seen in values.seen[is_opened]]
         if listed := [(place.number, *rest) for place, *rest in chain.from_iterable(lists)]:
             sizes = np.zeros(len(is_opened), np.int64)
             sizes[is_opened] = list(map(len, lists))
