@@ -17,6 +17,9 @@ from replaykit.bulk.spill import Handle, Spill
 from replaykit.traffic.rows import Rows
 
 _BUFFER_BYTES = 8 << 20
+# Each stage works once for each distinct value and session of a batch, so larger batches are
+# cheaper. They grow by up to this factor, once the capture is large enough to justify the memory.
+_GROWTH, _LEAST_BATCHES = 3, 10
 _PIECES_OF_A_BATCH = 16  # A merge holds one piece of each run.
 
 
@@ -43,11 +46,12 @@ def in_order(batches: Iterable[Rows], spill: Spill) -> list[Handle]:
 
 def _sorted_buffers(batches: Iterable[Rows]) -> Iterator[Rows]:
     buffer: list[Rows] = []
-    total = 0
+    total = given = 0
     for rows in filter(len, batches):
         buffer.append(rows)
         total += int(rows.weights().sum())
-        if total > _BUFFER_BYTES:
+        if total > min(max(given // _LEAST_BATCHES, _BUFFER_BYTES), _GROWTH * _BUFFER_BYTES):
+            given += total
             # The latest few are held back, so a capture that is nearly in order is one run.
             rows = _sorted(buffer)
             cut = len(rows) - len(rows) // 8

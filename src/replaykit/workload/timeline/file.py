@@ -76,9 +76,10 @@ class TimelineWriter:
         if len(self._pending) >= _CHUNK_BYTES:
             self._flush()
 
-    def write_deflated(self, rows: Deflated, count: int) -> None:
+    def write_deflated(self, blocks: Sequence[Deflated], count: int) -> None:
         self._flush()
-        self._append(rows)
+        for block in blocks:
+            self._append(block)
         self.rows += count
 
     def close(self) -> None:

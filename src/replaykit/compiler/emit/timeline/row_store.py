@@ -156,8 +156,8 @@ class RowStore:
         scanned: set[bytes] = set()  # Cells repeat, and each is searched once.
         with sidecar.open("wb") as file, TimelineWriter(file) as writer:
             jobs = ((None, page) for page in self._pages(forms, kept, with_users))
-            for _, (text, count, cells) in workers.map(render, jobs, _PAGES_AHEAD):
-                writer.write_deflated(text, count)
+            for _, (blocks, count, cells) in workers.map(render, jobs, _PAGES_AHEAD):
+                writer.write_deflated(blocks, count)
                 new = list(filterfalse(scanned.__contains__, cells))
                 _scan(texts_in(new), scan)
                 if len(scanned) < _CELLS_REMEMBERED:

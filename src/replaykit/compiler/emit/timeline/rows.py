@@ -18,6 +18,7 @@ from replaykit.workload.timeline.file import Deflated, deflate, encode_row
 # The raw one is not stored if it is the same text, or a reference with the section's own filter.
 Cell = bytes | tuple[bytes, bytes]
 
+_ROWS_AT_ONCE = 4096  # Their text stays in the processor's cache until it is compressed.
 _OPENING, _STATUS = b'{"at_us":', b',"status":'
 _CLOSING = b"}\n" + _OPENING
 
@@ -74,30 +75,35 @@ def members(document: Mapping[str, Any]) -> bytes:
 
 
 class Rendered(NamedTuple):
-    text: Deflated
+    blocks: list[Deflated]
     rows: int
     cells: list[bytes]  # The distinct ones, for the final scan.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rendered, (self.text, self.rows, AsLines(self.cells))
+        return Rendered, (self.blocks, self.rows, AsLines(self.cells))
 
 
 def render(page: Page) -> Rendered:
     rows = page.columns.open()
     # A line is its five numbers, each followed by a piece of text. The last piece ends the row and
-    # opens the next. So the whole page is one format, and no Python runs for a usual row.
+    # opens the next. So many lines are one format, and no Python runs for a usual row.
     pieces = np.empty((len(rows.line), 5), object)
     pieces[:] = objects([b',"session":', b"", b',"line":', b',"after":', b""])
     pieces[:, 1], pieces[:, 4], written = _steps_and_ends(rows, page)
-    is_there = np.ones(pieces.shape, bool)
-    is_there[:, 4] = rows.after != 0
     pieces[rows.after == 0, 3] = pieces[rows.after == 0, 4]
+    numbers = np.stack([rows.at_us, rows.session, rows.status, rows.line, rows.after], 1)
+    runs = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(pieces), _ROWS_AT_ONCE))
+    blocks = [deflate(_lines(numbers[run], pieces[run])) for run in runs]
+    return Rendered(blocks, len(pieces), list(written))
+
+
+def _lines(numbers: Ints, pieces: Any) -> bytes:
+    is_there = np.ones(pieces.shape, bool)
+    is_there[:, 4] = numbers[:, 4] != 0
     texts = pieces[is_there].tolist()
     texts[-1] = texts[-1].removesuffix(_OPENING)
-    numbers = np.stack([rows.at_us, rows.session, rows.status, rows.line, rows.after], 1)[is_there]
-    spelled = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-    text = (_OPENING + spelled + b",").replace(b",", b"%b") % tuple(texts)
-    return Rendered(deflate(text), len(pieces), list(written))
+    spelled = orjson.dumps(numbers[is_there], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    return (_OPENING + spelled + b",").replace(b",", b"%b") % tuple(texts)
 
 
 def _steps_and_ends(rows: RowColumns, page: Page) -> tuple[Any, Any, set[bytes]]:
