@@ -1,9 +1,10 @@
 from unittest import mock
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replaykit.bulk import columns
+from replaykit.bulk import column_cache, columns
 from replaykit.bulk.columns import NONE, Coded, Numbering, distinct, groups, ints, previous, ranks
 from replaykit.traffic.exchange import Exchange
 from replaykit.traffic.rows import Rows
@@ -51,3 +52,24 @@ def test_a_numbering_holds_more_than_its_recent_hashes(hashes):
     asked = [*hashes, 5, 2**62]
     assert list(map(numbering.get, asked)) == list(map(numbers.get, asked))
     assert numbering.get_all(ints(asked)).tolist() == [numbers.get(key, NONE) for key in asked]
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=300))
+def test_numbers_that_share_a_slot_stay_apart(numbers):
+    firsts, codes = distinct(ints(numbers := numbers + numbers[::-1]))
+    assert firsts[codes].tolist() == list(map(numbers.index, numbers))
+
+
+def test_a_full_cache_keeps_the_older_entries_of_each_place(monkeypatch):
+    monkeypatch.setattr(column_cache, "_LEAST_ENTRIES", 100)
+    cache = column_cache.ColumnCache(rows=0)
+    for place, hashes in ("large", range(70)), ("small", range(5)), ("large", range(99, -1, -1)):
+        entries = cache.of(place)
+        slots = entries.slots(ints(hashes))
+        entries.kinds[slots] = entries.objects[slots] = ints(hashes)
+    cache.trim()
+    for place, kept in ("large", 50), ("small", 5):
+        entries = cache.of(place)
+        slots = entries.slots(np.arange(100))
+        assert entries.kinds[slots].tolist() == [*range(kept), *[NONE] * (100 - kept)]
+        assert entries.objects[slots].tolist() == [*range(kept), *[None] * (100 - kept)]

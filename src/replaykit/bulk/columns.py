@@ -134,6 +134,8 @@ class Coded(Generic[Value]):
         return Coded(self.codes[rows], self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if len(self.values) == 1:
+            return Coded.constant, (self.values[0], len(self.codes))
         return Coded, (self.codes, AsLines(self.values))
 
     def at(self, row: int) -> Value:
@@ -216,9 +218,9 @@ def distinct(*columns: Ints | Mask) -> tuple[Ints, Ints]:
     size = len(columns[0])
     if not size:
         return ints(()), ints(())
-    keys, span = _as_indexes(columns, 8 * size + 4096) or _by_sorting(mixed(*columns))
-    rows, table = np.arange(size, dtype=np.int32), np.empty(span, np.int32)
-    table[keys[::-1]] = rows[::-1]
+    rows = np.arange(size, dtype=np.int32)
+    keys, span = _as_indexes(columns, 8 * size + 4096) or (_first_alike(mixed(*columns)), size)
+    table = _first_in_slots(keys, span, rows)
     firsts = np.flatnonzero(table.take(keys) == rows)
     table[keys[firsts]] = rows[: len(firsts)]
     return firsts, table.take(keys).astype(np.int64)
@@ -237,11 +239,23 @@ def _as_indexes(columns: Sequence[Ints | Mask], limit: int) -> tuple[Ints, int] 
     return np.zeros(len(columns[0]), np.int64) if keys is None else keys, span
 
 
-def _by_sorting(hashes: Ints) -> tuple[Ints, int]:
-    order = np.argsort(hashes)
-    starts, keys = run_starts(hashes[order]), np.empty(len(order), np.int64)
-    keys[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-    return keys, len(starts)
+def _first_alike(hashes: Ints) -> Ints:
+    """For each row, the first with its hash. Rows that lose their slot to another try again."""
+    found, rows, stirred = np.empty(len(hashes), np.int64), np.arange(len(hashes)), hashes
+    while len(rows):
+        stirred, bits = (stirred ^ stirred >> 29) * _MIXER, len(rows).bit_length() + 1
+        slots = stirred >> 64 - bits & (1 << bits) - 1
+        found[rows] = winners = _first_in_slots(slots, 1 << bits, rows).take(slots)
+        lost = np.flatnonzero(hashes.take(winners) != hashes.take(rows))
+        rows, stirred = rows[lost], stirred[lost]
+    return found
+
+
+def _first_in_slots(slots: Ints, span: int, rows: Ints) -> Ints:
+    """A table with the first of these rows in each slot that one of them has."""
+    table = np.empty(span, np.int32)
+    table[slots[::-1]] = rows[::-1]
+    return table
 
 
 def among(column: Ints, numbers: Ints | Collection[int]) -> Mask:

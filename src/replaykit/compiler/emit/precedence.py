@@ -10,7 +10,7 @@ from collections.abc import Mapping, Set
 
 import numpy as np
 
-from replaykit.bulk.columns import NONE, Ints, Mask, distinct, previous
+from replaykit.bulk.columns import NONE, Ints, Mask, among, distinct, previous
 from replaykit.compiler.request import Request
 from replaykit.traffic.exchange import Flag
 
@@ -71,7 +71,9 @@ class Precedence:
         is_tangled[codes[(before != NONE) & (ends[before] > starts)]] = True
         lasts = np.zeros(len(firsts), np.int64)
         lasts[codes] = np.arange(len(codes))
-        simple = np.flatnonzero(~is_tangled)
+        # One that also begins and ends in this batch needs nothing more.
+        is_over = is_last[lasts] & ~among(sessions[firsts], self._frontiers)
+        simple = np.flatnonzero(~is_tangled & ~is_over)
         firsts, lasts = firsts[simple], lasts[simple]
         for code, first, session, start_us, has_ended, has_one, earlier, last in zip(
             simple.tolist(), firsts.tolist(), sessions[firsts].tolist(), starts[firsts].tolist(),

@@ -30,6 +30,8 @@ def is_address(text: str) -> bool:
 @functools.lru_cache(maxsize=1 << 15)
 def end_user(hops: str) -> str:
     """The first public address among the hops, or else the first. The user's hop comes first."""
+    if hops.replace(".", "").isdigit():  # Most often it is one IPv4 address.
+        return hops
     words = _SEPARATOR.split(hops.lower(), _MAX_HOPS)[:_MAX_HOPS]
     names = [_bare(word) for word in words if word not in ("", "-", "unknown", "unix:")]
     if len(names) < 2:

@@ -173,7 +173,8 @@ class TimelineBuilder:
         """Logged rows, each like one that was added. `owners` says whose each of `codes` is."""
         if not len(rows := np.flatnonzero(chosen)):
             return
-        starts, logged = np.searchsorted(owners, rows), batch.rows
+        counts, logged = np.bincount(owners, minlength=len(chosen)), batch.rows
+        starts = (np.cumsum(counts) - counts)[rows]
         placed, status, took = placed[rows], logged.status[rows], logged.duration_us[rows]
         for number, own in groups(placed.codes):
             step, layout, _, items = placed.values[number]

@@ -199,6 +199,8 @@ class RowStore:
 
 
 def _in_order(parts: list[Added]) -> Added:
+    if len(parts) == 1 and (np.diff(parts[0].line) > 0).all():
+        return parts[0]
     codes = cells = 0
     moved = []
     for part in parts:
