@@ -99,7 +99,7 @@ def test_a_cut_last_line_is_reported():
 
 def test_detection_gives_up_on_a_long_run_of_other_text(monkeypatch):
     monkeypatch.setattr(reader, "MAX_LEADING_LINES", 100)
-    text = ("x" * 99 + "\n") * 5000 + combined()
+    text = ("x" * 99 + "\n") * (2 * reader._BLOCK_CHARS // 100) + combined()
     with pytest.raises(InputError, match="--format"):
         read(text)
     assert len(read(text, format="nginx")[0]) == 1
