@@ -41,12 +41,15 @@ class LoginFlows:
         # Basic credentials are a login only where they are exchanged for a token.
         authorization = self._votes.fields.get(FieldId(None, "header.authorization"))
         issuing = {link.line for _, link in authorization.links} if authorization else set()
+        of_sessions: dict[int, list[int]] = {}
+        for line in sorted(self._exchanges):
+            of_sessions.setdefault(self._table.session[line], []).append(line)
         for session, tries in logins.items():
             accepted = [e for e in tries if not e.refused and (not e.basic or e.row in issuing)]
             if login := next((e for e in accepted if e.password and e.row in typed), None):
                 first_steps = [e.row for e in accepted if e.row < login.row and not e.password]
                 lines = self.with_causes({login.row, *first_steps[-1:]})
-                for line in sorted(self._exchanges):  # The redirects that follow.
+                for line in of_sessions.get(session, ()):  # The redirects that follow.
                     causes = self._votes.depends.get(line, set())
                     if max(lines) in causes and 300 <= self._table.status[max(lines)] < 400:
                         shape, headers = (

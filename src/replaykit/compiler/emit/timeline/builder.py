@@ -116,7 +116,11 @@ class TimelineBuilder:
             layout = step.layout(tuple(map(_SLOT, items)))
         step.layout_rows[layout] += 1
         records: set[int] = set()
-        cells = [self._cell(step, item, records) for item in items]
+        seen = 1 << step.number
+        cells = [
+            item.cell if item.steps & seen and not item.origins else self._cell(step, item, records)
+            for item in items
+        ]
         form = self._forms.setdefault((step.number, layout), len(self._forms))
         self.rows.add(request, form, cells, records)
         return None if is_folded else Placed(step, layout, form, items)
