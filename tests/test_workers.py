@@ -48,17 +48,20 @@ def test_a_failure_in_a_worker_is_explained_and_leaves_nothing(work, message):
     assert not multiprocessing.active_children()
 
 
-def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+def test_workers_clear_up_after_a_parent_that_is_killed(tmp_path):
     script = (
         "import pathlib, sys; from replaykit.bulk.workers import working\n"
-        "with working(3, pathlib.Path()): print(flush=True); sys.stdin.read()"
+        "with working(3, pathlib.Path()) as workers:\n"
+        "    print(*workers.map(abs, [(1, 1)]), flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as parent:
         parent.stdout.readline()
         assert len(psutil.Process(parent.pid).children()) >= 3
+        assert list(tmp_path.iterdir())
         parent.kill()
         assert parent.stdout.read() == b""  # It ends when the last worker has let go of it.
+    assert not list(tmp_path.iterdir())
 
 
 @given(st.sampled_from(["int8", "int32", "int64"]), st.data())

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from replaykit.bulk.memory import churning
 from replaykit.errors import InputError
+from replaykit.signals import stop_signals
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Given = TypeVar("Given")
 Result = TypeVar("Result")
+
+_TRAY = "tray-"
 
 
 class _Worker:
@@ -51,7 +54,7 @@ class _Worker:
 class Workers:
     def __init__(self, workers: Sequence[_Worker] = (), folder: Path = Path()) -> None:
         self._count, self._turns = len(workers), cycle(workers)
-        self._new_trays = (folder / f"tray-{number}" for number in count())
+        self._new_trays = (folder / f"{_TRAY}{number}" for number in count())
         self._free_trays: list[Path] = []
 
     def map(
@@ -102,7 +105,8 @@ def working(processes: int, folder: Path) -> Iterator[Workers]:
         for _ in range(processes):
             ours, theirs = context.Pipe()
             pipes.append(ending.enter_context(ours))
-            process = context.Process(target=_serve, args=(theirs, pipes * can_fork), daemon=True)
+            inherited = pipes if can_fork else []
+            process = context.Process(target=_serve, args=(theirs, inherited, folder), daemon=True)
             with theirs:
                 process.start()
             ending.callback(process.join)
@@ -119,16 +123,18 @@ def _alive() -> Iterator[None]:
         raise InputError("a worker process was killed", "--workers", fix) from None
 
 
-def _serve(pipe: Connection, inherited: list[Connection]) -> None:
+def _serve(pipe: Connection, inherited: list[Connection], folder: Path) -> None:
     """A worker's life. It leaves interrupts to its parent, and ends when the parent's pipe does."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_IGN)
     for each in inherited:
         each.close()
     with churning(), contextlib.suppress(EOFError, ConnectionError):
         while True:
             tray = pipe.recv()
             pipe.send((tray, _attempt(tray)))
+    for tray in folder.glob(f"{_TRAY}*"):  # The parent was killed, and cannot delete them.
+        tray.unlink(missing_ok=True)
 
 
 def _attempt(tray: Path) -> Exception | None:

@@ -70,11 +70,11 @@ class Index:
             self._seeds,
         )
         for is_logged, batches in groupby(self.capture.batches(), lambda each: bool(each.logged)):
-            for batch, shapes, mentions in (
-                self._count_logged(batches, by_column, by_row)
-                if is_logged
-                else self._count_each(batches, by_row)
-            ):
+            if is_logged:
+                counted = self._count_logged(batches, by_column, by_row)
+            else:
+                counted = self._count_each(batches, by_row)
+            for batch, shapes, mentions in counted:
                 self.table.add(batch.rows, shapes, batch.sessions, mentions.in_order())
                 for session in batch.sessions[batch.is_last].tolist():
                     by_row.close(session)
