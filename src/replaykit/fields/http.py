@@ -52,7 +52,8 @@ def set_cookies(headers: Headers) -> list[tuple[str, str]]:
             pair, _, attributes = value.lstrip("; ").partition(";")
             key, _, text = pair.strip().partition("=")
             is_deleted = attributes and _DELETES.search(attributes)
-            found += [(key, "" if is_deleted else text.removeprefix('""'))] if key else ()
+            if key:
+                found.append((key, "" if is_deleted else text.removeprefix('""')))
     return found
 
 
