@@ -14,7 +14,7 @@ the key `order.id`. Applying that gives a link for the orders that the capture m
 for the older ones. The timeline shows one step, `GET /orders/<<row.id>>`, with the share of each.
 
 The stages read the capture in batches. A log's batch is taken in columns, with one decision for
-each distinct value: `index/part_columns.py` makes the columns, and `apply/batches.py` says how.
+each distinct value: `index/part_columns.py` makes the columns, and `apply/logged.py` says how.
 
 Three words recur. A *line* is an exchange's number among those that were kept, from 1. A *crowd* is
 enough people (`CROWD`) that a value which they all send is not personal. A *shape* is a route

@@ -257,7 +257,7 @@ class _Import:
             )
         )  # fmt: skip
         set_up = SetUp(plan, index.table, services, gate)
-        for done in Applier(index, plan, rewriting, builder, set_up, journal).run():
+        for done in Applier(index, rewriting, builder, set_up, journal).run():
             self._progress("sanitizing", done, stats.kept)
         if not stats.kept:
             raise nothing_kept(stats)

@@ -14,6 +14,6 @@ only one person sent it, so it gets a stand-in. A crowd sent `internal`, so it s
 a `Request`, which goes to the builder of chains or of the timeline.
 
 `example.py` completes a log's requests from an example HAR. `journal.py` keeps some decisions for
-the evidence file and for a trial. `known_parts.py`, `routines/` and `plain_values.py` exist only
-for speed: they must give what `rewriter.py` would.
+the evidence file and for a trial. `known_parts.py`, `routines/`, `logged.py` and `plain_values.py`
+exist only for speed: they must give what `rewriter.py` would.
 """

@@ -7,22 +7,25 @@ replaced. The checks that `Rewriter.value` makes for each value are made here on
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from replaykit.bulk.columns import NONE, Ints, Mask, ints, picked
-from replaykit.compiler.apply.rewriter import Rewriter
+from replaykit.compiler.apply.rewriter import BOUND, OMITTED, Rewriter
 from replaykit.compiler.draft import Slot, slot_named
 from replaykit.compiler.emit.timeline.builder import NOTHING, Entry, TimelineBuilder
 from replaykit.compiler.index.part_columns import PartColumn, PartPlace
 from replaykit.compiler.plan import Plan
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.sent import SentValues
-from replaykit.correlate.table import CaptureTable, RequestField
+from replaykit.correlate.table import CaptureTable, RequestField, Shape
 from replaykit.detect.inner import PLAIN, is_mentioned, plain_among
+from replaykit.detect.names import Role
 from replaykit.fields.formats.urls import decode, decode_pair
 from replaykit.fields.http import part_nodes
 from replaykit.fields.node import Node
+from replaykit.sanitize.decide.survey import Field
 
 
 class PlainValues:
@@ -30,6 +33,7 @@ class PlainValues:
         self, rewriter: Rewriter, plan: Plan, table: CaptureTable, builder: TimelineBuilder
     ) -> None:
         self._rewriter, self._plan, self._table, self._builder = rewriter, plan, table, builder
+        self._sanitizer = rewriter.sanitizer
         # For these fields, the value alone does not identify the record. The rest of the request
         # does, such as its person or its parent's key.
         self._varying = {
@@ -73,27 +77,46 @@ class PlainValues:
         ):
             return found
         shape, (*names, node) = self._table.shapes[place.shape], part_nodes(place.part("0"))
-        if not self._rewriter.can_rewrite_in_bulk(shape, names, node):
+        if not (surveyed := self._without_rules(shape, names, node)):
             return found
         slot = slot_named(place.section, place.name or place.prefix[:-1])
         field, rest = self._field(place), ints(range(len(raws)))
         if field and (key := self._plan.records.keys.get(field)):
-            rest = self._records(slot, node, key, raws, records, found)
+            rest = self._records(slot, surveyed, node, key, raws, records, found)
         codes = rest[plain_among(node, picked(raws, rest))]
         texts = picked(raws, codes)
         if field and field in self._plan.records.cursors and self._plan.adapts:
-            entries = self._cursors(node, field, texts)
-        else:
-            entries = self._builder.text_entries(
-                slot, self._rewriter.leaves_in_bulk(shape, node, texts)
+            entries = (
+                self._cursors(surveyed, node, texts) if field.in_query else [None] * len(texts)
             )
+        else:
+            entries = self._builder.text_entries(slot, self._leaves(shape, surveyed, node, texts))
         for code, entry in zip(codes.tolist(), entries, strict=True):
             found[code] = entry
         return found
 
+    def _without_rules(self, shape: Shape, names: list[Node], node: Node) -> Field | None:
+        """A value's field, if the policy has no rule for it and its name stays."""
+        survey, policy = self._sanitizer.survey, self._sanitizer.policy
+        fields = [(survey.field(shape.label, each), each) for each in (*names, node)]
+        if self._rewriter.seeds or any(policy.covering(field) for field, _ in fields):
+            return None
+        stays = self._rewriter.stays
+        is_named = all(name.text in own.crowd and stays(own, name) for own, name in fields[:-1])
+        return fields[-1][0] if is_named else None
+
+    def _leaves(self, shape: Shape, field: Field, node: Node, texts: list[str]) -> list[str | None]:
+        """What to send for each text; None for one that may have a source."""
+        if field.role is Role.SIGNATURE:
+            return [None] * len(texts)
+        unsourced = self._rewriter.correlator.unsourced(shape, node, field.role, texts)
+        made = iter(self._sanitizer.literals(field, node, list(compress(texts, unsourced))))
+        return [next(made) if is_own else None for is_own in unsourced]
+
     def _records(
         self,
         slot: Slot,
+        field: Field,
         node: Node,
         key: RecordKey,
         raws: list[str],
@@ -109,17 +132,17 @@ class PlainValues:
         is_named = records != NONE
         if "://" in "".join(texts):  # A URI may be an identifier that is kept.
             is_named &= np.array(["://" not in text for text in texts], bool)
-        named = np.flatnonzero(is_named)
-        stand_ins = self._rewriter.keys_in_bulk(node, picked(texts, named))
+        if len(named := np.flatnonzero(is_named)):
+            self._sanitizer.tally(field, *BOUND)
+        stand_ins = self._sanitizer.literals(field, node, picked(texts, named))
         entries = self._builder.record_entries(slot, key, records[named].tolist(), stand_ins)
         for code, entry in zip(named.tolist(), entries, strict=True):
             found[code] = entry
         return np.flatnonzero(records == NONE)
 
-    def _cursors(self, node: Node, field: RequestField, texts: list[str]) -> Sequence[Entry | None]:
+    def _cursors(self, field: Field, node: Node, texts: list[str]) -> Sequence[Entry | None]:
         """Drop cursors, since a log has no reply to take them from."""
-        is_omitted = [field.in_query and is_mentioned(text) for text in texts]
-        self._rewriter.omit_in_bulk(
-            node, [text for text, goes in zip(texts, is_omitted, strict=True) if goes]
-        )
+        is_omitted = list(map(is_mentioned, texts))
+        for node.text in compress(texts, is_omitted):
+            self._sanitizer.hide(field, node, *OMITTED, None)
         return [NOTHING if goes else None for goes in is_omitted]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 
 from replaykit.compiler.apply.planned import Planned, Source
 from replaykit.compiler.apply.seeds import SeedMaps
@@ -24,7 +23,6 @@ from replaykit.correlate.sources import (
     RecordRef,
     TargetRef,
 )
-from replaykit.correlate.table import Shape
 from replaykit.correlate.votes import Votes
 from replaykit.detect.inner import STANDARD_HEADERS, pieces
 from replaykit.detect.names import Role
@@ -48,8 +46,8 @@ ACTIONS: dict[type, tuple[str, str]] = {
     TargetRef: ("target", "it is the app's own address"),
 }
 _SUBMITTED = "linked", "it is sent back as an earlier reply gave it"
-_BOUND = "bound", "it names a record of the target's"
-_OMITTED = "dropped", "it is a cursor from before the capture"
+BOUND = "bound", "it names a record of the target's"
+OMITTED = "dropped", "it is a cursor from before the capture"
 _LOGIN_ROLES = (Role.USERNAME, Role.PASSWORD)
 _FILE_FORMATS = {
     b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"%PDF": "pdf",
@@ -164,35 +162,6 @@ class Rewriter:
             return self.sanitizer.keep(field, node, evidence)
         return self.sanitizer.replace(field, node)
 
-    def can_rewrite_in_bulk(self, shape: Shape, names: list[Node], node: Node) -> bool:
-        """Whether the `_in_bulk` methods may take a logged field: its name stays, with no rule."""
-        self.scope, sanitizer = shape.label, self.sanitizer
-        fields = [(sanitizer.survey.field(self.scope, each), each) for each in (*names, node)]
-        if self.seeds or any(sanitizer.policy.covering(field) for field, _ in fields):
-            return False
-        return all(name.text in own.crowd and self.stays(own, name) for own, name in fields[:-1])
-
-    def keys_in_bulk(self, node: Node, texts: list[str]) -> list[str]:
-        """For keys of records: the text that is sent for each if its record is not bound."""
-        field = self.sanitizer.survey.field(self.scope, node)
-        if texts:
-            self.sanitizer.tally(field, *_BOUND)
-        return self.sanitizer.literals(field, node, texts)
-
-    def leaves_in_bulk(self, shape: Shape, node: Node, texts: list[str]) -> list[str | None]:
-        """What to send for each text; None for one that may have a source, and so needs `value`."""
-        field = self.sanitizer.survey.field(self.scope, node)
-        if field.role is Role.SIGNATURE:
-            return [None] * len(texts)
-        unsourced = self.correlator.unsourced(shape, node, field.role, texts)
-        made = iter(self.sanitizer.literals(field, node, list(compress(texts, unsourced))))
-        return [next(made) if is_own else None for is_own in unsourced]
-
-    def omit_in_bulk(self, node: Node, cursors: list[str]) -> None:
-        field = self.sanitizer.survey.field(self.scope, node)
-        for node.text in cursors:
-            self.sanitizer.hide(field, node, *_OMITTED, None)
-
     def jar_holds(self, cookie: str) -> bool:
         """Whether a reply of this session set the cookie, so that replay will have its own."""
         if (is_held := self.tracker.jar_holds(cookie)) and self.votes:
@@ -268,10 +237,10 @@ class Rewriter:
         """
         sanitizer = self.sanitizer
         if isinstance(source, Omitted):
-            sanitizer.hide(field, node, *_OMITTED, None)
+            sanitizer.hide(field, node, *OMITTED, None)
             return None
         if isinstance(source, RecordRef):
-            sanitizer.tally(field, *_BOUND)
+            sanitizer.tally(field, *BOUND)
             return (Placeholder(RecordRef(source.key, source.number, self.literal(node))),)
         if self.stays(field, node):
             sanitizer.scan.allow(node.text)

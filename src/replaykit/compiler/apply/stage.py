@@ -32,7 +32,7 @@ class ApplyStage:
         label: Callable[[str], str],
         stats: ImportStats,
     ) -> None:
-        self.index, self._plan, self.rewriter = index, plan, rewriter
+        self.index, self.plan, self.rewriter = index, plan, rewriter
         self.correlator, self._tracker = rewriter.correlator, rewriter.tracker
         self._label, self._stats = label, stats
         self._cache: PartCache[list[Item]] = PartCache()
@@ -50,13 +50,13 @@ class ApplyStage:
     def takes_columns(self) -> bool:
         """Whether requests can be taken in columns: it is a log, with no example or link rule."""
         is_alone = not (self.index.table.has_replies or self.rewriter.directions.is_active)
-        return is_alone and self._plan.is_incident
+        return is_alone and self.plan.is_incident
 
     @property
     def takes_routines(self) -> bool:
         """Whether requests may be taken as routines: in an incident with no rule on sources."""
         is_directed = self.rewriter.directions.is_active or self.rewriter.seeds
-        return self._plan.is_incident and not (is_directed or self.index.table.example_rows)
+        return self.plan.is_incident and not (is_directed or self.index.table.example_rows)
 
     def catch_up(self, captured: CapturedRequest, split: Split) -> None:
         """Rewrite a request that is in the workload already, so that its session remembers it."""
@@ -85,7 +85,7 @@ class ApplyStage:
         (line, session, is_last, exchange, compiler), (route, parts) = captured, split
         rewriter, tracker, table = self.rewriter, self._tracker, self.index.table
         planned, items = rewriter.planned, self._rewrite(line, session, exchange, compiler, parts)
-        if not self._plan.is_incident and (heading := tracker.heading()):
+        if not self.plan.is_incident and (heading := tracker.heading()):
             items.append(Item(slot_named("heading", "heading"), heading))
         request = Request(
             line, session, table.people[session], is_last, exchange, compiler,
@@ -104,8 +104,8 @@ class ApplyStage:
             return request
         self._stats.kept -= 1
         self._stats.left_out["began_before_the_capture"] += 1
-        if tracker.shape in self._plan.accounts.entering:
-            self._plan.accounts.anonymous.discard(session)  # Set-up will log it in instead.
+        if tracker.shape in self.plan.accounts.entering:
+            self.plan.accounts.anonymous.discard(session)  # Set-up will log it in instead.
         return None
 
     def vote(self, lines: Collection[int], votes: Votes) -> Iterator[tuple[int, Exchange]]:
@@ -145,7 +145,7 @@ class ApplyStage:
         shape = self.index.table.shape(line)
         self._tracker.begin(exchange, line, session, shape)
         self.rewriter.planned.begin(line, session, shape)
-        return self.rewriter.begin(line, shape, not self._plan.is_incident or shape in self._logins)
+        return self.rewriter.begin(line, shape, not self.plan.is_incident or shape in self._logins)
 
     def logged_items(self, part: Part, compiler: ProtocolCompiler) -> list[Item]:
         """Rewrite a part of the current logged request. Equal parts are cached across sessions."""
