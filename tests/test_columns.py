@@ -73,3 +73,8 @@ def test_a_full_cache_keeps_the_older_entries_of_each_place(monkeypatch):
         slots = entries.slots(np.arange(100))
         assert entries.kinds[slots].tolist() == [*range(kept), *[NONE] * (100 - kept)]
         assert entries.objects[slots].tolist() == [*range(kept), *[None] * (100 - kept)]
+
+
+def test_a_number_and_its_negative_mix_apart():
+    first, second = np.mgrid[-50:50, -50:50].reshape(2, -1)
+    assert len(set(columns.mixed(first, second).tolist())) == len(first)

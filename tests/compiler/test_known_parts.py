@@ -1,5 +1,6 @@
 """Parts that import does not open again must give what they would give if it did."""
 
+import base64
 import gzip
 import json
 import random
@@ -18,56 +19,58 @@ from tests.support.captures import har
 from tests.support.importing import call
 
 ODDITIES = (
-    "moved", "echoed", "given", "old", "refused", "jarless", "reset", "redirected", "expired",
-    "tenant given", "tenant changed", "asked", "key reused", "logged in", "roaming",
+    "moved", "echoed", "given", "given in base64", "old", "refused", "jarless", "unbalanced",
+    "reset", "redirected", "expired", "tenant given", "tenant changed", "asked", "key reused",
+    "logged in", "came signed", "roaming",
 )  # fmt: skip
 
 
-def visit(rng, user):
-    """One client's requests. Now and then it differs in some way from what most sessions do."""
-    token, cart, sid, other = (f"{rng.getrandbits(128):032x}" for _ in range(4))
+def visit(rng, user, oddity):
+    """One client's requests. An oddity makes them differ in some way from most sessions'."""
+    token, cart, sid, other, tenant = (f"{rng.getrandbits(128):032x}" for _ in range(5))
     key, at = str(uuid.UUID(int=rng.getrandbits(128), version=4)), user * 2.0
-    oddity = rng.choice(ODDITIES) if user > 60 and rng.random() < 0.5 else ""
-    tenant = f"t{rng.getrandbits(40):010x}"
     who = [("X-Forwarded-For", f"203.0.{user >> 8}.{user & 255}"), ("X-Tenant", tenant)]
-    signed = [*who, ("Authorization", f"Bearer {token}"), ("X-Channel", "web")]
-    signed += [("Cookie", f"sid={sid}")]
-    started = {"renewal" if oddity == "moved" else "token": token}
-    started |= {"given": {"retry_key": key}, "tenant given": {"tenant": tenant}}.get(oddity, {})
-    made = {"cart": {"id": cart}, "status": "failed" if oddity == "refused" else "ok"}
-    made |= {"token": token} if oddity == "echoed" else {}
-    read = {"old": other, "key reused": key}.get(oddity, cart)
-    once, jar = ("Idempotency-Key", key), [("Set-Cookie", f"sid={sid}; Path=/")]
-    opening = '{"app":"web"}'
-    if oddity == "logged in":
-        opening = json.dumps({"username": f"user{user}", "password": f"pw-{other[:9]}"})
-    replied = {
+    bearer, once = ("Authorization", f"Bearer {token}"), ("Idempotency-Key", key)
+    signed = [*who, bearer, ("X-Channel", "web"), ("Cookie", f"sid={sid}; balancer=b{user:x}7")]
+    jar, balancer = ("Set-Cookie", f"sid={sid}; Path=/"), ("Set-Cookie", f"balancer=b{user:x}7")
+    start = {"body": '{"app":"web"}', "answer": {"token": token}, "sets": [jar, balancer]}
+    make = {"body": '{"quantity":1}', "answer": {"cart": {"id": cart}}, "sets": [balancer]}
+    wrapped = base64.b64encode(json.dumps({"key": key}).encode()).decode()
+    start |= {
+        "moved": {"answer": {"renewal": token}},
+        "given": {"answer": {"token": token, "retry_key": key}},
+        "given in base64": {"answer": {"token": token, "state": wrapped}},
+        "tenant given": {"answer": {"token": token, "tenant": tenant}},
+        "jarless": {"sets": [balancer]},
+        "unbalanced": {"sets": [jar]},
+        "logged in": {"body": json.dumps({"username": f"user{user}", "password": other[:9]})},
+    }.get(oddity, {})
+    make |= {
+        "echoed": {"answer": {"cart": {"id": cart}, "token": token}},
+        "refused": {"answer": {"cart": {"id": cart}, "status": "failed"}},
         "redirected": {"status": 303, "sets": [("Location", f"/carts/{cart}?view=full")]},
-        "reset": {"sets": jar},
+        "reset": {"sets": [jar]},
         "expired": {"status": 401},
     }.get(oddity, {})
     changed = {
         "tenant changed": [who[0], ("X-Tenant", cart), *signed[2:]],
         "roaming": [("X-Forwarded-For", "198.51.100.7"), *signed[1:]],
     }.get(oddity, signed)
-    page = other if oddity == "asked" else 1
+    read = {"old": other, "key reused": key}.get(oddity, cart)
+    totals = f"GET /totals?cart={cart}&page={other if oddity == 'asked' else 1}"
     return [
-        call(
-            "POST /start",
-            *who,
-            at=at,
-            body=opening,
-            answer=started,
-            sets=jar * (oddity != "jarless"),
-        ),
-        call(
-            "POST /carts", *signed, once, at=at + 0.1, body='{"quantity":1}', answer=made, **replied
-        ),
+        call("POST /start", *who, *[bearer] * (oddity == "came signed"), at=at, **start),
+        call("POST /carts", *signed, once, at=at + 0.1, **make),
         call(f"GET /carts/{read}?view=full", *changed, at=at + 0.2, answer={"items": 1}),
-        call(
-            f"GET /totals?cart={cart}&page={page}", *signed, once, at=at + 0.3, answer={"total": 5}
-        ),
+        call(totals, *signed, once, at=at + 0.3, answer={"total": 5}),
     ]
+
+
+def crowd():
+    """Usual sessions first, so that they settle the rules. Then each oddity comes several times."""
+    rng = random.Random(5)
+    oddities = [""] * 60 + [each for odd in ODDITIES for each in (odd, odd, "", odd, "", "")] * 2
+    return har(*(e for user, oddity in enumerate(oddities) for e in visit(rng, user, oddity)))
 
 
 def spy(monkeypatch, owner, name):
@@ -79,8 +82,7 @@ def spy(monkeypatch, owner, name):
 
 @pytest.mark.parametrize("keep_all", [False, True])
 def test_known_parts_give_what_opened_ones_do(tmp_path, monkeypatch, keep_all):
-    rng, capture = random.Random(5), tmp_path / "crowd.har"
-    capture.write_text(har(*(entry for user in range(300) for entry in visit(rng, user))))
+    (capture := tmp_path / "crowd.har").write_text(crowd())
 
     def written(name):
         (folder := tmp_path / name).mkdir()

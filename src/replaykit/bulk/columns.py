@@ -195,7 +195,7 @@ def mixed(*columns: Ints | Mask) -> Ints:
     total = columns[0].astype(np.int64)
     for column in columns[1:]:
         total *= _MIXER
-        total ^= total >> 29
+        total ^= (total.view(np.uint64) >> 29).view(np.int64)  # A signed shift loses a bit.
         total += column.astype(np.int64, copy=False)
     return total
 

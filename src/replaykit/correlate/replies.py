@@ -89,13 +89,22 @@ class ReplyStore:
         return reply
 
 
-def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
-    """Those of the `wanted` words that a reply holds, plainly or encoded."""
+def searched_text(exchange: Exchange) -> bytes:
+    """The words of a reply, plain or encoded, each between spaces."""
     headers = [v for n, v in exchange.reply_headers if n.lower() not in _UNSEARCHED_HEADERS]
-    data = searchable(exchange.reply_body[:_MAX_SEARCHED])
-    if headers:
-        data += b" " + searchable(to_bytes(" ".join(headers)))
-    return wanted.intersection(data.translate(_WORDS_ONLY).split())
+    head = searchable(to_bytes(" ".join(headers))) if headers else b""
+    body = searchable(exchange.reply_body[:_MAX_SEARCHED])
+    return b" ".join((b"", body, head, b"")).translate(_WORDS_ONLY)
+
+
+def words_in_reply(exchange: Exchange, wanted: set[bytes]) -> set[bytes]:
+    """Those of the `wanted` words that a reply holds."""
+    return wanted.intersection(searched_text(exchange).split())
+
+
+def recorded_reply(exchange: Exchange) -> Reply:
+    headers = exchange.reply_headers
+    return Reply(exchange.status, headers, exchange.reply_body, dict(set_cookies(headers)))
 
 
 _UNSEARCHED_HEADERS = PLAIN_HEADERS - {"set-cookie"}

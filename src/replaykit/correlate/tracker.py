@@ -12,14 +12,12 @@ from replaykit.correlate.links.linker import LinkChoice
 from replaykit.correlate.links.submissions import SentBack, Submissions
 from replaykit.correlate.logins.credentials import remember_logins
 from replaykit.correlate.memory import Memory, comes_from
-from replaykit.correlate.replies import ReplyStore, StoredReply, words_in_reply
+from replaykit.correlate.replies import ReplyStore, StoredReply, recorded_reply, words_in_reply
 from replaykit.correlate.request_index import RequestIndex
 from replaykit.correlate.sources import GeneratedRef
 from replaykit.correlate.table import Shape
 from replaykit.detect.quoting import Quoting
-from replaykit.fields.http import set_cookies
 from replaykit.fields.node import Value
-from replaykit.fields.reply import Reply
 from replaykit.traffic.exchange import Exchange, Flag, header
 
 _MAX_SEARCHED_PAGE = 1 << 20  # Bytes of a page that are searched for its headings.
@@ -90,12 +88,10 @@ class SessionTracker:
             self.replies.drop(memory.index.latest)
         if is_last or not self.remembers:
             return set()
-        cookies = dict(set_cookies(exchange.reply_headers))
-        for name in cookies:
+        for name in (reply := recorded_reply(exchange)).cookies:
             memory.jar[name] = line
         if 300 <= status < 400:
             memory.redirect = header(exchange.reply_headers, "location").partition("#")[0], line
-        reply = Reply(status, exchange.reply_headers, exchange.reply_body, cookies)
         if self.remembers_forms:
             self._submissions.remember(memory.number, line, exchange.target, reply)
         words = words_in_reply(exchange, memory.wanted) if status < 500 else set()

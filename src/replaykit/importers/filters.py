@@ -153,7 +153,7 @@ class Selector:
         if exchange.method not in ("GET", "HEAD"):
             return False
         by_name = "." in path and _STATIC_PATH.search(path[-14:]) is not None
-        if not exchange.reply_headers or (self._selection.keep_all and not by_name):
+        if not exchange.reply_headers:
             return by_name or bool(exchange.flags & Flag.STATIC)
         media_type = header(exchange.reply_headers, "content-type").lower()
         if "javascript" in media_type and exchange.reply_body not in self.scripts:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
 
-from replaykit.compiler.apply.directed import recorded_reply, request_nodes
+from replaykit.compiler.apply.directed import request_nodes
 from replaykit.compiler.apply.journal import JournalEntry, ValueDecision
 from replaykit.compiler.pipeline import Workings
+from replaykit.correlate.replies import recorded_reply
 from replaykit.fields.http import part_nodes, parts_after_path, set_cookies
 from replaykit.fields.reply import Reply
 from replaykit.replay.http.head import all_headers

@@ -42,11 +42,6 @@ class _Earlier(NamedTuple):
     is_whole: bool  # Whether the capture has the reply's body.
 
 
-def recorded_reply(exchange: Exchange) -> Reply:
-    headers = exchange.reply_headers
-    return Reply(exchange.status, headers, exchange.reply_body, dict(set_cookies(headers)))
-
-
 def request_nodes(roots: list[Node]) -> list[Node]:
     """Every value under these roots, containers first."""
     leaves: list[Node] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import dataclasses
 
 from replaykit.compiler.apply.directed import Directions
 from replaykit.compiler.apply.journal import Journal, ValueDecision
@@ -12,19 +12,19 @@ from replaykit.detect.inner import STANDARD_HEADERS
 from replaykit.fields.node import Node, Value
 
 
-@dataclass(eq=False)
+@dataclasses.dataclass(eq=False)
 class JournalingRewriter(Rewriter):
     """Applies `link` and `generate` rules before anything else, and notes its decisions."""
 
     directions: Directions
-    _journal: Journal | None
+    journal: Journal | None
     # The decisions about the current request; None unless the journal wants it.
-    _noted: list[ValueDecision] | None = None
+    _noted: list[ValueDecision] | None = dataclasses.field(default=None, init=False)
 
     def begin(self, line: int, shape: Shape, submits: bool) -> bool:
         """True if votes, the journal or the policy have to see each value of this request."""
         self.scope, self.submits = shape.label, submits
-        self._noted = self._journal.begin(line, shape) if self._journal else None
+        self._noted = self.journal.begin(line, shape) if self.journal else None
         return self._noted is not None or self.votes is not None or self.directions.is_active
 
     def leave_to_submission(self, nodes: list[Node]) -> bool:

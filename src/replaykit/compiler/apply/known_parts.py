@@ -69,10 +69,10 @@ class KnownParts:
                 items += self._rewritten(part, compiler)
         return items
 
-    def is_constant(self, part: Part) -> bool:
-        """Whether a part of the request at hand is known to be the same in every session."""
+    def constant(self, part: Part) -> list[Item]:
+        """The items of a part of the request at hand, if they are the same in every session."""
         known = self._constants.get((self._tracker.shape, part))
-        return bool(known.items if known else self._standard.get(part))
+        return known.items if known else self._standard.get(part) or []
 
     def replied(self, words: set[bytes]) -> None:
         """Forget the session's headers that share a word with its latest reply."""

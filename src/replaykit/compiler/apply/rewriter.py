@@ -65,7 +65,7 @@ class Rewriter:
     correlator: Correlator
     planned: Planned
     seeds: SeedMaps
-    _caveats: Counter[str]
+    caveats: Counter[str]
     inline: bool  # Whether the workload will be chains, and not a timeline.
 
     def __post_init__(self) -> None:
@@ -333,11 +333,11 @@ class Rewriter:
         return result
 
     def _note(self, caveat: str, node: Node, sentence: str) -> None:
-        self._caveats[caveat] += 1
+        self.caveats[caveat] += 1
         self.notes.append((caveat, f"{in_words(self.sanitizer.label(node.address))} {sentence}"))
 
     def retract_notes(self) -> bool:
         """For values that are rewritten twice, and must count once. True if there were any."""
         notes, self.notes = self.notes, []
-        self._caveats.subtract(caveat for caveat, _ in notes)
+        self.caveats.subtract(caveat for caveat, _ in notes)
         return bool(notes)

@@ -38,7 +38,8 @@ from replaykit.correlate.table import (
 from replaykit.detect.names import Role, field_role, name_words
 
 _ROWS_READ = 50_000  # The first rows of a capture are enough evidence, and keep the time bounded.
-_TRIES_OF_A_FIELD = 2000  # And as many sessions, since a field with few values has few tries.
+_TRIES_OF_A_FIELD = 2000
+_SESSIONS_OF_A_FIELD = 2000  # A field with few values has few tries, however often it is sent.
 _DECOYS = 3  # For each try.
 _DECOYS_OF_AN_EXAMPLE = 64  # An example has few tries, so each needs a better estimate of chance.
 _REMEMBERED = 20_000  # Values, for each session.
@@ -68,6 +69,11 @@ class _FieldEvidence:
     # How often this field alone changed since the session's last request of its shape.
     follows_itself: int = 0
     rises: int = 0  # How often it then changed to a greater number.
+
+    @property
+    def is_enough(self) -> bool:
+        has_sessions = len(self.values_of_sessions) >= _SESSIONS_OF_A_FIELD
+        return has_sessions or self.fields.tries >= _TRIES_OF_A_FIELD
 
 
 class RecordEvidence:
@@ -113,7 +119,7 @@ class RecordEvidence:
         telling = np.flatnonzero(counts + table.at(table.has_reply, lines))
         ends = np.cumsum(counts)[telling].tolist()
         met: defaultdict[int, dict[int, dict[Place, int]]] = defaultdict(dict)
-        tried: set[RequestField] = set()  # The fields that have had all their tries.
+        tried: set[RequestField] = set()  # The fields that need no more tries.
         for session, line, start, end in zip(
             sessions[telling].tolist(), lines[telling].tolist(), [0, *ends], ends, strict=False
         ):
@@ -124,10 +130,7 @@ class RecordEvidence:
             for place, value in mentions:
                 if place not in tried:
                     self._note(evidence := self._of[place], place, value, line, known)
-                    if (
-                        max(evidence.fields.tries, len(evidence.values_of_sessions))
-                        >= _TRIES_OF_A_FIELD
-                    ):
+                    if evidence.is_enough:
                         tried.add(place)
             shown = [(seen.column, seen.value) for seen in table.sightings(line)]
             for held, value in (*shown, *mentions):

@@ -176,4 +176,8 @@ class PercentEncoded(Format):
             yield from _decoded(value, ("url",), decode)
 
     def reveal(self, data: bytes) -> bytes:
-        return b" ".join(map(unquote_to_bytes, _PERCENT_RUN.findall(data))) if b"%" in data else b""
+        return (
+            b" ".join(map(unquote_to_bytes, _PERCENT_RUN.findall(data)))
+            if data.find(b"%") >= 0
+            else b""
+        )

@@ -23,7 +23,8 @@ _ISSUED_TOKEN = re.compile(rb"""[":='>]([\w.~+/|:-]{16,}={0,2})(?=["&'<\\]|\s*$)
 _TOKEN_LABEL = re.compile(r"\A[A-Za-z_]+=(?=[^=])")
 _AUTHENTICATES = attrgetter("authenticates")
 _FORWARDING = ("x-forwarded-for", "x-real-ip", "cf-connecting-ip", "true-client-ip")
-_NO_CREDENTIALS = frozenset({*_FORWARDING, "user-agent", "cookie"})  # But they tell of the visitor.
+_ABOUT_THE_CLIENT = frozenset({*_FORWARDING, "user-agent"})
+_GIVE_NO_TOKEN = _ABOUT_THE_CLIENT | {"cookie", "set-cookie"}  # Cookies are read by themselves.
 _MAX_NAMES = 5000
 
 
@@ -78,7 +79,7 @@ class _TellingNames(dict[str, str]):
             self.clear()
         lower = name.lower()
         is_credential = Role.CREDENTIAL in (field_role(name), field_role(lower))
-        self[name] = lower if is_credential or lower in _NO_CREDENTIALS else ""
+        self[name] = lower if is_credential or lower in {"cookie", *_ABOUT_THE_CLIENT} else ""
         return self[name]
 
 
@@ -91,7 +92,7 @@ def identify(headers: Headers) -> Identity:
     for spelling, value in headers:
         if name := _TELLING[spelling]:
             said[name] = value
-            if name == "cookie" or name not in _NO_CREDENTIALS:
+            if name not in _ABOUT_THE_CLIENT:
                 marks += _marks(name, value)
     if len(marks) > 1:
         marks.sort(key=_AUTHENTICATES, reverse=True)
@@ -119,7 +120,7 @@ def issued_tokens(exchange: Exchange) -> list[str]:
     """Long values in a reply that the visitor may come back with as credentials."""
     found = []
     for spelling, value in exchange.reply_headers:
-        if (name := _TELLING[spelling]) and name not in _NO_CREDENTIALS and name != "set-cookie":
+        if (name := _TELLING[spelling]) and name not in _GIVE_NO_TOKEN:
             found.append(_bare_token(value))
     body = exchange.reply_body
     if 300 <= exchange.status < 400:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import chain
 
 from msgspec import Struct
 
 from replaykit.compiler.apply.stage import ApplyStage
-from replaykit.compiler.draft import Draft, Item, slot_named, sources_in
+from replaykit.compiler.draft import Draft, Item, sources_in
 from replaykit.compiler.emit.timeline.builder import Placed
 from replaykit.compiler.part_cache import SHARED_SECTIONS, Token, token_in
 from replaykit.compiler.protocol import ProtocolCompiler
@@ -63,7 +64,7 @@ class KnownRoutines:
         is_special = request.wait or request.draft.notes or rewriter.submits
         if is_special or not request.compiler.usual_outcome(request.exchange):
             return
-        constants = list(filter(self._stage.known.is_constant, parts))
+        constants = {part: items for part in parts if (items := self._stage.known.constant(part))}
         if routine := self._routine(request, parts, constants, placed):
             numbers = self._constants.setdefault(shape, {})
             for part in constants:
@@ -71,38 +72,27 @@ class KnownRoutines:
             self._routines[(shape, request.compiler, *map(numbers.get, parts))] = routine
 
     def _routine(
-        self, request: Request, parts: list[Part], constants: list[Part], placed: Placed
+        self, request: Request, parts: list[Part], constants: dict[Part, list[Item]], placed: Placed
     ) -> Routine | None:
-        """None unless the parts that are no constants explain every item that has a source."""
-        routine, items = Routine(request.draft, placed, [], [], []), placed.items
-        slots = [item.slot for item in items]
-        sourced = [at for at, item in enumerate(items) if any(sources_in(item.tree))]
-        for index, part in enumerate(parts):
-            section, name, _ = part
-            if part in constants:
-                continue
-            if section == "cookie" and name in self._rewriter.tracker.memory.jar:
+        """None unless each item is explained, so that nothing of this session passes to others."""
+        routine, shared = Routine(request.draft, placed, [], [], []), {*chain(*constants.values())}
+        left = [(at, item) for at, item in enumerate(placed.items) if item not in shared]
+        varying = [(index, part) for index, part in enumerate(parts) if part not in constants]
+        if len(left) != len(varying):
+            return None
+        for (index, part), (at, item) in zip(varying, left, strict=True):
+            section, _, _ = part
+            if (section, item.slot.section) == ("cookie", "jar"):
                 routine.jarred.append(index)
-                continue
-            slot = slot_named(section, name)
-            if (
-                section in SHARED_SECTIONS
-                and slot in slots
-                and slot._replace(occurrence=1) not in slots
-            ):
-                at = slots.index(slot)
-            elif sourced and slots[sourced[0]].section == section not in SHARED_SECTIONS:
-                at = sourced[0]
-            else:
+            elif section != item.slot.section or item.slot.occurrence:
                 return None
-            sourced = [other for other in sourced if other != at]
-            if section in SHARED_SECTIONS and needs_no_session(items[at]):
+            elif section in SHARED_SECTIONS and needs_no_session(item):
                 routine.own.append((index, at))
-            elif found := self._token(part, request.compiler, items[at]):
+            elif found := self._token(part, request.compiler, item):
                 routine.tokens.append(TokenHole(index, at, *found))
             else:
                 return None
-        return None if sourced else routine
+        return routine
 
     def _token(
         self, part: Part, compiler: ProtocolCompiler, item: Item

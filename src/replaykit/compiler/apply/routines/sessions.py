@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from operator import itemgetter
 
 from msgspec import Struct, field
 
+from replaykit.compiler.apply.directed import request_nodes
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.rewriter import ACTIONS
 from replaykit.compiler.apply.routines.learning import (
@@ -21,18 +21,17 @@ from replaykit.compiler.emit.setup import SetUp
 from replaykit.compiler.emit.timeline.builder import Placed, TimelineBuilder
 from replaykit.compiler.index.batch import CapturedRequest, Split
 from replaykit.compiler.request import Request
+from replaykit.correlate.replies import key_word, recorded_reply, searched_text
 from replaykit.correlate.rules import FieldRule
 from replaykit.correlate.sources import GeneratedRef, Link
 from replaykit.correlate.table import Shape
-from replaykit.fields.http import Part, set_cookies
+from replaykit.fields.http import Part
 from replaykit.fields.reply import Reply
 from replaykit.sanitize.decide.survey import Field
-from replaykit.traffic.exchange import to_text
 
 _MAX_HELD_REQUESTS = 32  # Of one session, since each token is looked for in all their replies.
 _MAX_HELD_BYTES = 16 << 20
 _BYTES_OF_A_REQUEST = 2000  # Roughly, apart from its reply.
-_VALUE = itemgetter(1)
 
 
 class _Held(Struct):
@@ -40,18 +39,21 @@ class _Held(Struct):
     split: Split
     shape: Shape
     reply: Reply
-    text: str  # Of the reply, with its headers.
+    words: bytes  # Of the reply.
 
 
 class _Session(Struct):
     held: list[_Held] = field(default_factory=list)
     jar: dict[str, int] = field(default_factory=dict)  # The line that last set each cookie.
-    rules: dict[str, FieldRule] = field(default_factory=dict)  # By which each token was taken.
+    # The rule by which each token was taken; None for a value that the session came with.
+    rules: dict[str, FieldRule | None] = field(default_factory=dict)
     own: dict[Part, Item] = field(default_factory=dict)
     size: int = 0
 
     def holders(self, text: str) -> list[_Held]:
-        return [held for held in self.held if text in held.text]
+        """The replies that the correlator would search for a text."""
+        word = f" {key_word(text)} ".encode()
+        return [held for held in self.held if held.words.find(word) >= 0]
 
 
 class RoutineSessions:
@@ -68,7 +70,7 @@ class RoutineSessions:
         self._sessions: dict[int, _Session] = {}
         self._taken: list[tuple[Field, type, str]] = []  # Tokens, with the types of their sources.
         self._room = _MAX_HELD_BYTES
-        self._declined = 0  # The last line at which a session left its routines.
+        self._declined = 0  # The latest line that was its session's first to be no routine.
 
     def add(self, captured: CapturedRequest, split: Split) -> bool:
         """Add a request to the timeline if it is a routine, and its session has sent no other."""
@@ -148,9 +150,9 @@ class RoutineSessions:
             items = self._stage.rewrite_without_a_past(captured, part)
             if len(items) == 1 and needs_no_session(items[0]):
                 session.own[part] = items[0]
-        elif (section == "cookie" and name in session.jar) or session.holders(
-            raw.rpartition(" ")[2]
-        ):
+                values = request_nodes(captured.compiler.nodes(part))
+                session.rules |= dict.fromkeys(node.text for node in values)
+        elif (section == "cookie" and name in session.jar) or session.holders(raw):
             return None
         return session.own.get(part)
 
@@ -174,12 +176,9 @@ class RoutineSessions:
     def _hold(
         self, captured: CapturedRequest, split: Split, shape: Shape, session: _Session
     ) -> None:
-        exchange = captured.exchange
-        headers, body = exchange.reply_headers, exchange.reply_body
-        reply = Reply(exchange.status, headers, body, dict(set_cookies(headers)))
-        text = " ".join([to_text(body), *map(_VALUE, headers)])
-        session.held.append(_Held(captured, split, shape, reply, text))
+        reply, words = recorded_reply(captured.exchange), searched_text(captured.exchange)
+        session.held.append(_Held(captured, split, shape, reply, words))
         for name in reply.cookies:
             session.jar[name] = captured.line
-        session.size += (size := _BYTES_OF_A_REQUEST + 2 * len(text))
+        session.size += (size := _BYTES_OF_A_REQUEST + len(reply.body) + len(words))
         self._room -= size

@@ -85,19 +85,19 @@ class Rendered(NamedTuple):
 
 def render(page: Page) -> Rendered:
     rows = page.columns.open()
-    # A line is its five numbers, each followed by a piece of text. The last piece ends the row and
-    # opens the next. So many lines are one format, and no Python runs for a usual row.
+    # A row is its five numbers, each followed by a piece of text. The last piece ends the row and
+    # opens the next. So many rows are one format, and no Python runs for a usual row.
     pieces = np.empty((len(rows.line), 5), object)
     pieces[:] = objects([b',"session":', b"", b',"line":', b',"after":', b""])
     pieces[:, 1], pieces[:, 4], written = _steps_and_ends(rows, page)
     pieces[rows.after == 0, 3] = pieces[rows.after == 0, 4]
     numbers = np.stack([rows.at_us, rows.session, rows.status, rows.line, rows.after], 1)
     runs = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(pieces), _ROWS_AT_ONCE))
-    blocks = [deflate(_lines(numbers[run], pieces[run])) for run in runs]
+    blocks = [deflate(_text_of(numbers[run], pieces[run])) for run in runs]
     return Rendered(blocks, len(pieces), list(written))
 
 
-def _lines(numbers: Ints, pieces: Any) -> bytes:
+def _text_of(numbers: Ints, pieces: Any) -> bytes:
     is_there = np.ones(pieces.shape, bool)
     is_there[:, 4] = numbers[:, 4] != 0
     texts = pieces[is_there].tolist()
