@@ -25,6 +25,7 @@ _STATIC_PATH = re.compile(
 )
 _STATIC_TYPE = re.compile(r"image/|font/|audio/|video/|text/css|\w+/(?:x-)?(?:javascript|font)")
 _MAX_SCRIPT_BYTES = 24 << 20
+_READS = ("GET", "HEAD")
 _NEVER = (1 << 63) - 1
 _MAX_SEGMENTS = 256  # Work on a path grows with the square of their number.
 
@@ -116,10 +117,14 @@ class Selector:
         """Why a request in the time range is left out; "" if it is not."""
         path, keep_all = exchange.target.partition("?")[0], self._selection.keep_all
         reason = self._unwanted(exchange, path) if self._is_narrowed else ""
-        if not reason and self._is_static(exchange, path) and not keep_all:
-            reason = "static_asset"
-        if not reason and exchange.flags & Flag.FROM_CACHE and not keep_all:
-            reason = "cache_hit"
+        is_named_static = "." in path and _STATIC_PATH.search(path[-14:]) is not None
+        if not reason and is_named_static:
+            self._note_script(exchange, path)
+        if not (reason or keep_all):
+            if _is_static(exchange, is_named_static):
+                reason = "static_asset"
+            elif exchange.flags & Flag.FROM_CACHE:
+                reason = "cache_hit"
         if len(path) > _MAX_SEGMENTS and path.count("/") > _MAX_SEGMENTS:
             reason = "path_too_deep"
         return reason
@@ -149,20 +154,12 @@ class Selector:
             return "path_filter"
         return "path_filter" if self._exclude and self._exclude.match(path) else ""
 
-    def _is_static(self, exchange: Exchange, path: str) -> bool:
-        if exchange.method not in ("GET", "HEAD"):
-            return False
-        by_name = "." in path and _STATIC_PATH.search(path[-14:]) is not None
-        if not exchange.reply_headers:
-            return by_name or bool(exchange.flags & Flag.STATIC)
-        media_type = header(exchange.reply_headers, "content-type").lower()
-        if "javascript" in media_type and exchange.reply_body not in self.scripts:
-            if by_name and len(exchange.reply_body) <= self._script_room:
-                self.scripts[exchange.reply_body] = path
-                self._script_room -= len(exchange.reply_body)
-        if media_type.startswith("application/json"):  # An API may be about files: /files/a.png
-            return bool(exchange.flags & Flag.STATIC)
-        return by_name or bool(exchange.flags & Flag.STATIC or _STATIC_TYPE.match(media_type))
+    def _note_script(self, exchange: Exchange, path: str) -> None:
+        body, media_type = exchange.reply_body, header(exchange.reply_headers, "content-type")
+        if exchange.method in _READS and "javascript" in media_type.lower():
+            if body not in self.scripts and len(body) <= self._script_room:
+                self.scripts[body] = path
+                self._script_room -= len(body)
 
     def _note_host(self, exchange: Exchange) -> None:
         if exchange.protocol == "http":
@@ -183,3 +180,12 @@ class Selector:
     def own_callers(self) -> set[Caller]:
         """The clients that are the server itself. Call it after `select` has finished."""
         return set() if self._selection.keep_all else self._own_calls.callers()
+
+
+def _is_static(exchange: Exchange, by_name: bool) -> bool:
+    if exchange.method not in _READS:
+        return False
+    media_type = header(exchange.reply_headers, "content-type").lower()
+    if media_type.startswith("application/json"):  # An API may be about files: /files/a.png
+        return bool(exchange.flags & Flag.STATIC)
+    return by_name or bool(exchange.flags & Flag.STATIC or _STATIC_TYPE.match(media_type))

@@ -13,8 +13,6 @@ from pathlib import Path
 from replaykit.bulk.workers import ALONE, Workers
 from replaykit.errors import InputError
 from replaykit.importers import gor, rotation
-from replaykit.importers.har.reader import is_har, read_har
-from replaykit.importers.logs.reader import check_log_options, read_log
 from replaykit.importers.options import FORMATS, ReadOptions
 from replaykit.importers.reading import Reading
 from replaykit.importers.streams import (
@@ -109,7 +107,10 @@ def _check(options: ReadOptions) -> None:
             "--format",
             "leave it out, or use one of: " + ", ".join(FORMATS),
         )
-    check_log_options(options)
+    if options.log_format or options.field_map:
+        from replaykit.importers.logs.reader import check_log_options
+
+        check_log_options(options)
 
 
 def _name(path: Path) -> str:
@@ -181,12 +182,13 @@ class _ProgressReader:
 
 
 def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange | Rows]:
+    """A reader is loaded only when a file may be its own, since loading all of them is slow."""
     wanted = (reading.options.format or "").lower()
     head, chunks = peek(chunks, _HEAD_BYTES)
     if not head:
         raise UnusableError("the file is empty", reading.name, "check how it was captured")
     if wanted == "pcap" or rotation.is_packet_capture(head):
-        from replaykit.importers.pcap.reader import read_pcap  # Its imports are slow.
+        from replaykit.importers.pcap.reader import read_pcap
 
         return read_pcap(as_file(chunks), reading.name, reading.options.keylog, reading.stats)
     if wanted == "gor" or gor.is_gor(head):
@@ -198,8 +200,12 @@ def _read(chunks: Chunks, reading: Reading) -> Iterator[Exchange | Rows]:
     texts = decode(peek(chunks, 2 * _HEAD_BYTES + 2)[1])
     opening = next(texts, "")
     head, texts = to_bytes(opening)[:_HEAD_BYTES], itertools.chain([opening], texts)
+    from replaykit.importers.har.reader import is_har, read_har
+
     if wanted == "har" or is_har(head):
         return read_har(texts, reading)
+    from replaykit.importers.logs.reader import read_log
+
     return read_log(head, texts, reading)
 
 

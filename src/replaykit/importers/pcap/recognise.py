@@ -9,7 +9,6 @@ from replaykit.importers.pcap import losses
 from replaykit.importers.pcap.flow import Address, Conversation, Flow, protocol_readers
 from replaykit.importers.pcap.http1 import Http1
 from replaykit.importers.pcap.http2 import Http2
-from replaykit.importers.pcap.tls import Tls
 from replaykit.wire import http1, http2, proxy_header, tls
 from replaykit.wire.errors import ProtocolError
 from replaykit.wire.message import Moment
@@ -106,6 +105,8 @@ class Recogniser(Conversation):
         if http1.REQUEST_LINE.match(sent.lstrip(b"\r\n")):
             return Http1
         if tls.CLIENT_HELLO_START.match(sent):
+            from replaykit.importers.pcap.tls import Tls  # Its ciphers are slow to load.
+
             return Tls
         if sent.startswith(http2.PREFACE):
             return Http2
