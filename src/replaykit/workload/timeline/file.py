@@ -246,12 +246,10 @@ def lines_with_sessions(workload: Workload) -> Iterator[tuple[int, bytes]]:
     return itertools.islice(pairs, 1, None)
 
 
-def decode_rows(lines: Sequence[bytes]) -> list[Any]:
-    """The rows on lines from `lines_with_sessions`."""
-    try:
-        return list(map(orjson.loads, lines))
-    except orjson.JSONDecodeError:
-        return list(map(_decode, lines))
+def decode_rows(array: bytes) -> list[Row]:
+    """The rows of a JSON array that was made of lines from `lines_with_sessions`."""
+    rows: list[Row] = _decode(array)
+    return rows
 
 
 def _decode(line: bytes) -> Any:
