@@ -206,9 +206,9 @@ def _checked_rows(
     lines = itertools.chain.from_iterable(map(bytes.splitlines, chunks))
     number = 1
     try:
-        _check_header(_decode(next(lines, b"{}")), path)
+        _check_header(decode_row(next(lines, b"{}")), path)
         for number, line in enumerate(lines, 2):  # noqa: B007
-            row = _decode(line)
+            row = decode_row(line)
             checker.check_order(row)
             if keep_session is None or keep_session(row["session"]):
                 checker.check_content(row)
@@ -237,7 +237,7 @@ def lines_with_sessions(workload: Workload) -> Iterator[tuple[int, bytes]]:
             sessions = [row.session for row in decode(chunk)]
         except ValueError:  # msgspec refuses the surrogates of raw bytes.
             try:
-                sessions = [_decode(line).get("session", -1) for line in lines]
+                sessions = [decode_row(line).get("session", -1) for line in lines]
             except (BadRow, AttributeError):
                 sessions = []  # The file has changed, which its digest will show.
         return zip(sessions, lines, strict=False)
@@ -246,13 +246,7 @@ def lines_with_sessions(workload: Workload) -> Iterator[tuple[int, bytes]]:
     return itertools.islice(pairs, 1, None)
 
 
-def decode_rows(array: bytes) -> list[Row]:
-    """The rows of a JSON array that was made of lines from `lines_with_sessions`."""
-    rows: list[Row] = _decode(array)
-    return rows
-
-
-def _decode(line: bytes) -> Any:
+def decode_row(line: bytes) -> Any:
     try:
         return orjson.loads(line)
     except orjson.JSONDecodeError:
