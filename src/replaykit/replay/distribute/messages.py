@@ -90,7 +90,7 @@ class Report:
     flights: Floats  # See `beside.Flights`.
     tolerated: int
     failed_logins: int  # Renewals, and sessions' own logins.
-    record_uses: Counter[tuple[str, int]]  # By kind and ordinal, warm-up aside.
+    record_uses: dict[str, Counter[int]]  # By kind and ordinal, warm-up aside.
 
 
 @dataclass

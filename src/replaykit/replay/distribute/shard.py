@@ -7,10 +7,10 @@ import contextlib
 import gc
 import math
 import time
-from collections import Counter
 from collections.abc import Iterator
 from typing import Final
 
+from replaykit.bulk.memory import keep_freed_memory
 from replaykit.replay.clock import now, run_loop
 from replaykit.replay.distribute.messages import Report, ShardChannel, ShardJob, ShardUpdate
 from replaykit.replay.measure.health import Health, raise_file_limit
@@ -30,7 +30,7 @@ _GIVE_UP_AFTER_S: Final = 2.0  # On a target that has never accepted a connectio
 def run_shard(job: ShardJob, channel: ShardChannel, observer: Observer | None = None) -> None:
     """`observer` is told of every step too."""
     raise_file_limit()
-    _keep_freed_memory()
+    keep_freed_memory()
     try:
         run_loop(_run(job, channel, observer))
     except ExceptionGroup as group:
@@ -44,8 +44,7 @@ async def _run(job: ShardJob, channel: ShardChannel, observer: Observer | None) 
     services = (step.service for _, step in job.workload.steps())
     steps = list(zip(step_names(job.workload), services, strict=True))
     meter = Meter(steps, job.plan.samples, observer)
-    if job.workload.records and job.workload.timeline:
-        meter.record_uses = Counter()
+    meter.counts_records = bool(job.workload.records and job.workload.timeline)
     executor = Executor(job.workload, job.plan, job.run_id, meter, job.shard)
     with contextlib.closing(executor):
         if job.workload.timeline:
@@ -57,14 +56,6 @@ async def _run(job: ShardJob, channel: ShardChannel, observer: Observer | None) 
         with _quiet_collector():
             await _ShardRun(player, channel).run()
     await asyncio.sleep(0)  # Lets closed transports say so before the loop goes.
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from giving memory back to the kernel after each reply, only to ask for it again.
-
-    It keeps twice the size of the largest mapped block that it has freed (see mallopt(3)).
-    """
-    bytes(16 << 20)
 
 
 @contextlib.contextmanager
@@ -193,7 +184,7 @@ class _ShardRun:
             flights=meter.flights.all(),
             tolerated=self._executor.tolerated,
             failed_logins=self._executor.logins.failed if self._executor.logins else 0,
-            record_uses=meter.record_uses or Counter(),
+            record_uses=meter.record_uses,
         )
         self._send(max(meter.ticks, default=0) + 1, report)
 

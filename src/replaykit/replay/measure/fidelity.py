@@ -39,11 +39,11 @@ def _skew(reports: Collection[Report], workload: Workload, bindings: Bindings) -
     """Captured records that set-up bound to one shared record of the target count as one."""
     uses: defaultdict[str, Counter[object]] = defaultdict(Counter)
     for report in reports:
-        for (kind, ordinal), count in report.record_uses.items():
-            keys = bindings.shared.get(kind, {}).get(ordinal)
+        for kind, counts in report.record_uses.items():
             # The keys of a nested record tell it apart only within its parent.
-            is_known = keys and not workload.records[kind].parent
-            uses[kind][repr(keys) if is_known else ordinal] += count
+            bound = {} if workload.records[kind].parent else bindings.shared.get(kind, {})
+            for ordinal, count in counts.items():
+                uses[kind][repr(keys) if (keys := bound.get(ordinal)) else ordinal] += count
     return {kind: Skew.of(uses[kind].values()) for kind in sorted(uses)}
 
 

@@ -63,8 +63,9 @@ class Meter:
         self.windows = (Window(), Window())  # Measured, then warm-up.
         self._failures: defaultdict[int, dict[object, Failure]] = defaultdict(dict)
         self._shortfalls: defaultdict[int, Counter[tuple[Lack, int]]] = defaultdict(Counter)
-        self.record_uses: Counter[tuple[str, int]] | None = None  # Set it to have them counted.
-        self._used: list[tuple[str, int]] = []  # Not yet in `record_uses`.
+        self.counts_records = False
+        self.record_uses: defaultdict[str, Counter[int]] = defaultdict(Counter)  # By kind.
+        self._used: defaultdict[str, list[int]] = defaultdict(list)  # Not yet in `record_uses`.
         self._buckets = Tally()  # By cell, phase and bucket.
         self._statuses = Tally()  # By cell and status.
         self._totals = np.zeros((3, cells))  # Requests, bytes out, bytes in.
@@ -105,9 +106,10 @@ class Meter:
                 self._add_phase(number, due, Phase.UNTIL_DONE, polls.done_at - due)
             if polls.due:
                 due, ready = polls.due, ready and polls.due
-        if self.record_uses is not None and session.row and due >= self.measured_from:
+        if self.counts_records and session.row and due >= self.measured_from:
             if cells := session.row.get("row"):
-                self._used += records_in(cells.values())
+                for kind, ordinal in records_in(cells.values()):
+                    self._used[kind].append(ordinal)
         if ready > due:
             self._add_phase(number, due, Phase.SLOT_WAIT, ready - due)
         if probe.dial or probe.server_timing or probe.trace_id or probe.sampled:
@@ -213,9 +215,9 @@ class Meter:
             return
         columns = np.frombuffer(bytes(self._rows)).reshape(-1, _ROW.size // 8).T.copy()
         self._rows.clear()
-        if self.record_uses is not None:
-            self.record_uses.update(self._used)
-            self._used.clear()
+        for kind, ordinals in self._used.items():
+            self.record_uses[kind].update(ordinals)
+        self._used.clear()
         step, due, ready, sent, first_byte, done, status, bytes_out, bytes_in = columns
         steps = step.astype(np.int64)
         cells = steps * 2 + (due < self.measured_from)
