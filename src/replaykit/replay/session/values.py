@@ -24,6 +24,8 @@ Getter = Callable[[Session], object]
 Encode = Callable[[object], bytes]
 
 _NO_SESSION = Session(0)
+# How many encoded texts a slot remembers, and the most bytes of each.
+_TEXTS_OF_A_SLOT, _LONGEST_TEXT = 64, 512
 
 
 class _Loan(NamedTuple):
@@ -103,7 +105,29 @@ class Values:
         get = self.reference(ref)
         if self._is_constant(ref):
             return encode(get(_NO_SESSION))
+        if ref.source == "row" and not ref.filters:
+            return self._encoded_slot(ref.names[0], get, encode)
         return lambda session: encode(get(session))
+
+    def _encoded_slot(self, name: str, get: Getter, encode: Encode) -> Piece:
+        """The same in fewer steps. A slot often has few texts, and each is then encoded once."""
+        known: dict[str, bytes] = {}
+        value_of = self.cell
+
+        def render(session: Session) -> bytes:
+            try:
+                cell = (session.row["row"] if session.row else {})[name]
+            except KeyError:
+                return encode(get(session))
+            if type(cell) is not str:
+                return encode(value_of(cell, session))
+            if (encoded := known.get(cell)) is None:
+                encoded = encode(cell)
+                if len(known) < _TEXTS_OF_A_SLOT and len(encoded) < _LONGEST_TEXT:
+                    known[cell] = encoded
+            return encoded
+
+        return render
 
     def value(self, template: Template) -> Getter:
         """Text, unless the template is a lone reference, whose value keeps its type."""
