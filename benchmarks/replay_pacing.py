@@ -38,6 +38,8 @@ def main():
     print(f"send error       median {percentiles[49]:.3f} ms, p99 {percentiles[98]:.3f} ms")
     print(f"own lag figure   median {result['phases_ms']['lag']['p50']:.3f} ms")
     print(f"CPU              {cost.cpu_s:.1f} s; the run is {'' if result['valid'] else 'in'}valid")
+    for reason in result["invalid"]:
+        print(f"                 {reason}")
 
 
 if __name__ == "__main__":
