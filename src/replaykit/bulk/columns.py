@@ -45,6 +45,11 @@ def picked(values: Sequence[Any] | Mapping[int, Any], at: Ints) -> list[Any]:
     )
 
 
+def selected(values: list[Any], chosen: Mask) -> list[Any]:
+    """The values at which a mask is true."""
+    return values if chosen.all() else picked(values, np.flatnonzero(chosen))
+
+
 class Numbering:
     """A compact map from hashes to numbers.
 
@@ -131,7 +136,11 @@ class Coded(Generic[Value]):
         return Coded(np.concatenate(codes), values)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Coded[Value]:
-        return Coded(self.codes[rows], self.values)
+        if isinstance(rows, slice) or rows.dtype == bool:
+            return Coded(self.codes[rows], self.values)
+        if len(self.values) == 1:
+            return Coded(np.zeros(len(rows), np.int32), self.values)
+        return Coded(self.codes.take(rows), self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if len(self.values) == 1:
@@ -147,23 +156,28 @@ class Coded(Generic[Value]):
         return picked(self.values, self.codes)
 
     def numbers(self, of_value: Callable[[Value], int]) -> Ints:
-        return ints(map(of_value, self.values)).take(self.codes)
+        numbers: Ints = self._by_row(ints(map(of_value, self.values)))
+        return numbers
 
     def where(self, holds: Callable[[Value], object]) -> Mask:
-        return np.fromiter(map(holds, self.values), bool, len(self.values)).take(self.codes)
+        mask: Mask = self._by_row(np.fromiter(map(holds, self.values), bool, len(self.values)))
+        return mask
+
+    def _by_row(self, answers: NDArray[Any]) -> NDArray[Any]:
+        return answers.repeat(len(self.codes)) if len(answers) == 1 else answers.take(self.codes)
 
     def map(self, change: Callable[[Value], Other]) -> Coded[Other]:
         return Coded.of(list(map(change, self.values)))[self.codes]
 
     def used(self) -> Coded[Value]:
         """Only the values that some row holds, in the order of their first rows."""
+        if len(self.values) == 1 and len(self.codes):
+            return self
         firsts, codes = distinct(self.codes)
         return Coded(codes, picked(self.values, self.codes[firsts]))
 
     def compacted(self) -> Coded[Value]:
         """The same column, holding each value once and none that no row uses."""
-        if len(self.values) == 1 and len(self.codes):
-            return self
         used = self.used()
         return Coded.of(used.values)[used.codes]
 

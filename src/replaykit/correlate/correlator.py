@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 
 from replaykit.correlate.generated.derived import clock_for, derived_value
 from replaykit.correlate.generated.recognise import GeneratedValue
@@ -46,6 +46,7 @@ from replaykit.correlate.table import Shape, is_integer
 from replaykit.correlate.tracker import SessionTracker
 from replaykit.detect.inner import descend, is_random, kind_of
 from replaykit.detect.names import Role
+from replaykit.detect.usual_ids import usual_ids
 from replaykit.detect.values import Kind
 from replaykit.fields.formats.urls import has_matrix
 from replaykit.fields.node import Form, Node, Placeholder, Value, join
@@ -182,14 +183,15 @@ class Correlator:
             return None
         return None if "." in node.text else self._generated.source(node.text, made, role)
 
-    def unsourced(self, shape: Shape, node: Node, role: Role, texts: Sequence[str]) -> list[bool]:
+    def unsourced(self, shape: Shape, node: Node, role: Role, texts: list[str]) -> list[bool]:
         """For each value of a logged field: whether `source` is sure to find nothing."""
         if (rule := self._rules.get(field_id(shape, node.address))) and rule.input:
             return [False] * len(texts)
         is_made_up, hosts = self._request_index.generated, self._hosts
+        kinds, passed = usual_ids(texts).kinds(texts), self.inputs.passes_over(node, role, texts)
         return [
-            is_free and not (text in hosts or kind_of(text) in _TIME_KINDS or is_made_up(text))
-            for text, is_free in zip(texts, self.inputs.passes_over(node, role, texts), strict=True)
+            is_free and not (text in hosts or kind in _TIME_KINDS or is_made_up(text))
+            for text, kind, is_free in zip(texts, kinds, passed, strict=True)
         ]
 
     def container_source(self, node: Node, role: Role) -> Value | None:

@@ -4,6 +4,7 @@ For a value, `values` gives its kind by its form, with help from `times`, `addre
 and `secrets`. `spans` finds such values inside a longer text. `constants` knows the forms that only
 programs write. For a field, `names` gives a role by its name, and `people` says whether a name or a
 value is about a person. `inner` walks down to the values, and `logins` finds credentials.
+`usual_ids` finds the numbers, digests and UUIDs in a whole column of a log.
 
 `words` tells ordinary words from names and made-up strings, by the dictionaries of `lexicon`. A
 dictionary can only raise doubt, since people write in dictionary words too. The project's own lists

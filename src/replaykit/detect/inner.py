@@ -32,15 +32,6 @@ def kind_of(text: str) -> Kind:
     return _cached_kind(text) if len(text) < 400 else classify(text)
 
 
-def kinds_of(texts: list[str]) -> list[Kind]:
-    """For distinct values, which no cache would hold."""
-    integer = Kind.INTEGER
-    return [
-        integer if len(text) < 8 and text.isdigit() and text.isascii() else classify(text)
-        for text in texts
-    ]
-
-
 def is_random(text: str) -> bool:
     """Whether a text is too long and irregular to be anything but a token or an id."""
     if kind_of(text) in _RANDOM_KINDS:
@@ -67,18 +58,6 @@ def is_token(node: Node) -> bool:
     if 32 <= len(node.text) <= 64 and _USUAL_TOKEN.fullmatch(node.text):
         return True
     return kind_of(node.text) in _TOKEN_KINDS and is_plain(node)
-
-
-def plain_among(node: Node, texts: list[str], mentioned: bool = False) -> list[int]:
-    """The indexes of a field's plain values; perhaps only of those that may name a record."""
-    found = []
-    for index, text in enumerate(texts):
-        if not (text.isdigit() and len(text) < 12 and text.isascii()):
-            node.text = text
-            if not is_plain(node) or (mentioned and not is_mentioned(text)):
-                continue
-        found.append(index)
-    return found
 
 
 def is_mentioned(text: str) -> bool:

@@ -96,7 +96,7 @@ _TOKEN = re.compile(r"[A-Za-z0-9+/_=~.:|$%!*-]+")
 _SCATTERED_DIGITS = re.compile(r"[0-9]*+(?:[A-Za-z]++[0-9]++){4}[A-Za-z0-9]*+")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 _LOWER_HEX = re.compile(r"[0-9a-f]+")
-_DIGEST_SIZES = (32, 40, 64)
+DIGEST_SIZES = (32, 40, 64)
 _CHUNK = re.compile(r"[A-Za-z0-9]{12,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _SAYABLE = re.compile(r"(?i)(?!.*(?:[^aeiouy]{6}|q[^ul]|[jvx][^aeiouycptms]))(?=.*[aeiouy]).{3,}")
@@ -121,7 +121,7 @@ def classify(text: str) -> Kind:
     if len(text) < 15 and _NUMBERED_WORD.fullmatch(text) and text[1].isalpha():
         # As in `sku1042`. It is too short for a token or an IBAN, and `v2` is no such word.
         return Kind.CODE if text[-4:].isdigit() else Kind.WORDS
-    if len(text) in _DIGEST_SIZES and _LOWER_HEX.fullmatch(text):
+    if len(text) in DIGEST_SIZES and _LOWER_HEX.fullmatch(text):
         return Kind.TOKEN
     if len(text) >= 24 and _SCATTERED_DIGITS.fullmatch(text):
         return Kind.IBAN if _is_iban(text) else Kind.TOKEN

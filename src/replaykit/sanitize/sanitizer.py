@@ -9,8 +9,9 @@ from itertools import compress
 from operator import eq
 
 from replaykit.bulk.spill import Spill
-from replaykit.detect.inner import descend, kind_of, kinds_of
+from replaykit.detect.inner import descend, kind_of
 from replaykit.detect.names import Role, field_role
+from replaykit.detect.usual_ids import usual_ids
 from replaykit.detect.values import Kind, holds_vetoed
 from replaykit.detect.words import is_technical
 from replaykit.fields.formats.urls import decode
@@ -162,7 +163,7 @@ class Sanitizer:
         tally.actions.add((action, why))
         tally.sample_all(tokens, tokens)
         kinds = [Kind.TOKEN if token.isalnum() else kind_of(token) for token in tokens]
-        self.scan.hide_all(tokens, kinds, name)
+        self.scan.hide_all(tokens, usual_ids(tokens), kinds, name)
 
     def tally(self, field: Field, action: str, why: str) -> None:
         """Note for the review what else is done with a value that is kept or replaced."""
@@ -220,8 +221,8 @@ class Sanitizer:
         """As `replace` does, for rare values that are no secrets and no words of a route."""
         if not texts:
             return []
-        kinds = kinds_of(texts)
-        made = self.stand_ins.replace_all(texts, kinds, field.role)
+        kinds = (ids := usual_ids(texts)).kinds(texts)
+        made = self.stand_ins.replace_all(texts, ids, kinds, field.role)
         name, tally = self._record(field)
         if not all(map(stands_for_itself, compress(made, map(eq, made, texts)))):
             raise leak_error(name, "its own position")
@@ -230,7 +231,7 @@ class Sanitizer:
         tally.sample_all(texts, made)
         self.scan.allow_all(made)
         self._noted(made[0])  # A field with several values is a slot, and not in the YAML.
-        self.scan.hide_all(texts, kinds, name)
+        self.scan.hide_all(texts, ids, kinds, name)
         return made
 
     def standard_header(self, field: Field, node: Node) -> str:

@@ -10,18 +10,18 @@ from array import array
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, unquote_plus
 
+import numpy as np
+from numpy.typing import NDArray
+
+from replaykit.bulk.columns import Ints, ints, picked, selected
 from replaykit.bulk.spill import Spill, SpillList
 from replaykit.detect.inner import kind_of
+from replaykit.detect.usual_ids import UsualIds
 from replaykit.detect.values import VETOED, Kind
 from replaykit.detect.words import is_vocabulary
 from replaykit.errors import InputError
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 # An original is known by a run of up to this many of its words, so it is found inside other text
 # and whatever punctuation or letter case it is written with.
@@ -92,7 +92,8 @@ def _readings(text: str) -> Iterator[str]:
         encoded = "\n".join([line for line in lines if "%" in line or "\\" in line or "&" in line])
         plain = _ESCAPE.sub(lambda m: chr(int(m[1] or m[2] or "20", 16)), encoded)
         plain = html.unescape(unquote_plus(plain))
-        runs = {run for run in _BASE64.findall(text) if not (run.islower() or run.isdigit())}
+        found = _BASE64.findall(text) if text != text.lower() else ()
+        runs = {run for run in found if run != run.lower()}
         text = "\n".join([plain if plain != encoded else "", *map(_unwrapped, runs)]).strip()
         if not text:
             return
@@ -106,15 +107,16 @@ def _words_in(text: str) -> list[str]:
     return _WORD_OR_BREAK.findall(folded)
 
 
-def _runs_of(words: list[str]) -> list[NDArray[np.uint64]]:
-    """For each length of run, the fingerprint of the one that starts at each word."""
-    import numpy as np
-
-    single = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
-    runs = [single]
-    for size in range(1, _RUN):
-        runs.append(runs[-1][:-1] * np.uint64(_MULTIPLIER) + single[size:])
-    return runs
+def _runs_of(words: list[str]) -> Iterator[tuple[Ints, NDArray[np.uint64]]]:
+    """For each length of run: where those within one line start, and their fingerprints."""
+    hashes = ints([*map(hash, words), hash("|")])
+    is_word, single = (hashes != hash("|")) & (hashes != hash("\n")), hashes.view(np.uint64)
+    starts, runs = np.arange(len(words)), np.zeros(len(words), np.uint64)
+    for last in range(_RUN):
+        goes_on = is_word[starts + last]
+        starts = starts[goes_on]
+        runs = runs[goes_on] * np.uint64(_MULTIPLIER) + single[starts + last]
+        yield starts, runs
 
 
 def _unexplained(words: list[str]) -> set[str]:
@@ -127,7 +129,8 @@ def _unexplained(words: list[str]) -> set[str]:
 class FinalScan:
     def __init__(self, spill: Spill) -> None:
         self._fingerprints = array("Q")
-        self._places: SpillList[tuple[int, int]] = SpillList(spill)  # Only an error needs them.
+        # A place's number, and some of its fingerprints. Only an error needs them.
+        self._places: SpillList[tuple[int, bytes]] = SpillList(spill)
         self._place_numbers: dict[str, int] = {}
         self._allowed: SpillList[str] = SpillList(spill)
         self._sorted: NDArray[np.uint64] | None = None
@@ -139,21 +142,28 @@ class FinalScan:
 
     def hide(self, original: str, place: str, kind: Kind | None = None) -> None:
         if (fingerprint := _fingerprint(original, kind)) is not None:
-            self._fingerprints.append(fingerprint)
-            number = self._place_numbers.setdefault(place, len(self._place_numbers))
-            self._places.append((fingerprint, number), 20)
+            self._note(array("Q", [fingerprint]).tobytes(), place)
 
-    def hide_all(self, originals: list[str], kinds: list[Kind], place: str) -> None:
-        found = [each for each in map(_fingerprint, originals, kinds) if each is not None]
-        self._fingerprints.extend(found)
+    def hide_all(self, originals: list[str], ids: UsualIds, kinds: list[Kind], place: str) -> None:
+        words = [uuid[-_TELLING_WORD:] for uuid in selected(originals, ids.uuids)]
+        others = ids.others
+        if any(map(str.isalpha, words)):
+            words, others = [], np.append(others, np.flatnonzero(ids.uuids))
+        self._note(ints(map(hash, words + selected(originals, ids.digests))).tobytes(), place)
+        found = map(_fingerprint, picked(originals, others), picked(kinds, others))
+        self._note(array("Q", [each for each in found if each is not None]).tobytes(), place)
+
+    def _note(self, fingerprints: bytes, place: str) -> None:
+        self._fingerprints.frombytes(fingerprints)
         number = self._place_numbers.setdefault(place, len(self._place_numbers))
-        self._places.extend([(fingerprint, number) for fingerprint in found])
+        self._places.append((number, fingerprints), 20 + len(fingerprints))
 
     def allow_all(self, texts: list[str]) -> None:
+        lengths = ints(map(len, texts))
         if len(self._short) < _MAX_SHORT_TEXTS:
-            self._short.update([text for text in texts if len(text) < _SHORTEST])
-        long = [t for t in texts if len(t) >= _SHORTEST and not (t.isdigit() and len(t) < 9)]
-        self._allowed.extend(long)
+            self._short.update(selected(texts, lengths < _SHORTEST))
+        long = selected(texts, lengths >= _SHORTEST)
+        self._allowed.extend([text for text in long if len(text) >= 9 or not text.isdigit()])
 
     def allow(self, text: str) -> None:
         """A stand-in, or a value that was kept on evidence: what it holds is no leak."""
@@ -201,8 +211,6 @@ class FinalScan:
     def _matches(self, words: list[str]) -> Iterator[tuple[int, list[str]]]:
         if not self._fingerprints and self._sorted is None:
             return
-        import numpy as np
-
         if self._fingerprints or self._sorted is None:
             new, self._fingerprints = np.frombuffer(self._fingerprints, np.uint64), array("Q")
             self._sorted = new if self._sorted is None else np.concatenate([self._sorted, new])
@@ -211,17 +219,18 @@ class FinalScan:
             self._may_match = np.zeros(min(8 * len(self._sorted) + 1, _LARGEST_FILTER), bool)
             for some in np.array_split(self._sorted, 64):
                 self._may_match[some % np.uint64(len(self._may_match))] = True
-        for size, runs in enumerate(_runs_of(words), 1):
-            starts = np.flatnonzero(self._may_match[runs % np.uint64(len(self._may_match))])
-            nearest = np.searchsorted(self._sorted, runs[starts]).clip(max=len(self._sorted) - 1)
-            for start in starts[self._sorted[nearest] == runs[starts]].tolist():
-                yield int(runs[start]), words[start : start + size]
+        for size, (starts, runs) in enumerate(_runs_of(words), 1):
+            likely = np.flatnonzero(self._may_match[runs % np.uint64(len(self._may_match))])
+            nearest = np.searchsorted(self._sorted, runs[likely]).clip(max=len(self._sorted) - 1)
+            found = likely[self._sorted[nearest] == runs[likely]]
+            for start, run in zip(starts[found].tolist(), runs[found].tolist(), strict=True):
+                yield run, words[start : start + size]
 
     def finish(self) -> None:
         """Raise InputError if what was read holds an original that no allowed text explains."""
         self._found = self._not_explained(self._found, self.allowed_texts())
         for fingerprint, (output, _) in self._found.items():
-            number = next(number for each, number in self._places if each == fingerprint)
+            number = next(n for n, some in self._places if fingerprint in array("Q", some))
             raise leak_error(list(self._place_numbers)[number], output)
 
     def leaks(self, texts: Iterable[str], names: Iterable[str], known: Iterable[str]) -> set[str]:

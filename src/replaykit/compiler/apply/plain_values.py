@@ -20,8 +20,9 @@ from replaykit.compiler.plan import Plan
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.sent import SentValues
 from replaykit.correlate.table import CaptureTable, RequestField, Shape
-from replaykit.detect.inner import PLAIN, is_mentioned, plain_among
+from replaykit.detect.inner import PLAIN, is_mentioned
 from replaykit.detect.names import Role
+from replaykit.detect.usual_ids import plain_among
 from replaykit.fields.formats.urls import decode, decode_pair
 from replaykit.fields.http import part_nodes
 from replaykit.fields.node import Node

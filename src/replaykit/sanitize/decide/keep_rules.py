@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from itertools import filterfalse
 
+from replaykit.bulk.columns import picked
 from replaykit.detect.constants import is_constant, is_grammar, is_symbol
 from replaykit.detect.inner import STANDARD_HEADERS, kind_of
 from replaykit.detect.names import Role, name_words, split_words
 from replaykit.detect.people import is_full_name
+from replaykit.detect.usual_ids import usual_ids
 from replaykit.detect.values import VETOED, Kind
 from replaykit.detect.words import (
     could_be_name,
@@ -91,8 +93,9 @@ class KeepRules:
         is_the_protocols = name in ("operationname", "sha256hash") or name.endswith("version")
         if not field.is_open or field.content is Content.OPTIONS or is_the_protocols:
             return set(texts)
-        found = set(filter(str.isalpha, texts))
-        found.update(filterfalse(_ALPHANUMERIC.search, filterfalse(str.isalnum, texts)))
+        others = picked(texts, usual_ids(texts).others)
+        found = set(filter(str.isalpha, others))
+        found.update(filterfalse(_ALPHANUMERIC.search, filterfalse(str.isalnum, others)))
         for known in (
             field.crowd,
             self.observed.shared_ids,

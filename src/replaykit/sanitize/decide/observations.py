@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import compress
 
+import numpy as np
+
+from replaykit.bulk.columns import picked, selected
 from replaykit.detect.constants import is_round
 from replaykit.detect.inner import kind_of
 from replaykit.detect.names import Role, resembles_an_option
 from replaykit.detect.people import is_full_name, is_initial_and_surname
-from replaykit.detect.values import UUID, VETOED, Kind
+from replaykit.detect.usual_ids import usual_ids
+from replaykit.detect.values import VETOED, Kind
 from replaykit.detect.words import is_known_word, is_technical, tells_health_or_belief
 from replaykit.fields.formats.delimited import file_stem, is_document
 from replaykit.fields.node import Form, Node
@@ -45,8 +48,6 @@ _MAX_REMEMBERED = 100_000
 _WORDS_OF_A_PHRASE = 6  # A list of this many plain words is a text, or a wallet's recovery phrase.
 _BIRTH_YEAR = re.compile(r"19\d\d|200\d|201[0-2]")
 _DAY_OR_MONTH = re.compile(r"0?[1-9]|[12]\d|3[01]")
-# It is vetoed, holds no word, and is too long for a stand-in to equal it by chance.
-_RANDOM_ID = re.compile(rf"[0-9a-f]{{32}}(?:[0-9a-f]{{8}})?|{UUID.pattern}")
 
 
 class Observations:
@@ -110,16 +111,15 @@ class Observations:
                 break
             found.append(self.observe(field, node) is not None)
         rest = texts[len(found) :]
-        # From here on, neither a longer number nor a random id shows anything new.
-        is_public = field.content is not Content.PRIVATE
-        is_number = [is_public and 3 < len(t) < 8 and t.isdigit() and t.isascii() for t in rest]
-        self._stand_ins.observe_integers(list(compress(rest, is_number)))
-        for text, is_counted in zip(rest, is_number, strict=True):
-            if not (is_counted or (is_public and text.islower() and _RANDOM_ID.fullmatch(text))):
-                node.text = text
-                is_counted = self.observe(field, node) is not None
-            found.append(is_counted)
-        return found
+        # From here on, neither a longer number nor a random id shows anything new. A random id is
+        # vetoed, holds no word, and is too long for a stand-in to equal it by chance.
+        ids, is_public = usual_ids(rest), field.content is not Content.PRIVATE
+        is_counted = ids.numbers & (ids.lengths > 3) & is_public
+        self._stand_ins.observe_integers(selected(rest, is_counted))
+        others = np.flatnonzero(~(is_counted | (ids.random & is_public)))
+        for index, node.text in zip(others.tolist(), picked(rest, others), strict=True):
+            is_counted[index] = self.observe(field, node) is not None
+        return [*found, *is_counted.tolist()]
 
     def finalize(self) -> None:
         """Once every value is observed, work out what each field holds."""

@@ -66,12 +66,17 @@ class KeyedRandom:
 
     def bytes(self, size: int) -> bytes:
         self._draws += 1
-        return hashlib.shake_256(b"%b bytes %d" % (self._seed, self._draws)).digest(size)
+        return drawn_bytes(self._seed, self._draws, size)
 
     def scramble(self, text: str, alphabets: Alphabets) -> str:
         raw = encode(text)
         tables = map(alphabets.tables.__getitem__, raw)
         return bytes(map(getitem, tables, self.bytes(len(raw)))).decode("utf-8", "surrogatepass")
+
+
+def drawn_bytes(seed: bytes, draw: int, size: int) -> bytes:
+    """What `KeyedRandom.bytes` gives at that draw, counted from 1."""
+    return hashlib.shake_256(b"%b bytes %d" % (seed, draw)).digest(size)
 
 
 def _numbers(seed: bytes) -> Iterator[int]:

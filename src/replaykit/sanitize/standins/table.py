@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import re
-from itertools import count
+from itertools import compress, count, repeat
+from operator import is_
 from pathlib import Path
 
+import numpy as np
+
+from replaykit.bulk.columns import NONE, groups, objects, picked
 from replaykit.detect.names import Role
+from replaykit.detect.usual_ids import UsualIds
 from replaykit.detect.values import Kind, classify
 from replaykit.sanitize.standins.birth_dates import birth_date_part
+from replaykit.sanitize.standins.hex_ids import hex_ids
 from replaykit.sanitize.standins.integers import Integers
 from replaykit.sanitize.standins.keyed_random import KeyedRandom, SecretKey
 from replaykit.sanitize.standins.makers import BY_KIND, Makers
@@ -87,14 +93,23 @@ class StandIns:
             self._store.put(digest, stand_in)
         return stand_in
 
-    def replace_all(self, texts: list[str], kinds: list[Kind], role: Role) -> list[str]:
+    def replace_all(
+        self, texts: list[str], ids: UsualIds, kinds: list[Kind], role: Role
+    ) -> list[str]:
         """The same for many values, which have all been observed."""
-        numbers = [t for t, kind in zip(texts, kinds, strict=True) if kind is Kind.INTEGER]
-        image = self._integers.replace_all(numbers).get
-        return [
-            image(text) or self.replace(text, kind, role)
-            for text, kind in zip(texts, kinds, strict=True)
-        ]
+        made = np.empty(len(texts), object)
+        for _, own in groups(np.where(ids.random, ids.lengths, NONE)):
+            alike = picked(texts, own)
+            if ids.random[own[0]]:
+                made[own] = objects(hex_ids(alike, map(self._key.digest, alike)))
+                continue
+            own_kinds = picked(kinds, own)
+            numbers = compress(alike, map(is_, own_kinds, repeat(Kind.INTEGER)))
+            image = self._integers.replace_all(list(numbers)).get
+            both = zip(alike, own_kinds, strict=True)
+            made[own] = objects([image(t) or self.replace(t, kind, role) for t, kind in both])
+        stand_ins: list[str] = made.tolist()
+        return stand_ins
 
     def replace_in_birth_date(self, number: str) -> str:
         return birth_date_part(number, self._key)

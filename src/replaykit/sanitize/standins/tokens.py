@@ -28,7 +28,7 @@ ESCAPED_PUNCTUATION = r"%(?:0[9ADad]|2[0-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Eb-e])"
 _ESCAPE = re.compile(f"({ESCAPED_PUNCTUATION})|%[0-9A-Fa-f]{{2}}")
 _HEX = re.compile(r"(?:0x)?(?:[0-9a-f_.:-]+|[0-9A-F_.:-]+)")
 _LOWER_HEX = re.compile(r"[0-9a-f]+")
-_HEX_DIGITS = b"0123456789abcdef" * 16
+HEX_DIGITS = b"0123456789abcdef" * 16
 _MIXED_HEX = re.compile(r"(?=.*[0-9])(?=.*[A-Fa-f])#?(?:[0-9a-f:-]{4,}|[0-9A-F:-]{4,})")
 _ULID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{25}")
 _JWT_HEADERS = (b'{"alg":"HS256","typ":"JWT"}', b'{"alg":"HS256"}')
@@ -37,7 +37,7 @@ _JWT_HEADERS = (b'{"alg":"HS256","typ":"JWT"}', b'{"alg":"HS256"}')
 def token(text: str, rng: KeyedRandom) -> str:
     """Only the alphabet survives: where the digits stood would identify a hash of a known value."""
     if _LOWER_HEX.fullmatch(text) and text.islower():
-        return marked(rng.bytes(len(text)).translate(_HEX_DIGITS).decode())
+        return marked(rng.bytes(len(text)).translate(HEX_DIGITS).decode())
     prefix = found[0] if (found := _TYPE_PREFIX.match(text)) else ""
     body, extension = split_extension(text[len(prefix) :])
     if _ULID.fullmatch(body):
@@ -48,7 +48,7 @@ def token(text: str, rng: KeyedRandom) -> str:
 
 
 def uuid(text: str, rng: KeyedRandom) -> str:
-    made = rng.bytes(len(text)).translate(_HEX_DIGITS).decode()
+    made = rng.bytes(len(text)).translate(HEX_DIGITS).decode()
     made = made.upper() if text.isupper() else made
     return marked(
         f"{made[:8]}-{made[9:13]}-{text[14]}{made[15:18]}-{text[19]}{made[20:23]}-{made[24:]}"

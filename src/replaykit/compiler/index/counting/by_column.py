@@ -17,8 +17,9 @@ from replaykit.bulk.columns import NONE, Ints, Mask, distinct, ints, picked, ran
 from replaykit.compiler.index.batch import Batch, CapturedRequest
 from replaykit.compiler.index.part_columns import PartColumn, PartPlace, ShapedParts
 from replaykit.correlate.table import Mentions, RequestField, Shape
-from replaykit.detect.inner import is_plain, plain_among
+from replaykit.detect.inner import is_plain
 from replaykit.detect.names import Role
+from replaykit.detect.usual_ids import plain_among
 from replaykit.fields.http import Part, part_nodes
 from replaykit.fields.node import Node
 from replaykit.sanitize.decide.survey import Field
