@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.bulk.columns import Ints, among, distinct, groups, mixed, picked, previous
+from replaykit.bulk.columns import NONE, Ints, among, distinct, groups, mixed, picked, previous
 from replaykit.correlate.entities import (
     GRAPHQL_OPERATION,
     entity_of,
@@ -40,6 +40,7 @@ from replaykit.detect.names import Role, field_role, name_words
 _ROWS_READ = 50_000  # The first rows of a capture are enough evidence, and keep the time bounded.
 _TRIES_OF_A_FIELD = 2000
 _SESSIONS_OF_A_FIELD = 2000  # A field with few values has few tries, however often it is sent.
+_STRETCHES = 16  # Of those rows. After each, the sessions that have nothing to add are dropped.
 _DECOYS = 3  # For each try.
 _DECOYS_OF_AN_EXAMPLE = 64  # An example has few tries, so each needs a better estimate of chance.
 _REMEMBERED = 20_000  # Values, for each session.
@@ -108,39 +109,34 @@ class RecordEvidence:
         table = self._table
         # A value that its session sends again in the same field says nothing new.
         firsts = distinct(sessions[sent.row], sent.field, sent.value)[0]
-        rows, places = sent.row[firsts], picked(table.fields, sent.field[firsts])
-        new = list(zip(places, sent.value[firsts].tolist(), strict=True))
-        last_lines: defaultdict[int, dict[RequestField, int]] = defaultdict(dict)
-        for session, place, line in zip(
-            sessions[rows].tolist(), places, lines[rows].tolist(), strict=True
-        ):
-            last_lines[session][place] = line
-        counts = np.bincount(rows, minlength=len(lines))
+        rows, fields = sent.row[firsts], sent.field[firsts]
+        places, values = picked(table.fields, fields), sent.value[firsts].tolist()
+        ends = np.cumsum(counts := np.bincount(rows, minlength=len(lines)))
         telling = np.flatnonzero(counts + table.at(table.has_reply, lines))
-        ends = np.cumsum(counts)[telling].tolist()
-        met: defaultdict[int, dict[int, dict[Place, int]]] = defaultdict(dict)
-        tried: set[RequestField] = set()  # The fields that need no more tries.
-        for session, line, start, end in zip(
-            sessions[telling].tolist(), lines[telling].tolist(), [0, *ends], ends, strict=False
-        ):
-            if tried.issuperset(to_come := last_lines[session]):
-                met.pop(session, None)
-                continue
-            known, mentions = met[session], new[start:end]
-            for place, value in mentions:
-                if place not in tried:
-                    self._note(evidence := self._of[place], place, value, line, known)
-                    if evidence.is_enough:
-                        tried.add(place)
-            shown = [(seen.column, seen.value) for seen in table.sightings(line)]
-            for held, value in (*shown, *mentions):
-                if len(known) < _REMEMBERED:
-                    known.setdefault(value, {})[held] = line
-            for place, _ in mentions:
-                if to_come.get(place) == line:
-                    del to_come[place]
-            if not to_come:
-                del met[session]
+        met: dict[int, dict[int, dict[Place, int]]] = {}
+        is_tried = np.zeros(len(table.fields), bool)  # The fields that need no more tries.
+        for stretch in filter(len, np.array_split(telling, _STRETCHES)):
+            needed = rows[~is_tried[fields]]
+            last_rows = np.full(sessions.max() + 1, NONE)
+            last_rows[sessions[needed]] = needed
+            met = {each: known for each, known in met.items() if last_rows[each] >= stretch[0]}
+            own = stretch[stretch <= last_rows[sessions[stretch]]]
+            columns = sessions, lines, ends - counts, ends, last_rows[sessions] + 1
+            for session, line, start, end, last_line in zip(
+                *(column[own].tolist() for column in columns), strict=True
+            ):
+                known = met.setdefault(session, {})
+                mentions = list(zip(places[start:end], values[start:end], strict=True))
+                for place, value in mentions:
+                    if not is_tried[place.number]:
+                        self._note(evidence := self._of[place], place, value, line, known)
+                        is_tried[place.number] = evidence.is_enough
+                shown = [(seen.column, seen.value) for seen in table.sightings(line)]
+                for held, value in (*shown, *mentions):
+                    if len(known) < _REMEMBERED:
+                        known.setdefault(value, {})[held] = line
+                if line == last_line:
+                    del met[session]
 
     def _note_paging(self, sent: Mentions, before: Ints) -> None:
         """Count the requests that differ in just one value from the session's last of that shape.

@@ -6,7 +6,9 @@ from array import array
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from replaykit.bulk.columns import Numbering
+import numpy as np
+
+from replaykit.bulk.columns import Ints, Numbering
 from replaykit.correlate.table import ReplyColumn, RequestField, Shape
 
 NO_PARENT = -1
@@ -95,6 +97,11 @@ class RecordKind:
         """Add a record inside `parent`, and return its number."""
         self.parents.append(parent)
         return len(self.parents) - 1
+
+    def add_all(self, parents: Ints) -> Ints:
+        """The same for many."""
+        self.parents.extend(parents.tolist())
+        return np.arange(len(self.parents) - len(parents), len(self.parents))
 
     def lies_in(self, other: RecordKind) -> bool:
         """Whether it is that kind, or lies inside it at any depth."""

@@ -7,7 +7,18 @@ from itertools import chain
 
 import numpy as np
 
-from replaykit.bulk.columns import NONE, Ints, among, distinct, ints, picked, previous, run_starts
+from replaykit.bulk.columns import (
+    NONE,
+    Coded,
+    Ints,
+    among,
+    distinct,
+    groups,
+    ints,
+    picked,
+    previous,
+    run_starts,
+)
 from replaykit.correlate.records.aliases import AliasPair, pairs_in
 from replaykit.correlate.records.model import NO_PARENT, RecordKey, RecordKind
 from replaykit.correlate.records.nesting import Occurrence, Occurrences, beside, qualified
@@ -129,19 +140,11 @@ def _number(
     table: CaptureTable,
     depth: int,
     occurrences: Occurrences,
-    groups: dict[RecordKey, dict[int, int]],
+    aliased: dict[RecordKey, dict[int, int]],
 ) -> None:
     """Number the records of the kinds at one depth of nesting, in order of first use."""
     numbers: dict[tuple[RecordKind, int], int] = {}
     latest: dict[tuple[int, RecordKind], int] = {}  # Each session's latest parent of a kind.
-
-    def add(key: RecordKey, identity: int) -> None:
-        group = groups[key].get(identity) if key in groups else None
-        if group is None or (record := numbers.get((key.kind, group))) is None:
-            record = key.kind.add(NO_PARENT)
-        if group is not None:
-            numbers[key.kind, group] = record
-        key.records.add(identity, record)
 
     for lines in table.spans():
         sent = SentValues(table, lines, occurrences.of_field)
@@ -151,13 +154,38 @@ def _number(
         identities = sent.identities(own)
         firsts = distinct(sent.key[own], identities)[0]
         firsts = firsts[sent.records(own[firsts]) == NONE]
-        keys = picked(sent.keys, sent.key[own[firsts]])
-        for key, identity in zip(keys, identities[firsts].tolist(), strict=True):
-            add(key, identity)
+        _add_records(sent.keys, sent.key[own[firsts]], identities[firsts], aliased, numbers)
         if depth:
             _find_parents(
                 table, sent, named[among(depths[named], (depth - 1, depth))], depth, latest
             )
+
+
+def _add_records(
+    keys: Sequence[RecordKey],
+    key_of: Ints,
+    identities: Ints,
+    aliased: dict[RecordKey, dict[int, int]],
+    numbers: dict[tuple[RecordKind, int], int],
+) -> None:
+    """Number these new values of keys. `numbers` has the record of each group of aliases."""
+    records, kinds = np.empty(len(key_of), np.int64), Coded.of([key.kind for key in keys])[key_of]
+    for code, own in groups(kinds.codes):
+        kind = kinds.values[code]
+        if not any(key.kind is kind for key in aliased):
+            records[own] = kind.add_all(np.full(len(own), NO_PARENT))
+            continue
+        for at, key, identity in zip(
+            own.tolist(), picked(keys, key_of[own]), identities[own].tolist(), strict=True
+        ):
+            group = aliased[key].get(identity) if key in aliased else None
+            if group is None or (record := numbers.get((kind, group))) is None:
+                record = kind.add(NO_PARENT)
+            if group is not None:
+                numbers[kind, group] = record
+            records[at] = record
+    for number, own in groups(key_of):
+        keys[number].records.add_all(identities[own], records[own])
 
 
 def _naming_uses(table: CaptureTable, sent: SentValues, depths: Ints) -> Ints:

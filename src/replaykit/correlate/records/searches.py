@@ -121,14 +121,14 @@ def _number(
         has_found = (results > 0) | ((results == UNKNOWN) & ~is_small)
         uses, results = uses[has_found], results[has_found]
         identities = sent.identities(uses)
-        firsts = distinct(identities, results)[0]
-        firsts = firsts[(results[firsts] > 0) | (key.records.get_all(identities[firsts]) == NONE)]
-        columns = identities[firsts], sent.parents(uses[firsts]), results[firsts]
-        for identity, parent, count in zip(*(each.tolist() for each in columns), strict=True):
-            if (record := key.records.get(identity)) is None:
-                key.records.add(identity, record := kind.add(parent))
-            if count > 0 and count > kind.finds.get(record, 0):
-                kind.finds[record] = count
+        new = distinct(identities)[0]
+        new = new[key.records.get_all(identities[new]) == NONE]
+        key.records.add_all(identities[new], kind.add_all(sent.parents(uses[new])))
+        counted = distinct(identities, results)[0]
+        counted = counted[results[counted] > 0]
+        records = key.records.get_all(identities[counted])
+        for record, count in zip(records.tolist(), results[counted].tolist(), strict=True):
+            kind.finds[record] = max(count, kind.finds.get(record, 0))
 
 
 def _empty_by_size(place: RequestField, table: CaptureTable) -> Ints:
