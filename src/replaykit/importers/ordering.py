@@ -16,11 +16,11 @@ from replaykit.bulk.columns import Ints, run_starts
 from replaykit.bulk.spill import Handle, Spill
 from replaykit.traffic.rows import Rows
 
-_BUFFER_BYTES = 8 << 20
+_BUFFER_BYTES = 12 << 20
 # Each stage works once for each distinct value and session of a batch, so larger batches are
 # cheaper. They grow by up to this factor, once the capture is large enough to justify the memory.
-_GROWTH, _LEAST_BATCHES = 3, 10
-_PIECES_OF_A_BATCH = 16  # A merge holds one piece of each run.
+_GROWTH, _LEAST_BATCHES = 2, 10
+_PIECES_OF_A_BATCH = 24  # A merge holds one piece of each run.
 
 
 class _Piece(NamedTuple):
