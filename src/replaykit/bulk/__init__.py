@@ -3,6 +3,7 @@
 - `columns` holds a batch of rows as integer columns, so that Python runs once for each distinct
   value and numpy does the work for each row.
 - `column_cache` keeps what was worked out for a value, for the batches that follow.
+- `runs` orders the work on requests that have to be taken one by one.
 - `spill` is private scratch storage. Whatever grows with the capture goes there.
 - `packing` pickles columns, for the spill and for workers.
 - `memory` keeps the garbage collector and the allocator out of the way.

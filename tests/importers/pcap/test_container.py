@@ -88,8 +88,9 @@ def test_unknown_link_type_beside_a_known_one_is_counted():
     assert result.account.left_out == {"unknown_link_type": 1}
 
 
-def test_exchanges_come_before_the_file_ends():
-    data = pcap(two_requests())
+@pytest.mark.parametrize(("count", "size"), [(600, 2), (3, 40_000)])
+def test_exchanges_come_before_the_file_ends(count, size):
+    data = pcap(dialogue(*[request("/a"), reply(body=b"x" * size)] * count).packets)
     stream = io.BytesIO(data)
     next(read_pcap(stream, "pipe", None, ImportStats()))
-    assert stream.tell() < len(data)
+    assert stream.tell() < len(data) / 2

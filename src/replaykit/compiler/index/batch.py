@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from replaykit.bulk.columns import Ints, Mask, distinct, picked
+from replaykit.bulk.runs import ahead
 from replaykit.compiler.index.part_columns import ShapedParts
 from replaykit.compiler.index.parts import TakenApart
 from replaykit.compiler.index.routes import OTHER, Route, Routes
@@ -20,8 +21,6 @@ from replaykit.traffic.exchange import Exchange, Flag
 from replaykit.traffic.rows import Rows
 
 Split = tuple[Route, list[Part]]  # What `ProtocolCompiler.split` returns.
-
-_RUN = 256  # Requests. See `Batch.split_requests`.
 
 
 class CapturedRequest(NamedTuple):
@@ -60,14 +59,8 @@ class Batch:
         return map(tuple.__new__, repeat(CapturedRequest), fields)
 
     def split_requests(self, routes: Routes) -> Iterator[tuple[CapturedRequest, Split]]:
-        """All the requests with their parts.
-
-        They are split some hundreds at a time, since Python does one small job for many requests
-        faster than many jobs for each in turn: the code stays in the processor's caches.
-        """
-        requests = self.requests()
-        while run := list(islice(requests, _RUN)):
-            yield from [(each, each.compiler.split(each.exchange, routes)) for each in run]
+        """All the requests with their parts."""
+        return ahead((each, each.compiler.split(each.exchange, routes)) for each in self.requests())
 
     def shaped(
         self, numbers: Ints, shapes: Sequence[Shape], routes: Routes, apart: Mask | bool = False

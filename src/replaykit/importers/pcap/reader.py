@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from replaykit.bulk.runs import RUN
 from replaykit.errors import InputError
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.container import DamagedCaptureError, read_frames
@@ -22,6 +23,7 @@ from replaykit.traffic.stats import ImportStats
 
 _PACKETS_BETWEEN_EXPIRIES = 2048
 _LINK_FIX = "capture on an Ethernet or loopback interface, or with: tcpdump -i any"
+_LARGE_BYTES = 32 << 10
 
 
 def read_pcap(
@@ -47,7 +49,7 @@ def read_pcap(
                 tcp.expire(time_us)
                 udp.expire(time_us)
                 next_expiry += _PACKETS_BETWEEN_EXPIRIES + (len(tcp) + len(udp)) // 2
-            if ready:
+            if ready and (len(ready) >= RUN or _is_large(ready[-1])):
                 yield from ready
                 ready.clear()
     except DamagedCaptureError as damage:
@@ -60,6 +62,11 @@ def read_pcap(
     udp.close()
     yield from ready
     _report_unread(network, packets, name, stats)
+
+
+def _is_large(exchange: Exchange) -> bool:
+    """Too large for a whole run of its like to wait in memory."""
+    return len(exchange.body) + len(exchange.reply_body) > _LARGE_BYTES
 
 
 def _report_unread(network: Network, packets: int, name: str, stats: ImportStats) -> None:

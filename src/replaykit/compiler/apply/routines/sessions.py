@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from msgspec import Struct, field
 
+from replaykit.bulk.runs import RUN
 from replaykit.compiler.apply.directed import request_nodes
 from replaykit.compiler.apply.journal import Journal
 from replaykit.compiler.apply.rewriter import ACTIONS
@@ -69,6 +70,7 @@ class RoutineSessions:
         self._routines = KnownRoutines(stage)
         self._sessions: dict[int, _Session] = {}
         self._taken: list[tuple[Field, type, str]] = []  # Tokens, with the types of their sources.
+        self._ready: list[tuple[Placed, Request, list[tuple[int, object]]]] = []
         self._room = _MAX_HELD_BYTES
         self._declined = 0  # The latest line that was its session's first to be no routine.
 
@@ -77,6 +79,7 @@ class RoutineSessions:
         (line, number, is_last, _, compiler), (_, parts) = captured, split
         if not (session := self._sessions.get(number)):
             if self._tracker.has_begun(number) or number in self._tracker.requests.logins:
+                self._hand_over()
                 return False
             session = self._sessions[number] = _Session()
         shape = self._table.shape(line)
@@ -92,6 +95,7 @@ class RoutineSessions:
             return True
         self._room += self._sessions.pop(number).size
         if not is_added:
+            self._hand_over()
             self._declined = line
             for held in session.held:
                 self._stage.catch_up(held.captured, held.split)
@@ -103,12 +107,19 @@ class RoutineSessions:
 
     def end_batch(self) -> None:
         """Tell the sanitizer of the tokens that became references."""
+        self._hand_over()
         alike: defaultdict[tuple[Field, type], list[str]] = defaultdict(list)
         for own, kind, token in self._taken:
             alike[own, kind].append(token)
         for (own, kind), tokens in alike.items():
             self._rewriter.sanitizer.hide_tokens(own, tokens, *ACTIONS[kind])
         self._taken = []
+
+    def _hand_over(self) -> None:
+        """Add the requests that are ready. That has to happen before any later one is added."""
+        for each in self._ready:
+            self._builder.add_as(*each)
+        self._ready.clear()
 
     def _add(
         self, captured: CapturedRequest, parts: list[Part], routine: Routine, session: _Session
@@ -140,7 +151,9 @@ class RoutineSessions:
         draft = Draft(routine.draft.route, routine.draft.variant, routine.draft.items, outcome)
         person = self._table.people[number]
         request = Request(line, number, person, is_last, exchange, compiler, draft, depends)
-        self._builder.add_as(routine.placed, request, fillings)
+        self._ready.append((routine.placed, request, fillings))
+        if len(self._ready) == RUN:
+            self._hand_over()
         return True
 
     def _own_item(self, captured: CapturedRequest, part: Part, session: _Session) -> Item | None:
