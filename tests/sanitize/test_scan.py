@@ -47,6 +47,12 @@ def test_an_original_is_found_under_its_encodings(spelling):
         scan(NAME, f"step: a\nvalue: {spelling}\n")
 
 
+def test_base64_that_has_no_letter_is_read_too():
+    original = "羴羵羶羷羸羹羺羾"
+    with pytest.raises(InputError):
+        scan(original, base64.urlsafe_b64encode(original.encode()).decode())
+
+
 def test_a_number_is_found_though_its_groups_are_allowed():
     with pytest.raises(InputError):
         scan("512-34-5678", "x: 512 34 5678", allowed=["512", "34", "5678"])

@@ -54,7 +54,7 @@ class UsualIds(NamedTuple):
 def usual_ids(texts: list[str]) -> UsualIds:
     lengths = ints(map(len, texts))
     starts = np.cumsum(lengths + 1) - lengths - 1
-    # One byte for each character. Every form has digits, so one more after each changes nothing.
+    # One byte for each character. Every form allows digits, so one can stand between the texts.
     joined = ("0".join(texts) + "0").encode("ascii", "replace")
     classes = np.frombuffer(joined.translate(_CLASSES), np.uint8)
     held = np.bitwise_or.reduceat(classes, starts)

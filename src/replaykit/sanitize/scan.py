@@ -92,8 +92,7 @@ def _readings(text: str) -> Iterator[str]:
         encoded = "\n".join([line for line in lines if "%" in line or "\\" in line or "&" in line])
         plain = _ESCAPE.sub(lambda m: chr(int(m[1] or m[2] or "20", 16)), encoded)
         plain = html.unescape(unquote_plus(plain))
-        found = _BASE64.findall(text) if text != text.lower() else ()
-        runs = {run for run in found if run != run.lower()}
+        runs = {run for run in _BASE64.findall(text) if not (run.islower() or run.isdigit())}
         text = "\n".join([plain if plain != encoded else "", *map(_unwrapped, runs)]).strip()
         if not text:
             return
