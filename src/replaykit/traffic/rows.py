@@ -104,14 +104,19 @@ def _numbers(column: Sequence[int]) -> Ints:
         return np.array([max(-_LARGEST, min(number, _LARGEST)) for number in column], np.int64)
 
 
+def weight_of(exchange: Exchange) -> int:
+    """As `Rows.weights`, for one."""
+    headers = len(exchange.headers) + len(exchange.reply_headers) + len(exchange.later_replies)
+    texts = len(exchange.target) + len(exchange.body) + len(exchange.reply_body)
+    return _ROW_BYTES + _HEADER_BYTES * headers + texts
+
+
 def batched(exchanges: Iterable[Exchange]) -> Iterator[Rows]:
     batch: list[Exchange] = []
     room = _BATCH_BYTES
     for exchange in exchanges:
         batch.append(exchange)
-        room -= _HEADER_BYTES * (1 + len(exchange.headers) + len(exchange.reply_headers))
-        room -= _HEADER_BYTES * len(exchange.later_replies)
-        room -= len(exchange.target) + len(exchange.body) + len(exchange.reply_body)
+        room -= weight_of(exchange)
         if room < 0:
             yield Rows.of(batch)
             batch, room = [], _BATCH_BYTES

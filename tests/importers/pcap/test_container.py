@@ -88,9 +88,10 @@ def test_unknown_link_type_beside_a_known_one_is_counted():
     assert result.account.left_out == {"unknown_link_type": 1}
 
 
-@pytest.mark.parametrize(("count", "size"), [(600, 2), (3, 40_000)])
+@pytest.mark.parametrize(("count", "size"), [(800, 2), (20, 40_000)])
 def test_exchanges_come_before_the_file_ends(count, size):
-    data = pcap(dialogue(*[request("/a"), reply(body=b"x" * size)] * count).packets)
+    pipelined = request("/a") + request("/b"), reply(body=b"x" * size) + reply()
+    data = pcap(dialogue(*pipelined * count).packets)
     stream = io.BytesIO(data)
     next(read_pcap(stream, "pipe", None, ImportStats()))
     assert stream.tell() < len(data) / 2

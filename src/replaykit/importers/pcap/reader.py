@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from replaykit.bulk.runs import RUN
 from replaykit.errors import InputError
 from replaykit.importers.options import ReadOptions
 from replaykit.importers.pcap.container import DamagedCaptureError, read_frames
@@ -19,11 +18,12 @@ from replaykit.importers.pcap.tcp import TcpFlows
 from replaykit.importers.pcap.udp import UdpFlows
 from replaykit.importers.reading import Reading
 from replaykit.traffic.exchange import Exchange
+from replaykit.traffic.rows import weight_of
 from replaykit.traffic.stats import ImportStats
 
 _PACKETS_BETWEEN_EXPIRIES = 2048
 _LINK_FIX = "capture on an Ethernet or loopback interface, or with: tcpdump -i any"
-_LARGE_BYTES = 32 << 10
+_RUN_BYTES = 256 << 10  # Of exchanges that are handed on together. See `bulk.runs`.
 
 
 def read_pcap(
@@ -41,6 +41,7 @@ def read_pcap(
     network = Network(tcp, udp)
     feed, ready = network.feed, capture.exchanges
     frames = read_frames(stream, name, lambda secrets: keys.add(secrets.decode("latin-1")))
+    run, held = list[Exchange](), 0
     packets, next_expiry = 0, _PACKETS_BETWEEN_EXPIRIES
     try:
         for packets, (time_us, link_type, frame, size) in enumerate(frames, 1):
@@ -49,9 +50,13 @@ def read_pcap(
                 tcp.expire(time_us)
                 udp.expire(time_us)
                 next_expiry += _PACKETS_BETWEEN_EXPIRIES + (len(tcp) + len(udp)) // 2
-            if ready and (len(ready) >= RUN or _is_large(ready[-1])):
-                yield from ready
+            if ready:
+                run += ready
+                held += sum(map(weight_of, ready))
                 ready.clear()
+                if held > _RUN_BYTES:
+                    yield from run
+                    run, held = [], 0
     except DamagedCaptureError as damage:
         if not packets:
             raise InputError(
@@ -60,13 +65,8 @@ def read_pcap(
         stats.warn(f"{name} {damage} after packet {packets}; the packets before that were read.")
     tcp.close()
     udp.close()
-    yield from ready
+    yield from run + ready
     _report_unread(network, packets, name, stats)
-
-
-def _is_large(exchange: Exchange) -> bool:
-    """Too large for a whole run of its like to wait in memory."""
-    return len(exchange.body) + len(exchange.reply_body) > _LARGE_BYTES
 
 
 def _report_unread(network: Network, packets: int, name: str, stats: ImportStats) -> None:
