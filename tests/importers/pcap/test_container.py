@@ -88,7 +88,7 @@ def test_unknown_link_type_beside_a_known_one_is_counted():
     assert result.account.left_out == {"unknown_link_type": 1}
 
 
-@pytest.mark.parametrize(("count", "size"), [(800, 2), (20, 40_000)])
+@pytest.mark.parametrize(("count", "size"), [(1200, 2), (20, 40_000)])
 def test_exchanges_come_before_the_file_ends(count, size):
     pipelined = request("/a") + request("/b"), reply(body=b"x" * size) + reply()
     data = pcap(dialogue(*pipelined * count).packets)
