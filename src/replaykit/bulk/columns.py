@@ -8,6 +8,8 @@ once for each row.
 from __future__ import annotations
 
 import mmap
+import struct
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, repeat
@@ -26,6 +28,7 @@ Other = TypeVar("Other", bound=Hashable)
 
 NONE = -1  # Stands for "no row" or "no number" in a column.
 _RECENT_NUMBERS = 50_000
+_SAMPLE = 200  # Rows, which show whether a column repeats itself.
 # A large odd multiplier, which spreads each column over all 64 bits.
 _MIXER = np.int64(0x5851F42D4C957F2D)
 
@@ -40,6 +43,9 @@ def objects(values: Sequence[object]) -> NDArray[np.object_]:
 
 def picked(values: Sequence[Any] | Mapping[int, Any], at: Ints) -> list[Any]:
     """`[values[n] for n in at]`, faster."""
+    if type(values) is list and len(at) > max(_SAMPLE, len(values) // 2):
+        found: list[Any] = objects(values).take(at).tolist()
+        return found
     return (
         list(itemgetter(*at.tolist())(values)) if len(at) > 1 else [values[n] for n in at.tolist()]
     )
@@ -114,6 +120,11 @@ class Coded(Generic[Value]):
         size = len(column)
         if size and column[0] == column[-1] and column.count(column[0]) == size:
             return Coded.constant(column[0], size)
+        if size > _SAMPLE and len(set(column[-_SAMPLE:])) < _SAMPLE * 3 // 4:
+            # This way is twice as fast for a repeat, and slower for a new value.
+            numbered: defaultdict[Other, int] = defaultdict(count().__next__)
+            codes = struct.pack(f"{size}i", *itemgetter(*column)(numbered))
+            return Coded(np.frombuffer(codes, np.int32).copy(), list(numbered))
         firsts: dict[Other, int] = {}
         first_rows = np.fromiter(map(firsts.setdefault, column, count()), np.int32, size)
         numbers = np.empty(size, np.int32)
@@ -236,7 +247,7 @@ def distinct(*columns: Ints | Mask) -> tuple[Ints, Ints]:
     keys, span = _as_indexes(columns, 8 * size + 4096) or (_first_alike(mixed(*columns)), size)
     table = _first_in_slots(keys, span, rows)
     firsts = np.flatnonzero(table.take(keys) == rows)
-    table[keys[firsts]] = rows[: len(firsts)]
+    table[keys.take(firsts)] = rows[: len(firsts)]
     return firsts, table.take(keys).astype(np.int64)
 
 
@@ -298,7 +309,7 @@ def in_groups(column: Ints) -> Ints:
 def groups(column: Ints) -> Iterator[tuple[int, Ints]]:
     """Each number, from the lowest, with its rows."""
     order = in_groups(column)
-    starts = run_starts(ordered := column[order])
+    starts = run_starts(ordered := column.take(order))
     ends = chain(starts[1:].tolist(), [len(column)])
     for number, start, end in zip(ordered[starts].tolist(), starts.tolist(), ends, strict=False):
         yield number, order[start:end]
@@ -307,7 +318,7 @@ def groups(column: Ints) -> Iterator[tuple[int, Ints]]:
 def ranks(column: Ints) -> Ints:
     """For each row, how many earlier ones hold its number."""
     order, size = in_groups(column), len(column)
-    starts = run_starts(column[order])
+    starts = run_starts(column.take(order))
     found = np.empty(size, np.int64)
     found[order] = np.arange(size) - np.repeat(starts, np.diff(starts, append=size))
     return found
@@ -325,4 +336,4 @@ def previous(column: Ints) -> Ints:
 def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """Expand ranges of a column. Returns, for each index in them, its range and that index."""
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    return owners, np.arange(len(owners)) + (starts - (np.cumsum(sizes) - sizes))[owners]
+    return owners, np.arange(len(owners)) + (starts - (np.cumsum(sizes) - sizes)).take(owners)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from replaykit.bulk.columns import Ints, Mask, Stored, ints, picked, ranks, spans
+from replaykit.bulk.columns import Ints, Mask, Stored, ints, ranks, spans
 from replaykit.bulk.spill import Spill
 from replaykit.detect.names import Role
 from replaykit.fields.extractor import Extractor
@@ -240,7 +240,7 @@ class CaptureTable:
             column.release()
 
     def at(self, column: memoryview | bytearray, lines: Ints) -> Ints:
-        found: Ints = np.asarray(column)[lines].astype(np.int64)
+        found: Ints = np.asarray(column).take(lines).astype(np.int64, copy=False)
         return found
 
     def successes(self, lines: Ints) -> Mask:
@@ -267,20 +267,6 @@ class CaptureTable:
             turns = counts[sessions] + ranks(sessions) + 1
             counts[sessions] = turns
             yield lines, turns
-
-    def walk(self, rows: int) -> Iterator[tuple[int, int, Shape, list[tuple[RequestField, int]]]]:
-        """The line, the session, the shape and the `mentions` of each of the first rows."""
-        for lines in self.spans():
-            if not len(lines := lines[lines <= rows]):
-                return
-            sent = self.mentions_of(lines)
-            pairs = list(zip(picked(self.fields, sent.field), sent.value.tolist(), strict=True))
-            ends = np.cumsum(np.bincount(sent.row, minlength=len(lines))).tolist()
-            yield from zip(
-                lines.tolist(), self.at(self.session, lines).tolist(),
-                picked(self.shapes, self.at(self.shape_number, lines)),
-                map(pairs.__getitem__, map(slice, [0, *ends], ends)), strict=True,
-            )  # fmt: skip
 
     def lines_with(self, place: RequestField) -> Iterator[Ints]:
         """The lines that use a field, in batches."""

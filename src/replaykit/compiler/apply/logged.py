@@ -256,7 +256,7 @@ def _in_rows(columns: list[_Column], layout: _Layout) -> _Cells:
     codes = [ints(())]
     for column in columns:
         codes.append(column.codes + len(cells))
-        cells += column.cached.objects[column.slots].tolist()
+        cells += column.cached.objects.take(column.slots).tolist()
     outlines = np.concatenate([ints(()), *(each.cached.kinds[each.slots] for each in columns)])
     records = np.concatenate([ints(()), *(each.cached.numbers[each.slots] for each in columns)])
     rows, code = layout.rows, np.concatenate(codes)[layout.order]

@@ -30,13 +30,13 @@ class Lists(NamedTuple):
 
     def starts(self) -> Ints:
         """Where each row's list begins."""
-        starts: Ints = (np.cumsum(self.sizes) - self.sizes)[self.codes]
+        starts: Ints = (np.cumsum(self.sizes) - self.sizes).take(self.codes)
         return starts
 
     def members(self, without: Mask) -> tuple[Ints, Ints, Ints]:
         """For each member of each row's list: the row, its position, and its index."""
-        rows, members = spans(starts := self.starts(), self.sizes[self.codes] * ~without)
-        return rows, members - starts[rows], members
+        rows, members = spans(starts := self.starts(), self.sizes.take(self.codes) * ~without)
+        return rows, members - starts.take(rows), members
 
     def of_rows(self, kept: Mask) -> Lists:
         return self._replace(codes=self.codes[kept])

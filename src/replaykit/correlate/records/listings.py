@@ -6,9 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
+import numpy as np
+
+from replaykit.bulk.columns import NONE, distinct, previous
 from replaykit.correlate.entities import route_entity, same_entity
 from replaykit.correlate.records.evidence import RecordEvidence, entity
-from replaykit.correlate.records.model import Listing, RecordKey, RecordKind, Records
+from replaykit.correlate.records.model import Listing, RecordKind, Records
+from replaykit.correlate.records.sent import SentValues
 from replaykit.correlate.table import ANY, CaptureTable, Shape
 
 _MAX_LISTS = 3  # For each kind. Set-up falls back on the later ones.
@@ -140,18 +144,18 @@ class Listings:
 
     def _what_comes_before(self) -> dict[RecordKind, Counter[Shape]]:
         """For each kind, the requests that sessions had just sent when they went to a record."""
-        table, keys = self._table, self._records.keys
+        table = self._table
+        lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
+        sent = SentValues(table, lines, self._records.keys)
+        earlier = previous(table.at(table.session, lines))[sent.row]
+        uses = np.flatnonzero(earlier != NONE)
+        keys, shapes = sent.key[uses], table.at(table.shape_number, lines[earlier[uses]])
+        weights = np.ones(len(uses), np.int64)
+        weights[distinct(keys, sent.value[uses])[0]] = _WEIGHT_OF_A_NEW_RECORD
+        firsts, pairs = distinct(keys, shapes)
         before: dict[RecordKind, Counter[Shape]] = defaultdict(Counter)
-        latest: dict[int, Shape] = {}
-        met: set[tuple[RecordKey, int]] = set()
-        for _, session, shape, mentions in table.walk(_ROWS_READ):
-            earlier = latest.get(session)
-            for place, value in mentions:
-                if earlier and (key := keys.get(place)):
-                    weight = 1 if (key, value) in met else _WEIGHT_OF_A_NEW_RECORD
-                    before[key.kind][earlier] += weight
-                    met.add((key, value))
-            latest[session] = shape
+        for first, weight in zip(firsts, np.bincount(pairs, weights), strict=True):
+            before[sent.keys[keys[first]].kind][table.shapes[shapes[first]]] += int(weight)
         return before
 
     def _reads(self, kind: RecordKind) -> Iterator[Listing]:

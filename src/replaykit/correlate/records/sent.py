@@ -26,8 +26,8 @@ class SentValues:
         of_field = np.full(len(table.fields), NONE)
         of_field[[place.number for place in keys]] = [numbers[key] for key in keys.values()]
         mentions = table.mentions_of(lines)
-        is_key = of_field[mentions.field] != NONE
-        self.row, self.field, self.value, self.length = (column[is_key] for column in mentions)
+        uses = np.flatnonzero(of_field.take(mentions.field) != NONE)
+        self.row, self.field, self.value, self.length = (column.take(uses) for column in mentions)
         self.key, self.line = of_field[self.field], lines[self.row]
         self._rows = len(lines)
 

@@ -100,9 +100,9 @@ def render(page: Page) -> Rendered:
 def _text_of(numbers: Ints, pieces: Any) -> bytes:
     is_there = np.ones(pieces.shape, bool)
     is_there[:, 4] = numbers[:, 4] != 0
-    texts = pieces[is_there].tolist()
+    texts = pieces.take(at := np.flatnonzero(is_there)).tolist()
     texts[-1] = texts[-1].removesuffix(_OPENING)
-    spelled = orjson.dumps(numbers[is_there], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    spelled = orjson.dumps(numbers.take(at), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     return (_OPENING + spelled + b",").replace(b",", b"%b") % tuple(texts)
 
 
@@ -138,7 +138,7 @@ def _steps_and_ends(rows: RowColumns, page: Page) -> tuple[Any, Any, set[bytes]]
 
 def _read(cells: Any, decoded: Any, codes: Ints, reading: Reading) -> list[bytes]:
     if reading is Reading.DECODED:
-        return list(decoded[codes].tolist())
+        return list(decoded.take(codes).tolist())
     if reading is Reading.INTEGER:
         return [cell[1:-1] for cell in decoded[codes].tolist()]
     escaped = b'{"join":[%%b],"apply":["%b"]}' % (
