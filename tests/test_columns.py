@@ -1,5 +1,3 @@
-from unittest import mock
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,12 +41,11 @@ def test_a_number_beyond_64_bits_is_cut():
 
 
 @given(NUMBERS)
-def test_a_numbering_holds_more_than_its_recent_hashes(hashes):
+def test_a_numbering_holds_all_that_was_added(hashes):
     numbers = {key: number for number, key in enumerate(dict.fromkeys(hashes))}
     numbering = Numbering()
-    with mock.patch.object(columns, "_RECENT_NUMBERS", 1):
-        for key, number in numbers.items():
-            numbering.add(key, number)
+    for key, number in numbers.items():
+        numbering.add_all(ints([key]), ints([number]))
     asked = [*hashes, 5, 2**62]
     assert list(map(numbering.get, asked)) == list(map(numbers.get, asked))
     assert numbering.get_all(ints(asked)).tolist() == [numbers.get(key, NONE) for key in asked]

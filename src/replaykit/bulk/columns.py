@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import mmap
 import struct
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, repeat
+from itertools import chain, count
 from operator import itemgetter
 from typing import IO, Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -27,7 +28,7 @@ Value = TypeVar("Value", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)
 
 NONE = -1  # Stands for "no row" or "no number" in a column.
-_RECENT_NUMBERS = 50_000
+_FEW_PICKED = 200  # So few are not worth making an array for.
 _SAMPLE = 200  # Rows, which show whether a column repeats itself.
 # A large odd multiplier, which spreads each column over all 64 bits.
 _MIXER = np.int64(0x5851F42D4C957F2D)
@@ -43,7 +44,7 @@ def objects(values: Sequence[object]) -> NDArray[np.object_]:
 
 def picked(values: Sequence[Any] | Mapping[int, Any], at: Ints) -> list[Any]:
     """`[values[n] for n in at]`, faster."""
-    if type(values) is list and len(at) > max(_SAMPLE, len(values) // 2):
+    if type(values) is list and len(at) > max(_FEW_PICKED, len(values) // 2):
         found: list[Any] = objects(values).take(at).tolist()
         return found
     return (
@@ -57,26 +58,16 @@ def selected(values: list[Any], chosen: Mask) -> list[Any]:
 
 
 class Numbering:
-    """A compact map from hashes to numbers.
-
-    New entries go to a dict, and are moved in batches to sorted arrays, at 12 bytes each.
-    """
+    """A compact map from hashes to numbers: two sorted arrays, at 12 bytes for an entry."""
 
     def __init__(self) -> None:
-        self._recent: dict[int, int] = {}
         self._hashes, self._numbers = ints(()), np.zeros(0, np.int32)
 
     def __len__(self) -> int:
-        return len(self._recent) + len(self._hashes)
-
-    def add(self, key: int, number: int) -> None:
-        """For a hash that has no number yet."""
-        self._recent[key] = number
-        if len(self._recent) > _RECENT_NUMBERS:
-            self.add_all(ints(self._recent), ints(self._recent.values()))
-            self._recent = {}
+        return len(self._hashes)
 
     def add_all(self, keys: Ints, numbers: Ints) -> None:
+        """For hashes that have no number yet."""
         order = np.argsort(keys)
         places = np.searchsorted(self._hashes, keys[order])
         self._hashes = np.insert(self._hashes, places, keys[order])
@@ -84,15 +75,12 @@ class Numbering:
 
     def keep_below(self, limit: int) -> None:
         """Forget the hashes with this number or a higher one."""
-        self._recent = {key: number for key, number in self._recent.items() if number < limit}
         stays = self._numbers < limit
         self._hashes, self._numbers = self._hashes[stays], self._numbers[stays]
 
     def get(self, key: int) -> int | None:
-        if (found := self._recent.get(key)) is not None or not len(self._hashes):
-            return found
-        at = min(int(self._hashes.searchsorted(key)), len(self._hashes) - 1)
-        return int(self._numbers[at]) if self._hashes[at] == key else None
+        at = bisect_left(hashes := self._hashes.data, key)  # For one key, quicker than numpy.
+        return self._numbers.item(at) if at < len(hashes) and hashes[at] == key else None
 
     def get_all(self, keys: Ints) -> Ints:
         """NONE for each that has no number."""
@@ -101,9 +89,6 @@ class Numbering:
             order = np.argsort(keys)  # A search for sorted keys stays in the processor's cache.
             at = np.searchsorted(self._hashes, keys[order]).clip(max=len(self._hashes) - 1)
             found[order] = np.where(self._hashes[at] == keys[order], self._numbers[at], NONE)
-        if self._recent:
-            rest = np.flatnonzero(found == NONE)
-            found[rest] = ints(map(self._recent.get, keys[rest].tolist(), repeat(NONE)))
         return found
 
 
