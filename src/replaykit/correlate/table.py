@@ -200,6 +200,9 @@ class CaptureTable:
     def lines(self) -> range:
         return range(1, len(self.has_reply))
 
+    def first_lines(self, most: int) -> Ints:
+        return np.arange(1, min(len(self), most) + 1)
+
     def add(self, rows: Rows, shapes: Ints, sessions: Ints, mentions: Mentions) -> None:
         status = rows.status * ((rows.status >= 0) & (rows.status < 1000))
         for number, count in _counts(shapes):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import zlib
 from dataclasses import asdict, dataclass, field
-from itertools import repeat
 from pathlib import Path
 
 from replaykit.errors import InputError
@@ -59,7 +58,7 @@ class Tally:
         self._sample(zlib.crc32(original.encode("utf-8", "replace")), result)
 
     def sample_all(self, originals: list[str], results: list[str]) -> None:
-        digests = map(zlib.crc32, map(str.encode, originals, repeat("utf-8"), repeat("replace")))
+        digests = [zlib.crc32(original.encode("utf-8", "replace")) for original in originals]
         for digest, result in zip(digests, results, strict=True):
             if not digest & self.mask:
                 self._sample(digest, result)

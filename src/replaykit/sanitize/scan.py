@@ -158,11 +158,10 @@ class FinalScan:
         self._places.append((number, fingerprints), 20 + len(fingerprints))
 
     def allow_all(self, texts: list[str]) -> None:
-        lengths = ints(map(len, texts))
         if len(self._short) < _MAX_SHORT_TEXTS:
-            self._short.update(selected(texts, lengths < _SHORTEST))
-        long = selected(texts, lengths >= _SHORTEST)
-        self._allowed.extend([text for text in long if len(text) >= 9 or not text.isdigit()])
+            self._short.update([text for text in texts if len(text) < _SHORTEST])
+        long = [t for t in texts if len(t) >= _SHORTEST and not (t.isdigit() and len(t) < 9)]
+        self._allowed.extend(long)
 
     def allow(self, text: str) -> None:
         """A stand-in, or a value that was kept on evidence: what it holds is no leak."""

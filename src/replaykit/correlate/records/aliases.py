@@ -13,8 +13,6 @@ from itertools import combinations, product
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
-
 from replaykit.correlate.records.model import RecordKey
 from replaykit.correlate.records.nesting import (
     IN_REQUEST,
@@ -110,7 +108,7 @@ def find_aliases(table: CaptureTable, occurrences: Occurrences) -> list[AliasPai
     if len(occurrences.keys) < 2:
         return []
     found: dict[AliasPair, _Pairs] = {}
-    first_lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
+    first_lines = table.first_lines(_ROWS_READ)
     may_hold_keys = table.at(table.has_reply, first_lines) > 0
     may_hold_keys[SentValues(table, first_lines, occurrences.of_field).row] = True
     lines = first_lines[may_hold_keys].tolist()

@@ -17,7 +17,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from replaykit.bulk.columns import NONE, Ints, among, distinct, groups, mixed, picked, previous
+from replaykit.bulk.columns import (
+    NONE,
+    Ints,
+    Mask,
+    among,
+    distinct,
+    groups,
+    mixed,
+    picked,
+    previous,
+)
 from replaykit.correlate.entities import (
     GRAPHQL_OPERATION,
     entity_of,
@@ -85,7 +95,7 @@ class RecordEvidence:
         # The value that each read with no arguments gave each session, as `/me` does.
         self._given: dict[ReplyColumn, dict[int, int]] = {}
         self.values: defaultdict[Place, set[int]] = defaultdict(set)
-        lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
+        lines = table.first_lines(_ROWS_READ)
         sessions, sent = table.at(table.session, lines), table.mentions_of(lines)
         for number, own in groups(sent.field):
             self.values[table.fields[number]].update(sent.value[own].tolist())
@@ -125,18 +135,28 @@ class RecordEvidence:
             for session, line, start, end, last_line in zip(
                 *(column[own].tolist() for column in columns), strict=True
             ):
-                known = met.setdefault(session, {})
                 mentions = list(zip(places[start:end], values[start:end], strict=True))
-                for place, value in mentions:
-                    if not is_tried[place.number]:
-                        self._note(evidence := self._of[place], place, value, line, known)
-                        is_tried[place.number] = evidence.is_enough
-                shown = [(seen.column, seen.value) for seen in table.sightings(line)]
-                for held, value in (*shown, *mentions):
-                    if len(known) < _REMEMBERED:
-                        known.setdefault(value, {})[held] = line
+                self._follow(line, mentions, met.setdefault(session, {}), is_tried)
                 if line == last_line:
                     del met[session]
+
+    def _follow(
+        self,
+        line: int,
+        mentions: list[tuple[RequestField, int]],
+        known: dict[int, dict[Place, int]],
+        is_tried: Mask,
+    ) -> None:
+        """Count one request's tries, and add its values and its reply's to what is `known`."""
+        for place, value in mentions:
+            if not is_tried[place.number]:
+                self._note(evidence := self._of[place], place, value, line, known)
+                is_tried[place.number] = evidence.is_enough
+        met: list[tuple[Place, int]] = [(s.column, s.value) for s in self._table.sightings(line)]
+        met += mentions
+        for held, value in met:
+            if len(known) < _REMEMBERED:
+                known.setdefault(value, {})[held] = line
 
     def _note_paging(self, sent: Mentions, before: Ints) -> None:
         """Count the requests that differ in just one value from the session's last of that shape.

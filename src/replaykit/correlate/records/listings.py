@@ -145,7 +145,7 @@ class Listings:
     def _what_comes_before(self) -> dict[RecordKind, Counter[Shape]]:
         """For each kind, the requests that sessions had just sent when they went to a record."""
         table = self._table
-        lines = np.arange(1, min(len(table), _ROWS_READ) + 1)
+        lines = table.first_lines(_ROWS_READ)
         sent = SentValues(table, lines, self._records.keys)
         earlier = previous(table.at(table.session, lines))[sent.row]
         uses = np.flatnonzero(earlier != NONE)

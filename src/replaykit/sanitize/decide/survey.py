@@ -128,21 +128,13 @@ class Survey:
 
         The field's own people are left to `count`.
         """
-        crowd, pending, shared = field.crowd, field.pending, []
-        before = len(pending)
+        count, crowd, pending, shared = self.count, field.crowd, field.pending, []
         for index, text, person in zip(range(len(texts)), texts, people, strict=True):
-            senders = pending.get(text, ())
-            if person in senders:
-                continue
-            if len(senders) < CROWD - 1 and (senders or text not in crowd):
-                pending[text] = senders + (person,)  # noqa: RUF005 (unpacking is slower)
-            else:
-                pending.pop(text, None)
-                crowd.add(text)
+            senders = pending.get(text)
+            if senders and len(senders) + 1 < CROWD and person not in senders:
+                pending[text] = (*senders, person)  # The usual case, which needs no bookkeeping.
+            elif text in crowd or not count(field, text, person):
                 shared.append(index)
-        self._pending += len(pending) - before
-        if self._pending > _MAX_PENDING:
-            self._flush()
         return shared
 
     def is_shared(self, number: int, text: str) -> bool:

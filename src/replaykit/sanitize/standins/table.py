@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import compress, count, repeat
-from operator import is_
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -102,14 +101,19 @@ class StandIns:
             alike = picked(texts, own)
             if ids.random[own[0]]:
                 made[own] = objects(hex_ids(alike, map(self._key.digest, alike)))
-                continue
-            own_kinds = picked(kinds, own)
-            numbers = compress(alike, map(is_, own_kinds, repeat(Kind.INTEGER)))
-            image = self._integers.replace_all(list(numbers)).get
-            both = zip(alike, own_kinds, strict=True)
-            made[own] = objects([image(t) or self.replace(t, kind, role) for t, kind in both])
+            else:
+                made[own] = objects(self._replace_each(alike, picked(kinds, own), role))
         stand_ins: list[str] = made.tolist()
         return stand_ins
+
+    def _replace_each(self, texts: list[str], kinds: list[Kind], role: Role) -> list[str]:
+        integer = Kind.INTEGER
+        numbers = [text for text, kind in zip(texts, kinds, strict=True) if kind is integer]
+        image = self._integers.replace_all(numbers).get
+        return [
+            image(text) or self.replace(text, kind, role)
+            for text, kind in zip(texts, kinds, strict=True)
+        ]
 
     def replace_in_birth_date(self, number: str) -> str:
         return birth_date_part(number, self._key)

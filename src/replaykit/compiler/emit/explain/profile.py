@@ -7,7 +7,6 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
-from itertools import islice, repeat
 from typing import Final
 
 import numpy as np
@@ -64,12 +63,10 @@ class Tally:
         self.count += len(counts)
         taken = places < _SAMPLE_SIZE
         sizes = np.where(statuses // 100 == 2, sizes, UNKNOWN_SIZE)
-        seen = map(
-            _Seen, durations_us[taken].tolist(), sizes[taken].tolist(), repeat(True), repeat(None)
-        )
-        self.sample += islice(seen, min(self.count, _SAMPLE_SIZE) - len(self.sample))
-        for place, each in zip(places[taken & (counts > _SAMPLE_SIZE)].tolist(), seen, strict=True):
-            self.sample[place] = each
+        for place, duration_us, size in zip(
+            *(c[taken].tolist() for c in (places, durations_us, sizes)), strict=True
+        ):
+            self.sample[place : place + 1] = [_Seen(duration_us, size, True, None)]
 
 
 def _look_at(exchange: Exchange) -> _Seen:
